@@ -1,0 +1,96 @@
+#pragma once
+
+#include <kiln/core/dtype.hpp>
+
+#include <bit>
+#include <cstdint>
+#include <limits>
+#include <string>
+
+namespace kiln::detail {
+
+static_assert(std::endian::native == std::endian::little, "kernel arguments are the low bytes of 64-bit words");
+
+/// A host number of any type, held exactly.
+class number {
+public:
+    number() = default;
+    template <arithmetic T>
+    explicit number(T value) noexcept : type_{dtype_of<T>} {
+        if constexpr (std::integral<T>) {
+            bits_ = static_cast<std::uint64_t>(+value);
+        } else {
+            bits_ = std::bit_cast<std::uint64_t>(static_cast<double>(value));
+        }
+    }
+
+    [[nodiscard]] dtype type() const noexcept { return type_; }
+
+    [[nodiscard]] double real() const noexcept { return as<double>(); }
+
+    [[nodiscard]] bool is_negative() const noexcept { return real() < 0; }
+
+    /// Whether the value lies in the range of `target`. No floating value fits an integer type.
+    [[nodiscard]] bool fits(dtype target) const noexcept {
+        if (target.is_floating()) return is_infinite(real()) || !is_infinite(converted(target).real());
+        if (type_.is_floating()) return false;
+        const bool is_signed = target.kind == kind::signed_integer;
+        const std::uint32_t value_bits = target.kind == kind::boolean ? 1 : target.size * 8 - (is_signed ? 1 : 0);
+        if (is_negative()) return is_signed && ~bits_ >> value_bits == 0;
+        return value_bits == 64 || bits_ >> value_bits == 0;
+    }
+
+    /// The value as `target` holds it. If `target` is an integer type, the value must fit.
+    [[nodiscard]] number converted(dtype target) const noexcept {
+        if (target.kind == kind::boolean) return number{real() != 0};
+        if (target == dtype_of<float>) return number{as<float>()};
+        if (target == dtype_of<double>) return number{real()};
+        if (target.is_floating()) return target.brain ? number{bfloat16{real()}} : number{half{real()}};
+        number result = *this;
+        result.type_ = target;
+        return result;
+    }
+
+    /// A word whose low bytes are the value in its type's own format.
+    [[nodiscard]] std::uint64_t encoded() const noexcept {
+        if (!type_.is_floating() || type_.size == 8) return bits_;
+        if (type_.size == 4) return std::bit_cast<std::uint32_t>(as<float>());
+        return type_.brain ? std::bit_cast<std::uint16_t>(bfloat16{real()})
+                           : std::bit_cast<std::uint16_t>(half{real()});
+    }
+
+    [[nodiscard, gnu::cold]] std::string to_string() const {
+        if (type_.is_floating()) return text("{}", real());
+        return is_negative() ? text("{}", static_cast<std::int64_t>(bits_)) : text("{}", bits_);
+    }
+
+private:
+    static bool is_infinite(double value) noexcept {
+        return std::bit_cast<std::uint64_t>(value) << 1 == 0xffe0'0000'0000'0000U;
+    }
+
+    template <class Real>
+    [[nodiscard]] Real as() const noexcept {
+        if (type_.is_floating()) return static_cast<Real>(std::bit_cast<double>(bits_));
+        if (type_.kind == kind::signed_integer) return static_cast<Real>(static_cast<std::int64_t>(bits_));
+        return static_cast<Real>(bits_);
+    }
+
+    dtype type_ = dtype_of<bool>;
+    std::uint64_t bits_ = 0;  // a double, or an integer extended to 64 bits
+};
+
+/// An integer of any type, so that brace-initialised sizes and indices need no cast. What exceeds int64 saturates,
+/// and is then refused as out of range.
+struct any_integer {
+    constexpr any_integer() = default;
+    template <integer T>
+    constexpr any_integer(T from) noexcept : value{static_cast<std::int64_t>(+from)} {
+        if (std::is_unsigned_v<T> && value < 0) value = std::numeric_limits<std::int64_t>::max();
+    }
+    constexpr operator std::int64_t() const noexcept { return value; }
+
+    std::int64_t value = 0;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <kiln/core/dtype.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+// NumPy 2's rules for the type in which mixed operands meet.
+
+namespace kiln::detail {
+
+/// The smallest floating type that NumPy takes to hold `type`.
+[[nodiscard]] constexpr dtype floating_for(dtype type) noexcept {
+    if (type.is_floating()) return type;
+    return number_type(kind::floating, type.size < 4 ? 2 * type.size : 8);
+}
+
+/// `numpy.promote_types`, for numbers.
+[[nodiscard]] constexpr dtype promote(dtype a, dtype b) noexcept {
+    if (a == b) return a;
+    if (a.kind > b.kind) return promote(b, a);
+    if (a.kind == kind::boolean) return b;
+    if (a.kind == b.kind) {
+        if (a.size == b.size) return dtype_of<float>;  // half with bfloat16
+        return a.size > b.size ? a : b;
+    }
+    if (b.is_floating()) return floating_for(a).size > b.size ? floating_for(a) : b;
+    if (a.size < b.size) return b;
+    return a.size == 8 ? dtype_of<double> : number_type(kind::signed_integer, std::size_t{2} * a.size);
+}
+
+/// An operand's type. A host scalar is weak: it adapts to the arrays beside it.
+struct operand_type {
+    dtype type;
+    bool weak;
+};
+
+/// `numpy.result_type`, except that a floating scalar's own type decides where no array is floating.
+[[nodiscard]] constexpr dtype common_type(const operand_type* first, const operand_type* last) noexcept {
+    dtype arrays = dtype_of<bool>;
+    dtype floating_scalars = dtype_of<bool>;
+    bool integer_scalar = false;
+    for (; first != last; ++first) {
+        if (!first->weak) {
+            arrays = promote(arrays, first->type);
+        } else if (first->type.is_floating()) {
+            floating_scalars = promote(floating_scalars, first->type);
+        } else {
+            integer_scalar = integer_scalar || first->type.is_integer();
+        }
+    }
+    if (arrays.is_floating()) return arrays;
+    if (floating_scalars.is_floating()) return floating_scalars;
+    return integer_scalar && !arrays.is_integer() ? dtype_of<std::int64_t> : arrays;
+}
+
+/// Whether assignment may cast `from` to `to`: within a kind or upward. The integers are one kind.
+[[nodiscard]] constexpr bool casts_implicitly(dtype from, dtype to) noexcept {
+    if (from.kind == kind::record || to.kind == kind::record) return false;
+    return from.kind <= to.kind || (from.is_integer() && to.is_integer());
+}
+
+}  // namespace kiln::detail

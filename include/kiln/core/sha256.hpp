@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace kiln::detail {
+
+/// The first 32 bits of the fraction of the `degree`th root of each of the first primes.
+template <std::size_t Count>
+consteval std::array<std::uint32_t, Count> root_fractions(int degree) {
+    std::array<std::uint32_t, Count> fractions{};
+    int prime = 1;
+    for (std::uint32_t& fraction : fractions) {
+        for (int divisor = 0; divisor != prime;) {
+            ++prime;
+            for (divisor = 2; prime % divisor != 0;) ++divisor;
+        }
+        double root = 3;
+        for (int step = 0; step < 12; ++step) root += (prime / (degree == 2 ? root : root * root) - root) / degree;
+        fraction = static_cast<std::uint32_t>(static_cast<std::uint64_t>(root * 0x1p32));
+    }
+    return fractions;
+}
+
+/// SHA-256, as FIPS 180-4 defines it.
+class sha256 {
+public:
+    [[gnu::noinline]] void add(std::string_view bytes) noexcept {
+        for (const char byte : bytes) {
+            std::uint32_t& word = block_[length_ / 4 % 16];
+            word = word << 8 | static_cast<unsigned char>(byte);
+            if (++length_ % 64 == 0) compress();
+        }
+    }
+
+    /// Adds the length first, so that no two sequences of fields hash the same bytes.
+    void add_field(std::string_view bytes) noexcept {
+        add_length(bytes.size());
+        add(bytes);
+    }
+
+    /// The digest as 64 hexadecimal digits. Nothing may be added afterwards.
+    [[nodiscard, gnu::cold]] std::string finish() {
+        const std::uint64_t bits = length_ * 8;
+        add("\x80");
+        while (length_ % 64 != 56) add({"", 1});
+        add_length(bits);
+        std::string digits(64, '0');
+        for (std::size_t i = 0; i < 64; ++i) digits[i] = "0123456789abcdef"[state_[i / 8] >> (28 - i % 8 * 4) & 15];
+        return digits;
+    }
+
+private:
+    [[gnu::cold]] void add_length(std::uint64_t length) noexcept {
+        char bytes[8];
+        for (int i = 0; i < 8; ++i) bytes[i] = static_cast<char>(length >> (56 - 8 * i));
+        add({bytes, 8});
+    }
+
+    void compress() noexcept {
+        using std::rotr;
+        static constexpr auto round_constants = root_fractions<64>(3);
+        std::uint32_t* const w = block_;
+        for (std::size_t i = 16; i < 64; ++i) {
+            w[i] = w[i - 16] + (rotr(w[i - 15], 7) ^ rotr(w[i - 15], 18) ^ w[i - 15] >> 3) + w[i - 7] +
+                   (rotr(w[i - 2], 17) ^ rotr(w[i - 2], 19) ^ w[i - 2] >> 10);
+        }
+        auto working = state_;
+        for (std::size_t i = 0; i < 64; ++i) {
+            const auto [a, b, c, d, e, f, g, h] = working;
+            const std::uint32_t first =
+                h + (rotr(e, 6) ^ rotr(e, 11) ^ rotr(e, 25)) + ((e & f) ^ (~e & g)) + round_constants[i] + w[i];
+            const std::uint32_t second = (rotr(a, 2) ^ rotr(a, 13) ^ rotr(a, 22)) + ((a & b) ^ (a & c) ^ (b & c));
+            working = {first + second, a, b, c, d + first, e, f, g};
+        }
+        for (std::size_t i = 0; i < 8; ++i) state_[i] += working[i];
+    }
+
+    std::array<std::uint32_t, 8> state_ = root_fractions<8>(2);
+    std::uint32_t block_[64] = {};  // 16 words of input, then the schedule made from them
+    std::uint64_t length_ = 0;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <kiln/core/layout.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+
+namespace kiln {
+
+/// Python's `start:stop:step`. Each part is optional, negative bounds count from the end, and bounds are clamped.
+struct slice {
+    std::optional<detail::any_integer> start = {};
+    std::optional<detail::any_integer> stop = {};
+    detail::any_integer step = 1;
+};
+
+struct newaxis_t {};
+/// As an index, inserts an axis of extent 1.
+inline constexpr newaxis_t newaxis;
+
+struct ellipsis_t {};
+/// As an index, stands for as many whole axes as the other indices leave.
+inline constexpr ellipsis_t ellipsis;
+
+namespace detail {
+
+/// One argument of `a(...)`.
+struct subscript {
+    enum class form : std::uint8_t { index, range, new_axis, rest };
+
+    template <integer T>
+    subscript(T index) noexcept : is{form::index}, range{.start = index} {}
+    subscript(const slice& part) noexcept : is{form::range}, range{part} {}
+    subscript(newaxis_t /*tag*/) noexcept : is{form::new_axis} {}
+    subscript(ellipsis_t /*tag*/) noexcept : is{form::rest} {}
+
+    form is;
+    slice range;
+};
+
+inline void push_slice(layout& result, const slice& range, std::int64_t extent, std::int64_t stride) {
+    if (range.step == 0) fail<argument_error>("a slice's step cannot be zero");
+    const std::int64_t step = std::max(range.step.value, -std::numeric_limits<std::int64_t>::max());
+    const std::int64_t low = step > 0 ? 0 : -1;
+    const std::int64_t high = low + extent;
+    const auto bound = [&](const std::optional<any_integer>& given, std::int64_t otherwise) {
+        return given ? std::clamp(*given < 0 ? *given + extent : given->value, low, high) : otherwise;
+    };
+    const std::int64_t start = bound(range.start, step > 0 ? low : high);
+    const std::int64_t stop = bound(range.stop, step > 0 ? high : low);
+    const std::int64_t distance = step > 0 ? stop - start : start - stop;
+    const std::int64_t count = distance > 0 ? (distance - 1) / (step > 0 ? step : -step) + 1 : 0;
+    if (count > 0) result.offset += start * stride;
+    result.push_axis(count, count > 1 ? stride * step : stride);
+}
+
+/// NumPy's basic indexing. Throws `argument_error` for an index out of range, `shape_error` for too many.
+[[nodiscard]] inline layout indexed(const layout& from, std::span<const subscript> subscripts) {
+    using form = subscript::form;
+    std::size_t named = 0;
+    std::size_t ellipses = 0;
+    for (const subscript& each : subscripts) {
+        named += each.is == form::index || each.is == form::range ? 1 : 0;
+        ellipses += each.is == form::rest ? 1 : 0;
+    }
+    if (named > from.rank()) fail<shape_error>("{} indices are too many for shape {}", named, to_string(from.shape));
+    if (ellipses > 1) fail<argument_error>("an index can hold only one ellipsis");
+
+    layout result{.shape = {}, .offset = from.offset};
+    std::size_t axis = 0;
+    const auto keep_axes = [&](std::size_t count) {
+        for (; count > 0; --count, ++axis) result.push_axis(from.shape[axis], from.strides[axis]);
+    };
+    for (const subscript& each : subscripts) {
+        if (each.is == form::rest) {
+            keep_axes(from.rank() - named);
+        } else if (each.is == form::new_axis) {
+            result.push_axis(1, 0);
+        } else if (each.is == form::range) {
+            push_slice(result, each.range, from.shape[axis], from.strides[axis]);
+            ++axis;
+        } else {
+            const std::int64_t index = each.range.start.value_or(0);
+            const std::int64_t extent = from.shape[axis];
+            if (index < -extent || index >= extent) {
+                fail<argument_error>("index {} is out of range for axis {} of shape {}", index, axis,
+                                     to_string(from.shape));
+            }
+            result.offset += (index < 0 ? index + extent : index) * from.strides[axis++];
+        }
+    }
+    keep_axes(from.rank() - axis);
+    return result;
+}
+
+}  // namespace detail
+}  // namespace kiln

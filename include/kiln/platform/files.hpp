@@ -1,0 +1,127 @@
+#pragma once
+
+#include <kiln/core/text.hpp>
+#include <kiln/platform/process.hpp>
+
+#include <dirent.h>
+#include <sys/stat.h>
+#include <utime.h>
+
+#include <atomic>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#ifdef _WIN32
+#include <direct.h>
+#endif
+
+// Paths are plain strings, and nothing here throws but for lack of memory. <filesystem> would do the same work,
+// at a cost to the build of every user file.
+
+namespace kiln::detail {
+
+struct file_status {
+    bool is_file = false;
+    bool is_folder = false;
+    std::uint64_t bytes = 0;
+    std::int64_t modified = 0;  ///< seconds since 1970
+};
+
+[[nodiscard, gnu::cold]] inline file_status status_of(const std::string& path) noexcept {
+    struct stat info{};
+    if (stat(path.c_str(), &info) != 0) return {};
+    return {S_ISREG(info.st_mode), S_ISDIR(info.st_mode), static_cast<std::uint64_t>(info.st_size), info.st_mtime};
+}
+
+/// Everything before the last separator.
+[[nodiscard, gnu::cold]] inline std::string folder_of(std::string_view path) {
+    const std::size_t separator = path.find_last_of("/\\");
+    return text("{}", separator == std::string_view::npos ? "." : path.substr(0, separator));
+}
+
+/// The absolute path with no links or dots in it. Empty if nothing is there.
+[[nodiscard, gnu::cold]] inline std::string real_path(const std::string& path) {
+    char resolved[4096];
+#ifdef _WIN32
+    const file_status status = status_of(path);
+    const bool found = (status.is_file || status.is_folder) && _fullpath(resolved, path.c_str(), sizeof resolved);
+#else
+    const bool found = realpath(path.c_str(), resolved) != nullptr;
+#endif
+    return text("{}", found ? resolved : "");
+}
+
+/// The paths of the entries of `folder` whose names begin with `prefix`, in no particular order.
+[[nodiscard, gnu::cold]] inline std::vector<std::string> entries_of(const std::string& folder,
+                                                                    std::string_view prefix = "") {
+    std::vector<std::string> paths;
+    DIR* const listing = opendir(folder.c_str());
+    if (listing == nullptr) return paths;
+    while (const dirent* entry = readdir(listing)) {  // NOLINT(concurrency-mt-unsafe): the listing is not shared
+        const std::string_view name = entry->d_name;
+        if (name.starts_with(prefix) && name != "." && name != "..") paths.push_back(text("{}/{}", folder, name));
+    }
+    closedir(listing);
+    return paths;
+}
+
+/// Makes the folder and its missing parents, for this user alone. Returns whether it exists afterwards.
+[[gnu::cold]] inline bool make_folders(const std::string& path) {
+    if (status_of(path).is_folder) return true;
+    const std::string parent = folder_of(path);
+    if (!parent.empty() && parent != path) make_folders(parent);
+#ifdef _WIN32
+    _mkdir(path.c_str());
+#else
+    mkdir(path.c_str(), 0700);
+#endif
+    return status_of(path).is_folder;
+}
+
+[[nodiscard, gnu::cold]] inline std::optional<std::string> read_file(const std::string& path) {
+    const file_status status = status_of(path);
+    if (!status.is_file) return std::nullopt;
+    std::string contents(status.bytes, '\0');
+    std::FILE* const file = std::fopen(path.c_str(), "rb");
+    if (file == nullptr) return std::nullopt;
+    const bool whole = std::fread(contents.data(), 1, contents.size(), file) == contents.size();
+    std::fclose(file);
+    if (!whole) return std::nullopt;
+    return contents;
+}
+
+/// Writes beside `path` and renames into place, so that a reader sees the old file or the new one, never a part.
+[[gnu::cold]] inline bool replace_file(const std::string& path, std::string_view contents) {
+    static constinit std::atomic<unsigned> serial = 0;
+    const std::string draft = text("{}.{}-{}", path, process_id(), serial++);
+    std::FILE* const file = std::fopen(draft.c_str(), "wbx");
+    if (file == nullptr) return false;
+    bool written = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
+    written = std::fclose(file) == 0 && written;
+#ifdef _WIN32
+    if (written) std::remove(path.c_str());  // rename does not replace here, so a reader may briefly see no file
+#endif
+    if (written && std::rename(draft.c_str(), path.c_str()) == 0) return true;
+    std::remove(draft.c_str());
+    return false;
+}
+
+/// Sets the file's modification time to now, if it can.
+inline void touch(const std::string& path) noexcept { utime(path.c_str(), nullptr); }
+
+/// Where this user's programs keep their caches. Empty if the environment does not say.
+[[nodiscard, gnu::cold]] inline std::string user_cache_folder() {
+#ifdef _WIN32
+    return text("{}", environment("LOCALAPPDATA"));
+#else
+    if (environment("XDG_CACHE_HOME").starts_with('/')) return text("{}", environment("XDG_CACHE_HOME"));
+    return environment("HOME").empty() ? std::string{} : text("{}/.cache", environment("HOME"));
+#endif
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <cstdlib>
+#include <string_view>
+
+#ifdef _WIN32
+#include <process.h>
+extern "C" __declspec(dllimport) unsigned long __stdcall GetCurrentThreadId();
+#else
+#include <pthread.h>
+#include <unistd.h>
+#endif
+
+namespace kiln::detail {
+
+/// The value of an environment variable, or nothing.
+[[nodiscard]] inline std::string_view environment(const char* name) noexcept {
+    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): kiln never writes the environment
+    return value != nullptr ? value : "";
+}
+
+[[nodiscard]] inline long long process_id() noexcept {
+#ifdef _WIN32
+    return _getpid();
+#else
+    return getpid();
+#endif
+}
+
+/// The OS's number for this thread: the same in every plugin, and not soon given to another thread.
+[[nodiscard]] inline long long thread_id() noexcept {
+#ifdef _WIN32
+    return GetCurrentThreadId();
+#else
+    thread_local const long long id = gettid();
+    return id;
+#endif
+}
+
+/// The driver cannot be used in the child of a fork, and tears itself down while the process exits.
+enum class process_phase : std::uint8_t { running, exiting, forked };
+
+inline constinit std::atomic<process_phase> phase = process_phase::running;
+
+/// Keeps `phase` up to date. Exit handlers run newest first, so call this after the driver has registered its own.
+inline void watch_process() noexcept {
+    std::atexit([] {
+        auto expected = process_phase::running;
+        phase.compare_exchange_strong(expected, process_phase::exiting);
+    });
+#ifndef _WIN32
+    pthread_atfork(nullptr, nullptr, [] { phase = process_phase::forked; });
+#endif
+}
+
+/// The process's one `T`. It is never destroyed, so destructors of statics and threads still running at exit may use
+/// it.
+template <class T>
+[[nodiscard]] T& immortal() {
+    static T* const instance = new T;
+    return *instance;
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <string>
+
+#ifdef _WIN32
+// Declared here because <windows.h> would put its macros into every user's file.
+struct HINSTANCE__;
+extern "C" {
+__declspec(dllimport) HINSTANCE__* __stdcall LoadLibraryA(const char*);
+__declspec(dllimport) HINSTANCE__* __stdcall GetModuleHandleA(const char*);
+__declspec(dllimport) long long(__stdcall* __stdcall GetProcAddress(HINSTANCE__*, const char*))();
+__declspec(dllimport) unsigned long __stdcall GetModuleFileNameA(HINSTANCE__*, char*, unsigned long);
+}
+#else
+#include <dlfcn.h>
+#include <link.h>
+#endif
+
+namespace kiln::detail {
+
+/// A library in this process, or none. It is never unloaded: its code may run until the process ends.
+class shared_library {
+public:
+    /// Loads a file, or lets the OS loader search for a bare name.
+    [[nodiscard]] static shared_library open(const char* name) noexcept {
+#ifdef _WIN32
+        return shared_library{LoadLibraryA(name)};
+#else
+        return shared_library{dlopen(name, RTLD_LAZY | RTLD_LOCAL)};
+#endif
+    }
+
+    [[nodiscard]] static shared_library already_loaded(const char* name) noexcept {
+#ifdef _WIN32
+        return shared_library{GetModuleHandleA(name)};
+#else
+        return shared_library{dlopen(name, RTLD_LAZY | RTLD_NOLOAD)};
+#endif
+    }
+
+    /// Why this thread's last `open` gave none.
+    [[nodiscard]] static const char* last_failure() noexcept {
+#ifndef _WIN32
+        if (const char* reason = dlerror())
+            return reason;  // NOLINT(concurrency-mt-unsafe): per thread in glibc and musl
+#endif
+        return "the loader could not open it";
+    }
+
+    explicit operator bool() const noexcept { return handle_ != nullptr; }
+
+    /// Null if the library has no such function.
+    template <class Pointer>
+    [[nodiscard]] Pointer function(const char* name) const noexcept {
+#ifdef _WIN32
+        return reinterpret_cast<Pointer>(
+            reinterpret_cast<void*>(GetProcAddress(static_cast<HINSTANCE__*>(handle_), name)));
+#else
+        return reinterpret_cast<Pointer>(dlsym(handle_, name));
+#endif
+    }
+
+    /// The file that was loaded.
+    [[nodiscard]] std::string file() const {
+#ifdef _WIN32
+        char name[4096];
+        return {name, GetModuleFileNameA(static_cast<HINSTANCE__*>(handle_), name, sizeof name)};
+#else
+        link_map* entry = nullptr;
+        return dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&entry)) == 0 ? entry->l_name : "";
+#endif
+    }
+
+private:
+    explicit shared_library(void* handle) noexcept : handle_{handle} {}
+
+    void* handle_;
+};
+
+}  // namespace kiln::detail
