@@ -1,0 +1,82 @@
+#pragma once
+
+#include <kiln/driver/kernel_argument.hpp>
+#include <kiln/driver/signature.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+// The rules by which an argument matches a parameter. Each returns null for a match, or else the reason.
+
+namespace kiln::detail {
+
+[[nodiscard]] inline const char* check_value(const argument& given, const parameter& wanted) noexcept {
+    using form = argument::form;
+    if (given.is == form::record) {
+        // CUDA's own __half is a struct on the host.
+        const bool takes_struct = wanted.type.kind == kind::record || wanted.type.is_float16();
+        return takes_struct && given.type.size == wanted.size ? nullptr : "the types differ";
+    }
+    if (given.is != form::number || wanted.type.kind == kind::record) return "the types differ";
+    if (given.value.fits(wanted.type)) return nullptr;
+    return given.type.is_floating() && !wanted.type.is_floating() ? "a floating value never converts to an integer"
+                                                                  : "the value does not fit";
+}
+
+[[nodiscard]] inline bool elements_match(const argument& given, const parameter& wanted) noexcept {
+    if (wanted.to_void || given.type.size == 0) return true;
+    if (given.type.kind != kind::record) {
+        return given.type == wanted.type ||
+               (given.type == wanted.lane && given.last_extent == wanted.type.size / wanted.lane.size);
+    }
+    if (wanted.type.kind != kind::record && !wanted.type.is_float16()) return false;
+    return wanted.type.size == 0 || wanted.type.size == given.type.size;
+}
+
+[[nodiscard]] inline const char* check_pointer(const argument& given, const parameter& wanted) noexcept {
+    if (given.is != argument::form::pointer && given.is != argument::form::memory) return "the parameter is a pointer";
+    if (!elements_match(given, wanted)) return "the element types differ";
+    if (given.is_const && !wanted.to_const) return "what is const needs a const pointer";
+    return given.word % wanted.type.alignment == 0 ? nullptr : "its address is not aligned for that type";
+}
+
+/// For a precompiled kernel whose symbol does not tell the type.
+[[nodiscard]] inline const char* check_size(const argument& given, const parameter& wanted) noexcept {
+    const bool is_address = given.is == argument::form::pointer || given.is == argument::form::memory;
+    return (is_address ? sizeof(CUdeviceptr) : given.type.size) == wanted.size ? nullptr : "the sizes differ";
+}
+
+[[nodiscard]] inline const char* check_argument(const argument& given, const parameter& wanted,
+                                                const context_state& context) noexcept {
+    if (given.memory != nullptr && !same_context(*given.memory->context, context)) {
+        return "it is in another context than the kernel: copy it there with to(context)";
+    }
+    if (!given.is_contiguous) return "it is not contiguous: pass a copy, eval(a)";
+    switch (wanted.is) {
+    case parameter::form::value: return check_value(given, wanted);
+    case parameter::form::pointer: return check_pointer(given, wanted);
+    case parameter::form::unknown: break;
+    }
+    return check_size(given, wanted);
+}
+
+[[nodiscard, gnu::cold]] inline std::string to_string(const argument& given) {
+    const char* qualifier = given.is_const ? "const " : "";
+    const std::string type = given.type.size == 0 ? text("void") : name_of(given.type);
+    switch (given.is) {
+    case argument::form::number: return text("the {} {}", type, given.value.to_string());
+    case argument::form::record: return text("a {}", type);
+    case argument::form::pointer: return text("a {}{}*", qualifier, type);
+    case argument::form::memory: break;
+    }
+    return given.type.size == 0 ? text("device_memory") : text("an array of {}{}", qualifier, type);
+}
+
+[[nodiscard, gnu::cold]] inline std::string to_string(const parameter& wanted) {
+    if (wanted.spelling.empty()) return text("of {} bytes", wanted.size);
+    if (wanted.type.kind != kind::record || wanted.type.size == 0) return wanted.spelling;
+    return text("{} ({})", wanted.spelling, name_of(wanted.type));
+}
+
+}  // namespace kiln::detail

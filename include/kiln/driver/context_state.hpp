@@ -1,0 +1,174 @@
+#pragma once
+
+#include <kiln/driver/calls.hpp>
+#include <kiln/driver/device.hpp>
+#include <kiln/driver/handle.hpp>
+#include <kiln/driver/kernel_table.hpp>
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+namespace kiln::detail {
+
+/// Makes a context current, and leaves the thread as it was. Every driver call on an object runs under one.
+class context_guard : immovable {
+public:
+    explicit context_guard(CUcontext context) {
+        refuse_forked_child();
+        api::cuCtxPushCurrent(context);
+    }
+    ~context_guard() {
+        CUcontext popped = nullptr;
+        api::cuCtxPopCurrent.attempt(&popped);
+    }
+};
+
+/// A driver function that gives a handle back. Null for a handle that is borrowed.
+template <class Handle>
+using releaser = entry_point<CUresult(CUDAAPI*)(Handle)>*;
+
+struct context_state;
+
+enum class stream_lifetime : std::uint8_t {
+    held,        ///< lives as long as its state, so an event can be recorded on it whenever one is needed
+    borrowed,    ///< its owner may destroy it after any operation
+    per_thread,  ///< one handle that means another stream on each thread
+};
+
+/// Whatever points to one also owns its context.
+struct stream_state {
+    context_state* context;
+    CUstream handle;
+    stream_lifetime lifetime = stream_lifetime::held;
+};
+
+using context_ptr = std::shared_ptr<context_state>;
+using stream_ptr = std::shared_ptr<const stream_state>;
+
+/// Resources that have no stream-ordered release, each kept until the event behind its last use has passed.
+class retired_resources {
+public:
+    struct resource {
+        CUevent idle;
+        void (*release)(void*);
+        void* handle;
+    };
+
+    void add(const resource& retired) {
+        const std::lock_guard lock{mutex_};
+        waiting_.push_back(retired);
+    }
+
+    /// Releases what has become idle. The context must be current.
+    void collect() {
+        for (resource done{}; take_idle(done);) {
+            api::cuEventDestroy.attempt(done.idle);
+            done.release(done.handle);
+        }
+    }
+
+private:
+    bool take_idle(resource& done) {
+        const std::lock_guard lock{mutex_};
+        for (resource& each : waiting_) {
+            if (api::cuEventQuery.attempt(each.idle) == CUDA_ERROR_NOT_READY) continue;
+            done = std::exchange(each, waiting_.back());
+            waiting_.pop_back();
+            return true;
+        }
+        return false;
+    }
+
+    std::mutex mutex_;
+    std::vector<resource> waiting_;
+};
+
+/// A context, and what kiln keeps in it. Nothing here points back to it with ownership.
+struct context_state : std::enable_shared_from_this<context_state>, immovable {
+    context_state(CUcontext context, kiln::device on, releaser<CUcontext> release) noexcept
+        : handle{context}, device{on}, destroy{release} {}
+
+    [[gnu::cold]] ~context_state() {
+        clean_up([&] {
+            const context_guard guard{handle};
+            api::cuCtxSynchronize.attempt();
+            retired.collect();
+            kernels.unload_all();
+            if (reclaim_stream.handle != nullptr) api::cuStreamDestroy.attempt(reclaim_stream.handle);
+            if (pool != nullptr) api::cuMemPoolDestroy.attempt(pool);
+        });
+        if (destroy != nullptr) clean_up([&] { destroy->attempt(handle); });
+    }
+
+    const CUcontext handle;  // NOLINT(misc-misplaced-const)
+    const kiln::device device;
+    const releaser<CUcontext> destroy;
+    kiln::compute_capability capability;
+    int multiprocessors = 0;
+    CUmemoryPool pool = nullptr;  ///< null on a device without stream-ordered allocation
+    stream_state legacy_stream{this, CU_STREAM_LEGACY};
+    stream_state per_thread_stream{this, CU_STREAM_PER_THREAD, stream_lifetime::per_thread};
+    stream_state reclaim_stream{this, nullptr};  ///< waits for the last uses of a resource, so no user's stream has to
+    retired_resources retired;
+    kernel_table kernels;
+};
+
+[[nodiscard, gnu::cold]] inline context_ptr open_context(CUcontext handle, device on, releaser<CUcontext> release) {
+    auto state = std::make_shared<context_state>(handle, on, release);
+    const context_guard guard{handle};
+    state->capability = on.compute_capability();
+    state->multiprocessors = on.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    api::cuStreamCreate(&state->reclaim_stream.handle, CU_STREAM_NON_BLOCKING);
+    if (on.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0) {
+        // A pool of kiln's own, because the device's default one gives its memory back at every synchronisation.
+        CUmemPoolProps properties{};
+        properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+        properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+        properties.location.id = on.ordinal();
+        api::cuMemPoolCreate(&state->pool, &properties);
+        cuuint64_t keep = std::numeric_limits<cuuint64_t>::max();
+        api::cuMemPoolSetAttribute(state->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
+    }
+    return state;
+}
+
+/// States are compared by handle, since each plugin has its own state for a primary context.
+[[nodiscard]] inline bool same_context(const context_state& a, const context_state& b) noexcept {
+    return a.handle == b.handle;
+}
+
+/// A handle that keeps its context alive, and is released inside it.
+template <class Handle>
+struct context_resource : immovable {
+    context_resource(context_ptr in, releaser<Handle> by, Handle existing = nullptr) noexcept
+        : context{std::move(in)}, release{by}, handle{existing} {}
+
+    ~context_resource() {
+        if (release == nullptr || handle == nullptr) return;
+        clean_up([&] {
+            const context_guard guard{context->handle};
+            release->attempt(handle);
+        });
+    }
+
+    context_ptr context;
+    releaser<Handle> release;
+    Handle handle;
+};
+
+using event_state = context_resource<CUevent>;
+using event_ptr = std::shared_ptr<event_state>;
+
+[[nodiscard, gnu::noinline]] inline event_ptr make_event(context_state& context,
+                                                         unsigned flags = CU_EVENT_DISABLE_TIMING) {
+    auto event = std::make_shared<event_state>(context.shared_from_this(), &api::cuEventDestroy);
+    const context_guard guard{context.handle};
+    api::cuEventCreate(&event->handle, flags);
+    return event;
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <kiln/core/number.hpp>
+#include <kiln/driver/calls.hpp>
+
+#include <compare>
+#include <cstddef>
+#include <string>
+
+namespace kiln {
+
+/// A GPU generation, ordered: `{9, 0}` is the H100.
+struct compute_capability {
+    int major = 0;
+    int minor = 0;
+
+    friend auto operator<=>(const compute_capability&, const compute_capability&) = default;
+};
+
+/// One GPU. Holding one starts no context.
+class device {
+public:
+    /// Throws `unavailable_error` if there is no driver or no GPU, and `argument_error` if there are fewer GPUs.
+    explicit device(detail::any_integer ordinal = 0) {
+        detail::driver().require();
+        const int available = count();
+        if (available == 0) {
+            detail::fail<unavailable_error>(
+                "the driver sees no GPU. Install an NVIDIA GPU, or check CUDA_VISIBLE_DEVICES");
+        }
+        if (ordinal < 0 || ordinal >= available) {
+            detail::fail<argument_error>("there is no device {}: the driver sees {}", ordinal.value, available);
+        }
+        detail::api::cuDeviceGet(&handle_, static_cast<int>(ordinal));
+    }
+
+    /// Zero on a machine with no usable driver.
+    [[nodiscard]] static int count() {
+        int devices = 0;
+        if (detail::driver().is_usable()) detail::api::cuDeviceGetCount(&devices);
+        return devices;
+    }
+
+    /// The number that the constructor takes.
+    [[nodiscard]] int ordinal() const noexcept { return handle_; }
+
+    [[nodiscard]] std::string name() const { return string_from(detail::api::cuDeviceGetName); }
+
+    /// In the form `domain:bus:device.function`.
+    [[nodiscard]] std::string pci_bus_id() const { return string_from(detail::api::cuDeviceGetPCIBusId); }
+
+    /// In bytes.
+    [[nodiscard]] std::size_t total_memory() const {
+        detail::refuse_forked_child();
+        std::size_t bytes = 0;
+        detail::api::cuDeviceTotalMem(&bytes, handle_);
+        return bytes;
+    }
+
+    [[nodiscard]] int attribute(CUdevice_attribute which) const {
+        detail::refuse_forked_child();
+        int value = 0;
+        detail::api::cuDeviceGetAttribute(&value, which, handle_);
+        return value;
+    }
+
+    [[nodiscard]] kiln::compute_capability compute_capability() const {
+        return {attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+                attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)};
+    }
+
+    [[nodiscard]] CUdevice native_handle() const noexcept { return handle_; }
+
+    friend auto operator<=>(const device&, const device&) = default;
+
+private:
+    [[nodiscard]] std::string string_from(detail::entry_point<PFN_cuDeviceGetName_v2000>& call) const {
+        detail::refuse_forked_child();
+        char buffer[256] = "";
+        call(buffer, sizeof buffer - 1, handle_);
+        return buffer;
+    }
+
+    CUdevice handle_ = 0;
+};
+
+/// The newest CUDA version that the driver supports, as 1000 * major + 10 * minor.
+[[nodiscard]] inline int driver_version() { return detail::driver().version(); }
+
+}  // namespace kiln

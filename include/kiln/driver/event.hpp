@@ -1,0 +1,64 @@
+#pragma once
+
+#include <kiln/driver/context.hpp>
+
+#include <chrono>
+#include <memory>
+
+namespace kiln {
+
+struct event_options {
+    bool timing = true;          ///< without it an event is cheaper, and can only order work
+    bool blocking_sync = false;  ///< `synchronize` sleeps instead of spinning
+};
+
+/// A point in a stream's work, set by `stream::record`. One that was never recorded counts as done.
+class event : public detail::shared_handle<detail::event_state> {
+public:
+    using shared_handle::shared_handle;
+
+    explicit event(const kiln::context& in = kiln::context::current(), const event_options& options = {})
+        : shared_handle{
+              detail::make_event(*state_of(in), (options.timing ? 0U : unsigned{CU_EVENT_DISABLE_TIMING}) |
+                                                    (options.blocking_sync ? unsigned{CU_EVENT_BLOCKING_SYNC} : 0U))} {}
+
+    /// Takes over an event of `in`, and destroys it after its last use.
+    [[nodiscard]] static event adopt(const kiln::context& in, CUevent handle) {
+        return event{std::make_shared<detail::event_state>(state_of(in), &detail::api::cuEventDestroy, handle)};
+    }
+
+    /// Uses an event of `in` that its owner keeps alive.
+    [[nodiscard]] static event borrow(const kiln::context& in, CUevent handle) {
+        return event{std::make_shared<detail::event_state>(state_of(in), nullptr, handle)};
+    }
+
+    void synchronize() const {
+        const detail::context_guard guard{state().context->handle};
+        detail::api::cuEventSynchronize(native_handle());
+    }
+
+    [[nodiscard]] bool is_done() const {
+        const detail::context_guard guard{state().context->handle};
+        return detail::api::cuEventQuery.poll(native_handle());
+    }
+
+    [[nodiscard]] kiln::context context() const noexcept { return kiln::context{state().context}; }
+    [[nodiscard]] CUevent native_handle() const noexcept { return state().handle; }
+
+    /// The device time between two recorded events, which it waits for.
+    [[nodiscard]] friend std::chrono::duration<double, std::milli> operator-(const event& stop, const event& start) {
+        start.synchronize();
+        stop.synchronize();
+        const detail::context_guard guard{stop.state().context->handle};
+        float milliseconds = 0;
+        const CUresult code =
+            detail::api::cuEventElapsedTime.attempt(&milliseconds, start.native_handle(), stop.native_handle());
+        if (code == CUDA_ERROR_INVALID_HANDLE) {
+            detail::fail<argument_error>("timing needs two events of one context, both recorded and with timing on");
+        }
+        detail::api::cuEventElapsedTime.check(code);
+        return std::chrono::duration<double, std::milli>{milliseconds};
+    }
+};
+
+}  // namespace kiln

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+namespace kiln::detail {
+
+/// The base of every driver object: shared ownership of its state. Moving copies, so a handle is never empty.
+template <class State>
+class shared_handle {
+public:
+    explicit shared_handle(std::shared_ptr<State> state) noexcept : state_{std::move(state)} {}
+    shared_handle(const shared_handle&) = default;
+    shared_handle& operator=(const shared_handle&) = default;
+
+    friend const std::shared_ptr<State>& state_of(const shared_handle& handle) noexcept { return handle.state_; }
+
+protected:
+    ~shared_handle() = default;
+
+    [[nodiscard]] State& state() const noexcept { return *state_; }
+
+private:
+    std::shared_ptr<State> state_;
+};
+
+/// The base of what owns a driver resource or a place on a stack.
+struct immovable {
+    immovable() = default;
+    immovable(const immovable&) = delete;
+    immovable& operator=(const immovable&) = delete;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <kiln/core/number.hpp>
+#include <kiln/driver/allocation.hpp>
+#include <kiln/driver/device_memory.hpp>
+#include <kiln/driver/transfer.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+namespace kiln {
+
+/// Specialise this to pass your own type to kernels. `convert` returns anything that is a kernel argument already:
+///
+///     template <> struct kiln::kernel_argument<image> {
+///         static auto convert(image& picture) { return picture.pixels.view(); }
+///     };
+template <class T>
+struct kernel_argument {};
+
+namespace detail {
+
+/// An argument of a launch with its C++ type turned into data.
+struct argument {
+    enum class form : std::uint8_t { number, record, pointer, memory };
+
+    form is = form::memory;
+    dtype type = {0, 1, kind::record, false};  ///< of the value or of the elements; of size 0 for untyped memory
+    bool is_const = false;
+    bool is_contiguous = true;
+    std::int64_t last_extent = 0;
+    number value = {};
+    const void* bytes = nullptr;  ///< a record's, or those to upload
+    void* results = nullptr;      ///< where to download to
+    std::size_t host_bytes = 0;
+    allocation_ptr memory = {};
+    std::uint64_t word = 0;  ///< an address, or a number once it has been converted
+};
+
+template <class Source>
+[[nodiscard]] argument host_argument(Source& source, bool uploads, bool downloads) noexcept {
+    const auto elements = [&] {
+        if constexpr (host_range<Source>) {
+            return host_span(source);
+        } else {
+            static_assert(element<Source>,
+                          "in, out and inout take a contiguous range or one trivially copyable object");
+            return std::span<Source>{&source, 1};
+        }
+    }();
+    using element_type = typename decltype(elements)::element_type;
+    argument described{.type = dtype_of<element_type>,
+                       .last_extent = static_cast<std::int64_t>(elements.size()),
+                       .bytes = uploads ? elements.data() : nullptr,
+                       .host_bytes = elements.size_bytes()};
+    if constexpr (!std::is_const_v<element_type>) described.results = downloads ? elements.data() : nullptr;
+    return described;
+}
+
+template <class Target>
+concept writable_on_host =
+    (host_range<Target> && !std::is_const_v<host_element<Target>>) ||
+    (!host_range<Target> && std::is_lvalue_reference_v<Target> && !std::is_const_v<std::remove_reference_t<Target>>);
+
+/// Applies `kernel_argument` until a type that launches know is left, and returns that by value.
+template <class T>
+[[nodiscard]] auto lowered(T&& given) {
+    using plain = std::remove_cvref_t<T>;
+    if constexpr (requires { kernel_argument<plain>::convert(given); }) {
+        return lowered(kernel_argument<plain>::convert(given));
+    } else {
+        static_assert(std::same_as<plain, argument> || (element<plain> && !std::is_array_v<plain>),
+                      "this type is no kernel argument: wrap host data in kiln::in, out or inout, eval an expression, "
+                      "or specialise kiln::kernel_argument");
+        return plain(std::forward<T>(given));
+    }
+}
+
+/// The result may point into `given`.
+template <class T>
+[[nodiscard]] argument described(T& given) noexcept {
+    using form = argument::form;
+    if constexpr (std::same_as<T, argument>) {
+        return std::move(given);
+    } else if constexpr (arithmetic<T>) {
+        return {.is = form::number, .type = dtype_of<T>, .value = number{given}};
+    } else if constexpr (std::is_enum_v<T>) {
+        return {
+            .is = form::number, .type = dtype_of<T>, .value = number{static_cast<std::underlying_type_t<T>>(given)}};
+    } else if constexpr (std::is_null_pointer_v<T>) {
+        return {.is = form::pointer};
+    } else if constexpr (std::is_pointer_v<T>) {
+        using pointee = std::remove_pointer_t<T>;
+        argument result{
+            .is = form::pointer, .is_const = std::is_const_v<pointee>, .word = reinterpret_cast<std::uintptr_t>(given)};
+        if constexpr (requires { sizeof(std::conditional_t<std::is_void_v<pointee>, struct incomplete, pointee>); }) {
+            result.type = dtype_of<pointee>;
+        }
+        return result;
+    } else {
+        return {.is = form::record, .type = dtype_of<T>, .bytes = &given};
+    }
+}
+
+}  // namespace detail
+
+/// Untyped, so it matches any pointer that it is aligned for.
+template <>
+struct kernel_argument<device_memory> {
+    static detail::argument convert(const device_memory& bytes) noexcept {
+        return {.memory = state_of(bytes), .word = bytes.native_handle()};
+    }
+};
+
+/// A kernel argument that is copied to the device before the launch: a contiguous host range, or one object.
+template <class Source>
+[[nodiscard]] detail::argument in(const Source& source) noexcept {
+    return detail::host_argument(source, true, false);
+}
+
+/// A kernel argument that is copied back after the launch, which then waits. The kernel must write all of it.
+template <detail::writable_on_host Target>
+[[nodiscard]] detail::argument out(Target&& target) noexcept {
+    return detail::host_argument(target, false, true);
+}
+
+/// A kernel argument that is copied both ways. The launch waits.
+template <detail::writable_on_host Target>
+[[nodiscard]] detail::argument inout(Target&& target) noexcept {
+    return detail::host_argument(target, true, true);
+}
+
+}  // namespace kiln

@@ -1,0 +1,167 @@
+#pragma once
+
+#include <kiln/core/errors.hpp>
+#include <kiln/platform/components.hpp>
+#include <kiln/platform/process.hpp>
+#include <kiln/platform/shared_library.hpp>
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include <atomic>
+#include <string>
+
+static_assert(CUDA_VERSION >= 12040, "kiln needs the headers of CUDA 12.4 or later");
+
+namespace kiln::detail {
+
+/// The driver library, opened and initialised on first use.
+class driver_library {
+public:
+    [[gnu::cold]] driver_library() {
+        const shared_library library = shared_library::open(driver_file);
+        if (!library) {
+            problem_ = text("no NVIDIA driver was found on the loader's path ({}). Install the driver for your GPU",
+                            shared_library::last_failure());
+            return;
+        }
+        const auto init = library.function<PFN_cuInit_v2000>("cuInit");
+        const auto get_version = library.function<PFN_cuDriverGetVersion_v2020>("cuDriverGetVersion");
+        find_ = library.function<PFN_cuGetProcAddress_v12000>("cuGetProcAddress_v2");
+        const CUresult started = init != nullptr ? init(0) : CUDA_ERROR_STUB_LIBRARY;
+        if (started != CUDA_SUCCESS) {
+            problem_ = text("the driver {} did not start (cuInit gave error {}): {}", library.file(), int{started},
+                            remedy_for(started));
+        } else if (get_version == nullptr || get_version(&version_) != CUDA_SUCCESS || version_ < 12040 ||
+                   find_ == nullptr) {
+            problem_ = text("the driver {} supports CUDA {}.{}, and kiln needs 12.4. Install driver 550 or later",
+                            library.file(), version_ / 1000, version_ % 1000 / 10);
+        } else {
+            watch_process();
+        }
+    }
+
+    [[nodiscard]] bool is_usable() const noexcept { return problem_.empty(); }
+
+    /// Throws `unavailable_error` unless the driver is usable.
+    void require() const {
+        if (!is_usable()) fail<unavailable_error>("{}", problem_);
+    }
+
+    /// 1000 * major + 10 * minor.
+    [[nodiscard]] int version() const {
+        require();
+        return version_;
+    }
+
+    /// The function with the signature that it had in CUDA `since`.
+    [[nodiscard, gnu::cold, gnu::noinline]] void* find(const char* name, int since) const {
+        require();
+        void* address = nullptr;
+        if (find_(name, &address, since, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr) != CUDA_SUCCESS ||
+            address == nullptr) {
+            fail<unavailable_error>("this driver has no {}. Install one that supports CUDA {}.{}", name, since / 1000,
+                                    since % 1000 / 10);
+        }
+        return address;
+    }
+
+private:
+    static const char* remedy_for(CUresult code) noexcept {
+        switch (code) {
+        case CUDA_ERROR_NO_DEVICE: return "it sees no GPU. Install an NVIDIA GPU, or check CUDA_VISIBLE_DEVICES";
+        case CUDA_ERROR_STUB_LIBRARY:
+            return "it is the toolkit's stub. Install the NVIDIA driver, and take the stubs folder off the loader's "
+                   "path";
+        case CUDA_ERROR_NOT_INITIALIZED:
+            return "if this process is a fork of one that used CUDA, call exec after the fork";
+        default: return "check that nvidia-smi works, and reinstall the NVIDIA driver if it does not";
+        }
+    }
+
+    PFN_cuGetProcAddress_v12000 find_ = nullptr;
+    int version_ = 0;
+    std::string problem_;
+};
+
+/// Throws `unavailable_error` in the child of a fork, where every driver call would fail without saying why.
+inline void refuse_forked_child() {
+    if (phase.load(std::memory_order_relaxed) == process_phase::forked) {
+        fail<unavailable_error>("CUDA cannot be used after fork() in a process that had already started it. "
+                                "Call exec in the child, or fork before the first use of the GPU");
+    }
+}
+
+[[nodiscard]] inline const driver_library& driver() {
+    refuse_forked_child();
+    return immortal<driver_library>();
+}
+
+/// Whether a fault in a kernel causes this error, after which the driver refuses all work in the context.
+[[nodiscard]] constexpr bool loses_context(CUresult code) noexcept {
+    return code == CUDA_ERROR_ILLEGAL_ADDRESS || code == CUDA_ERROR_ASSERT || code == CUDA_ERROR_LAUNCH_TIMEOUT ||
+           (code >= CUDA_ERROR_HARDWARE_STACK_ERROR && code <= CUDA_ERROR_LAUNCH_FAILED);
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail_call(CUresult code, const char* call,
+                                                             std::string_view more = "") {
+    const char* name = nullptr;
+    const char* meaning = nullptr;
+    reinterpret_cast<PFN_cuGetErrorName_v6000>(driver().find("cuGetErrorName", 6000))(code, &name);
+    reinterpret_cast<PFN_cuGetErrorString_v6000>(driver().find("cuGetErrorString", 6000))(code, &meaning);
+    const std::string message =
+        text("{} failed with {}: {}{}{}", call, name != nullptr ? name : "an unknown code",
+             meaning != nullptr ? meaning : "",
+             loses_context(code) ? ". A kernel faulted earlier, and its context is lost" : "", more);
+    if (code == CUDA_ERROR_OUT_OF_MEMORY) throw out_of_memory{code, call, message};
+    throw driver_error{code, call, message};
+}
+
+template <class Pointer>
+class entry_point;
+
+/// A driver function, looked up at its first call.
+template <class... Parameters>
+class entry_point<CUresult(CUDAAPI*)(Parameters...)> {
+public:
+    constexpr entry_point(const char* name, int since) noexcept : name_{name}, since_{since} {}
+
+    /// Throws `driver_error` if the call fails.
+    void operator()(Parameters... arguments) { check(attempt(arguments...)); }
+
+    /// Returns the driver's code, for callers that expect some failures.
+    CUresult attempt(Parameters... arguments) {
+        void* address = address_.load(std::memory_order_acquire);
+        if (address == nullptr) address_.store(address = driver().find(name_, since_), std::memory_order_release);
+        return reinterpret_cast<CUresult(CUDAAPI*)(Parameters...)>(address)(arguments...);
+    }
+
+    void check(CUresult code) const {
+        if (code != CUDA_SUCCESS) fail_call(code, name_);
+    }
+
+    /// For the calls that ask whether queued work has finished.
+    [[nodiscard]] bool poll(Parameters... arguments) {
+        const CUresult code = attempt(arguments...);
+        if (code != CUDA_ERROR_NOT_READY) check(code);
+        return code == CUDA_SUCCESS;
+    }
+
+private:
+    const char* name_;
+    int since_;
+    std::atomic<void*> address_ = nullptr;
+};
+
+/// Runs a destructor's driver calls, unless the process is past using the driver. A failure can only be dropped
+/// here: one that matters is sticky, and the next checked call reports it.
+template <class Calls>
+void clean_up(const Calls& calls) noexcept {
+    if (phase.load(std::memory_order_relaxed) != process_phase::running) return;
+    try {
+        calls();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    }
+}
+
+}  // namespace kiln::detail

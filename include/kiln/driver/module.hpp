@@ -1,0 +1,76 @@
+#pragma once
+
+#include <kiln/driver/context.hpp>
+#include <kiln/driver/global.hpp>
+#include <kiln/driver/image.hpp>
+#include <kiln/driver/kernel.hpp>
+#include <kiln/driver/module_state.hpp>
+#include <kiln/platform/files.hpp>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace kiln {
+
+/// Device code loaded into a context. It stays loaded until its last launch has finished.
+class module : public detail::shared_handle<detail::module_state> {
+public:
+    using shared_handle::shared_handle;
+
+    /// Loads a cubin, a fatbin or PTX from its bytes. Throws `argument_error` if it is none of these, and
+    /// `compile_error` for PTX that the driver cannot compile.
+    template <class Bytes>
+        requires std::convertible_to<const Bytes&, std::string_view> || detail::host_range<const Bytes>
+    [[nodiscard]] static module from_image(const Bytes& image, const kiln::context& in = kiln::context::current()) {
+        std::string bytes;
+        if constexpr (std::is_pointer_v<Bytes>) {
+            bytes = image;
+        } else {
+            bytes.assign(reinterpret_cast<const char*>(std::data(image)), detail::host_span(image).size_bytes());
+        }
+        if (const char* defect = detail::image_defect(bytes))
+            detail::fail<argument_error>("cannot load this image: {}", defect);
+        return kiln::module{std::make_shared<detail::module_state>(state_of(in), bytes)};
+    }
+
+    /// Loads a cubin, a fatbin or PTX. Throws `file_error` if the file cannot be read or holds none of these.
+    [[nodiscard]] static module from_file(const std::string& path, const kiln::context& in = kiln::context::current()) {
+        const std::optional<std::string> bytes = detail::read_file(path);
+        if (!bytes) {
+            detail::fail<file_error>("cannot load {}: {}", path,
+                                     detail::status_of(path).is_file ? "it cannot be read" : "there is no such file");
+        }
+        if (const char* defect = detail::image_defect(*bytes))
+            detail::fail<file_error>("cannot load {}: {}", path, defect);
+        return kiln::module{std::make_shared<detail::module_state>(state_of(in), *bytes)};
+    }
+
+    /// Takes over a module of `in`, and unloads it after its last use.
+    [[nodiscard]] static module adopt(const kiln::context& in, CUmodule handle) {
+        return kiln::module{std::make_shared<detail::module_state>(state_of(in), handle, detail::unload_module)};
+    }
+
+    /// Uses a module of `in` that its owner keeps loaded.
+    [[nodiscard]] static module borrow(const kiln::context& in, CUmodule handle) {
+        return kiln::module{std::make_shared<detail::module_state>(state_of(in), handle, nullptr)};
+    }
+
+    /// Finds a kernel by its C++ name: `"scale"`, `"n::k<float, 4>"`, or `"f(float*, int)"` for one of several
+    /// overloads. Throws an `argument_error` that lists the module's kernels.
+    [[nodiscard]] kernel get_kernel(std::string_view name) const {
+        return kernel{std::shared_ptr<const detail::kernel_state>{state_of(*this), &state().find_kernel(name)}};
+    }
+
+    /// Throws `argument_error` if there is no such variable, or its size is no multiple of `T`'s.
+    template <detail::element T>
+    [[nodiscard]] global<T> get_global(std::string_view name) const {
+        return {state_of(*this), name};
+    }
+
+    [[nodiscard]] kiln::context context() const noexcept { return kiln::context{state().context}; }
+    [[nodiscard]] CUmodule native_handle() const noexcept { return state().handle; }
+};
+
+}  // namespace kiln

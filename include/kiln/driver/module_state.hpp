@@ -1,0 +1,178 @@
+#pragma once
+
+#include <kiln/driver/enqueue.hpp>
+#include <kiln/driver/image.hpp>
+#include <kiln/driver/kernel.hpp>
+#include <kiln/driver/signature.hpp>
+
+#include <cstddef>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kiln::detail {
+
+inline void unload_module(void* loaded) { api::cuModuleUnload.attempt(static_cast<CUmodule>(loaded)); }
+
+/// A loaded image, and the lookup of its kernels and globals by their C++ names.
+///
+/// As a resource it stands for the code and the globals together. A launch reads it, so that launches on different
+/// streams overlap; the host's access to a global writes it, so that it comes after all of them.
+class module_state : public tracked_resource {
+public:
+    module_state(const context_ptr& in, CUmodule loaded, void (*release)(void*)) noexcept
+        : tracked_resource{in}, handle{loaded}, release_{release} {}
+    module_state(const context_ptr& in, const std::string& image) : module_state{in, nullptr, unload_module} {
+        load(image);
+    }
+    virtual ~module_state() {
+        if (release_ != nullptr && handle != nullptr) release_when_idle(*this, release_, handle);
+    }
+
+    [[nodiscard, gnu::cold]] const kernel_state& find_kernel(std::string_view name) {
+        const context_guard guard{context->handle};
+        const std::lock_guard lock{mutex_};
+        if (kernels_.empty()) kernels_ = list_kernels();
+        kernel_state& found = match(name);
+        if (found.most_threads == 0) prepare(found, name);
+        return found;
+    }
+
+    [[nodiscard, gnu::cold]] device_span find_global(std::string_view name) {
+        const context_guard guard{context->handle};
+        device_span found{this, 0, 0};
+        const CUresult code =
+            api::cuModuleGetGlobal.attempt(&found.address, &found.bytes, handle, global_symbol(name).c_str());
+        if (code == CUDA_ERROR_NOT_FOUND || name.empty()) {
+            fail<argument_error>("this module has no __device__ or __constant__ variable named '{}'", name);
+        }
+        api::cuModuleGetGlobal.check(code);
+        return found;
+    }
+
+    CUmodule handle;
+    std::string log;  ///< the compiler's, if kiln compiled it
+
+protected:
+    void load(const std::string& image) {
+        const context_guard guard{context->handle};
+        context->retired.collect();
+        handle = load_image(image);
+    }
+
+    /// Fills in what the symbol of `kernel` does not tell, where the source is at hand. `function_type` names its type
+    /// in C++.
+    virtual void complete_signature(kernel_state& /*kernel*/, const std::string& /*function_type*/) {}
+
+    std::vector<lowered_name> instantiations_;
+
+private:
+    [[nodiscard]] static std::string compact(std::string_view name) { return without(without(name, " "), "&"); }
+
+    [[nodiscard, gnu::cold]] const lowered_name* instantiation(std::string_view name) const {
+        for (const lowered_name& each : instantiations_) {
+            if (each.symbol == name || compact(each.name) == compact(name)) return &each;
+        }
+        return nullptr;
+    }
+
+    [[nodiscard, gnu::cold]] std::string global_symbol(std::string_view name) const {
+        if (const lowered_name* listed = instantiation(name)) return listed->symbol;
+        if (name.find("::") == std::string_view::npos) return text("{}", name);
+        std::string scopes;
+        for (const std::string_view part : split_outside_brackets(name, ':')) {
+            if (!part.empty()) append(scopes, "{}{}", part.size(), part);
+        }
+        return text("_ZN{}E", scopes);
+    }
+
+    [[nodiscard, gnu::cold]] std::vector<kernel_state> list_kernels() {
+        unsigned count = 0;
+        api::cuModuleGetFunctionCount(&count, handle);
+        std::vector<CUfunction> functions(count);
+        if (count != 0) api::cuModuleEnumerateFunctions(functions.data(), count, handle);
+        std::vector<kernel_state> kernels(count);
+        for (std::size_t i = 0; i < count; ++i) {
+            const char* symbol = nullptr;
+            api::cuFuncGetName(&symbol, functions[i]);
+            kernels[i].owner = this;
+            kernels[i].symbol = symbol;
+            kernels[i].declared = declaration_of(kernels[i].symbol);
+        }
+        return kernels;
+    }
+
+    [[nodiscard]] static std::string full_name(const kernel_state& kernel) {
+        return text(kernel.declared.is_mangled ? "{}({})" : "{}", kernel.declared.name, kernel.declared.parameters);
+    }
+
+    /// Tries ever looser readings of `name` until one fits.
+    [[nodiscard, gnu::cold]] kernel_state& match(std::string_view name) {
+        enum reading : std::uint8_t { symbol, plain_name, with_parameters, const_anywhere, scoped_c_name, end };
+        const lowered_name* listed = instantiation(name);
+        const std::string wanted = compact(name);
+        const auto fits = [&](const kernel_state& kernel, int how) {
+            switch (how) {
+            case symbol: return kernel.symbol == (listed != nullptr ? std::string_view{listed->symbol} : name);
+            case plain_name: return compact(kernel.declared.name) == wanted;
+            case with_parameters: return compact(full_name(kernel)) == wanted;
+            case const_anywhere:
+                return wanted.ends_with(')') &&
+                       without(compact(full_name(kernel)), "const") == without(wanted, "const");
+            default: return !kernel.declared.is_mangled && wanted.ends_with(text("::{}", kernel.symbol));
+            }
+        };
+        for (int how = symbol; how != end; ++how) {
+            kernel_state* found = nullptr;
+            for (kernel_state& kernel : kernels_) {
+                if (!fits(kernel, how)) continue;
+                if (found != nullptr) {
+                    fail<argument_error>("kernel '{}' is overloaded: name one with its parameters. {}", name,
+                                         known_kernels());
+                }
+                found = &kernel;
+            }
+            if (found != nullptr) return *found;
+        }
+        fail<argument_error>("there is no kernel '{}'. {}{}", name, known_kernels(),
+                             wanted.ends_with('>') ? ". A template's instances must be listed in .instantiate" : "");
+    }
+
+    [[nodiscard, gnu::cold]] std::string known_kernels() const {
+        std::string list;
+        for (const kernel_state& kernel : kernels_) append_item(list, full_name(kernel));
+        return text("This module has: {}", list.empty() ? "no kernels" : list.c_str());
+    }
+
+    [[nodiscard, gnu::cold]] std::string function_type(const kernel_state& kernel, std::string_view asked_for) const {
+        if (!kernel.declared.is_mangled) return text("decltype(&{})", without(asked_for, "&"));
+        if (const lowered_name* listed = instantiation(kernel.symbol))
+            return text("decltype(&{})", without(listed->name, "&"));
+        return text("void (*)({})", kernel.declared.parameters);  // which works for an overload too
+    }
+
+    [[gnu::cold]] void prepare(kernel_state& kernel, std::string_view asked_for) {
+        api::cuModuleGetFunction(&kernel.function, handle, kernel.symbol.c_str());
+        std::size_t count = 0;
+        std::size_t offset = 0;
+        while (api::cuFuncGetParamInfo.attempt(kernel.function, count, &offset, nullptr) == CUDA_SUCCESS) ++count;
+        kernel.parameters = signature(count);
+        for (std::size_t i = 0; i < count; ++i)
+            api::cuFuncGetParamInfo(kernel.function, i, &offset, &kernel.parameters[i].size);
+        read_parameters(kernel.parameters, kernel.declared.parameters);
+
+        bool is_complete = true;
+        for (const parameter& each : kernel.parameters) is_complete = is_complete && each.is_complete();
+        if (!is_complete) complete_signature(kernel, function_type(kernel, asked_for));
+        api::cuFuncGetAttribute(&kernel.most_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                kernel.function);
+        api::cuFuncGetAttribute(&kernel.most_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel.function);
+    }
+
+    void (*release_)(void*);
+    std::mutex mutex_;
+    std::vector<kernel_state> kernels_;  // filled once, since kernels point into it
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <kiln/driver/context_state.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <mutex>
+
+// Where new objects go, and which stream work runs on.
+
+namespace kiln::detail {
+
+/// The stream of this thread's innermost `stream_scope`. Exported, so that a plugin sees its caller's scope.
+[[gnu::visibility("default")]] inline constinit thread_local const stream_ptr* scoped_stream = nullptr;
+
+/// Each device's primary context, kept from its first use to the end of the process: restarting one between two
+/// short-lived arrays would take a good part of a second.
+class primary_contexts {
+public:
+    [[nodiscard]] const context_ptr& of(int ordinal) {
+        const auto index = static_cast<std::size_t>(ordinal);
+        if (index >= most_devices) fail<unavailable_error>("kiln drives at most {} devices", most_devices);
+        const context_ptr* known = contexts_[index].load(std::memory_order_acquire);
+        return known != nullptr ? *known : start(device{ordinal}, contexts_[index]);
+    }
+
+private:
+    static constexpr std::size_t most_devices = 256;
+
+    [[gnu::cold]] const context_ptr& start(device on, std::atomic<const context_ptr*>& slot) {
+        const std::lock_guard lock{mutex_};
+        if (slot.load() == nullptr) {
+            CUcontext handle = nullptr;
+            api::cuDevicePrimaryCtxRetain(&handle, on.native_handle());
+            slot = new context_ptr{open_context(handle, on, nullptr)};
+        }
+        return *slot.load();
+    }
+
+    std::mutex mutex_;
+    std::atomic<const context_ptr*> contexts_[most_devices] = {};
+};
+
+/// The context of the innermost `stream_scope`, else the primary context of the thread's current device, else of device
+/// 0.
+[[nodiscard]] inline context_ptr default_context() {
+    refuse_forked_child();
+    if (scoped_stream != nullptr) return (*scoped_stream)->context->shared_from_this();
+    CUcontext current = nullptr;
+    CUdevice ordinal = 0;
+    api::cuCtxGetCurrent(&current);
+    if (current != nullptr) api::cuCtxGetDevice(&ordinal);
+    return immortal<primary_contexts>().of(ordinal);
+}
+
+/// The scope's stream if it is of `context`, else the context's legacy default stream.
+[[nodiscard]] inline stream_ptr stream_for(const context_ptr& context) noexcept {
+    if (scoped_stream != nullptr && same_context(*(*scoped_stream)->context, *context)) return *scoped_stream;
+    return {context, &context->legacy_stream};
+}
+
+}  // namespace kiln::detail

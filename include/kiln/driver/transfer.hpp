@@ -1,0 +1,104 @@
+#pragma once
+
+#include <kiln/core/dtype.hpp>
+#include <kiln/driver/enqueue.hpp>
+#include <kiln/driver/placement.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+// Copies and fills of contiguous bytes, each on the current stream of the device memory's context.
+
+namespace kiln::detail {
+
+template <class Range>
+using host_element = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
+
+/// Adjacent elements in host memory: a vector, an array, a span, a string.
+template <class Range>
+concept host_range = requires(Range& range) {
+    std::begin(range);
+    std::size(range);
+    requires element<host_element<Range>>;
+};
+
+template <host_range Range>
+[[nodiscard]] auto host_span(Range& range) noexcept {
+    return std::span<host_element<Range>>{std::data(range), std::size(range)};
+}
+
+/// Bytes of a resource in device memory.
+struct device_span {
+    tracked_resource* resource;
+    CUdeviceptr address;
+    std::size_t bytes;
+};
+
+inline void synchronize(const stream_state& stream) {
+    const context_guard guard{stream.context->handle};
+    api::cuStreamSynchronize(stream.handle);
+}
+
+/// Returns when `from` may be reused. kiln does not own it, so it cannot leave the copy queued.
+inline void upload(const device_span& to, const void* from) {
+    if (to.bytes == 0) return;
+    const stream_ptr stream = stream_for(to.resource->context);
+    enqueue(stream, access{to.resource, true},
+            [&](CUstream on) { api::cuMemcpyHtoDAsync(to.address, from, to.bytes, on); });
+    synchronize(*stream);
+}
+
+/// Returns when the bytes have arrived. `exclusive` also waits for readers, which may have written a module's globals.
+inline void download(void* to, const device_span& from, bool exclusive = false) {
+    if (from.bytes == 0) return;
+    const stream_ptr stream = stream_for(from.resource->context);
+    enqueue(stream, access{from.resource, exclusive},
+            [&](CUstream on) { api::cuMemcpyDtoHAsync(to, from.address, from.bytes, on); });
+    synchronize(*stream);
+}
+
+template <class T>
+[[nodiscard]] std::vector<T> downloaded(const device_span& from, bool exclusive = false) {
+    if constexpr (std::same_as<T, bool>) {
+        const auto bytes = downloaded<unsigned char>(from, exclusive);
+        return {bytes.begin(), bytes.end()};
+    } else {
+        std::vector<T> host(from.bytes / sizeof(T));
+        download(host.data(), from, exclusive);
+        return host;
+    }
+}
+
+/// The spans have one size and do not overlap. They may be of different contexts.
+inline void copy_on_device(const device_span& to, const device_span& from) {
+    if (to.bytes == 0) return;
+    const context_state& destination = *to.resource->context;
+    const context_state& source = *from.resource->context;
+    access accesses[] = {{to.resource, true}, {from.resource, false}};
+    enqueue(stream_for(to.resource->context), accesses, [&](CUstream on) {
+        if (same_context(destination, source)) return api::cuMemcpyDtoDAsync(to.address, from.address, to.bytes, on);
+        api::cuMemcpyPeerAsync(to.address, destination.handle, from.address, source.handle, to.bytes, on);
+    });
+}
+
+/// Repeats the low `width` bytes of `pattern`: 1, 2 or 4.
+inline void fill_bytes(const device_span& to, std::uint32_t pattern, std::size_t width) {
+    if (to.bytes == 0) return;
+    enqueue(stream_for(to.resource->context), access{to.resource, true}, [&](CUstream on) {
+        if (width == 1) return api::cuMemsetD8Async(to.address, static_cast<unsigned char>(pattern), to.bytes, on);
+        if (width == 2)
+            return api::cuMemsetD16Async(to.address, static_cast<unsigned short>(pattern), to.bytes / 2, on);
+        api::cuMemsetD32Async(to.address, pattern, to.bytes / 4, on);
+    });
+}
+
+/// A size in bytes that the user gave.
+[[nodiscard]] inline std::size_t checked_bytes(std::int64_t bytes) {
+    if (bytes < 0) fail<argument_error>("a size cannot be negative: {} bytes", bytes);
+    return static_cast<std::size_t>(bytes);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,183 @@
+#pragma once
+
+#include <kiln/driver/context_state.hpp>
+#include <kiln/platform/process.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+namespace kiln::detail {
+
+/// The queued work that may still touch one resource: its last write, and the last read since then on each stream.
+///
+/// A use is normally remembered by its stream alone, which costs nothing. When another stream has to follow it, an
+/// event is recorded on the first stream at that moment. That also waits for whatever was queued there in between,
+/// so a resource that has lately changed streams gets an event right behind each use instead.
+class usage : immovable {
+public:
+    /// Held from `order` to `note`, so that no other use can come between them.
+    std::mutex mutex;
+
+    /// Makes `stream`, whose context is current, wait for the uses that conflict with a new one.
+    void order(const stream_ptr& stream, bool writes) {
+        use* const own = read_on(stream);
+        if (writes && !reads_.empty()) {
+            for (use& read : reads_) wait_for(read, stream);  // each of which came after the last write
+        } else {
+            wait_for(own != nullptr ? *own : write_, stream);
+        }
+        if (!writes && own == nullptr) make_room_for_read();
+    }
+
+    [[nodiscard]] bool wants_event() const noexcept { return eager_uses_ > 0; }
+
+    /// Remembers the use that `order` prepared for. `done` may be null on a stream that is held.
+    void note(const stream_ptr& stream, const event_ptr& done, bool writes) noexcept {
+        if (eager_uses_ > 0) --eager_uses_;
+        use* latest = writes ? &write_ : read_on(stream);
+        if (latest == nullptr) latest = &reads_.emplace_back();
+        if (writes) reads_.clear();
+        latest->stream = stream;
+        latest->done = done;
+    }
+
+    /// The one held stream that all uses are on, or null. For the last owner, who needs no lock.
+    [[nodiscard]] stream_ptr only_stream() const noexcept {
+        const stream_ptr& stream = reads_.empty() ? write_.stream : reads_.front().stream;
+        return reads_.size() <= 1 && stream != nullptr && stream->lifetime == stream_lifetime::held ? stream : nullptr;
+    }
+
+    /// Whether all uses have finished. For the last owner, who needs no lock.
+    [[nodiscard]] bool is_idle() const {
+        for (const use& read : reads_) {
+            if (!read.has_finished()) return false;
+        }
+        return write_.has_finished();
+    }
+
+    /// Blocks until all uses have finished.
+    void wait_on_host() {
+        std::vector<event_ptr> pending;
+        {
+            const std::lock_guard lock{mutex};
+            for (use& read : reads_) pending.push_back(read.event());
+            if (write_.stream != nullptr) pending.push_back(write_.event());
+            eager_uses_ = eager_span;
+        }
+        for (const event_ptr& event : pending) {
+            const context_guard guard{event->context->handle};
+            api::cuEventSynchronize(event->handle);
+        }
+    }
+
+private:
+    /// How many uses get an event after a change of stream.
+    static constexpr int eager_span = 16;
+
+    struct use {
+        stream_ptr stream;
+        event_ptr done;
+
+        [[gnu::noinline]] const event_ptr& event() {
+            if (done == nullptr) {
+                event_ptr fresh = make_event(*stream->context);
+                const context_guard guard{stream->context->handle};
+                api::cuEventRecord(fresh->handle, stream->handle);
+                done = std::move(fresh);
+            }
+            return done;
+        }
+
+        [[nodiscard, gnu::noinline]] bool has_finished() const {
+            if (stream == nullptr) return true;
+            const context_guard guard{stream->context->handle};
+            return (done != nullptr ? api::cuEventQuery.attempt(done->handle)
+                                    : api::cuStreamQuery.attempt(stream->handle)) != CUDA_ERROR_NOT_READY;
+        }
+    };
+
+    use* read_on(const stream_ptr& stream) noexcept {
+        for (use& read : reads_) {
+            if (read.stream == stream) return &read;
+        }
+        return nullptr;
+    }
+
+    void wait_for(use& earlier, const stream_ptr& stream) {
+        if (earlier.stream == nullptr) return;
+        if (earlier.stream == stream && stream->lifetime != stream_lifetime::per_thread) return;
+        api::cuStreamWaitEvent(stream->handle, earlier.event()->handle, 0);
+        eager_uses_ = eager_span;
+    }
+
+    /// Forgets finished reads before the list grows, so that a long-lived constant does not keep every stream that
+    /// ever read it. Afterwards `note` needs no memory.
+    void make_room_for_read() {
+        if (reads_.size() < reads_.capacity()) return;
+        for (std::size_t i = reads_.size(); i-- > 0;) {
+            if (!reads_[i].has_finished()) continue;
+            std::swap(reads_[i], reads_.back());
+            reads_.pop_back();
+        }
+        reads_.reserve(2 * reads_.size() + 1);
+    }
+
+    use write_;
+    std::vector<use> reads_;
+    int eager_uses_ = 0;
+};
+
+/// Which threads wrote to a resource, and when: what tells that an expression's operands have changed under it.
+class write_history : immovable {
+public:
+    [[nodiscard]] std::uint64_t now() const noexcept { return writes_.load(std::memory_order_relaxed); }
+
+    /// Under the resource's lock.
+    void add() {
+        const long long thread = thread_id();
+        writer* entry = nullptr;
+        for (writer& each : writers_) {
+            if (entry == nullptr || each.thread == thread || (entry->thread != thread && each.time < entry->time))
+                entry = &each;
+        }
+        if (entry == nullptr || (entry->thread != thread && writers_.size() < most_writers))
+            entry = &writers_.emplace_back();
+        *entry = {thread, now() + 1};
+        writes_.store(entry->time, std::memory_order_relaxed);
+    }
+
+    /// Under the resource's lock.
+    [[nodiscard]] bool this_thread_wrote_after(std::uint64_t time) const noexcept {
+        for (const writer& each : writers_) {
+            if (each.thread == thread_id()) return each.time > time;
+        }
+        return false;
+    }
+
+private:
+    /// Beyond this many, the thread that wrote longest ago is forgotten.
+    static constexpr std::size_t most_writers = 256;
+
+    struct writer {
+        long long thread;
+        std::uint64_t time;
+    };
+
+    std::atomic<std::uint64_t> writes_ = 0;
+    std::vector<writer> writers_;
+};
+
+/// Anything that queued work can read or write.
+struct tracked_resource {
+    explicit tracked_resource(context_ptr in) noexcept : context{std::move(in)} {}
+
+    const context_ptr context;
+    usage uses;
+    write_history history;
+};
+
+}  // namespace kiln::detail
