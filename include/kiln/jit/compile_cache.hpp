@@ -1,0 +1,135 @@
+#pragma once
+
+#include <kiln/core/sha256.hpp>
+#include <kiln/core/statistics.hpp>
+#include <kiln/jit/compile_job.hpp>
+#include <kiln/jit/disk_cache.hpp>
+#include <kiln/platform/process.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+namespace kiln::detail {
+
+/// A digest of all that the result depends on. Empty if that cannot be known, and the result must not be cached.
+[[nodiscard, gnu::cold]] inline std::string key_of(const compile_job& job) {
+    sha256 hash;
+    hash.add_field("kiln code 1");  // names the format of `pack`
+    for (const char* field : {job.tools->nvrtc->build.c_str(), job.tools->target.c_str(), job.name, job.source})
+        hash.add_field(field);
+    for (const compile_job::strings* list :
+         {&job.flags, &job.header_names, &job.header_sources, &job.name_expressions}) {
+        hash.add_field(text("{}", list->size()));
+        for (const char* field : *list) hash.add_field(field);
+    }
+    return job.hash_includes == nullptr || job.hash_includes(job, hash) ? hash.finish() : std::string{};
+}
+
+/// The image, the log and the symbols, each after its size in eight bytes.
+[[nodiscard, gnu::cold]] inline std::string pack(const compiled_code& code) {
+    std::string packed;
+    const auto put = [&](const std::string& field) {
+        const std::uint64_t size = field.size();
+        append(packed, "{}{}", std::string_view{reinterpret_cast<const char*>(&size), sizeof size}, field);
+    };
+    put(code.image);
+    put(code.log);
+    for (const std::string& symbol : code.symbols) put(symbol);
+    return packed;
+}
+
+/// Returns whether `packed` is what `pack` makes of code with that many symbols.
+[[nodiscard, gnu::cold]] inline bool unpack(std::string_view packed, std::size_t symbols, compiled_code& code) {
+    const auto take = [&](std::string& field) {
+        std::uint64_t size = 0;
+        if (packed.size() < sizeof size) return false;
+        std::memcpy(&size, packed.data(), sizeof size);
+        packed.remove_prefix(sizeof size);
+        if (packed.size() < size) return false;
+        field = packed.substr(0, size);
+        packed.remove_prefix(size);
+        return true;
+    };
+    code.symbols = std::vector<std::string>(symbols);
+    bool whole = take(code.image) && take(code.log);
+    for (std::string& symbol : code.symbols) whole = whole && take(symbol);
+    return whole && packed.empty();
+}
+
+/// Compiles through two caches: the latest results in memory, then the disk. Threads that want different code compile
+/// at the same time, and threads that want the same compile it once.
+class compile_cache {
+public:
+    [[nodiscard, gnu::cold]] std::shared_ptr<const compiled_code> get(const compile_job& job) {
+        const std::string key = key_of(job);
+        const std::shared_ptr<slot> found = slot_for(key);
+        const std::lock_guard lock{found->mutex};
+        if (found->is_filled) {
+            report("found in memory", job);
+        } else if (const auto stored = key.empty() ? std::nullopt : disk_.find(key);
+                   stored && unpack(*stored, job.name_expressions.size(), found->code)) {
+            tallies::disk_cache_hits.add();
+            report("found on disk", job);
+        } else {
+            found->code = nvrtc_program{job}.compile();
+            report("compiled", job);
+            // If a header changed meanwhile, there is no telling which version was read.
+            if (key.empty() || (job.hash_includes != nullptr && key_of(job) != key)) {
+                const std::shared_ptr<slot> unlisted = slot_for({});
+                unlisted->code = std::move(found->code);
+                return {unlisted, &unlisted->code};
+            }
+            disk_.store(key, pack(found->code));
+        }
+        found->is_filled = true;
+        return {found, &found->code};
+    }
+
+private:
+    struct slot {
+        std::string key;
+        std::mutex mutex;
+        bool is_filled = false;
+        compiled_code code;
+    };
+
+    /// With no key, a slot that nobody else will find.
+    [[nodiscard, gnu::cold]] std::shared_ptr<slot> slot_for(const std::string& key) {
+        const std::lock_guard lock{mutex_};
+        for (const std::shared_ptr<slot>& known : recent_) {
+            if (known != nullptr && known->key == key) return known;
+        }
+        auto fresh = std::make_shared<slot>();
+        fresh->key = key;
+        if (!key.empty()) recent_[added_++ % capacity] = fresh;
+        return fresh;
+    }
+
+    [[gnu::cold]] static void report(const char* outcome, const compile_job& job) {
+        const std::string_view wanted = environment("KILN_LOG");
+        if (wanted.empty() || wanted == "0") return;
+        std::fputs(
+            text("kiln: {} for {}: {} ({})\n", job.name, job.tools->target, outcome, job.tools->nvrtc->description())
+                .c_str(),
+            stderr);
+    }
+
+    static constexpr std::size_t capacity = 256;
+
+    disk_cache disk_;
+    std::mutex mutex_;
+    std::shared_ptr<slot> recent_[capacity];
+    std::size_t added_ = 0;
+};
+
+[[nodiscard]] inline std::shared_ptr<const compiled_code> compile_cached(const compile_job& job) {
+    return immortal<compile_cache>().get(job);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <kiln/core/errors.hpp>
+#include <kiln/core/sha256.hpp>
+#include <kiln/core/statistics.hpp>
+#include <kiln/driver/handle.hpp>
+#include <kiln/jit/nvrtc.hpp>
+#include <kiln/jit/toolchain.hpp>
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace kiln::detail {
+
+/// All that one run of NVRTC depends on, in the form that NVRTC takes it. It owns none of the strings.
+struct compile_job {
+    using strings = std::vector<const char*>;
+
+    const toolchain* tools = nullptr;
+    const char* name = "";    ///< for messages
+    const char* path = name;  ///< where NVRTC takes the source to be
+    const char* source = "";
+    strings flags = {};
+    strings header_names = {};
+    strings header_sources = {};
+    strings name_expressions = {};
+    /// Adds the files that the source can include to a hash. Returns false if they cannot be known. Null if there are
+    /// none.
+    bool (*hash_includes)(const compile_job&, sha256&) = nullptr;
+};
+
+/// A folder that cannot exist.
+inline constexpr std::string_view nowhere = "/dev/null/";
+
+struct compiled_code {
+    std::string image;
+    std::string log;
+    std::vector<std::string> symbols;  ///< one for each name expression
+};
+
+/// One run of NVRTC.
+class nvrtc_program : immovable {
+public:
+    [[gnu::cold]] explicit nvrtc_program(const compile_job& job) : job_{job}, nvrtc_{*job.tools->nvrtc} {
+        check(nvrtc_.nvrtcCreateProgram(&program_, job.source, job.path, static_cast<int>(job.header_names.size()),
+                                        job.header_sources.data(), job.header_names.data()));
+    }
+    ~nvrtc_program() { nvrtc_.nvrtcDestroyProgram(&program_); }
+
+    /// Throws `compile_error`.
+    [[nodiscard, gnu::cold]] compiled_code compile() {
+        for (const char* expression : job_.name_expressions) check(nvrtc_.nvrtcAddNameExpression(program_, expression));
+        const std::string target = text("--gpu-architecture={}", job_.tools->target);
+        compile_job::strings flags = job_.flags;
+        flags.push_back(target.c_str());
+        // Version 13 would start the driver for a cache of its own, whose key kiln cannot vouch for.
+        if (nvrtc_.version >= 13000) flags.push_back("--no-cache");
+
+        tallies::compilations.add();
+        const nvrtcResult outcome = nvrtc_.nvrtcCompileProgram(program_, static_cast<int>(flags.size()), flags.data());
+        compiled_code code;
+        code.log = without(output(nvrtc_.nvrtcGetProgramLogSize, nvrtc_.nvrtcGetProgramLog, true), nowhere);
+        check(outcome, code.log);
+        code.image = output(nvrtc_.nvrtcGetCUBINSize, nvrtc_.nvrtcGetCUBIN, false);
+        if (code.image.empty()) code.image = output(nvrtc_.nvrtcGetPTXSize, nvrtc_.nvrtcGetPTX, true);
+        if (code.image.empty())
+            throw compile_error{text("{} gave neither a cubin nor PTX with these flags", job_.name), code.log};
+        for (const char* expression : job_.name_expressions) {
+            const char* symbol = nullptr;
+            check(nvrtc_.nvrtcGetLoweredName(program_, expression, &symbol));
+            code.symbols.push_back(text("{}", symbol));
+        }
+        return code;
+    }
+
+private:
+    [[gnu::cold, gnu::noinline]] void check(nvrtcResult outcome, const std::string& log = {}) const {
+        if (outcome == NVRTC_SUCCESS) return;
+        std::string searched;
+        if (log.find("open source file") != std::string::npos) {
+            for (const std::string_view flag : job_.flags) {
+                if (flag.starts_with("-I")) append_item(searched, flag.substr(2));
+            }
+            searched = text(". Headers were looked for in: {}",
+                            searched.empty() ? "no folder, as no toolkit headers were found" : searched.c_str());
+        }
+        throw compile_error{text("{} did not compile for {} ({}, from {}){}", job_.name, job_.tools->target,
+                                 nvrtc_.nvrtcGetErrorString(outcome), nvrtc_.description(), searched),
+                            log};
+    }
+
+    [[nodiscard, gnu::cold]] std::string output(decltype(&nvrtcGetPTXSize) get_size, decltype(&nvrtcGetPTX) get,
+                                                bool is_text) const {
+        std::size_t size = 0;
+        check(get_size(program_, &size));
+        std::string bytes(size, '\0');
+        if (size != 0) check(get(program_, bytes.data()));
+        if (size != 0 && is_text) bytes.pop_back();
+        return bytes;
+    }
+
+    const compile_job& job_;
+    const nvrtc_library& nvrtc_;
+    nvrtcProgram program_ = nullptr;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <kiln/core/errors.hpp>
+#include <kiln/core/sha256.hpp>
+#include <kiln/core/text.hpp>
+#include <kiln/platform/files.hpp>
+#include <kiln/platform/process.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace kiln::detail {
+
+/// Payloads under SHA-256 keys, in a folder that processes share without locks. An entry is the file `<key>.kiln`: a
+/// checksum of key and payload, then the payload. A failure to read is a miss, and a failure to write is ignored.
+class disk_cache {
+public:
+    disk_cache(std::string folder, std::uint64_t capacity) noexcept : folder_{std::move(folder)}, capacity_{capacity} {}
+
+    /// In `KILN_CACHE_DIR` or the user's cache folder, capped at `KILN_CACHE_SIZE` bytes or 256 MiB.
+    [[gnu::cold]] disk_cache() : disk_cache{text("{}", environment("KILN_CACHE_DIR")), std::uint64_t{256} << 20} {
+        if (const std::string caches = user_cache_folder(); folder_.empty() && !caches.empty())
+            folder_ = text("{}/kiln", caches);
+        const std::string size = text("{}", environment("KILN_CACHE_SIZE"));
+        if (size.find_first_not_of("0123456789") != std::string::npos) {
+            fail<argument_error>("KILN_CACHE_SIZE is '{}': it takes a number of bytes, in digits alone", size);
+        }
+        if (!size.empty()) capacity_ = std::strtoull(size.c_str(), nullptr, 10);
+    }
+
+    [[nodiscard, gnu::cold]] std::optional<std::string> find(std::string_view key) const {
+        if (folder_.empty() || capacity_ == 0) return std::nullopt;
+        std::optional<std::string> entry = read_file(path_of(key));
+        if (!entry || entry->size() < digest_size ||
+            !entry->starts_with(checksum(key, std::string_view{*entry}.substr(digest_size)))) {
+            return std::nullopt;
+        }
+        touch(path_of(key));  // eviction goes by last use
+        entry->erase(0, digest_size);
+        return entry;
+    }
+
+    [[gnu::cold]] void store(std::string_view key, std::string_view payload) {
+        const std::uint64_t bytes = digest_size + payload.size();
+        if (folder_.empty() || bytes > capacity_ || !make_folders(folder_)) return;
+        // Listing a full folder takes about as long as a compilation, so one listing makes room for several entries.
+        if (room_.fetch_sub(static_cast<std::int64_t>(bytes)) < static_cast<std::int64_t>(bytes)) {
+            const std::uint64_t spare = (capacity_ - bytes) / 16;
+            evict_down_to(capacity_ - bytes - spare);
+            room_ = static_cast<std::int64_t>(spare);
+        }
+        replace_file(path_of(key), text("{}{}", checksum(key, payload), payload));
+    }
+
+private:
+    static constexpr std::size_t digest_size = 64;
+    static constexpr std::string_view extension = ".kiln";
+
+    [[nodiscard]] std::string path_of(std::string_view key) const { return text("{}/{}{}", folder_, key, extension); }
+
+    [[nodiscard, gnu::cold]] static std::string checksum(std::string_view key, std::string_view payload) {
+        sha256 hash;
+        hash.add_field(key);
+        hash.add(payload);
+        return hash.finish();
+    }
+
+    /// Removes the entries used longest ago, and the drafts of killed writers with them. It leaves all other files
+    /// alone.
+    [[gnu::cold]] void evict_down_to(std::uint64_t limit) const {
+        struct entry {
+            const char* path;
+            file_status status;
+        };
+        const std::vector<std::string> paths = entries_of(folder_);
+        std::vector<entry> entries(paths.size());
+        std::size_t count = 0;
+        std::uint64_t total = 0;
+        for (const std::string& path : paths) {
+            const std::string_view name = std::string_view{path}.substr(folder_.size() + 1);
+            if (name.find_first_not_of("0123456789abcdef") != digest_size ||
+                !name.substr(digest_size).starts_with(extension))
+                continue;
+            entries[count] = {path.c_str(), status_of(path)};
+            total += entries[count++].status.bytes;
+        }
+        if (total <= limit) return;
+        std::qsort(entries.data(), count, sizeof(entry), [](const void* a, const void* b) {
+            const std::int64_t age =
+                static_cast<const entry*>(a)->status.modified - static_cast<const entry*>(b)->status.modified;
+            return age < 0 ? -1 : age > 0 ? 1 : 0;
+        });
+        for (std::size_t i = 0; i < count && total > limit; ++i) {
+            std::remove(entries[i].path);
+            total -= entries[i].status.bytes;
+        }
+    }
+
+    std::string folder_;  // empty if there is nowhere to keep it
+    std::uint64_t capacity_;
+    std::atomic<std::int64_t> room_ = 0;  // what this process may write before it looks at the folder again
+};
+
+}  // namespace kiln::detail

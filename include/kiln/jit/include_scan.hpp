@@ -1,0 +1,132 @@
+#pragma once
+
+#include <kiln/core/sha256.hpp>
+#include <kiln/jit/compile_job.hpp>
+#include <kiln/platform/components.hpp>
+#include <kiln/platform/files.hpp>
+
+#include <cstddef>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Finds the headers that a source can reach without running the preprocessor, which costs as much as compiling.
+// It errs on the side of finding too many: it ignores #if and comments, and takes every file that a name could mean.
+
+namespace kiln::detail {
+
+struct include_list {
+    std::vector<std::string> names;
+    bool is_unpredictable = false;  ///< a header is named by a macro, or the result depends on the clock
+};
+
+[[nodiscard, gnu::cold]] inline include_list scan_includes(std::string_view original) {
+    const std::string spliced = without(without(original, "\\\r\n"), "\\\n");
+    const std::string_view source = spliced;
+    include_list found;
+    found.is_unpredictable = source.find("__DATE__") != source.npos || source.find("__TIME") != source.npos;
+
+    constexpr std::string_view keyword = "include";
+    for (std::size_t at = source.find(keyword); at != source.npos; at = source.find(keyword, at + 1)) {
+        std::string_view before = source.substr(0, at);
+        before = before.substr(0, before.find_last_not_of(" \t") + 1);
+        if (!before.ends_with('#') && !before.ends_with("*/") && !before.ends_with("%:") && !before.ends_with("__has_"))
+            continue;
+
+        std::string_view rest = source.substr(at + keyword.size());
+        if (rest.starts_with("_next")) rest.remove_prefix(5);
+        rest = rest.substr(0, rest.find('\n'));
+        const std::size_t open = rest.find_first_not_of(" \t\r(");
+        if (open == rest.npos || rest[open] == ')') continue;  // as in `defined(__has_include)`
+        const bool is_literal = rest[open] == '<' || rest[open] == '"';
+        const std::size_t close = is_literal ? rest.find(rest[open] == '<' ? '>' : '"', open + 1) : rest.npos;
+        if (close == rest.npos) {
+            found.is_unpredictable = true;
+        } else {
+            found.names.emplace_back(rest.substr(open + 1, close - open - 1));
+        }
+    }
+    return found;
+}
+
+/// The values of an NVRTC option in any of its spellings: `-Ia`, `-I=a`, `-I a`, `--include-path=a`.
+[[nodiscard, gnu::cold]] inline path_list option_values(const compile_job::strings& flags, std::string_view brief,
+                                                        std::string_view full) {
+    path_list values;
+    for (std::size_t i = 0; i < flags.size(); ++i) {
+        std::string_view flag = flags[i];
+        const std::string_view option = flag.starts_with(full) ? full : brief;
+        if (!flag.starts_with(option)) continue;
+        flag.remove_prefix(option.size());
+        while (flag.starts_with('=') || flag.starts_with(' ')) flag.remove_prefix(1);
+        values.emplace_back(flag.empty() && i + 1 < flags.size() ? flags[i + 1] : flag);
+    }
+    return values;
+}
+
+/// Hashes the name and contents of every file that a job can include.
+class include_hasher {
+public:
+    include_hasher(const compile_job& job, const path_list& toolkit, sha256& hash)
+        : job_{job}, toolkit_{toolkit}, hash_{hash}, folders_{option_values(job.flags, "-I", "--include-path")} {}
+
+    /// Returns false if the files cannot be known.
+    [[nodiscard, gnu::cold]] bool run() {
+        for (const std::string& name : option_values(job_.flags, "-include", "--pre-include")) follow(name, ".");
+        for (const std::string_view flag : job_.flags) is_known_ = is_known_ && !scan_includes(flag).is_unpredictable;
+        read(job_.source, {});
+        while (!waiting_.empty()) {
+            const std::string path = std::move(waiting_.back());
+            waiting_.pop_back();
+            const std::optional<std::string> contents = read_file(path);
+            hash_.add_field(path);
+            hash_.add_field(contents.value_or("unreadable"));
+            if (contents) read(*contents, path);
+        }
+        return is_known_;
+    }
+
+private:
+    [[gnu::cold]] void read(std::string_view contents, const std::string& path) {
+        const include_list found = scan_includes(contents);
+        // Thrust names some of its own headers through macros. Those change only when the whole toolkit does.
+        bool is_toolkit = false;
+        for (const std::string& folder : toolkit_) is_toolkit = is_toolkit || path.starts_with(folder + '/');
+        is_known_ = is_known_ && (is_toolkit || !found.is_unpredictable);
+        for (const std::string& name : found.names) follow(name, path.empty() ? path : folder_of(path));
+    }
+
+    [[gnu::cold]] void follow(const std::string& name, const std::string& beside) {
+        if (!beside.empty()) visit(text("{}/{}", beside, name));
+        if (!names_.insert(name).second) return;
+        if (name.starts_with('/') || name.find(':') != name.npos) visit(name);
+        for (const std::string& folder : folders_) visit(text("{}/{}", folder, name));
+        // Comparing file names alone covers every spelling of a path that NVRTC may accept.
+        const auto file_name = [](std::string_view path) { return path.substr(path.find_last_of('/') + 1); };
+        for (std::size_t i = 0; i < job_.header_names.size(); ++i) {
+            if (file_name(job_.header_names[i]) == file_name(name)) read(job_.header_sources[i], job_.header_names[i]);
+        }
+    }
+
+    [[gnu::cold]] void visit(const std::string& path) {
+        if (!status_of(path).is_file) return;
+        // A linked file's own quoted includes are looked for beside the link, so only its folder is resolved.
+        const std::string real = text("{}/{}", real_path(folder_of(path)), path.substr(path.find_last_of("/\\") + 1));
+        hash_.add_field(path);
+        hash_.add_field(real);
+        if (files_.insert(real).second) waiting_.push_back(real);
+    }
+
+    const compile_job& job_;
+    const path_list& toolkit_;
+    sha256& hash_;
+    path_list folders_;
+    path_list waiting_;
+    std::set<std::string> names_;
+    std::set<std::string> files_;
+    bool is_known_ = true;
+};
+
+}  // namespace kiln::detail

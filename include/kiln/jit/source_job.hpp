@@ -1,0 +1,99 @@
+#pragma once
+
+#include <kiln/jit/compile_cache.hpp>
+#include <kiln/jit/compile_options.hpp>
+#include <kiln/jit/include_scan.hpp>
+#include <kiln/jit/standard_headers.hpp>
+#include <kiln/platform/components.hpp>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Turns a user's source and options into a job for the compiler.
+
+namespace kiln::detail {
+
+/// The header folders that go with each NVRTC, looked for once.
+class toolkit_headers {
+public:
+    [[nodiscard, gnu::cold]] const path_list& of(const nvrtc_library& nvrtc) {
+        const std::lock_guard lock{mutex_};
+        const auto [entry, is_new] = folders_.try_emplace(&nvrtc);
+        if (is_new) entry->second = header_folders(nvrtc.file, nvrtc.version / 1000);
+        return entry->second;
+    }
+
+private:
+    std::mutex mutex_;
+    std::map<const nvrtc_library*, path_list> folders_;
+};
+
+[[nodiscard, gnu::cold]] inline std::vector<std::string> flags_for(const compile_options& options,
+                                                                   const nvrtc_library& nvrtc) {
+    std::vector<std::string> flags = options.flags;
+    bool has_dialect = false;
+    for (const std::string& flag : flags)
+        has_dialect = has_dialect || flag.starts_with("-std") || flag.starts_with("--std");
+    if (!has_dialect) flags.push_back(text("--std=c++20"));
+    if (options.fast_math) flags.push_back(text("--use_fast_math"));
+    for (const define& macro : options.defines) flags.push_back(text("-D{}", macro.definition));
+    for (const path_list* folders : {&options.include_paths, &immortal<toolkit_headers>().of(nvrtc)}) {
+        for (const std::string& folder : *folders) flags.push_back(text("-I{}", folder));
+    }
+    return flags;
+}
+
+/// NVRTC takes strings that end at the first zero, and would silently drop the rest.
+[[nodiscard, gnu::cold]] inline const char* whole_string(const std::string& given, std::string_view what) {
+    if (given.find('\0') != std::string::npos)
+        fail<argument_error>("{} holds a zero byte, so it is not UTF-8 text", what);
+    return given.c_str();
+}
+
+[[nodiscard, gnu::cold]] inline std::shared_ptr<const compiled_code>
+compile_source(std::string_view source, const compile_options& options, const toolchain& tools,
+               const std::vector<std::string>& names) {
+    if (options.name.find_first_of("\"\n") != std::string::npos)
+        fail<argument_error>("a source's name cannot hold a quote or a line break");
+    if (source.starts_with("\xef\xbb\xbf")) source.remove_prefix(3);
+    // NVRTC looks for quoted headers beside the including file, and --no-source-include would turn that off for every
+    // header too. So the source is placed in a folder that cannot exist, and #line gives it back its name.
+    const std::string path = text("{}{}", nowhere, options.name);
+    const std::string placed = text("#line 1 \"{}\"\n{}", options.name, source);
+    const std::vector<std::string> flags = flags_for(options, *tools.nvrtc);
+
+    compile_job job{.tools = &tools,
+                    .name = options.name.c_str(),
+                    .path = path.c_str(),
+                    .source = whole_string(placed, options.name)};
+    for (const std::string& flag : flags) job.flags.push_back(whole_string(flag, "an option"));
+    for (const std::string& name : names) job.name_expressions.push_back(whole_string(name, "a name to instantiate"));
+    const auto add_header = [&](const char* name, const char* contents) {
+        for (const std::string_view earlier : job.header_names) {
+            if (earlier == name) return false;
+        }
+        job.header_names.push_back(name);
+        job.header_sources.push_back(contents);
+        return true;
+    };
+    for (const header& given : options.headers) {
+        if (!add_header(given.name.c_str(), whole_string(given.source, given.name)))
+            fail<argument_error>("two headers are named {}", given.name);
+    }
+    for (const auto& [name, contents] : device_source::standard_headers) {
+        bool is_users = false;  // a header in memory would hide theirs
+        for (const std::string& folder : options.include_paths)
+            is_users = is_users || status_of(text("{}/{}", folder, name)).is_file;
+        if (!is_users) add_header(name, contents);
+    }
+    job.hash_includes = [](const compile_job& whole, sha256& hash) {
+        return include_hasher{whole, immortal<toolkit_headers>().of(*whole.tools->nvrtc), hash}.run();
+    };
+    return compile_cached(job);
+}
+
+}  // namespace kiln::detail
