@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.25)
+project(kiln VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "GPU arrays and run-time CUDA for C++, without nvcc")
+
+option(KILN_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_BUILD_SIMULATOR "Build the stand-in driver that runs kernels on the CPU" ${KILN_BUILD_TESTS})
+option(KILN_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+
+find_package(CUDAToolkit 12.4 REQUIRED)
+find_package(Threads REQUIRED)
+
+# Only the toolkit's headers: the driver and NVRTC are opened at run time.
+add_library(kiln INTERFACE)
+add_library(kiln::kiln ALIAS kiln)
+target_compile_features(kiln INTERFACE cxx_std_20)
+target_include_directories(kiln INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_include_directories(kiln SYSTEM INTERFACE $<BUILD_INTERFACE:${CUDAToolkit_INCLUDE_DIRS}>)
+target_link_libraries(kiln INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+
+# For the project's own programs.
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(KILN_WARNINGS -Wall -Wextra -Wpedantic -Wconversion)
+
+if(KILN_BUILD_TESTS)
+    find_package(Catch2 3 REQUIRED)
+    include(Catch)
+    enable_testing()
+endif()
+if(KILN_BUILD_SIMULATOR OR KILN_BUILD_TESTS)
+    add_subdirectory(tests/simulator)
+endif()
+if(KILN_BUILD_TESTS)
+    add_subdirectory(tests)
+endif()
+if(KILN_BUILD_EXAMPLES)
+    add_subdirectory(examples)
+endif()
+if(KILN_BUILD_BENCHMARKS)
+    add_subdirectory(tests/benchmarks)
+endif()

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <kiln/array/expression.hpp>
+#include <kiln/core/slice.hpp>
+#include <kiln/driver/kernel_argument.hpp>
+
+#include <array>
+#include <concepts>
+#include <cstdint>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+namespace kiln {
+
+template <detail::element T>
+class gpu_view;
+
+template <detail::element T>
+class gpu_array;
+
+namespace detail {
+
+/// A struct of type `T`, on the device, as a graph that broadcasts.
+[[nodiscard]] inline node_ptr record_node(const context_ptr& context, dtype type, const void* bytes) {
+    const window place = new_window(context, type, {});
+    upload(bytes_of(place), bytes);
+    return load_node(place);
+}
+
+/// What can be assigned to elements of type `T`, or else gives a clear message at compile time.
+template <class A, class T>
+concept source_for = operand<A> || std::same_as<A, T>;
+
+/// Writes `source` to the elements of `target`, with broadcasting.
+template <class T, source_for<T> A>
+void assign_to(const window& target, const A& source) {
+    node_ptr value;
+    if constexpr (operand<A>) {
+        value = assignable_as<T>(source);
+    } else if constexpr (std::is_enum_v<A>) {
+        value = assignable_as<T>(static_cast<std::underlying_type_t<A>>(source));
+    } else {
+        if (target.layout.size() == 0) return;
+        value = record_node(target.memory->context, dtype_of<T>, &source);
+    }
+    assign({&target, 1}, {&value, 1});
+}
+
+[[nodiscard]] inline window copied_to(const context_ptr& context, const window& from) {
+    const window source = contiguous(current_values(from));
+    window copy = new_window(context, from.type, from.layout.shape);
+    copy_on_device(bytes_of(copy), bytes_of(source));
+    return copy;
+}
+
+/// What arrays and views share. Their elements are `Element`, or `ConstElement` through a const object.
+template <class Element, class ConstElement>
+class array_base : public readable<array_base<Element, ConstElement>, std::remove_const_t<Element>> {
+    using T = std::remove_const_t<Element>;
+
+public:
+    [[nodiscard]] const kiln::shape& shape() const noexcept { return place_.layout.shape; }
+
+    /// The distance between neighbours along each axis, in elements.
+    [[nodiscard]] axis_list strides() const { return std::span{place_.layout.strides, place_.layout.rank()}; }
+
+    /// Whether the elements are adjacent, in row-major order.
+    [[nodiscard]] bool is_contiguous() const { return place_.layout.is_contiguous(); }
+
+    /// The raw device pointer to the first element. kiln neither orders what is done through it nor keeps the memory
+    /// alive for it.
+    [[nodiscard]] Element* data() noexcept { return reinterpret_cast<Element*>(place_.address()); }
+    [[nodiscard]] ConstElement* data() const noexcept { return reinterpret_cast<ConstElement*>(place_.address()); }
+
+    /// A view of everything.
+    [[nodiscard]] gpu_view<Element> view() { return seen_as<Element>(place_.layout); }
+    [[nodiscard]] gpu_view<ConstElement> view() const { return seen_as<ConstElement>(place_.layout); }
+
+    /// A view by NumPy's basic indexing: integers, `slice`, `newaxis` and `ellipsis`. Omitted axes are whole. Throws
+    /// `argument_error` for an index out of range, and `shape_error` for too many.
+    template <std::convertible_to<subscript>... Indices>
+    [[nodiscard]] gpu_view<Element> operator()(const Indices&... indices) {
+        return seen_as<Element>(part(indices...));
+    }
+    template <std::convertible_to<subscript>... Indices>
+    [[nodiscard]] gpu_view<ConstElement> operator()(const Indices&... indices) const {
+        return seen_as<ConstElement>(part(indices...));
+    }
+
+    /// A view with the axes reversed.
+    [[nodiscard]] gpu_view<Element> transpose() { return seen_as<Element>(transposed(place_.layout)); }
+    [[nodiscard]] gpu_view<ConstElement> transpose() const { return seen_as<ConstElement>(transposed(place_.layout)); }
+
+    /// A view whose axis `i` is axis `order[i]` of this.
+    [[nodiscard]] gpu_view<Element> transpose(const axis_list& order) {
+        return seen_as<Element>(permuted(place_.layout, order));
+    }
+    [[nodiscard]] gpu_view<ConstElement> transpose(const axis_list& order) const {
+        return seen_as<ConstElement>(permuted(place_.layout, order));
+    }
+
+    /// A view of the same elements in row-major order. One extent may be -1. Throws `shape_error` if the sizes differ,
+    /// or if only a copy could have that shape.
+    [[nodiscard]] gpu_view<Element> reshape(const kiln::shape& extents) {
+        return seen_as<Element>(reshaped(place_.layout, extents));
+    }
+    [[nodiscard]] gpu_view<ConstElement> reshape(const kiln::shape& extents) const {
+        return seen_as<ConstElement>(reshaped(place_.layout, extents));
+    }
+
+    /// A new array with these elements, in any context.
+    [[nodiscard]] gpu_array<T> to(const kiln::context& where) const {
+        return gpu_array<T>{copied_to(state_of(where), place_)};
+    }
+
+    friend const window& window_of(const array_base& array) noexcept { return array.place_; }
+    friend node_ptr graph_of(const array_base& array) { return current_values(array.place_); }
+
+protected:
+    array_base() noexcept = default;
+    explicit array_base(window place) noexcept : place_{std::move(place)} {}
+
+    [[nodiscard]] static window nothing() noexcept { return {.type = dtype_of<T>, .layout = row_major(0)}; }
+
+    window place_ = nothing();
+
+private:
+    template <class... Indices>
+    [[nodiscard]] layout part(const Indices&... indices) const {
+        return indexed(place_.layout, std::array<subscript, sizeof...(Indices)>{subscript{indices}...});
+    }
+
+    template <class Seen>
+    [[nodiscard]] gpu_view<Seen> seen_as(const layout& arranged) const {
+        return gpu_view<Seen>{window{place_.memory, place_.base, place_.type, arranged}};
+    }
+};
+
+/// An array or a view.
+template <class A>
+concept stored = requires(const A& array) { window_of(array); };
+
+/// An array that is not const, or a view of elements that are not.
+template <class A>
+concept writable = stored<A> && !std::is_const_v<std::remove_pointer_t<decltype(std::declval<A&>().data())>>;
+
+}  // namespace detail
+
+/// An array or a view is a pointer to its elements, if they are contiguous.
+template <detail::stored A>
+struct kernel_argument<A> {
+    template <class Given>
+    static detail::argument convert(Given& array) {
+        const detail::window& place = window_of(array);
+        return {.type = place.type,
+                .is_const = !detail::writable<Given>,
+                .is_contiguous = place.layout.is_contiguous(),
+                .last_extent = place.layout.rank() == 0 ? 1 : place.layout.shape[-1],
+                .memory = place.memory,
+                .word = place.address()};
+    }
+};
+
+}  // namespace kiln

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <kiln/array/expression.hpp>
+#include <kiln/array/gpu_array.hpp>
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace kiln {
+namespace detail {
+
+/// Several arrays and views on the left of one assignment.
+template <class... Targets>
+class tied {
+public:
+    explicit tied(Targets&&... targets) noexcept : targets_{targets...} {}
+
+    /// Assigns each value as `=` would, as if all were read first, in one kernel where the shapes allow it.
+    template <operand... Sources>
+        requires(sizeof...(Sources) == sizeof...(Targets))
+    void operator=(const std::tuple<Sources...>& sources) && {  // NOLINT(misc-unconventional-assign-operator)
+        assign_all(sources, std::index_sequence_for<Targets...>{});
+    }
+
+private:
+    template <class Target>
+    static constexpr bool is_array = std::same_as<std::remove_cvref_t<Target>, gpu_array<value_of<Target>>>;
+
+    template <class Target, class Source>
+    [[nodiscard]] static window destination(const Target& target, const Source& /*source*/, const node& value) {
+        const bool is_resized = is_array<Target> && array_like<Source> && value.shape() != target.shape();
+        return is_resized ? new_window(context_of(value), value.type(), value.shape()) : window_of(target);
+    }
+
+    template <class Target>
+    static void keep(Target& target, window& written) noexcept {
+        if constexpr (is_array<Target>) target = Target{std::move(written)};
+    }
+
+    template <class Sources, std::size_t... I>
+    void assign_all(const Sources& sources, std::index_sequence<I...> /*positions*/) {
+        const node_ptr values[] = {assignable_as<value_of<Targets>>(std::get<I>(sources))...};
+        window places[] = {destination(std::get<I>(targets_), std::get<I>(sources), *values[I])...};
+        assign(places, values);
+        (keep(std::get<I>(targets_), places[I]), ...);
+    }
+
+    std::tuple<Targets&...> targets_;
+};
+
+class time_eraser final : public graph_rewriter {
+    node_ptr replace(const node& /*old*/, std::shared_ptr<node> copy) override {
+        copy->time = node::always;
+        return copy;
+    }
+};
+
+}  // namespace detail
+
+/// A new array with the value of an expression, a view or an array.
+template <detail::array_like A>
+[[nodiscard]] gpu_array<detail::value_of<A>> eval(const A& source) {
+    return source;
+}
+
+/// A tuple of new arrays, made by one kernel where the shapes allow it.
+template <detail::array_like... As>
+    requires(sizeof...(As) > 1)
+[[nodiscard]] std::tuple<gpu_array<detail::value_of<As>>...> eval(const As&... sources) {
+    const detail::node_ptr values[] = {graph_of(sources)...};
+    std::array<detail::window, sizeof...(As)> places;
+    for (std::size_t i = 0; i < sizeof...(As); ++i) {
+        places[i] = detail::new_window(detail::context_of(*values[i]), values[i]->type(), values[i]->shape());
+    }
+    detail::assign(places, values, true);
+    return std::apply([](auto&... place) { return std::tuple{gpu_array<detail::value_of<As>>{std::move(place)}...}; },
+                      places);
+}
+
+/// `kiln::tie(a, b) = std::tuple{e1, e2}` reads both expressions before it writes either array or view.
+template <detail::writable... Targets>
+    requires(sizeof...(Targets) > 0)
+[[nodiscard]] detail::tied<Targets...> tie(Targets&&... targets) noexcept {
+    return detail::tied<Targets...>{std::forward<Targets>(targets)...};
+}
+
+/// An expression that reads whatever its operands' storage holds when it is evaluated, for reuse in a loop.
+template <detail::array_like A>
+[[nodiscard]] expression<detail::value_of<A>> live(const A& source) {
+    detail::node_ptr graph = graph_of(source);
+    detail::time_eraser{}.rewrite({&graph, 1});
+    return expression<detail::value_of<A>>{std::move(graph)};
+}
+
+}  // namespace kiln

@@ -1,0 +1,189 @@
+#pragma once
+
+#include <kiln/array/executor.hpp>
+#include <kiln/codegen/elementwise.hpp>
+#include <kiln/codegen/overlap.hpp>
+#include <kiln/codegen/rewrite.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+// Evaluation: from graphs and the windows that they are assigned to, to the kernels and temporaries that it takes.
+
+namespace kiln::detail {
+
+/// Whether `output` overlaps a source of `code` in any way but element for element, which each thread reads before it
+/// writes.
+[[nodiscard]] inline bool has_hazard(const window& output, const program& code) noexcept {
+    for (const node* source : code.sources) {
+        const window& input = source->place;
+        if (input.memory == nullptr) continue;
+        const bool blocks_apart = input.memory->address >= output.memory->address + output.memory->bytes ||
+                                  output.memory->address >= input.memory->address + input.memory->bytes;
+        if (!blocks_apart && !same_elements(output, input, output.layout.rank()) && may_overlap(output, input))
+            return true;
+    }
+    return false;
+}
+
+/// Writes each value to its target in one kernel. Returns false, having done nothing, if one kernel cannot do that.
+[[gnu::noinline]] inline bool write_in_one_pass(executor& on, std::span<const window> targets,
+                                                std::span<const node_ptr> values) {
+    kernel_plan plan;
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+        if (targets[i].layout.shape != targets[0].layout.shape || !plan.program.add(*values[i])) return false;
+        add_operand(plan, targets[i]);
+    }
+    if (targets[0].layout.size() == 0) return true;
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+        if (has_hazard(targets[i], plan.program)) return false;
+        for (std::size_t j = 0; j < i; ++j) {
+            if (may_overlap(targets[i], targets[j])) return false;
+        }
+    }
+    plan_elementwise(plan);
+    on.run(plan);
+    return true;
+}
+
+/// Computes a graph that fits one kernel into a new temporary.
+[[nodiscard, gnu::cold]] inline window stage(executor& on, const node_ptr& value) {
+    window staged = on.temporary(value->type(), value->shape());
+    write_in_one_pass(on, {&staged, 1}, {&value, 1});
+    return staged;
+}
+
+/// Computes the reductions in graphs, and enough of any oversized part that each root then fits one kernel.
+class graph_lowering final : public graph_rewriter {
+public:
+    /// `preferred` is where the result of the reduction `root` is wanted.
+    graph_lowering(executor& on, const node* root, const window* preferred) noexcept
+        : on_{on}, root_{root}, preferred_{preferred} {}
+
+private:
+    [[gnu::cold]] node_ptr replace(const node& old, std::shared_ptr<node> copy) override {
+        if (copy->is == node::form::reduce)
+            return load_node(copy->reduce(on_, *copy, &old == root_ ? preferred_ : nullptr));
+        if (copy->is == node::form::view) {
+            window place = copy->inputs[0]->place;
+            place.layout = copy->place.layout;
+            return load_node(place);
+        }
+        while (!program{}.add(*copy)) {
+            const std::size_t largest = largest_input(*copy);
+            copy->set_input(largest, load_node(stage(on_, copy->inputs[largest])));
+        }
+        return copy;
+    }
+
+    [[nodiscard, gnu::cold]] static std::size_t largest_input(const node& parent) {
+        std::size_t largest = 0;
+        std::size_t most = 0;
+        for (std::size_t i = 0; i < parent.op->arity; ++i) {
+            program part;
+            if (!part.add(*parent.inputs[i]) || part.visited.size() <= most) continue;
+            largest = i;
+            most = part.visited.size();
+        }
+        return largest;
+    }
+
+    executor& on_;
+    const node* root_;
+    const window* preferred_;
+};
+
+[[gnu::cold, gnu::noinline]] inline void write_in_steps(executor& on, std::span<const window> targets,
+                                                        std::span<const node_ptr> graphs, bool targets_are_new) {
+    std::vector<node_ptr> values(graphs.begin(), graphs.end());
+    const bool is_reduction =
+        values.size() == 1 && values[0]->is == node::form::reduce && values[0]->shape() == targets[0].layout.shape;
+    graph_lowering{on, is_reduction ? values[0].get() : nullptr, targets.data()}.rewrite(values);
+    if (is_reduction && values[0]->place.memory == targets[0].memory) return;  // it went straight there
+    if (write_in_one_pass(on, targets, values)) return;
+
+    // Everything is read before anything is written.
+    if (!targets_are_new) {
+        for (node_ptr& value : values) value = load_node(stage(on, value));
+    }
+    for (std::size_t i = 0; i < targets.size(); ++i) write_in_one_pass(on, targets.subspan(i, 1), {&values[i], 1});
+}
+
+/// Writes each value, which has its target's type and broadcasts to its shape, as if all were read first.
+inline void write(executor& on, std::span<const window> targets, std::span<const node_ptr> values,
+                  bool targets_are_new) {
+    if (!write_in_one_pass(on, targets, values)) write_in_steps(on, targets, values, targets_are_new);
+}
+
+[[nodiscard]] inline bool is_plain_copy(const window& target, const node& value) {
+    return value.is == node::form::load && value.place.layout.size() == target.layout.size() &&
+           target.layout.is_contiguous() && value.place.layout.is_contiguous() && !may_overlap(target, value.place);
+}
+
+/// Does a plain copy or fill through the driver, which needs no compiler. Returns whether `value` was one.
+[[nodiscard]] inline bool write_without_kernel(const window& target, const node& value) {
+    if (is_plain_copy(target, value)) {
+        check_unchanged(value);
+        copy_on_device(bytes_of(target), bytes_of(value.place));
+        return true;
+    }
+    if (value.is != node::form::scalar || !target.layout.is_contiguous()) return false;
+    const std::uint64_t bits = value.value.converted(target.type).encoded();
+    if (bits != 0 && target.type.size > 4) return false;
+    fill_bytes(bytes_of(target), static_cast<std::uint32_t>(bits), bits != 0 ? target.type.size : 1);
+    return true;
+}
+
+inline void check_same_context(const allocation* a, const allocation* b) {
+    if (a == nullptr || b == nullptr || same_context(*a->context, *b->context)) return;
+    fail<argument_error>(
+        "these arrays are in different contexts (on devices {} and {}): copy one over with to(context)",
+        a->context->device.ordinal(), b->context->device.ordinal());
+}
+
+/// The context that a graph's result lives in.
+[[nodiscard]] inline context_ptr context_of(const node& value) {
+    return value.home != nullptr ? value.home->context : default_context();
+}
+
+/// Assigns each value, which has its target's type. Throws before any target is touched.
+[[gnu::noinline]] inline void assign(std::span<const window> targets, std::span<const node_ptr> values,
+                                     bool targets_are_new = false) {
+    const allocation* home = nullptr;
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+        if (!assigns_to(values[i]->shape(), targets[i].layout.shape)) {
+            fail<shape_error>("cannot assign shape {} to shape {}", to_string(values[i]->shape()),
+                              to_string(targets[i].layout.shape));
+        }
+        if (home == nullptr) home = targets[i].memory.get();
+        check_same_context(home, targets[i].memory.get());
+        check_same_context(home, values[i]->home);
+    }
+    if (home == nullptr || (targets.size() == 1 && write_without_kernel(targets[0], *values[0]))) return;
+    device_executor on{home->context};
+    write(on, targets, values, targets_are_new);
+}
+
+/// A graph's value in new storage.
+[[nodiscard, gnu::noinline]] inline window evaluated(const node_ptr& value) {
+    window result = new_window(context_of(*value), value->type(), value->shape());
+    assign({&result, 1}, {&value, 1}, true);
+    return result;
+}
+
+/// A graph's value in row-major order: where it already is, if it is there.
+[[nodiscard]] inline window contiguous(const node_ptr& value) {
+    if (value->is != node::form::load || !value->place.layout.is_contiguous()) return evaluated(value);
+    check_unchanged(*value);
+    return value->place;
+}
+
+/// A leaf that reads `place` as it is now.
+[[nodiscard]] inline node_ptr current_values(const window& place) {
+    return load_node(place, place.memory != nullptr ? place.memory->history.now() : node::always);
+}
+
+}  // namespace kiln::detail

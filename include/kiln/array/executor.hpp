@@ -1,0 +1,106 @@
+#pragma once
+
+#include <kiln/codegen/parameters.hpp>
+#include <kiln/codegen/plan.hpp>
+#include <kiln/driver/allocation.hpp>
+#include <kiln/driver/image.hpp>
+#include <kiln/driver/launch.hpp>
+#include <kiln/driver/transfer.hpp>
+#include <kiln/jit/compile_cache.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <utility>
+
+namespace kiln::detail {
+
+/// Uninitialised row-major storage. Throws `shape_error` before it allocates.
+[[nodiscard, gnu::noinline]] inline window new_window(const context_ptr& context, dtype type, const shape& extents) {
+    allocation_ptr memory = allocate(context, static_cast<std::size_t>(checked_size(extents, type.size)) * type.size);
+    const std::uint64_t base = memory->address;
+    return {std::move(memory), base, type, row_major(extents)};
+}
+
+/// The bytes of a contiguous window.
+[[nodiscard]] inline device_span bytes_of(const window& place) noexcept {
+    return {place.memory.get(), place.address(), static_cast<std::size_t>(place.layout.size()) * place.type.size};
+}
+
+/// NumPy would have read an operand when the expression was written down, so one that has changed since is refused.
+inline void check_unchanged(const node& leaf) {
+    allocation* const memory = leaf.place.memory.get();
+    if (memory == nullptr || leaf.time >= memory->history.now()) return;
+    const std::lock_guard lock{memory->uses.mutex};
+    if (!memory->history.this_thread_wrote_after(leaf.time)) return;
+    fail<argument_error>("this expression reads an array of shape {} that was written after the expression was made. "
+                         "Call eval(e) before the write to keep the old values, or use live(e) for the current ones",
+                         to_string(leaf.shape()));
+}
+
+/// Carries out the steps of an evaluation, or only writes them down.
+class executor {
+public:
+    explicit executor(const context_ptr& in) noexcept : context{in} {}
+
+    [[nodiscard]] virtual window temporary(dtype type, const shape& extents) = 0;
+    virtual void run(const kernel_plan& plan) = 0;
+
+    const context_ptr& context;
+
+protected:
+    ~executor() = default;
+};
+
+class device_executor final : public executor {
+public:
+    using executor::executor;
+
+    [[nodiscard]] window temporary(dtype type, const shape& extents) override {
+        return new_window(context, type, extents);
+    }
+
+    void run(const kernel_plan& plan) override {
+        for (const program::visit& each : plan.program.visited) check_unchanged(*each.at);
+        const kernel_table::loaded kernel =
+            context->kernels.find(plan_identity{plan}.words(), [&] { return build(plan); });
+
+        std::uint64_t values[max_parameters];
+        void* parameters[max_parameters];
+        std::size_t count = 0;
+        const auto pass = [&](std::uint64_t bits) {
+            values[count] = bits;
+            parameters[count] = &values[count];
+            ++count;
+        };
+        for_each_parameter(plan, [&](parameter_role, std::size_t, std::size_t, std::uint64_t bits) { pass(bits); });
+        for (const std::uint64_t bits : plan.extras) pass(bits);
+
+        bounded_vector<access, max_results + max_sources> accesses;
+        for (std::size_t i = 0; i < plan.operands.size(); ++i) {
+            if (allocation* memory = plan.operands[i].place->memory.get())
+                accesses.push_back({memory, i < plan.outputs});
+        }
+        launch(stream_for(context), kernel.function, {.grid = {plan.grid_x, plan.grid_y}, .block = block_threads},
+               parameters, accesses.span(), kernel.starts_early);
+    }
+
+private:
+    [[nodiscard, gnu::cold, gnu::noinline]] kernel_table::loaded build(const kernel_plan& plan) const {
+        const toolchain tools = toolchain_for(context->capability);
+        const std::string source = plan.form->source(plan);
+        const auto code = compile_cached({.tools = &tools,
+                                          .name = plan.form->name,
+                                          .source = source.c_str(),
+                                          .flags = {"--std=c++17", "--minimal", "--disable-warnings"}});
+        const context_guard guard{context->handle};
+        kernel_table::loaded kernel{.owner = load_image(code->image), .starts_early = tools.architecture >= 90};
+        const CUresult found = api::cuModuleGetFunction.attempt(&kernel.function, kernel.owner, plan.form->name);
+        if (found != CUDA_SUCCESS) api::cuModuleUnload.attempt(kernel.owner);
+        api::cuModuleGetFunction.check(found);
+        return kernel;
+    }
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,180 @@
+#pragma once
+
+#include <kiln/array/evaluate.hpp>
+#include <kiln/codegen/apply.hpp>
+#include <kiln/codegen/rewrite.hpp>
+#include <kiln/core/slice.hpp>
+#include <kiln/driver/context.hpp>
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace kiln {
+namespace detail {
+
+/// What arrays, views and expressions can all do. `Derived` has `shape()`, and a `graph_of` to go with it.
+template <class Derived, class T>
+class readable {
+public:
+    using value_type = T;
+    using readable_type = Derived;
+
+    /// The number of axes.
+    [[nodiscard]] std::size_t ndim() const noexcept { return self().shape().size(); }
+
+    /// The number of elements.
+    [[nodiscard]] std::size_t size() const noexcept { return static_cast<std::size_t>(size_of(self().shape())); }
+
+    /// The elements in row-major order. Waits for the work that makes them.
+    [[nodiscard]] std::vector<T> to_host() const { return downloaded<T>(bytes_of(contiguous(graph_of(self())))); }
+
+    /// The only element, once it is ready. Throws `shape_error` if there is not exactly one.
+    [[nodiscard]] T item() const {
+        if (size() != 1)
+            fail<shape_error>("only an array of one element is a single value, and this one has shape {}",
+                              to_string(self().shape()));
+        return to_host()[0];
+    }
+
+    /// `item()`, as a condition.
+    explicit operator bool() const
+        requires arithmetic<T>
+    {
+        return item() != T{};
+    }
+
+    /// Where its elements are, or will be.
+    [[nodiscard]] kiln::context context() const { return kiln::context{context_of(*graph_of(self()))}; }
+
+private:
+    friend Derived;
+    readable() = default;
+
+    [[nodiscard]] const Derived& self() const noexcept { return static_cast<const Derived&>(*this); }
+};
+
+/// An array, a view or an expression.
+template <class A>
+concept array_like = requires { typename std::remove_cvref_t<A>::readable_type; };
+
+/// What an operation takes: one of those, or a host number.
+template <class A>
+concept operand = array_like<A> || arithmetic<std::remove_cvref_t<A>>;
+
+template <class A>
+using value_of = typename std::remove_cvref_t<A>::value_type;
+
+template <operand A>
+consteval operand_type operand_type_of() {
+    if constexpr (array_like<A>) {
+        return {dtype_of<value_of<A>>, false};
+    } else {
+        return {dtype_of<A>, true};
+    }
+}
+
+template <operand A>
+[[nodiscard]] term term_of(const A& given) {
+    if constexpr (array_like<A>) {
+        return {.graph = graph_of(given)};
+    } else {
+        return {.value = number{given}};
+    }
+}
+
+/// `source` as a graph of type `T`, by the casts that assignment allows.
+template <class T, operand A>
+[[nodiscard]] node_ptr assignable_as(const A& source) {
+    constexpr dtype from = operand_type_of<A>().type;
+    if constexpr (array_like<A>) {
+        static_assert(std::same_as<value_of<A>, T> || casts_implicitly(from, dtype_of<T>),
+                      "assignment casts only within a kind or upward: write kiln::astype<T>(value)");
+        return cast_node(graph_of(source), dtype_of<T>);
+    } else {
+        static_assert(casts_implicitly(from, dtype_of<T>) || (from.is_integer() && std::same_as<T, bool>),
+                      "assignment casts only within a kind or upward: cast the scalar first");
+        return scalar_node(number{source}, dtype_of<T>);
+    }
+}
+
+}  // namespace detail
+
+/// A value that has not been computed yet. It owns its operands, and is cheap to copy. Every array, view and
+/// expression of `T` converts to this type, which can be reassigned: `e = e + x`.
+template <detail::element T>
+class expression : public detail::readable<expression<T>, T> {
+public:
+    /// Of shape `{0}`.
+    expression() : graph_{detail::load_node({.type = detail::dtype_of<T>, .layout = detail::row_major(0)})} {}
+    explicit expression(detail::node_ptr graph) noexcept : graph_{std::move(graph)} {}
+    template <detail::array_like A>
+        requires std::same_as<detail::value_of<A>, T>
+    expression(const A& source) : graph_{graph_of(source)} {}
+    expression(const expression&) = default;
+    expression& operator=(const expression&) & = default;
+
+    [[nodiscard]] const kiln::shape& shape() const noexcept { return graph_->shape(); }
+
+    /// An expression for part of this one, which computes only that part. The indices are those of `gpu_array`.
+    template <std::convertible_to<detail::subscript>... Indices>
+    [[nodiscard]] expression operator()(const Indices&... indices) const {
+        const std::array<detail::subscript, sizeof...(Indices)> subscripts{detail::subscript{indices}...};
+        return expression{
+            detail::rearranged(graph_, [&](const detail::layout& from) { return detail::indexed(from, subscripts); })};
+    }
+
+    /// An expression with the axes reversed.
+    [[nodiscard]] expression transpose() const { return expression{detail::rearranged(graph_, &detail::transposed)}; }
+
+    /// An expression whose axis `i` is axis `order[i]` of this one.
+    [[nodiscard]] expression transpose(const detail::axis_list& order) const {
+        return expression{
+            detail::rearranged(graph_, [&](const detail::layout& from) { return detail::permuted(from, order); })};
+    }
+
+    friend const detail::node_ptr& graph_of(const expression& value) noexcept { return value.graph_; }
+
+private:
+    detail::node_ptr graph_;
+};
+
+template <detail::array_like A>
+expression(const A&) -> expression<detail::value_of<A>>;
+
+namespace detail {
+
+[[nodiscard, gnu::noinline]] inline node_ptr build(const operation& op, operation_types types, std::span<term> terms) {
+    const allocation* home = nullptr;
+    for (const term& each : terms) {
+        if (each.graph == nullptr || each.graph->home == nullptr) continue;
+        check_same_context(home, each.graph->home);
+        home = each.graph->home;
+    }
+    return apply(op, types, terms);
+}
+
+template <const operation& Op, class... Operands>
+inline constexpr operation_types types_for = types_of(Op.rule, std::array{operand_type_of<Operands>()...});
+
+/// The expression `Op(operands...)`. The type records the operation and its operands, and only checks them: the
+/// value is a node, shared with every expression that is built on it.
+template <const operation& Op, class... Operands>
+class [[nodiscard]] applied : public expression<type_of<code_of(types_for<Op, Operands...>.result)>> {
+    static constexpr operation_types types = types_for<Op, Operands...>;
+    static_assert(Op.takes(types.computing),
+                  "this operation is not defined for this element type: convert with kiln::astype<T>");
+
+public:
+    explicit applied(const Operands&... operands) : applied{std::array{term_of(operands)...}} {}
+
+private:
+    explicit applied(std::array<term, sizeof...(Operands)>&& terms) : applied::expression{build(Op, types, terms)} {}
+};
+
+}  // namespace detail
+}  // namespace kiln

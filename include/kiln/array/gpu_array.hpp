@@ -1,0 +1,64 @@
+#pragma once
+
+#include <kiln/array/array_base.hpp>
+#include <kiln/array/gpu_view.hpp>
+
+#include <type_traits>
+#include <utility>
+
+namespace kiln {
+
+/// An N-dimensional row-major array in device memory, with the semantics of a value: copies are deep, and moves pass
+/// the storage on. Views stay with the storage.
+template <detail::element T>
+class gpu_array : public detail::array_base<T, const T> {
+    static_assert(!std::is_const_v<T>, "write const gpu_array<T>, or gpu_view<const T>");
+    using base = detail::array_base<T, const T>;
+
+public:
+    /// Of shape `{0}`, as a moved-from array is too.
+    gpu_array() noexcept = default;
+    explicit gpu_array(detail::window place) noexcept : base{std::move(place)} {}
+
+    /// Evaluates an expression, or copies an array or a view, into new storage in its context.
+    template <detail::array_like A>
+    gpu_array(const A& source) : base{detail::evaluated(detail::assignable_as<T>(source))} {}
+
+    gpu_array(const gpu_array& other)
+        : base{other.place_.memory != nullptr ? detail::evaluated(graph_of(other)) : other.place_} {}
+    gpu_array(gpu_array&& other) noexcept : base{std::exchange(other.place_, base::nothing())} {}
+    ~gpu_array() = default;
+
+    gpu_array& operator=(gpu_array&& other) noexcept {
+        this->place_ = std::exchange(other.place_, base::nothing());
+        return *this;
+    }
+
+    gpu_array& operator=(const gpu_array& other) {
+        if (this != &other) operator= <gpu_array>(other);
+        return *this;
+    }
+
+    /// Writes in place if `source` is a scalar or has this shape, and takes new storage otherwise.
+    template <detail::source_for<T> A>
+    gpu_array& operator=(const A& source) {
+        if constexpr (detail::array_like<A>) {
+            if (source.shape() != this->shape()) return *this = gpu_array(source);
+        }
+        assign(source);
+        return *this;
+    }
+
+    /// Always writes in place, with broadcasting, as if all of `source` were read first.
+    template <detail::source_for<T> A>
+    void assign(const A& source) {
+        detail::assign_to<T>(this->place_, source);
+    }
+
+    friend void swap(gpu_array& a, gpu_array& b) noexcept { std::swap(a.place_, b.place_); }
+};
+
+template <detail::array_like A>
+gpu_array(const A&) -> gpu_array<detail::value_of<A>>;
+
+}  // namespace kiln

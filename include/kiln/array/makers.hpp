@@ -1,0 +1,195 @@
+#pragma once
+
+#include <kiln/array/gpu_array.hpp>
+#include <kiln/array/operations.hpp>
+#include <kiln/driver/transfer.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <type_traits>
+#include <vector>
+
+// Each maker returns a new array in `context::current()`, and throws `shape_error` for a negative or overflowing
+// extent.
+
+namespace kiln {
+namespace detail {
+
+/// Stands for "the type that NumPy would choose" where a maker's type is left out.
+struct deduced;
+
+template <class T, class Otherwise>
+using chosen = std::conditional_t<std::is_same_v<T, deduced>, Otherwise, T>;
+
+template <class Range>
+using range_value = std::remove_cvref_t<decltype(*std::begin(std::declval<Range&>()))>;
+
+[[nodiscard]] inline window uploaded(const void* elements, std::size_t count, dtype type, const shape& wanted) {
+    window place = new_window(default_context(), type, with_inferred_extent(wanted, count));
+    upload(bytes_of(place), elements);
+    return place;
+}
+
+template <class Range>
+[[nodiscard]] auto uploaded_range(Range& values, const shape* wanted) {
+    using T = std::conditional_t<requires { typename Range::value_type; }, Range,
+                                 std::vector<range_value<Range>>>::value_type;
+    const auto upload_all = [&](const auto& adjacent) {
+        const std::size_t count = std::size(adjacent);
+        return gpu_array<T>{
+            uploaded(std::data(adjacent), count, dtype_of<T>, wanted != nullptr ? *wanted : shape{count})};
+    };
+    if constexpr (host_range<const Range>) {
+        return upload_all(values);
+    } else {
+        std::vector<std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>> gathered;
+        for (const T value : values) gathered.push_back(value);
+        return upload_all(gathered);
+    }
+}
+
+/// A product that is rounded before anything is added to it, as NumPy's is.
+inline constexpr operation rounded_product{"multiply", 2, typing::same,
+                                           "sizeof($T) == 4 ? $T(__fmul_rn($0, $1)) : $T(__dmul_rn($0, $1))"};
+
+/// `first + i * step` for each `i` below `count`.
+template <class T>
+[[nodiscard]] expression<T> progression(T first, T step, std::int64_t count) {
+    const expression<T> position = astype<T>(expression<std::int64_t>{index_node(count)});
+    if constexpr (std::is_floating_point_v<T>) {
+        return applied<rounded_product, expression<T>, T>{position, step} + first;
+    } else {
+        return position * step + first;
+    }
+}
+
+/// How many of `start`, `start + step`, ... come before `stop`.
+[[nodiscard]] inline std::int64_t arange_count(number start, number stop, number step) {
+    if (step.real() == 0) fail<argument_error>("arange's step cannot be zero");
+    const bool are_integers = !start.type().is_floating() && !stop.type().is_floating() && !step.type().is_floating();
+    double steps = (stop.real() - start.real()) / step.real();
+    if (are_integers && start.is_negative() == stop.is_negative()) {  // doubles may not tell two large integers apart
+        const bool ascends = stop.encoded() >= start.encoded();
+        steps = static_cast<double>(ascends ? stop.encoded() - start.encoded() : start.encoded() - stop.encoded()) /
+                (ascends ? step.real() : -step.real());
+    }
+    if (steps <= 0) return 0;
+    if (!(steps < 0x1p53))
+        fail<shape_error>("arange({}, {}, {}) has no size that an array can have", start.to_string(), stop.to_string(),
+                          step.to_string());
+    const auto whole = static_cast<std::int64_t>(steps);
+    return static_cast<double>(whole) < steps ? whole + 1 : whole;
+}
+
+}  // namespace detail
+
+/// Uninitialised.
+template <detail::element T = double>
+[[nodiscard]] gpu_array<T> empty(const shape& extents) {
+    return gpu_array<T>{detail::new_window(detail::default_context(), detail::dtype_of<T>, extents)};
+}
+
+/// Filled with `value`, whose type it has unless `T` is given.
+template <class T = detail::deduced, class Value>
+[[nodiscard]] gpu_array<detail::chosen<T, Value>> full(const shape& extents, const Value& value) {
+    auto array = kiln::empty<detail::chosen<T, Value>>(extents);
+    array.assign(value);
+    return array;
+}
+
+/// All bytes are zero, in structs too.
+template <detail::element T = double>
+[[nodiscard]] gpu_array<T> zeros(const shape& extents) {
+    auto array = kiln::empty<T>(extents);
+    detail::fill_bytes(detail::bytes_of(window_of(array)), 0, 1);
+    return array;
+}
+
+template <detail::arithmetic T = double>
+[[nodiscard]] gpu_array<T> ones(const shape& extents) {
+    return kiln::full<T>(extents, 1);
+}
+
+/// A copy of any host range, in one dimension. The range may be reused at once.
+template <class Range>
+    requires requires(Range& values) { std::begin(values); }
+[[nodiscard]] auto to_gpu(Range&& values) {
+    return detail::uploaded_range(values, nullptr);
+}
+
+/// A copy of any host range, read in row-major order. One extent may be -1. Throws `shape_error` if the sizes differ.
+template <class Range>
+    requires requires(Range& values) { std::begin(values); }
+[[nodiscard]] auto to_gpu(Range&& values, const shape& extents) {
+    return detail::uploaded_range(values, &extents);
+}
+
+/// `to_gpu({1.0F, 2.0F})`.
+template <detail::element T>
+[[nodiscard]] gpu_array<T> to_gpu(std::initializer_list<T> values, const shape& extents = -1) {
+    return detail::uploaded_range(values, &extents);
+}
+
+/// `start`, `start + step`, ... up to but without `stop`. Integer arguments give int64 unless `T` says otherwise, and
+/// floating ones their own type. Throws `argument_error` for a step of zero, or for values that an integer `T` cannot
+/// hold.
+template <class T = detail::deduced, detail::arithmetic Start, detail::arithmetic Stop, detail::arithmetic Step = int>
+[[nodiscard]] auto arange(Start start, Stop stop, Step step = 1) {
+    using namespace detail;
+    constexpr operand_type given[] = {{dtype_of<Start>, true}, {dtype_of<Stop>, true}, {dtype_of<Step>, true}};
+    using result = chosen<T, type_of<code_of(common_type(std::begin(given), std::end(given)))>>;
+    const std::int64_t count = arange_count(number{start}, number{stop}, number{step});
+    if constexpr (integer<result>) {
+        static_assert(integer<Start> && integer<Step>, "an arange of integers starts and steps by integers");
+        const auto first = static_cast<std::uint64_t>(+start);
+        const auto stride = static_cast<std::uint64_t>(+step);
+        if (count > 0) {
+            const std::uint64_t last = first + stride * static_cast<std::uint64_t>(count - 1);
+            const bool ends_below_zero =
+                static_cast<double>(start) + static_cast<double>(step) * static_cast<double>(count - 1) < 0;
+            (void)scalar_node(number{start}, dtype_of<result>);
+            (void)scalar_node(ends_below_zero ? number{static_cast<std::int64_t>(last)} : number{last},
+                              dtype_of<result>);
+        }
+        return gpu_array<result>(progression(first, stride, count));
+    } else {
+        // As NumPy does, round the first two elements and continue from those.
+        using computing = type_of<code_of(widened(dtype_of<result>))>;
+        const auto rounded = [](double value) { return static_cast<computing>(static_cast<result>(value)); };
+        const computing first = rounded(number{start}.real());
+        return gpu_array<result>(
+            progression(first, rounded(number{start}.real() + number{step}.real()) - first, count));
+    }
+}
+
+/// 0, 1, ... up to but without `stop`.
+template <class T = detail::deduced, detail::arithmetic Stop>
+[[nodiscard]] auto arange(Stop stop) {
+    return kiln::arange<T>(0, stop);
+}
+
+struct linspace_options {
+    bool endpoint = true;  ///< whether `stop` is the last element, or one step past it
+};
+
+/// `count` evenly spaced values, computed in double. An integer `T` takes their floor.
+template <detail::arithmetic T = double, detail::arithmetic Start, detail::arithmetic Stop>
+[[nodiscard]] gpu_array<T> linspace(Start start, Stop stop, detail::any_integer count = 50,
+                                    const linspace_options& options = {}) {
+    const double first = detail::number{start}.real();
+    const double last = detail::number{stop}.real();
+    const std::int64_t size = detail::checked_size(count.value);
+    const std::int64_t steps = options.endpoint ? size - 1 : size;
+    const expression<std::int64_t> position{detail::index_node(size)};
+    const auto values =
+        kiln::where(position == (steps > 0 ? steps : size), last,
+                    detail::progression(first, steps > 0 ? (last - first) / static_cast<double>(steps) : 0.0, size));
+    if constexpr (detail::integer<T>) {
+        return astype<T>(kiln::floor(values));
+    } else {
+        return astype<T>(values);
+    }
+}
+
+}  // namespace kiln

@@ -1,0 +1,53 @@
+#pragma once
+
+// Device source: the functions that the table of operations calls on, where NumPy's answer is not C's.
+
+namespace kiln::detail::device_source {
+
+inline constexpr const char* division = R"(
+// Dividing by zero gives zero, and the lowest value divided by -1 wraps.
+template <class T> __device__ inline bool is_minus_one(T b) { return T(-1) < 0 && b == T(-1); }
+
+template <class T> __device__ inline T truncated_remainder(T a, T b) { return b == 0 || is_minus_one(b) ? 0 : a % b; }
+
+template <class T> __device__ inline T floored_remainder(T a, T b) {
+    const T rest = truncated_remainder(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+template <class T> __device__ inline T floored_quotient(T a, T b) {
+    if (b == 0) return 0;
+    if (is_minus_one(b)) return 0 - uint64(a);
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+template <class T> __device__ inline T floored_real_remainder(T a, T b) {
+    const T rest = fmod(a, b);
+    if (rest == 0) return copysign(T(0), b);
+    return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+// Consistent with the remainder, which floor(a / b) is not: 1.0 // 0.1 is 9.
+template <class T> __device__ inline T floored_real_quotient(T a, T b) {
+    if (b == 0) return a / b;
+    const T rest = fmod(a, b);
+    const T quotient = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
+    if (quotient == 0) return copysign(T(0), a / b);
+    const T whole = floor(quotient);
+    return quotient - whole > T(0.5) ? whole + 1 : whole;
+}
+)";
+
+inline constexpr const char* integer_power = R"(
+// Wraps on overflow. A negative exponent truncates toward zero.
+template <class Wrapping, class T> __device__ inline T integer_power(T base, T exponent) {
+    if (exponent < 0) return base == 1 || base == T(-1) ? (exponent & 1 ? base : 1) : 0;
+    Wrapping power = 1;
+    for (Wrapping square = base; exponent != 0; exponent >>= 1, square *= square) {
+        if (exponent & 1) power *= square;
+    }
+    return power;
+}
+)";
+
+}  // namespace kiln::detail::device_source

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <kiln/codegen/graph.hpp>
+#include <kiln/codegen/operation.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+// Adds an operation to a graph, with the casts and the checks of NumPy's rules.
+
+namespace kiln::detail {
+
+/// An operand: a graph, or else a host scalar.
+struct term {
+    node_ptr graph = {};
+    number value = {};
+
+    [[nodiscard]] dtype type() const noexcept { return graph != nullptr ? graph->type() : value.type(); }
+    [[nodiscard]] node_ptr take_as(dtype wanted) {
+        return graph != nullptr ? cast_node(std::move(graph), wanted) : scalar_node(value, wanted);
+    }
+};
+
+/// Throws `shape_error` if the inputs do not broadcast.
+[[nodiscard, gnu::noinline]] inline node_ptr apply_node(const operation& op, dtype result, std::span<node_ptr> inputs) {
+    auto made = make_node(node::form::apply, result);
+    made->op = &op;
+    shape& extents = made->place.layout.shape;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+        const shape& own = inputs[i]->shape();
+        if (extents.empty()) {
+            extents = own;
+        } else if (!own.empty() && own != extents) {
+            extents = broadcast_shapes(extents, own);
+        }
+        made->set_input(i, std::move(inputs[i]));
+    }
+    return made;
+}
+
+/// Whether two integers may both be taken as `type` without changing either.
+[[nodiscard]] inline bool compare_in(dtype type, std::span<const term> terms) noexcept {
+    for (const term& each : terms) {
+        if (each.type().is_floating()) return true;
+    }
+    for (const term& each : terms) {
+        if (type.is_floating() || (each.graph == nullptr && !each.value.fits(type))) return false;
+    }
+    return true;
+}
+
+[[nodiscard, gnu::cold]] inline node_ptr compare_exactly(const operation& op, std::span<term> terms) {
+    const auto widest = [](term& each) {
+        return each.take_as(each.type().kind == kind::unsigned_integer ? dtype_of<std::uint64_t>
+                                                                       : dtype_of<std::int64_t>);
+    };
+    node_ptr sides[] = {widest(terms[0]), widest(terms[1])};
+    node_ptr signs[] = {apply_node(order_operation, dtype_of<int>, sides), scalar_node(number{0}, dtype_of<int>)};
+    return apply_node(op, dtype_of<bool>, signs);
+}
+
+/// `types` is what `types_of` gives for the terms. Throws `argument_error` for a scalar that the operation cannot take.
+[[nodiscard, gnu::noinline]] inline node_ptr apply(const operation& op, operation_types types, std::span<term> terms) {
+    if (op.rule == typing::comparison && !compare_in(types.computing, terms)) return compare_exactly(op, terms);
+    if (!op.negative_scalar_allowed && types.computing.is_integer() && terms.back().value.is_negative()) {
+        fail<argument_error>("{} of integers cannot take {}: make one of the operands floating", op.name,
+                             terms.back().value.to_string());
+    }
+    node_ptr inputs[max_arity];
+    for (std::size_t i = 0; i < terms.size(); ++i) {
+        const bool is_condition = op.rule == typing::logical || (op.rule == typing::selection && i == 0);
+        if (is_condition) terms[i].value = terms[i].value.converted(dtype_of<bool>);
+        inputs[i] = terms[i].take_as(is_condition ? dtype_of<bool> : types.computing);
+    }
+    return apply_node(op, types.result, {inputs, terms.size()});
+}
+
+}  // namespace kiln::detail

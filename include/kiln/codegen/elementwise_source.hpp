@@ -1,0 +1,19 @@
+#pragma once
+
+// Device source: the element-wise kernel. Each thread computes one chunk, and the grid covers them all.
+
+namespace kiln::detail::device_source {
+
+inline constexpr const char* elementwise_kernel = R"($prelude
+extern "C" __global__ void __launch_bounds__($threads) kiln_elementwise(
+    $parameters) {
+    wait_for_earlier_kernels();
+    const index thread = index(blockIdx.x) * $threads + index(threadIdx.x);
+    if (thread >= inner_count) return;
+$coordinates$loads$outputs#pragma unroll
+    for (int k = 0; k < width; ++k) {
+$statements    }
+$stores}
+)";
+
+}  // namespace kiln::detail::device_source

@@ -1,0 +1,193 @@
+#pragma once
+
+#include <kiln/codegen/parameters.hpp>
+#include <kiln/codegen/plan.hpp>
+#include <kiln/codegen/prelude_source.hpp>
+#include <kiln/core/text.hpp>
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+// Writes the parts that every kernel form is assembled from. In the source, operand `n` is at `p<n>` with strides
+// `s<n>_<axis>`, its elements are in `a<n>`, `i<axis>` is a coordinate, `c<n>` a scalar, and `v<n>` the value of step
+// `n`.
+
+namespace kiln::detail {
+
+/// The device type of a value in a register.
+[[nodiscard, gnu::cold]] inline std::string value_type_name(dtype type) {
+    return type.kind == kind::record ? text("record<{}, {}>", type.size, type.alignment) : name_of(widened(type));
+}
+
+/// The device type of an element in memory. Any byte but zero is a true bool.
+[[nodiscard, gnu::cold]] inline std::string stored_type_name(dtype type) {
+    return type.is_float16() ? name_of(type)
+                             : value_type_name(type.kind == kind::boolean ? dtype_of<std::uint8_t> : type);
+}
+
+[[nodiscard, gnu::cold]] inline std::string stored_form(dtype type, std::string_view value) {
+    return type.is_float16() ? text("to_{}({})", name_of(type), value) : text("{}", value);
+}
+
+[[nodiscard, gnu::cold]] inline std::string cast_code(dtype from, dtype to, std::string_view value) {
+    if (to.kind == kind::boolean) return text("{} != 0", value);
+    if (to.is_float16())
+        return text("value_of(to_{}({}({})))", name_of(to),
+                    from.size > 2 && from != dtype_of<float> ? "double" : "float", value);
+    // The GPU saturates where NumPy wraps, so a floating value goes through a signed type that holds it.
+    if (from.is_floating() && to.is_integer() && to.size < 8 && to != dtype_of<std::int32_t>) {
+        return text("{}({}({}))", name_of(to), to.size < 4 ? "int32" : "int64", value);
+    }
+    return text("{}({})", name_of(to), value);
+}
+
+[[nodiscard, gnu::cold]] inline std::string operation_code(const operation& op, dtype computing, std::string_view first,
+                                                           std::string_view second, std::string_view third = "") {
+    return substitute(op.code_for(computing), {{"0", first},
+                                               {"1", second},
+                                               {"2", third},
+                                               {"T", value_type_name(computing)},
+                                               {"U", computing.size == 8 ? "uint64" : "uint32"}});
+}
+
+class emitter {
+public:
+    explicit emitter(const kernel_plan& plan) noexcept : plan_{plan}, steps_{plan.program.steps} {}
+
+    /// The types and device functions that the kernel uses.
+    [[nodiscard, gnu::cold]] std::string prelude() const {
+        std::string out =
+            substitute(device_source::prelude, {{"index", plan_.is_wide ? "int64" : "int32"}, {"width", plan_.width}});
+        const auto require = [&](const char* part) {
+            if (part != nullptr && out.find(part) == std::string::npos) out += part;
+        };
+        if (plan_.is_packed) require(device_source::packs);
+        if (plan_.rank > 1) require(plan_.is_wide ? device_source::wide_division : device_source::narrow_division);
+        for (const step& each : steps_) {
+            if (each.type.is_float16()) require(device_source::float16_types);
+            if (each.type.kind == kind::record) require(device_source::records);
+            if (each.op != nullptr) require(each.op->helpers);
+        }
+        if (plan_.operands[0].place->type.is_float16()) require(device_source::float16_types);
+        if (plan_.fold != nullptr) require(plan_.fold->helpers);
+        return out;
+    }
+
+    [[nodiscard, gnu::cold]] std::string parameters() const {
+        std::string out;
+        for_each_parameter(plan_, [&](parameter_role role, std::size_t which, std::size_t axis, std::uint64_t) {
+            declare(out, role, which, axis);
+        });
+        return out;
+    }
+
+    /// Takes the coordinates of the outer group, or those of the inner one and the chunk `c`, from a flat counter.
+    [[nodiscard, gnu::cold]] std::string coordinates(bool inner_group, std::string_view counter,
+                                                     std::string_view indent) const {
+        const std::size_t first = inner_group ? plan_.outer_rank : 0;
+        const std::size_t last = inner_group ? plan_.rank : plan_.outer_rank;
+        std::string out;
+        if (first == last) return out;
+        append(out, "{}{}index i{} = {};\n", indent, last - first > 1 ? "" : "const ", first, counter);
+        for (std::size_t axis = last - 1; axis > first; --axis)
+            append(out, "{}const index i{} = peel(i{}, d{});\n", indent, axis, first, axis);
+        if (!inner_group) return out;
+        append(out,
+               plan_.is_packed ? "{}const chunk c = {i{} * width, 1, extent};\n"
+                               : "{}const chunk c = {i{}, (extent + width - 1) / width, extent};\n",
+               indent, last - 1);
+        return out;
+    }
+
+    /// Reads the chunk of every source. All loads come together and before any store, since operands may alias.
+    [[nodiscard, gnu::cold]] std::string loads(std::string_view indent) const {
+        std::string out;
+        std::string whole;
+        std::string partial;
+        for (std::size_t n = plan_.outputs; n < plan_.operands.size(); ++n) {
+            const plan_operand& source = plan_.operands[n];
+            const std::string type = stored_type_name(source.place->type);
+            if (source.is_index) continue;
+            if (source.by == reach::repeated) {
+                append(out, "{}const {} a{} = *({});\n", indent, type, n, row(n));
+            } else if (source.by == reach::strided) {
+                append(out, "{}const lanes<{}> a{} = gather({}, s{}_{}, c);\n", indent, type, n, row(n), n,
+                       plan_.rank - 1);
+            } else {
+                append(out, "{}lanes<{}> a{};\n", indent, type, n);
+                append(whole, "{}    a{} = load({} + c.first);\n", indent, n, row(n));
+                append(partial, "{}    a{} = gather({}, 1, c);\n", indent, n, row(n));
+            }
+        }
+        return out += by_fullness(whole, partial, indent);
+    }
+
+    /// One statement for each step, for lane `k`.
+    [[nodiscard, gnu::cold]] std::string statements(std::string_view indent) const {
+        std::string out;
+        for (std::size_t n = 0; n < steps_.size(); ++n) {
+            append(out, "{}const {} v{} = {};\n", indent, value_type_name(steps_[n].type), n, expression_of(steps_[n]));
+        }
+        return out;
+    }
+
+    /// The address of operand `n` at the coordinates of the axes from `first` up to `last`.
+    [[nodiscard, gnu::cold]] static std::string address(std::size_t n, std::size_t first, std::size_t last) {
+        std::string terms;
+        for (std::size_t axis = first; axis < last; ++axis)
+            append(terms, axis == first ? "i{} * s{}_{}" : " + i{} * s{}_{}", axis, n, axis);
+        return text(terms.empty() ? "p{}" : "p{} + ({})", n, terms);
+    }
+
+    /// The start of operand `n`'s innermost row.
+    [[nodiscard]] std::string row(std::size_t n) const { return address(n, 0, plan_.rank - 1); }
+
+    /// Runs `whole` for a chunk that has all its lanes, and `partial` for the one that ends a row.
+    [[nodiscard, gnu::cold]] static std::string by_fullness(std::string_view whole, std::string_view partial,
+                                                            std::string_view indent) {
+        return text(whole.empty() ? "" : "{}if (c.has(width - 1)) {\n{}{}} else {\n{}{}}\n", indent, whole, indent,
+                    partial, indent);
+    }
+
+private:
+    [[gnu::cold, gnu::noinline]] void declare(std::string& out, parameter_role role, std::size_t which,
+                                              std::size_t axis) const {
+        if (!out.empty()) out += role == parameter_role::stride ? ", " : ",\n    ";
+        switch (role) {
+        case parameter_role::operand:
+            if (plan_.operands[which].is_index) return append(out, "int64 p{}", which);
+            return append(out, "{}{}* p{}", which < plan_.outputs ? "" : "const ",
+                          stored_type_name(plan_.operands[which].place->type), which);
+        case parameter_role::stride: return append(out, "index s{}_{}", which, axis);
+        case parameter_role::scalar:
+            return append(out, "{} c{}", value_type_name(plan_.program.scalars[which]->type()), which);
+        case parameter_role::divisor: return append(out, "divisor d{}", axis);
+        case parameter_role::row_extent: return append(out, "index extent");
+        case parameter_role::inner_count: return append(out, "index inner_count");
+        case parameter_role::outer_count: return append(out, "index outer_count");
+        }
+    }
+
+    [[nodiscard, gnu::cold]] std::string expression_of(const step& at) const {
+        if (at.form() == node::form::scalar) return text("c{}", at.inputs[0]);
+        const std::size_t n = plan_.outputs + at.inputs[0];
+        if (at.form() == node::form::index) return text("{} + int64(c.at(k)) * s{}_{}", row(n), n, plan_.rank - 1);
+        if (at.form() == node::form::load) {
+            const std::string element = text(plan_.operands[n].by == reach::repeated ? "a{}" : "a{}.lane[k]", n);
+            return text(at.type.is_float16()            ? "value_of({})"
+                        : at.type.kind == kind::boolean ? "{} != 0"
+                                                        : "{}",
+                        element);
+        }
+        const auto value = [&](std::size_t input) { return text("v{}", at.inputs[input]); };
+        const dtype computing = steps_[at.inputs[at.op->arity - 1]].type;
+        if (at.op->rule == typing::conversion) return cast_code(computing, at.type, value(0));
+        return operation_code(*at.op, computing, value(0), value(1), value(2));
+    }
+
+    const kernel_plan& plan_;
+    const bounded_vector<step, max_steps>& steps_;
+};
+
+}  // namespace kiln::detail

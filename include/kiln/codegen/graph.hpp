@@ -1,0 +1,147 @@
+#pragma once
+
+#include <kiln/codegen/operation.hpp>
+#include <kiln/core/layout.hpp>
+#include <kiln/core/number.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace kiln::detail {
+
+// Both are opaque here: a graph carries them for the evaluator.
+struct allocation;
+class executor;
+
+/// Elements in device memory.
+struct window {
+    std::shared_ptr<allocation> memory = {};
+    std::uint64_t base = 0;  ///< the address that the layout counts from
+    dtype type = dtype_of<bool>;
+    detail::layout layout = {};
+
+    [[nodiscard]] std::uint64_t address() const noexcept {
+        return base + static_cast<std::uint64_t>(layout.offset) * type.size;
+    }
+};
+
+struct node;
+using node_ptr = std::shared_ptr<const node>;
+
+/// One value of an expression. Nodes never change once made, so expressions share them freely.
+struct node {
+    enum class form : std::uint8_t {
+        load,    ///< the elements of `place`
+        index,   ///< the positions that `place.layout` gives, as int64, with no memory behind them
+        scalar,  ///< `value`
+        apply,   ///< `op` of the inputs
+        reduce,  ///< the input folded by `op` along `axes`, starting from `value`
+        view,    ///< the input, computed in row-major order and then seen through `place.layout`
+    };
+
+    /// Computes a `reduce` node whose input is ready, in `preferred` if that is safe. Reached through the node, so
+    /// that only a program that reduces has to compile it.
+    using reducer = window (*)(executor&, const node&, const window* preferred);
+
+    /// The `time` of a load that takes whatever the memory holds.
+    static constexpr std::uint64_t always = std::numeric_limits<std::uint64_t>::max();
+
+    node() noexcept {}  // NOLINT(modernize-use-equals-default): `= default` would have make_shared zero it all first
+    node(const node&) = default;
+    node& operator=(const node&) = delete;
+    ~node() {
+        if (depth > deepest_recursion) release_inputs();
+    }
+
+    [[nodiscard]] dtype type() const noexcept { return place.type; }
+    [[nodiscard]] const kiln::shape& shape() const noexcept { return place.layout.shape; }
+
+    void set_input(std::size_t position, node_ptr input) noexcept {
+        inputs[position] = std::move(input);
+        depth = 0;
+        home = nullptr;
+        for (const node_ptr& each : inputs) {
+            if (each == nullptr) break;
+            depth = std::max(depth, each->depth + 1);
+            if (each->home != nullptr) home = each->home;
+        }
+    }
+
+    form is = form::scalar;
+    std::uint32_t axes = 0;
+    window place;  ///< the type and shape of every node, and the memory and strides of some
+    const operation* op = nullptr;
+    node_ptr inputs[max_arity];
+    number value;
+    std::uint64_t time = always;       ///< in its memory's history, when a load was written down
+    const allocation* home = nullptr;  ///< some memory that it reads, which tells its context
+    std::size_t depth = 0;
+    reducer reduce = nullptr;
+
+private:
+    static constexpr std::size_t deepest_recursion = 128;
+
+    /// A loop of `e = e + x` makes a chain that would overflow the stack if each destructor called the next.
+    [[gnu::cold, gnu::noinline]] void release_inputs() noexcept {
+        thread_local constinit std::vector<node_ptr>* releasing = nullptr;
+        std::vector<node_ptr> pending;
+        const bool is_outermost = releasing == nullptr;
+        if (is_outermost) releasing = &pending;
+        for (node_ptr& input : inputs) releasing->push_back(std::move(input));
+        if (!is_outermost) return;
+        while (!pending.empty()) {
+            const node_ptr next = std::move(pending.back());
+            pending.pop_back();
+        }
+        releasing = nullptr;
+    }
+};
+
+[[nodiscard, gnu::noinline]] inline std::shared_ptr<node> make_node(node::form is, dtype type) {
+    auto made = std::make_shared<node>();
+    made->is = is;
+    made->place.type = type;
+    return made;
+}
+
+[[nodiscard, gnu::noinline]] inline node_ptr load_node(const window& place, std::uint64_t time = node::always) {
+    auto made = make_node(node::form::load, place.type);
+    made->place = place;
+    made->time = time;
+    made->home = place.memory.get();
+    return made;
+}
+
+/// 0, 1, 2, ... in row-major order.
+[[nodiscard]] inline node_ptr index_node(const shape& extents) {
+    auto made = make_node(node::form::index, dtype_of<std::int64_t>);
+    made->place.layout = row_major(extents);
+    return made;
+}
+
+/// Throws `argument_error` for an integer that does not fit an integer or bool `type`.
+[[nodiscard, gnu::noinline]] inline node_ptr scalar_node(number value, dtype type) {
+    if (!type.is_floating() && !value.fits(type)) {
+        fail<argument_error>("the scalar {} does not fit {}, the type that it is used in", value.to_string(),
+                             name_of(type));
+    }
+    auto made = make_node(node::form::scalar, type);
+    made->value = value.converted(type).converted(widened(type));
+    return made;
+}
+
+[[nodiscard, gnu::noinline]] inline node_ptr cast_node(node_ptr input, dtype type) {
+    if (input->type() == type) return input;
+    auto made = make_node(node::form::apply, type);
+    made->op = &cast_operation;
+    made->place.layout.shape = input->shape();
+    made->set_input(0, std::move(input));
+    return made;
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <kiln/core/dtype.hpp>
+#include <kiln/core/promotion.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace kiln::detail {
+
+/// How an operation's types follow from the common type of its operands.
+enum class typing : std::uint8_t {
+    same,        ///< computes in it and gives it
+    numeric,     ///< likewise, with bool taken as int8
+    floating,    ///< in the smallest floating type that holds it
+    division,    ///< in double unless it is floating
+    predicate,   ///< computes in it and gives bool
+    comparison,  ///< likewise, and is exact for integers of any two types
+    logical,     ///< takes each operand as bool
+    selection,   ///< takes the first operand as bool, and is `same` for the others
+    conversion,  ///< gives a type that the caller names
+};
+
+/// An element-wise operation: all that the library knows of it.
+///
+/// Its code is a CUDA expression in which `$0`, `$1` and `$2` are the operands, `$T` is the type that it computes in,
+/// and `$U` an unsigned type at least as wide as `$T` and as `int`, for arithmetic that wraps. Null refuses a kind.
+struct operation {
+    const char* name;
+    std::size_t arity;
+    typing rule;
+    const char* code = nullptr;
+    const char* on_bool = code;
+    const char* on_integer = code;
+    const char* on_floating = code;
+    const char* helpers = nullptr;        ///< device functions that the code calls
+    bool negative_scalar_allowed = true;  ///< as the last operand of an integer computation
+
+    [[nodiscard]] constexpr const char* code_for(dtype type) const noexcept {
+        if (type.kind == kind::record) return nullptr;
+        return type.is_floating() ? on_floating : type.is_integer() ? on_integer : on_bool;
+    }
+    [[nodiscard]] constexpr bool takes(dtype type) const noexcept { return code_for(type) != nullptr; }
+};
+
+inline constexpr std::size_t max_arity = 3;
+
+struct operation_types {
+    dtype computing;
+    dtype result;
+};
+
+[[nodiscard]] constexpr operation_types types_of(typing rule, std::span<const operand_type> operands) noexcept {
+    const operand_type* const last = operands.data() + operands.size();
+    for (const operand_type& each : operands) {
+        if (each.type.kind == kind::record) return {each.type, each.type};
+    }
+    dtype type = common_type(operands.data() + (rule == typing::selection ? 1 : 0), last);
+    switch (rule) {
+    case typing::same:
+    case typing::selection:
+    case typing::conversion: break;
+    case typing::numeric: type = type.kind == kind::boolean ? dtype_of<std::int8_t> : type; break;
+    case typing::division: type = type.is_floating() ? type : dtype_of<double>; break;
+    case typing::logical: type = dtype_of<bool>; break;
+    case typing::predicate: return {type, dtype_of<bool>};
+    case typing::floating:
+        // NumPy takes the first floating type that holds each operand, which for int8 with uint8 is not that of int16.
+        if (type.is_integer()) {
+            dtype widest = dtype_of<half>;
+            for (const operand_type& each : operands)
+                widest = each.weak ? widest : promote(widest, floating_for(each.type));
+            type = operands.size() > 1 && !operands[0].weak && !operands[1].weak ? widest : type;
+        }
+        type = floating_for(type);
+        break;
+    case typing::comparison:
+        // The result's type does not depend on it, so integers meet a floating scalar in double, as in NumPy.
+        if (type.is_floating()) {
+            bool has_floating_array = false;
+            for (const operand_type& each : operands)
+                has_floating_array = has_floating_array || (!each.weak && each.type.is_floating());
+            type = has_floating_array ? type : dtype_of<double>;
+        }
+        return {type, dtype_of<bool>};
+    }
+    return {type, type};
+}
+
+/// Converts its operand to the node's type. Its code depends on both types, so the emitter writes it.
+inline constexpr operation cast_operation{"astype", 1, typing::conversion};
+
+/// The sign of `a - b` for an int64 and a uint64 in either order, which no one type holds both of.
+inline constexpr operation order_operation{
+    "order", 2, typing::same, "$0 < 0 ? -1 : $1 < 0 ? 1 : (uint64($0) > uint64($1)) - (uint64($0) < uint64($1))"};
+
+}  // namespace kiln::detail

@@ -1,0 +1,131 @@
+#pragma once
+
+// Device source: what generated kernels are made of. It includes nothing, since any header costs more than the rest.
+
+namespace kiln::detail::device_source {
+
+inline constexpr const char* prelude = R"(using int8 = signed char;
+using int16 = short;
+using int32 = int;
+using int64 = long long;
+using uint8 = unsigned char;
+using uint16 = unsigned short;
+using uint32 = unsigned;
+using uint64 = unsigned long long;
+
+using index = $index;
+constexpr int width = $width;
+
+// The launch lets this kernel start while the one before it drains, so this comes before any access to memory.
+__device__ inline void wait_for_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// The elements of a row that one thread handles at a time.
+struct chunk {
+    index first, step, extent;
+    __device__ index at(int lane) const { return first + lane * step; }
+    __device__ bool has(int lane) const { return at(lane) < extent; }
+};
+
+template <class T> struct lanes { T lane[width]; };
+
+template <class T> __device__ inline lanes<T> gather(const T* row, index stride, chunk c) {
+    lanes<T> values = {};
+#pragma unroll
+    for (int k = 0; k < width; ++k) if (c.has(k)) values.lane[k] = row[c.at(k) * stride];
+    return values;
+}
+
+template <class T> __device__ inline void scatter(T* row, index stride, chunk c, const lanes<T>& values) {
+#pragma unroll
+    for (int k = 0; k < width; ++k) if (c.has(k)) row[c.at(k) * stride] = values.lane[k];
+}
+)";
+
+inline constexpr const char* packs = R"(
+// A whole chunk of adjacent elements moves as one aligned vector.
+template <int Bytes> struct alignas(Bytes) vector { uint32 word[Bytes / 4]; };
+template <> struct alignas(2) vector<2> { uint16 word; };
+
+template <class T> union pack {
+    vector<sizeof(lanes<T>)> bits;
+    lanes<T> values;
+};
+
+template <class T> __device__ inline lanes<T> load(const T* from) {
+    return pack<T>{*reinterpret_cast<const decltype(pack<T>::bits)*>(from)}.values;
+}
+
+template <class T> __device__ inline void store(T* to, const lanes<T>& values) {
+    pack<T> packed;
+    packed.values = values;
+    *reinterpret_cast<decltype(pack<T>::bits)*>(to) = packed.bits;
+}
+)";
+
+// `peel` takes the innermost coordinate off a flat counter.
+inline constexpr const char* narrow_division = R"(
+struct divisor { uint32 extent, multiplier; };
+
+__device__ inline index peel(index& counter, divisor by) {
+    const uint32 whole = counter;
+    counter = (__umulhi(whole, by.multiplier) + whole) >> (32 - __clz(by.extent - 1));
+    return whole - counter * by.extent;
+}
+)";
+
+inline constexpr const char* wide_division = R"(
+struct divisor { uint64 extent; };
+
+__device__ inline index peel(index& counter, divisor by) {
+    const uint64 whole = counter;
+    counter = whole / by.extent;
+    return whole - counter * by.extent;
+}
+)";
+
+inline constexpr const char* float16_types = R"(
+// The 16-bit floats exist only in memory. Their values are floats.
+struct half { uint16 bits; };
+struct bfloat16 { uint16 bits; };
+
+__device__ inline float value_of(half x) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(x.bits));
+    return value;
+}
+
+__device__ inline half to_half(float x) {
+    half rounded;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(x));
+    return rounded;
+}
+
+__device__ inline half to_half(double x) {
+    half rounded;
+    asm("cvt.rn.f16.f64 %0, %1;" : "=h"(rounded.bits) : "d"(x));
+    return rounded;
+}
+
+__device__ inline float value_of(bfloat16 x) { return __uint_as_float(uint32(x.bits) << 16); }
+
+__device__ inline bfloat16 to_bfloat16(float x) {
+    const uint32 bits = __float_as_uint(x);
+    return {uint16(x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+}
+
+// Rounding to odd on the way keeps the two roundings from adding up.
+__device__ inline bfloat16 to_bfloat16(double x) {
+    const float cut = __double2float_rz(x);
+    return to_bfloat16(__uint_as_float(__float_as_uint(cut) | (cut != x)));
+}
+)";
+
+inline constexpr const char* records = R"(
+template <int Size, int Alignment> struct alignas(Alignment) record { uint8 bytes[Size]; };
+)";
+
+}  // namespace kiln::detail::device_source

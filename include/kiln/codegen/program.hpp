@@ -1,0 +1,99 @@
+#pragma once
+
+#include <kiln/codegen/graph.hpp>
+#include <kiln/core/bounded_vector.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace kiln::detail {
+
+// What one kernel takes. Together they keep it within its registers, and its parameters within the 4,096 bytes of the
+// oldest GPUs at any rank with 32-bit indices. A larger graph is split.
+inline constexpr std::size_t max_steps = 320;
+inline constexpr std::size_t max_sources = 32;
+inline constexpr std::size_t max_scalars = 96;
+inline constexpr std::size_t max_results = 8;
+
+/// Whether two windows give the same element at every index of a shape of `rank` axes that both broadcast to.
+[[nodiscard]] inline bool same_elements(const window& a, const window& b, std::size_t rank) noexcept {
+    if (a.address() != b.address() || a.type != b.type) return false;
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+        if (a.layout.broadcast_stride(axis, rank) != b.layout.broadcast_stride(axis, rank)) return false;
+    }
+    return true;
+}
+
+/// One statement of a kernel. It has no padding, since its bytes are part of the kernel's identity.
+struct step {
+    const operation* op;
+    dtype type;
+    std::uint16_t is;                 ///< a `node::form`
+    std::uint16_t inputs[max_arity];  ///< earlier steps; for a leaf, its place among the sources or the scalars
+
+    [[nodiscard]] node::form form() const noexcept { return static_cast<node::form>(is); }
+    friend bool operator==(const step&, const step&) = default;
+};
+
+/// Element-wise graphs as a numbered list, with repeats merged. It points into the graphs.
+class program {
+public:
+    struct visit {
+        const node* at;
+        std::uint16_t step;
+    };
+
+    /// Adds a result. Returns false, leaving the program useless, if the graph holds a reduction or is too large.
+    [[nodiscard]] bool add(const node& root) {
+        if (results.full() || root.depth >= max_steps) return false;
+        results.push_back(number_of(root));
+        return fits_;
+    }
+
+    bounded_vector<step, max_steps> steps;
+    bounded_vector<const node*, max_sources> sources;  ///< loads and indices
+    bounded_vector<const node*, max_scalars> scalars;
+    bounded_vector<std::uint16_t, max_results> results;
+    bounded_vector<visit, 2 * max_steps> visited;  ///< every node, merged or not
+
+private:
+    std::uint16_t number_of(const node& at) {
+        for (const visit& earlier : visited) {
+            if (earlier.at == &at) return earlier.step;
+        }
+        step next{at.op, at.type(), static_cast<std::uint16_t>(at.is), {}};
+        if (at.is == node::form::apply) {
+            for (std::size_t i = 0; i < at.op->arity && fits_; ++i) next.inputs[i] = number_of(*at.inputs[i]);
+        } else if (at.is == node::form::scalar) {
+            next.inputs[0] =
+                place_in(scalars, &at, [](const node*) { return false; });  // equal today, different tomorrow
+        } else if (at.is == node::form::load || at.is == node::form::index) {
+            next.inputs[0] = place_in(sources, &at, [&](const node* known) {
+                return known->is == at.is && known->place.memory == at.place.memory && known->shape() == at.shape() &&
+                       same_elements(known->place, at.place, at.shape().size());
+            });
+        } else {
+            fits_ = false;
+        }
+        const std::uint16_t number = place_in(steps, next, [&](const step& known) { return known == next; });
+        fits_ = fits_ && !visited.full();
+        if (fits_) visited.push_back({&at, number});
+        return number;
+    }
+
+    template <class T, std::size_t Capacity, class Matches>
+    std::uint16_t place_in(bounded_vector<T, Capacity>& list, const T& item, const Matches& matches) noexcept {
+        std::size_t place = 0;
+        while (place < list.size() && !matches(list[place])) ++place;
+        if (place == Capacity) {
+            fits_ = false;
+        } else if (place == list.size()) {
+            list.push_back(item);
+        }
+        return static_cast<std::uint16_t>(place);
+    }
+
+    bool fits_ = true;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <kiln/codegen/graph.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace kiln::detail {
+
+/// Makes a new graph from an old one, from the leaves up. What was shared stays shared, and any depth is fine.
+class graph_rewriter {
+public:
+    /// Replaces each root.
+    [[gnu::cold]] void rewrite(std::span<node_ptr> roots) {
+        for (const node_ptr& root : roots) walk(root.get(), pass::count);
+        for (const node_ptr& root : roots) walk(root.get(), pass::rebuild);
+        for (node_ptr& root : roots) root = take(root.get());
+    }
+
+protected:
+    ~graph_rewriter() = default;
+
+    /// What stands for `old`. `copy` is like it, with its inputs replaced already.
+    virtual node_ptr replace(const node& old, std::shared_ptr<node> copy) = 0;
+
+    /// Whether to replace a node's inputs too.
+    [[nodiscard]] virtual bool enters(const node& /*old*/) const noexcept { return true; }
+
+private:
+    enum class pass : bool { count, rebuild };
+
+    struct record {
+        std::size_t users = 0;
+        node_ptr replacement;
+    };
+
+    struct frame {
+        const node* at;
+        std::size_t next_input;
+    };
+
+    [[gnu::cold]] void walk(const node* root, pass doing) {
+        const auto is_new = [&](const node* old) {
+            record& known = records_[old];
+            return doing == pass::count ? known.users++ == 0 : known.replacement == nullptr;
+        };
+        std::vector<frame> path;
+        if (is_new(root)) path.push_back({root, 0});
+        while (!path.empty()) {
+            const auto [old, position] = path.back();
+            if (position < max_arity && old->inputs[position] != nullptr && enters(*old)) {
+                ++path.back().next_input;
+                if (is_new(old->inputs[position].get())) path.push_back({old->inputs[position].get(), 0});
+                continue;
+            }
+            path.pop_back();
+            if (doing == pass::count) continue;
+            auto copy = std::make_shared<node>(*old);
+            for (std::size_t i = 0; i < position; ++i) copy->set_input(i, take(old->inputs[i].get()));
+            records_[old].replacement = replace(*old, std::move(copy));
+        }
+    }
+
+    /// The last user takes a replacement away, so that a temporary behind it is freed as early as it can be.
+    node_ptr take(const node* old) {
+        record& known = records_[old];
+        return --known.users == 0 ? std::move(known.replacement) : known.replacement;
+    }
+
+    std::unordered_map<const node*, record> records_;
+};
+
+/// The graph with `change(layout)` applied to it, as slicing or transposing would be to its result. The change moves
+/// down to the leaves, so that only the elements asked for are computed. `change` throws before anything is built.
+template <class Change>
+[[nodiscard]] node_ptr rearranged(node_ptr root, const Change& change) {
+    struct rewriter final : graph_rewriter {
+        rewriter(const shape& whole, const Change& to_apply)
+            : before{whole}, after{to_apply(row_major(whole)).shape}, change{to_apply} {}
+
+        [[nodiscard]] bool enters(const node& old) const noexcept override { return old.is == node::form::apply; }
+
+        node_ptr replace(const node& /*old*/, std::shared_ptr<node> copy) override {
+            if (copy->is == node::form::reduce) {
+                auto view = make_node(node::form::view, copy->type());
+                view->place.layout = row_major(copy->shape());
+                view->set_input(0, std::exchange(copy, view));
+            }
+            if (copy->is == node::form::apply) {
+                copy->place.layout.shape = after;
+            } else if (copy->is != node::form::scalar) {
+                copy->place.layout = change(broadcast(copy->place.layout, before));
+            }
+            return copy;
+        }
+
+        shape before;
+        shape after;
+        const Change& change;
+    };
+    rewriter{root->shape(), change}.rewrite({&root, 1});
+    return root;
+}
+
+}  // namespace kiln::detail
