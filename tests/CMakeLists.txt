@@ -1,0 +1,39 @@
+include(CheckCXXSourceRuns)
+
+function(kiln_add_tests target)
+    add_executable(${target} support/support.cpp ${ARGN})
+    target_link_libraries(${target} PRIVATE kiln::kiln Catch2::Catch2WithMain)
+    target_include_directories(${target} PRIVATE .)
+    target_compile_options(${target} PRIVATE ${KILN_WARNINGS})
+    add_dependencies(${target} kiln_test_plugin)
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp platform/*.cpp driver/*.cpp jit/*.cpp codegen/*.cpp array/*.cpp)
+kiln_add_tests(kiln_tests ${sources})
+target_precompile_headers(kiln_tests PRIVATE support/support.hpp)
+catch_discover_tests(kiln_tests PROPERTIES SKIP_RETURN_CODE 4 TIMEOUT 300)
+
+# The tests of who owns what, again under the sanitizers.
+set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+set(CMAKE_REQUIRED_LINK_OPTIONS ${sanitizers})
+check_cxx_source_runs("int main() {}" KILN_HAS_SANITIZERS)
+if(KILN_HAS_SANITIZERS)
+    kiln_add_tests(kiln_sanitized_tests array/expression_test.cpp driver/ordering_test.cpp)
+    target_compile_options(kiln_sanitized_tests PRIVATE -O0 ${sanitizers})
+    target_link_options(kiln_sanitized_tests PRIVATE ${sanitizers})
+    # The real driver maps memory where AddressSanitizer would forbid it, and both it and NVRTC keep what they allocate.
+    add_test(NAME "expressions and queued work are clean under AddressSanitizer and UBSan" COMMAND kiln_sanitized_tests)
+    set_tests_properties("expressions and queued work are clean under AddressSanitizer and UBSan"
+        PROPERTIES ENVIRONMENT ASAN_OPTIONS=protect_shadow_gap=0:detect_leaks=0)
+endif()
+
+# A plugin with a copy of kiln of its own.
+add_library(kiln_test_plugin MODULE plugin/plugin.cpp)
+target_link_libraries(kiln_test_plugin PRIVATE kiln::kiln)
+target_compile_options(kiln_test_plugin PRIVATE ${KILN_WARNINGS})
+set_target_properties(kiln_test_plugin PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
+add_test(NAME "misuse does not compile, and the message says what to write"
+    COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/misuse/misuse.cpp
+        "-DINCLUDES=${PROJECT_SOURCE_DIR}/include;${CUDAToolkit_INCLUDE_DIRS}"
+        -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse/check.cmake)

@@ -24,13 +24,13 @@ public:
     /// Takes over memory of `in` from `cuMemAlloc`, and frees it after its last use.
     [[nodiscard]] static device_memory adopt(const kiln::context& in, CUdeviceptr address, detail::any_integer bytes) {
         return device_memory{
-            detail::wrap_memory(state_of(in), address, detail::checked_bytes(bytes), detail::free_when_idle)};
+            detail::wrap_memory(state_of(in), address, detail::checked_bytes(bytes), detail::free_when_idle), 0};
     }
 
     /// Uses memory of `in` that its owner keeps alive until the work on it has finished. kiln orders the work that
     /// goes through this handle and its copies, and knows of no other.
     [[nodiscard]] static device_memory borrow(const kiln::context& in, CUdeviceptr address, detail::any_integer bytes) {
-        return device_memory{detail::wrap_memory(state_of(in), address, detail::checked_bytes(bytes), nullptr)};
+        return device_memory{detail::wrap_memory(state_of(in), address, detail::checked_bytes(bytes), nullptr), 0};
     }
 
     /// In bytes.
@@ -110,7 +110,8 @@ public:
     [[nodiscard]] kiln::context context() const noexcept { return kiln::context{state().context}; }
 
 private:
-    explicit device_memory(const detail::allocation_ptr& whole) noexcept : shared_handle{whole}, size_{whole->bytes} {}
+    device_memory(const detail::allocation_ptr& whole, std::size_t offset) noexcept
+        : shared_handle{whole}, offset_{offset}, size_{whole->bytes - offset} {}
 
     [[nodiscard]] detail::device_span matching(std::size_t bytes) const {
         if (bytes != size_)

@@ -9,7 +9,8 @@ namespace kiln::detail {
 template <class State>
 class shared_handle {
 public:
-    explicit shared_handle(std::shared_ptr<State> state) noexcept : state_{std::move(state)} {}
+    template <class Kind>  // deduced, so that a literal 0 makes no handle
+    explicit shared_handle(std::shared_ptr<Kind> state) noexcept : state_{std::move(state)} {}
     shared_handle(const shared_handle&) = default;
     shared_handle& operator=(const shared_handle&) = default;
 

@@ -1,0 +1,132 @@
+#include "support/support.hpp"
+
+using ints = std::vector<int>;
+using bools = std::vector<bool>;
+using kiln::to_gpu, kiln::argument_error;
+
+namespace {
+
+template <class Expected, class Expression>
+constexpr bool gives(const Expression& /*value*/) {
+    return std::is_same_v<typename Expression::value_type, Expected>;
+}
+
+}  // namespace
+
+TEST_CASE("result types follow NumPy, with weak host scalars", "[array][N1]") {
+    const kiln::gpu_array<float> f32;
+    const kiln::gpu_array<int> i32;
+    const kiln::gpu_array<std::uint8_t> u8;
+    const kiln::gpu_array<bool> mask;
+    CHECK(gives<double>(i32 + f32));
+    CHECK(gives<double>(kiln::gpu_array<std::uint64_t>{} + kiln::gpu_array<std::int64_t>{}));
+    CHECK(gives<std::int16_t>(kiln::gpu_array<std::int8_t>{} + u8));
+    CHECK(gives<float>(f32 * 2.0));
+    CHECK(gives<std::uint8_t>(u8 + 1LL));
+    CHECK(gives<double>(i32 / i32));
+    CHECK(gives<double>(i32 * 0.5));
+    CHECK(gives<float>(mask * 0.5F));
+    CHECK(gives<std::int64_t>(mask + 1));
+    CHECK(gives<std::int64_t>(where(mask, 1, 0)));
+    CHECK(gives<kiln::half>(sin(u8)));
+    CHECK(gives<double>(sin(i32)));
+    CHECK(gives<int>(floor(i32)));
+    CHECK(gives<bool>(f32 < 1));
+    CHECK_ERROR(u8 + 300, argument_error, "300", "uint8");
+    CHECK_ERROR(u8 - -1, argument_error, "-1");
+    CHECK_ERROR(pow(i32, -1), argument_error, "pow", "-1");
+}
+
+TEST_CASE("comparisons are exact across signs and sizes", "[array][N1]") {
+    const auto large = to_gpu<std::uint64_t>({0, 1ULL << 63, (1ULL << 53) + 1});
+    CHECK((large < -1).to_host() == bools{false, false, false});
+    CHECK((large > to_gpu<std::int64_t>({-1, INT64_MAX, 1LL << 53})).to_host() == bools{true, true, true});
+    CHECK((to_gpu<std::uint8_t>({44}) == 300).item() == false);
+    CHECK((UINT64_MAX >= to_gpu({-1})).item());
+    CHECK((to_gpu({16'777'217}) > 16'777'216.0F).item());
+    CHECK((to_gpu({0.1F}) == 0.1).item());
+    CHECK((to_gpu<float>({1, NAN}) != to_gpu<float>({1, NAN})).to_host() == bools{false, true});
+    CHECK((to_gpu({1, 2, 3}) <= 2).to_host() == bools{true, true, false});
+}
+
+TEST_CASE("integer arithmetic wraps, and divides as Python does", "[array][N2]") {
+    const auto a = to_gpu({-7, 7, -7, 5, INT32_MIN});
+    const auto b = to_gpu({2, -2, -2, 0, -1});
+    CHECK(floor_divide(a, b).to_host() == ints{-4, -4, 3, 0, INT32_MIN});
+    CHECK((a % b).to_host() == ints{1, -1, -1, 0, 0});
+    CHECK(fmod(a, b).to_host() == ints{-1, 1, -1, 0, 0});
+    CHECK((a / b).to_host() == std::vector<double>{-3.5, -3.5, 3.5, INFINITY, 2147483648.0});
+    CHECK(abs(a).to_host() == ints{7, 7, 7, 5, INT32_MIN});
+    CHECK(pow(to_gpu({3, 2, -1, 0, 2}), to_gpu({4, -1, -3, 0, 32})).to_host() == ints{81, 0, -1, 1, 0});
+    CHECK((a >> to_gpu({1, 1, 40, -1, 31})).to_host() == ints{-4, 3, -1, 0, -1});
+    CHECK((a << to_gpu({1, 1, 32, 2, 1})).to_host() == ints{-14, 14, 0, 20, 0});
+    CHECK((to_gpu<std::uint8_t>({200}) + 100).item() == 44);
+    CHECK((to_gpu({INT32_MAX}) + 1 < 0).item());
+    CHECK(floor_divide(to_gpu({1.0}), 0.1).item() == 9);
+    CHECK((to_gpu({-1.0, 5.5}) % 3).to_host() == std::vector<double>{2, 2.5});
+}
+
+TEST_CASE("bools stay bools", "[array][N5]") {
+    const auto mask = to_gpu({true, false});
+    CHECK((mask ^ true).to_host() == bools{false, true});
+    CHECK((mask + mask).to_host() == bools{true, false});
+    CHECK((~mask).to_host() == bools{false, true});
+    CHECK((!to_gpu({0.0, 0.5}) || (mask && 7)).to_host() == bools{true, false});
+    CHECK(sum(kiln::ones<bool>(300)).item() == 300);
+}
+
+TEST_CASE("compound assignments write in place", "[array]") {
+    auto x = to_gpu({12});
+    const auto seen = x.view();
+    x += 3, x -= 1, x *= 5, x %= 32, x |= 9, x &= 13, x ^= 1, x <<= 3, x >>= 1;
+    CHECK(seen.item() == (((((12 + 3 - 1) * 5 % 32 | 9) & 13) ^ 1) << 3 >> 1));
+}
+
+TEST_CASE("casts truncate, wrap and round", "[array]") {
+    CHECK(kiln::astype<int>(to_gpu({-1.7F, 2.9F})).to_host() == ints{-1, 2});
+    CHECK(kiln::astype<std::uint8_t>(to_gpu({-1, 256})).to_host() == std::vector<std::uint8_t>{255, 0});
+    CHECK(kiln::astype<bool>(to_gpu<double>({0, -0.0, 0.25, NAN})).to_host() == bools{false, false, true, true});
+    CHECK(kiln::astype<double>(kiln::astype<kiln::half>(to_gpu({2049.0000001, 1e5}))).to_host() ==
+          std::vector<double>{2050, INFINITY});
+    CHECK(kiln::astype<double>(kiln::astype<kiln::bfloat16>(to_gpu({257.0000001, 257.0}))).to_host() ==
+          std::vector<double>{258, 256});
+    const auto halves = kiln::full<kiln::half>(1, 60'000);
+    CHECK(((halves + halves) / 4).item() == 30'000);
+}
+
+TEST_CASE("maximum and minimum keep NaN", "[array][R1]") {
+    const auto a = to_gpu<float>({1, NAN, 3});
+    const auto b = to_gpu<float>({2, 2, NAN});
+    CHECK(test::worst_error(maximum(a, b).to_host(), std::vector<float>{2, NAN, NAN}) == 0);
+    CHECK(test::worst_error(minimum(a, b).to_host(), std::vector<float>{1, NAN, NAN}) == 0);
+    CHECK(where(isnan(a), -1, where(isfinite(b) && !isinf(b), a, 0)).to_host() == std::vector<float>{1, -1, 0});
+}
+
+TEMPLATE_TEST_CASE("the maths functions agree with the host's", "[array]", float, double) {
+    const std::vector<TestType> host{-30.5, -2.5, -1, -0.375, 0, 0.001F, 0.5, 1, 1.5, 7.25, 80, INFINITY, NAN};
+    const auto x = to_gpu(host);
+    // CUDA documents at most 5 units in the last place for these.
+    const double bound = 5 * std::numeric_limits<TestType>::epsilon();
+    const auto check = [&](const char* name, const kiln::expression<TestType>& actual,
+                           long double (*reference)(long double)) {
+        INFO(name);
+        CHECK(test::worst_error(actual.to_host(), test::table(host.size(), [&](int i) {
+                                    return reference(host[static_cast<std::size_t>(i)]);
+                                })) <= bound);
+    };
+#define CHECK_FUNCTION(name) check(#name, name(x), name##l)
+    CHECK_FUNCTION(sqrt), CHECK_FUNCTION(cbrt), CHECK_FUNCTION(exp), CHECK_FUNCTION(exp2), CHECK_FUNCTION(expm1);
+    CHECK_FUNCTION(log), CHECK_FUNCTION(log2), CHECK_FUNCTION(log10), CHECK_FUNCTION(log1p);
+    CHECK_FUNCTION(sin), CHECK_FUNCTION(cos), CHECK_FUNCTION(tan), CHECK_FUNCTION(asin), CHECK_FUNCTION(acos),
+        CHECK_FUNCTION(atan);
+    CHECK_FUNCTION(sinh), CHECK_FUNCTION(cosh), CHECK_FUNCTION(tanh), CHECK_FUNCTION(asinh), CHECK_FUNCTION(acosh),
+        CHECK_FUNCTION(atanh);
+    CHECK_FUNCTION(erf), CHECK_FUNCTION(erfc), CHECK_FUNCTION(floor), CHECK_FUNCTION(ceil), CHECK_FUNCTION(trunc);
+    check("round", round(x), rintl);
+    check("abs", abs(+x), fabsl);
+    check("rsqrt", rsqrt(x), [](long double v) { return 1 / sqrtl(v); });
+    check("square", -square(x), [](long double v) { return -v * v; });
+    check("pow", pow(x, 1.5), [](long double v) { return powl(v, 1.5); });
+    check("atan2", atan2(x, -2), [](long double v) { return atan2l(v, -2); });
+    check("hypot", hypot(3, x), [](long double v) { return hypotl(3, v); });
+}

@@ -1,0 +1,187 @@
+#include "support/support.hpp"
+
+#include <csignal>
+#include <future>
+#include <iostream>
+#include <set>
+
+#include <sys/resource.h>
+
+namespace fs = std::filesystem;
+using kiln::detail::disk_cache;
+
+namespace {
+
+constexpr const char* child = "child: run one kernel";
+
+/// How a child got its kernel: "compiled" or "found on disk".
+std::string run_with(const std::string& cache, test::environment more = {}) {
+    more.insert({{"KILN_CACHE_DIR", cache}, {"KILN_LOG", "1"}});
+    return test::pass_child(child, more);
+}
+
+std::set<fs::path> files_in(const std::string& folder) { return {fs::directory_iterator{folder}, {}}; }
+
+int value_of(const std::string& source, const kiln::compile_options& options) {
+    int result = 0;
+    kiln::source_module{source + "\n__global__ void k(int* out) { *out = VALUE; }", options}.get_kernel("k")(
+        {}, kiln::out(result));
+    return result;
+}
+
+std::string key(int number) { return kiln::detail::text("{}{}", std::string(60, 'a'), 1000 + number); }
+
+}  // namespace
+
+TEST_CASE("child: run one kernel", "[.child]") { CHECK(value_of("#define VALUE 42", {}) == 42); }
+
+TEST_CASE("child: evaluate and count", "[.child]") {
+    CHECK(sum(kiln::arange<int>(10) * 2).item() == 90);
+    std::cout << kiln::statistics().compilations << " compiled, " << kiln::statistics().disk_cache_hits << " found\n";
+}
+
+TEST_CASE("a second run compiles nothing and adds no files", "[jit][K5]") {
+    const test::scratch_folder home;
+    const test::environment defaults{
+        {"HOME", home.path()}, {"KILN_CACHE_DIR", std::nullopt}, {"XDG_CACHE_HOME", std::nullopt}};
+    CHECK_THAT(test::pass_child("child: evaluate and count", defaults), test::mentions({"2 compiled, 0 found"}));
+    const auto files = files_in(home.path(".cache/kiln"));
+    CHECK_THAT(test::pass_child("child: evaluate and count", defaults), test::mentions({"0 compiled, 2 found"}));
+    CHECK(files_in(home.path(".cache/kiln")) == files);
+    CHECK(fs::status(home.path(".cache/kiln")).permissions() == fs::perms::owner_all);
+}
+
+TEST_CASE("a damaged entry is compiled again and replaced", "[jit][K1]") {
+    const test::scratch_folder cache;
+    run_with(cache.path());
+    REQUIRE(files_in(cache.path()).size() == 1);
+    const std::string name = files_in(cache.path()).begin()->filename();
+    const std::string good = kiln::detail::read_file(cache.path(name)).value_or("");
+    std::string flipped = good;
+    flipped[good.size() / 2] ^= 1;
+    for (const std::string& damaged : {good.substr(0, good.size() / 2), std::string{}, flipped}) {
+        cache.write(name, damaged);
+        CHECK_THAT(run_with(cache.path()), test::mentions({"compiled"}));
+        CHECK_THAT(run_with(cache.path()), test::mentions({"found on disk"}));
+    }
+}
+
+TEST_CASE("an entry under another key's name is a miss", "[jit][K1]") {
+    const test::scratch_folder folder;
+    disk_cache cache{folder.path(), 1000};
+    cache.store(key(1), "one");
+    fs::copy_file(folder.path(key(1) + ".kiln"), folder.path(key(2) + ".kiln"));
+    CHECK(cache.find(key(1)) == "one");
+    CHECK_FALSE(cache.find(key(2)));
+}
+
+TEST_CASE("sixteen processes fill an empty cache at once", "[jit][K2]") {
+    const test::scratch_folder cache;
+    std::vector<std::future<test::outcome>> children(16);
+    for (auto& each : children)
+        each = std::async(std::launch::async,
+                          [&] { return test::run_child(child, {{"KILN_CACHE_DIR", cache.path("new")}}); });
+    for (auto& each : children) CHECK(each.get().status == 0);
+    CHECK(files_in(cache.path("new")).size() == 1);
+    CHECK_THAT(run_with(cache.path("new")), test::mentions({"found on disk"}));
+}
+
+TEST_CASE("with nowhere to keep the cache, compiling still works", "[jit][K4]") {
+    const test::scratch_folder folder;
+    // Permissions do not stop root, but nobody can write below /proc or below a file.
+    for (const auto& home : std::initializer_list<std::optional<std::string>>{"/proc", "/proc/missing",
+                                                                              folder.write("file", ""), std::nullopt}) {
+        CHECK_THAT(test::pass_child(child, {{"HOME", home},
+                                            {"KILN_CACHE_DIR", std::nullopt},
+                                            {"XDG_CACHE_HOME", std::nullopt},
+                                            {"KILN_LOG", "1"}}),
+                   test::mentions({"compiled"}));
+    }
+}
+
+TEST_CASE("child: store on a full disk", "[.child]") {
+    const test::scratch_folder folder;
+    disk_cache cache{folder.path(), 1 << 20};
+    const rlimit small{.rlim_cur = 4096, .rlim_max = 4096};
+    std::signal(SIGXFSZ, SIG_IGN);
+    REQUIRE(setrlimit(RLIMIT_FSIZE, &small) == 0);
+    cache.store(key(1), std::string(10'000, 'x'));
+    CHECK_FALSE(cache.find(key(1)));
+    CHECK(files_in(folder.path()).empty());
+}
+
+TEST_CASE("a write that fails half way leaves nothing behind", "[jit][K4]") {
+    test::pass_child("child: store on a full disk");
+}
+
+TEST_CASE("the cache stays under its cap, drops what was used longest ago, and spares other files", "[jit][K5]") {
+    const test::scratch_folder folder;
+    const std::string notes = folder.write("notes.kiln", "");
+    fs::last_write_time(notes, fs::file_time_type::clock::now() - std::chrono::hours{1000});
+    disk_cache cache{folder.path(), 10'000};
+    for (int i = 0; i < 40; ++i) {
+        cache.store(key(i), std::string(900, 'x'));
+        fs::last_write_time(folder.path(key(i) + ".kiln"),
+                            fs::file_time_type::clock::now() - std::chrono::hours{100 - i});
+        CHECK(cache.find(key(0)));
+        std::uintmax_t total = 0;
+        for (const fs::path& file : files_in(folder.path())) total += fs::file_size(file);
+        CHECK(total <= 10'000);
+    }
+    CHECK(cache.find(key(38)));
+    CHECK_FALSE(cache.find(key(1)));
+    CHECK(fs::exists(notes));
+
+    const test::scratch_folder tiny;
+    run_with(tiny.path(), {{"KILN_CACHE_SIZE", "100"}});
+    CHECK(files_in(tiny.path()).empty());
+    CHECK_THAT(test::run_child(child, {{"KILN_CACHE_SIZE", "1GB"}}).out, test::mentions({"KILN_CACHE_SIZE"}));
+}
+
+TEST_CASE("a change to any reachable header is seen", "[jit]") {
+    const test::scratch_folder folder;
+    folder.write("late/lib/outer.h", "  #  include \\\n \"inner.h\"\n");
+    const std::pair<std::string, kiln::compile_options> routes[] = {
+        {"#include <lib/outer.h>", {.include_paths = {folder.path("late")}}},
+        {"#include \"memory.h\"",
+         {.headers = {{"memory.h", "#include <lib/outer.h>"}}, .flags = {"--include-path=" + folder.path("late")}}},
+        {"#define NAME <lib/inner.h>\n#include NAME", {.include_paths = {folder.path("late")}}},
+        {"#include \"" + folder.path("late/lib/inner.h") + "\"", {}},
+        {"", {.flags = {"--pre-include=lib/outer.h", "-I" + folder.path("late")}}},
+    };
+    for (const int value : {1, 2}) {
+        folder.write("late/lib/inner.h", "#define VALUE " + std::to_string(value));
+        for (const auto& [source, options] : routes) {
+            INFO(source);
+            CHECK(value_of(source, options) == value);
+        }
+    }
+}
+
+TEST_CASE("a header that appears earlier on the path is seen, and an unchanged one is a hit", "[jit]") {
+    const test::scratch_folder folder;
+    const kiln::compile_options options{.include_paths = {folder.path("early"), folder.path("late")}};
+    folder.write("late/value.h", "#define VALUE 1");
+    CHECK(value_of("#include <value.h>", options) == 1);
+    CHECK(test::growth([&] { CHECK(value_of("#include <value.h>", options) == 1); }).compilations == 0);
+    folder.write("early/value.h", "#define VALUE 2");
+    CHECK(value_of("#include <value.h>", options) == 2);
+}
+
+TEST_CASE("options and headers in memory are part of the key", "[jit]") {
+    CHECK(value_of("", {.defines = {"VALUE=1"}}) == 1);
+    CHECK(value_of("", {.defines = {"VALUE=2"}}) == 2);
+    CHECK(value_of("#include <v.h>", {.headers = {{"v.h", "#define VALUE 3"}}}) == 3);
+    CHECK(value_of("#include <v.h>", {.headers = {{"v.h", "#define VALUE 4"}}}) == 4);
+}
+
+TEST_CASE("threads that need the same code compile it once", "[jit]") {
+    const test::scratch_folder unique;
+    const auto counts = test::growth([&] {
+        std::vector<std::future<int>> threads(6);
+        for (auto& each : threads)
+            each = std::async(std::launch::async, [&] { return value_of("#define VALUE 8 // " + unique.path(), {}); });
+        for (auto& each : threads) CHECK(each.get() == 8);
+    });
+    CHECK(counts.compilations == 1);
+}

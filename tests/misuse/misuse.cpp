@@ -1,0 +1,16 @@
+#include <kiln/kiln.hpp>
+
+#include <vector>
+
+#ifdef MISUSE
+void misuse(kiln::gpu_array<float>& x, kiln::gpu_array<int>& i, kiln::gpu_view<const float> fixed,
+            const kiln::kernel& k) {
+    i = x * 2;                    // says: write kiln::astype<T>.value
+    i = 0.5;                      // says: cast the scalar first
+    (void)max(x, 0);              // says: write maximum.a, b. for the larger of two, or max.a, axis
+    (void)min(x, x);              // says: write minimum.a, b.
+    (void)(x & x);                // says: not defined for this element type
+    fixed = 1;                    // says: const elements cannot be assigned to
+    k({}, std::vector<float>{});  // says: wrap host data in kiln::in, out or inout
+}
+#endif

@@ -1,0 +1,117 @@
+#include "support/support.hpp"
+
+#include <fstream>
+#include <sstream>
+
+#include <sys/wait.h>
+
+namespace test {
+namespace {
+
+std::string quoted(const std::string& word) {
+    std::string out = "'";
+    for (const char c : word) out += c == '\'' ? std::string{"'\\''"} : std::string{c};
+    return out + "'";
+}
+
+std::string contents_of(const std::string& path) {
+    std::ostringstream out;
+    out << std::ifstream{path}.rdbuf();
+    return out.str();
+}
+
+}  // namespace
+
+bool mentions::match(const std::string& message) const {
+    for (const std::string& part : parts_) {
+        if (message.find(part) == std::string::npos) return false;
+    }
+    return true;
+}
+
+std::string mentions::describe() const { return "mentions " + Catch::Detail::stringify(parts_); }
+
+bool is_simulated() { return kiln::device{}.name().find("Simulated") != std::string::npos; }
+
+void require_hardware() {
+    if (is_simulated()) SKIP("needs a real GPU");
+}
+
+delay::delay(const kiln::context& in)
+    : spin_{kiln::source_module{in, R"(
+          __device__ unsigned long long now() {
+              unsigned long long nanoseconds;
+              asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+              return nanoseconds;
+          }
+          __global__ void spin(unsigned long long nanoseconds) {
+              for (const auto start = now(); now() - start < nanoseconds;) {}
+          })"}
+                .get_kernel("spin")} {}
+
+// The simulator runs nothing until something waits for it, which is the longest delay there is.
+void delay::operator()() const { spin_({}, is_simulated() ? 0 : 100'000'000); }
+
+kiln::counters growth(const std::function<void()>& work) {
+    const kiln::counters before = kiln::statistics();
+    work();
+    const kiln::counters after = kiln::statistics();
+    return {after.kernel_launches - before.kernel_launches, after.compilations - before.compilations,
+            after.disk_cache_hits - before.disk_cache_hits, after.bytes_in_use - before.bytes_in_use,
+            after.allocations - before.allocations};
+}
+
+scratch_folder::scratch_folder() {
+    std::string pattern = std::filesystem::temp_directory_path() / "kiln-test-XXXXXX";
+    if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error{"cannot make " + pattern};
+    root_ = std::filesystem::canonical(pattern);
+}
+
+scratch_folder::~scratch_folder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(root_, ignored);
+}
+
+std::string scratch_folder::path(const std::string& inside) const { return inside.empty() ? root_ : root_ / inside; }
+
+std::string scratch_folder::write(const std::string& name, const std::string& contents) const {
+    std::filesystem::create_directories((root_ / name).parent_path());
+    std::ofstream{root_ / name, std::ios::binary} << contents;
+    return path(name);
+}
+
+outcome run_child(const std::string& name, const environment& changes) {
+    const scratch_folder output;
+    std::string removals;
+    std::string settings;
+    for (const auto& [variable, value] : changes) {
+        if (value) {
+            settings += " " + quoted(variable + "=" + *value);
+        } else {
+            removals += " -u " + variable;
+        }
+    }
+    const std::string command = "env" + removals + settings + " " +
+                                quoted(std::filesystem::read_symlink("/proc/self/exe")) + " " + quoted(name) + " >" +
+                                output.path("out") + " 2>" + output.path("err");
+    const int status = std::system(command.c_str());  // NOLINT(concurrency-mt-unsafe): glibc's is safe
+    return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), contents_of(output.path("out")),
+            contents_of(output.path("err"))};
+}
+
+std::string pass_child(const std::string& name, const environment& changes) {
+    const outcome child = run_child(name, changes);
+    INFO(name << '\n' << child.out << child.err);
+    REQUIRE(child.status == 0);
+    return child.out + child.err;
+}
+
+environment on_simulator(environment settings) {
+    settings["LD_LIBRARY_PATH"] =
+        (program_folder() / "../simulator").string() + ":" + std::string{kiln::detail::environment("LD_LIBRARY_PATH")};
+    return settings;
+}
+
+std::filesystem::path program_folder() { return std::filesystem::read_symlink("/proc/self/exe").parent_path(); }
+
+}  // namespace test
