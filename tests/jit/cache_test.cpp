@@ -40,7 +40,7 @@ TEST_CASE("child: evaluate and count", "[.child]") {
     std::cout << kiln::statistics().compilations << " compiled, " << kiln::statistics().disk_cache_hits << " found\n";
 }
 
-TEST_CASE("a second run compiles nothing and adds no files", "[jit][K5]") {
+TEST_CASE("a second run compiles nothing and adds no files", "[jit]") {
     const test::scratch_folder home;
     const test::environment defaults{
         {"HOME", home.path()}, {"KILN_CACHE_DIR", std::nullopt}, {"XDG_CACHE_HOME", std::nullopt}};
@@ -51,7 +51,7 @@ TEST_CASE("a second run compiles nothing and adds no files", "[jit][K5]") {
     CHECK(fs::status(home.path(".cache/kiln")).permissions() == fs::perms::owner_all);
 }
 
-TEST_CASE("a damaged entry is compiled again and replaced", "[jit][K1]") {
+TEST_CASE("a damaged entry is compiled again and replaced", "[jit]") {
     const test::scratch_folder cache;
     run_with(cache.path());
     REQUIRE(files_in(cache.path()).size() == 1);
@@ -66,7 +66,7 @@ TEST_CASE("a damaged entry is compiled again and replaced", "[jit][K1]") {
     }
 }
 
-TEST_CASE("an entry under another key's name is a miss", "[jit][K1]") {
+TEST_CASE("an entry under another key's name is a miss", "[jit]") {
     const test::scratch_folder folder;
     disk_cache cache{folder.path(), 1000};
     cache.store(key(1), "one");
@@ -75,7 +75,7 @@ TEST_CASE("an entry under another key's name is a miss", "[jit][K1]") {
     CHECK_FALSE(cache.find(key(2)));
 }
 
-TEST_CASE("sixteen processes fill an empty cache at once", "[jit][K2]") {
+TEST_CASE("sixteen processes fill an empty cache at once", "[jit]") {
     const test::scratch_folder cache;
     std::vector<std::future<test::outcome>> children(16);
     for (auto& each : children)
@@ -86,7 +86,7 @@ TEST_CASE("sixteen processes fill an empty cache at once", "[jit][K2]") {
     CHECK_THAT(run_with(cache.path("new")), test::mentions({"found on disk"}));
 }
 
-TEST_CASE("with nowhere to keep the cache, compiling still works", "[jit][K4]") {
+TEST_CASE("with nowhere to keep the cache, compiling still works", "[jit]") {
     const test::scratch_folder folder;
     // Permissions do not stop root, but nobody can write below /proc or below a file.
     for (const auto& home : std::initializer_list<std::optional<std::string>>{"/proc", "/proc/missing",
@@ -110,11 +110,11 @@ TEST_CASE("child: store on a full disk", "[.child]") {
     CHECK(files_in(folder.path()).empty());
 }
 
-TEST_CASE("a write that fails half way leaves nothing behind", "[jit][K4]") {
+TEST_CASE("a write that fails half way leaves nothing behind", "[jit]") {
     test::pass_child("child: store on a full disk");
 }
 
-TEST_CASE("the cache stays under its cap, drops what was used longest ago, and spares other files", "[jit][K5]") {
+TEST_CASE("the cache stays under its cap, drops what was used longest ago, and spares other files", "[jit]") {
     const test::scratch_folder folder;
     const std::string notes = folder.write("notes.kiln", "");
     fs::last_write_time(notes, fs::file_time_type::clock::now() - std::chrono::hours{1000});

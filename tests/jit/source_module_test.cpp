@@ -44,6 +44,7 @@ TEST_CASE("options reach the compiler", "[jit]") {
                      .headers = {{"memory.h", "__device__ int from_memory() { return 10; }"}},
                      .flags = {"-DE=20000"}}) == 100 + 10 + 1 + 2 + 252 + 1000 + 20000);
     CHECK(result_of("", "*out = __cplusplus;") == 202002);
+    CHECK(result_of("", "assert(false); *out = 1;", {.defines = {"NDEBUG"}}) == 1);
     CHECK(result_of("", "*out = __cplusplus;", {.flags = {"-std=c++17"}}) == 201703);
     CHECK(result_of("", "*out = __CUDA_ARCH__;", {.architecture = "compute_75"}) == 750);
 
@@ -53,7 +54,7 @@ TEST_CASE("options reach the compiler", "[jit]") {
     CHECK_THAT(kiln::compile(sine, {.architecture = "compute_80"}).image(), !test::ContainsSubstring("sin.approx"));
 }
 
-TEST_CASE("everyday C and C++ headers work with no set-up", "[jit][J1]") {
+TEST_CASE("everyday C and C++ headers work with no set-up", "[jit]") {
     std::string includes;
     for (const auto& header : kiln::detail::device_source::standard_headers)
         includes += std::string{"#include <"} + header.name + ">\n";
@@ -69,7 +70,7 @@ TEST_CASE("everyday C and C++ headers work with no set-up", "[jit][J1]") {
     )") == 34);
 }
 
-TEST_CASE("toolkit headers and CUB's block primitives work with no set-up", "[jit][J1]") {
+TEST_CASE("toolkit headers and CUB's block primitives work with no set-up", "[jit]") {
     const kiln::source_module module{R"(
         #include <math.h>
         #include <cuda_fp16.h>
@@ -87,7 +88,7 @@ TEST_CASE("toolkit headers and CUB's block primitives work with no set-up", "[ji
     CHECK(module.log().empty());
 }
 
-TEST_CASE("a missing header's error lists the folders searched, and the working folder is not one", "[jit][J1]") {
+TEST_CASE("a missing header's error lists the folders searched, and the working folder is not one", "[jit]") {
     const test::scratch_folder folder;
     folder.write("nearby.h", "");
     const auto before = std::filesystem::current_path();
@@ -138,7 +139,7 @@ TEST_CASE("child: find kernels by their C++ names", "[.child]") {
     std::cout << kiln::statistics().compilations << " compilations\n";
 }
 
-TEST_CASE("kernels are found by their C++ names, from a cold and a warm cache", "[jit][J5]") {
+TEST_CASE("kernels are found by their C++ names, from a cold and a warm cache", "[jit]") {
     const test::scratch_folder cache;
     test::pass_child("child: find kernels by their C++ names", {{"KILN_CACHE_DIR", cache.path()}});
     CHECK_THAT(test::pass_child("child: find kernels by their C++ names", {{"KILN_CACHE_DIR", cache.path()}}),

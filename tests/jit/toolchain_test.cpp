@@ -19,7 +19,7 @@ TEST_CASE("child: run on a device that NVRTC does not list", "[.child]") {
     CHECK((kiln::ones<int>(2) + 1).to_host() == std::vector<int>{2, 2});
 }
 
-TEST_CASE("a device that NVRTC does not list gets PTX for the newest architecture below it", "[jit][J2]") {
+TEST_CASE("a device that NVRTC does not list gets PTX for the newest architecture below it", "[jit]") {
     CHECK(choice(12080, 13000, 103) == "compute_100");
     CHECK(choice(12080, 13000, 130) == "compute_120");
     CHECK_THAT(choice(12080, 13000, 37), test::mentions({"no longer supports"}));
@@ -30,13 +30,13 @@ TEST_CASE("a device that NVRTC does not list gets PTX for the newest architectur
         test::mentions({"for compute_90", text("NVRTC {}.", nvrtc.version / 1000), nvrtc.file}));
 }
 
-TEST_CASE("a toolkit newer than the driver compiles to a cubin, never to PTX", "[jit][J3]") {
+TEST_CASE("a toolkit newer than the driver compiles to a cubin, never to PTX", "[jit]") {
     CHECK(choice(12080, 12040, 90) == "sm_90");
     CHECK_THAT(choice(12080, 12040, 91), test::mentions({"too old for its PTX"}));
     CHECK_THAT(choice(13000, 12090, 90), test::mentions({"major version"}));
 }
 
-TEST_CASE("a listed device runs a cubin", "[jit][J3][hardware]") {
+TEST_CASE("a listed device runs a cubin", "[jit][hardware]") {
     test::require_hardware();
     const kiln::object_code code = kiln::compile("__global__ void k(int* out) { *out = 4; }");
     CHECK(code.image().starts_with("\177ELF"));
@@ -52,7 +52,7 @@ TEST_CASE("a named architecture gives a cubin or PTX", "[jit]") {
     CHECK_ERROR(kiln::compile(source, {.architecture = "hopper"}), kiln::argument_error, "hopper", "sm_90");
 }
 
-TEST_CASE("when no NVRTC will do, the error says what was found, where kiln looked and what to install", "[jit][J2]") {
+TEST_CASE("when no NVRTC will do, the error says what was found, where kiln looked and what to install", "[jit]") {
     CHECK_ERROR(kiln::compile("", {.architecture = "sm_999"}), kiln::unavailable_error, "sm_999",
                 toolchain_for("sm_90", 0).nvrtc->file, "does not list", "Install the CUDA toolkit", "libnvrtc.so.12");
 }

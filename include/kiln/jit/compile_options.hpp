@@ -3,22 +3,29 @@
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/text.hpp>
 
+#include <concepts>
+#include <cstddef>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 namespace kiln {
 
 /// A macro: `"DEBUG"`, `"N=4"`, `{"T", "float"}` or `{"N", 4}`.
 struct define {
-    define(const char* whole) : definition{whole} {}
-    define(std::string whole) : definition{std::move(whole)} {}
-    define(std::string_view name, std::string_view value) : definition{detail::text("{}={}", name, value)} {}
+    define(std::string_view macro, std::string_view replacement) : name{macro}, value{replacement} {}
     template <detail::integer T>
-    define(std::string_view name, T value) : definition{detail::text("{}={}", name, value)} {}
+    define(std::string_view macro, T number) : define{macro, detail::text("{}", number)} {}
+    template <std::convertible_to<std::string_view> Text>
+    define(const Text& definition) {
+        const std::string_view whole = definition;
+        const std::size_t equals = whole.find('=');
+        name = whole.substr(0, equals);
+        value = equals == std::string_view::npos ? "1" : whole.substr(equals + 1);
+    }
 
-    std::string definition;
+    std::string name;
+    std::string value;
 };
 
 /// A file that exists only in memory, for the source to `#include` by its name.

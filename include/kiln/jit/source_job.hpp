@@ -40,11 +40,24 @@ private:
         has_dialect = has_dialect || flag.starts_with("-std") || flag.starts_with("--std");
     if (!has_dialect) flags.push_back(text("--std=c++20"));
     if (options.fast_math) flags.push_back(text("--use_fast_math"));
-    for (const define& macro : options.defines) flags.push_back(text("-D{}", macro.definition));
+    for (const define& macro : options.defines) {
+        if (macro.name == "NDEBUG") flags.push_back(text("-DNDEBUG={}", macro.value));  // `assert` is built in
+    }
     for (const path_list* folders : {&options.include_paths, &immortal<toolkit_headers>().of(nvrtc)}) {
         for (const std::string& folder : *folders) flags.push_back(text("-I{}", folder));
     }
     return flags;
+}
+
+/// Given as -D, a name like `T` would also rewrite NVRTC's built-in header, which comes before these lines.
+[[nodiscard, gnu::cold]] inline std::string definitions(const std::vector<define>& macros) {
+    std::string lines = text("#line 1 \"defines\"\n");
+    for (const define& macro : macros) {
+        std::string line = text("#define {} {}", macro.name, macro.value);
+        for (char& c : line) c = c == '\n' || c == '\r' ? ' ' : c;
+        append(lines, "{}\n\n", line);  // a backslash at its end takes only the blank line
+    }
+    return lines;
 }
 
 /// NVRTC takes strings that end at the first zero, and would silently drop the rest.
@@ -63,7 +76,7 @@ compile_source(std::string_view source, const compile_options& options, const to
     // NVRTC looks for quoted headers beside the including file, and --no-source-include would turn that off for every
     // header too. So the source is placed in a folder that cannot exist, and #line gives it back its name.
     const std::string path = text("{}{}", nowhere, options.name);
-    const std::string placed = text("#line 1 \"{}\"\n{}", options.name, source);
+    const std::string placed = text("{}#line 1 \"{}\"\n{}", definitions(options.defines), options.name, source);
     const std::vector<std::string> flags = flags_for(options, *tools.nvrtc);
 
     compile_job job{.tools = &tools,
