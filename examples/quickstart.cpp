@@ -1,6 +1,6 @@
 #include <kiln/kiln.hpp>
 
-int main() {  // NOLINT(bugprone-exception-escape)
+int main() {
     auto x = kiln::linspace<float>(0, 1, 1000);
     kiln::gpu_array z = 2.5F * x + sin(x);  // one kernel, compiled on first use
 

@@ -138,7 +138,7 @@ TEST_CASE("views select, write through, and outlive their array", "[array]") {
     CHECK(column.to_host() == ints{8, 4, 8});
 }
 
-TEST_CASE("assignment follows indices, whatever the layouts", "[array][S5]") {
+TEST_CASE("assignment follows indices, whatever the layouts", "[array]") {
     auto storage = kiln::zeros<int>({3, 2});
     storage.transpose() = kiln::arange<int>(6).reshape({2, 3});
     CHECK(storage.transpose().to_host() == ints{0, 1, 2, 3, 4, 5});
@@ -152,7 +152,7 @@ TEST_CASE("structs are stored, filled and copied through any view", "[array]") {
     CHECK(points(slice{.step = -1}).to_host() == std::vector<point>{{0, 0, 0}, {1, 2, 3}, {4, 5, 6}, {1, 2, 3}});
 }
 
-TEST_CASE("empty and 0-d arrays take part in everything", "[array][S1][S2]") {
+TEST_CASE("empty and 0-d arrays take part in everything", "[array]") {
     const auto none = kiln::empty<float>(0);
     CHECK(eval(none + none).shape() == shape{0});
     CHECK(eval(kiln::gpu_array<float>{} + kiln::ones<float>({3, 1})).shape() == shape{3, 0});

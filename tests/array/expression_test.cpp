@@ -42,13 +42,13 @@ TEST_CASE("new sizes and new scalars compile nothing", "[array]") {
     CHECK(counts.compilations + counts.disk_cache_hits == 0);
 }
 
-TEST_CASE("a returned expression owns its operands", "[array][E1]") {
+TEST_CASE("a returned expression owns its operands", "[array]") {
     const auto e = radians(kiln::linspace(0, 90, 3));
     const auto churn = kiln::full(3, -1.0);
     CHECK(test::worst_error(e.to_host(), std::vector{0.0, std::numbers::pi / 4, std::numbers::pi / 2}) < 1e-15);
 }
 
-TEST_CASE("an assignment reads everything before it writes anything", "[array][E2][E3]") {
+TEST_CASE("an assignment reads everything before it writes anything", "[array]") {
     const int side = test::is_simulated() ? 100 : 1000;
     auto square = eval(kiln::arange<double>(side * side).reshape({side, side}));
     square += square.transpose();
@@ -84,7 +84,7 @@ TEST_CASE("views of one array that do not overlap need no temporary", "[array]")
     CHECK(grid.to_host() == ints{2, 1, 6, 2, 10, 5, 14, 2, 18, 9, 22, 2});
 }
 
-TEST_CASE("expressions too large for one kernel split themselves", "[array][E4]") {
+TEST_CASE("expressions too large for one kernel split themselves", "[array]") {
     const auto base = eval(kiln::arange<int>(2 * 3 * 1000).reshape({2, 3, 1000}));
     const auto hundred_from = [&](int first) {
         kiln::expression<int> total = kiln::zeros<int>({2, 3, 4});
@@ -191,7 +191,7 @@ TEST_CASE("explain shows the kernels, temporaries and source, and runs nothing",
     CHECK(counts.kernel_launches + counts.compilations + counts.allocations == 0);
 }
 
-TEST_CASE("every alignment of input and output gives the same values", "[array][S6]") {
+TEST_CASE("every alignment of input and output gives the same values", "[array]") {
     const auto source = kiln::arange<float>(1025 + 16);
     const auto bytes = kiln::arange<std::uint8_t>(100);
     for (int from = 0; from < 16; ++from) {

@@ -13,7 +13,7 @@ constexpr bool gives(const Expression& /*value*/) {
 
 }  // namespace
 
-TEST_CASE("result types follow NumPy, with weak host scalars", "[array][N1]") {
+TEST_CASE("result types follow NumPy, with weak host scalars", "[array]") {
     const kiln::gpu_array<float> f32;
     const kiln::gpu_array<int> i32;
     const kiln::gpu_array<std::uint8_t> u8;
@@ -37,7 +37,7 @@ TEST_CASE("result types follow NumPy, with weak host scalars", "[array][N1]") {
     CHECK_ERROR(pow(i32, -1), argument_error, "pow", "-1");
 }
 
-TEST_CASE("comparisons are exact across signs and sizes", "[array][N1]") {
+TEST_CASE("comparisons are exact across signs and sizes", "[array]") {
     const auto large = to_gpu<std::uint64_t>({0, 1ULL << 63, (1ULL << 53) + 1});
     CHECK((large < -1).to_host() == bools{false, false, false});
     CHECK((large > to_gpu<std::int64_t>({-1, INT64_MAX, 1LL << 53})).to_host() == bools{true, true, true});
@@ -49,7 +49,7 @@ TEST_CASE("comparisons are exact across signs and sizes", "[array][N1]") {
     CHECK((to_gpu({1, 2, 3}) <= 2).to_host() == bools{true, true, false});
 }
 
-TEST_CASE("integer arithmetic wraps, and divides as Python does", "[array][N2]") {
+TEST_CASE("integer arithmetic wraps, and divides as Python does", "[array]") {
     const auto a = to_gpu({-7, 7, -7, 5, INT32_MIN});
     const auto b = to_gpu({2, -2, -2, 0, -1});
     CHECK(floor_divide(a, b).to_host() == ints{-4, -4, 3, 0, INT32_MIN});
@@ -66,7 +66,7 @@ TEST_CASE("integer arithmetic wraps, and divides as Python does", "[array][N2]")
     CHECK((to_gpu({-1.0, 5.5}) % 3).to_host() == std::vector<double>{2, 2.5});
 }
 
-TEST_CASE("bools stay bools", "[array][N5]") {
+TEST_CASE("bools stay bools", "[array]") {
     const auto mask = to_gpu({true, false});
     CHECK((mask ^ true).to_host() == bools{false, true});
     CHECK((mask + mask).to_host() == bools{true, false});
@@ -94,7 +94,7 @@ TEST_CASE("casts truncate, wrap and round", "[array]") {
     CHECK(((halves + halves) / 4).item() == 30'000);
 }
 
-TEST_CASE("maximum and minimum keep NaN", "[array][R1]") {
+TEST_CASE("maximum and minimum keep NaN", "[array]") {
     const auto a = to_gpu<float>({1, NAN, 3});
     const auto b = to_gpu<float>({2, 2, NAN});
     CHECK(test::worst_error(maximum(a, b).to_host(), std::vector<float>{2, NAN, NAN}) == 0);

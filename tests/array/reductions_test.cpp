@@ -87,7 +87,7 @@ TEST_CASE("a reduction along an axis is computed once for each assignment", "[ar
     CHECK(rows.to_host() == std::vector<double>{125, 0});
 }
 
-TEST_CASE("reductions widen small integers, accumulate half in float, and keep NaN", "[array][R1][R4]") {
+TEST_CASE("reductions widen small integers, accumulate half in float, and keep NaN", "[array]") {
     static_assert(std::is_same_v<decltype(sum(kiln::ones<std::uint8_t>(1))), kiln::gpu_array<std::uint64_t>>);
     static_assert(std::is_same_v<decltype(max(kiln::ones<std::int8_t>(1))), kiln::gpu_array<std::int8_t>>);
     CHECK(prod(kiln::full<std::int8_t>(3, -100)).item() == -1'000'000);
@@ -101,7 +101,7 @@ TEST_CASE("reductions widen small integers, accumulate half in float, and keep N
     CHECK(std::isnan(min(kiln::to_gpu<float>({1, NAN, 3, NAN})).item()));
 }
 
-TEST_CASE("reductions of nothing give the identity, or an error", "[array][S1]") {
+TEST_CASE("reductions of nothing give the identity, or an error", "[array]") {
     const auto none = kiln::empty<float>({0, 3});
     CHECK(sum(none).item() == 0);
     CHECK(prod(none).item() == 1);

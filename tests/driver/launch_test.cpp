@@ -62,7 +62,7 @@ struct kiln::kernel_argument<image> {
     static auto convert(image& picture) { return picture.pixels.view(); }
 };
 
-TEST_CASE_METHOD(kernels, "numbers convert to the parameter's type when they fit", "[driver][A1]") {
+TEST_CASE_METHOD(kernels, "numbers convert to the parameter's type when they fit", "[driver]") {
     scale({.grid = 1, .block = 128}, z, x, 2.0, x.size());
     CHECK(z.to_host() == floats{2, 4, 6, 8});
 
@@ -71,7 +71,7 @@ TEST_CASE_METHOD(kernels, "numbers convert to the parameter's type when they fit
     CHECK(seen == std::array<double, 5>{255, -7, 1, 0.5, -3});
 }
 
-TEST_CASE_METHOD(kernels, "a wrong number or count is refused before anything is queued", "[driver][A1]") {
+TEST_CASE_METHOD(kernels, "a wrong number or count is refused before anything is queued", "[driver]") {
     const kiln::kernel numbers = module.get_kernel("numbers");
     auto out = kiln::empty(5);
     const auto counts = test::growth([&] {
@@ -91,7 +91,7 @@ TEST_CASE_METHOD(kernels, "a wrong number or count is refused before anything is
 }
 
 TEST_CASE_METHOD(kernels, "an array must be contiguous, of the right type, and writable if the pointer is",
-                 "[driver][A3]") {
+                 "[driver]") {
     CHECK_ERROR(scale({}, z, broadcast_to(x(slice{0, 1}), 4096), 1, 4096), argument_error, "argument 2",
                 "not contiguous");
     CHECK_ERROR(scale({}, z(slice{.step = -1}), x, 1, 4), argument_error, "argument 1", "not contiguous", "eval");

@@ -42,7 +42,7 @@ TEST_CASE("child: exit with objects in statics", "[.child]") {
     CHECK(of_the_thread.array(0).item() == 4);
 }
 
-TEST_CASE("a program exits cleanly with objects in statics and thread-locals", "[driver][C1]") {
+TEST_CASE("a program exits cleanly with objects in statics and thread-locals", "[driver]") {
     for (int batch = 0; batch < 10; ++batch) {
         std::vector<std::future<test::outcome>> children(5);
         for (auto& child : children)
@@ -57,7 +57,7 @@ TEST_CASE("a program exits cleanly with objects in statics and thread-locals", "
     }
 }
 
-TEST_CASE("objects keep their context alive, and die in any order on any thread", "[driver][C2]") {
+TEST_CASE("objects keep their context alive, and die in any order on any thread", "[driver]") {
     std::mt19937 random{2};
     const std::uint64_t before = kiln::statistics().bytes_in_use;
     for (int round = 0; round < 6; ++round) {
@@ -76,12 +76,12 @@ TEST_CASE("objects keep their context alive, and die in any order on any thread"
     CHECK(kiln::statistics().bytes_in_use == before);
 }
 
-TEST_CASE("a new thread needs no set-up, even when the pool serves it", "[driver][C3]") {
+TEST_CASE("a new thread needs no set-up, even when the pool serves it", "[driver]") {
     CHECK(sum(kiln::ones<int>(256)).item() == 256);
     CHECK(std::async(std::launch::async, [] { return sum(kiln::ones<int>(256) * 2).item(); }).get() == 512);
 }
 
-TEST_CASE("a forked child is told to exec, and its destructors leave the parent unharmed", "[driver][C5]") {
+TEST_CASE("a forked child is told to exec, and its destructors leave the parent unharmed", "[driver]") {
     std::optional<holdings> inherited{std::in_place};
     inherited->fill();
     const pid_t child = fork();
@@ -105,7 +105,7 @@ TEST_CASE("a forked child is told to exec, and its destructors leave the parent 
     CHECK(sum(inherited->array).item() == 2000);
 }
 
-TEST_CASE("one expression runs in one context after another", "[driver][C6]") {
+TEST_CASE("one expression runs in one context after another", "[driver]") {
     for (int round = 0; round < 3; ++round) {
         const kiln::stream_scope on{kiln::stream{round == 1 ? kiln::context::primary() : kiln::context::create()}};
         CHECK((kiln::arange<int>(3) * 5 - round).to_host() == ints{-round, 5 - round, 10 - round});

@@ -81,6 +81,6 @@ TEST_CASE("child: fill a 100 MB device", "[.child]") {
     CHECK_THROWS_AS(kiln::device_memory{40'000'000}, kiln::out_of_memory);
 }
 
-TEST_CASE("memory that the pool holds in reserve does not count against a request", "[driver][M1]") {
+TEST_CASE("memory that the pool holds in reserve does not count against a request", "[driver]") {
     test::pass_child("child: fill a 100 MB device", test::on_simulator({{"KILN_SIM_MEMORY", "100000000"}}));
 }

@@ -89,7 +89,7 @@ TEST_CASE_METHOD(two_streams, "a kernel's const parameters are reads, and its ot
     on(second, [&] { CHECK(y(0).item() == 2); });
 }
 
-TEST_CASE_METHOD(two_streams, "memory is not reused while another stream reads it", "[driver][T1]") {
+TEST_CASE_METHOD(two_streams, "memory is not reused while another stream reads it", "[driver]") {
     on(first, [&] { x = kiln::full<int>(size, 5); });
     late(second, [&] { y = x + 0; });
     on(first, [&] {
@@ -100,7 +100,7 @@ TEST_CASE_METHOD(two_streams, "memory is not reused while another stream reads i
     CHECK(all_are(y, 5));
 }
 
-TEST_CASE("the blocks of dead streams are used again", "[driver][T1]") {
+TEST_CASE("the blocks of dead streams are used again", "[driver]") {
     const std::size_t bytes = kiln::context::current().memory_info().free / 16;
     for (int i = 0; i < 40; ++i) {
         CHECK_NOTHROW(on(kiln::stream{}, [&] { kiln::device_memory{bytes}.subrange(0, 4).fill(i); }));
@@ -109,7 +109,7 @@ TEST_CASE("the blocks of dead streams are used again", "[driver][T1]") {
     CHECK(kiln::context::current().memory_info().free > 8 * bytes);
 }
 
-TEST_CASE_METHOD(two_streams, "the per-thread streams of two threads are told apart", "[driver][T2]") {
+TEST_CASE_METHOD(two_streams, "the per-thread streams of two threads are told apart", "[driver]") {
     const auto in_a_thread = [](const std::function<void()>& work) {
         return std::async(std::launch::async, [=] { on(kiln::stream::per_thread(), work); });
     };
@@ -138,7 +138,7 @@ TEST_CASE_METHOD(two_streams, "the per-thread streams of two threads are told ap
     CHECK(all_are(y, 4));
 }
 
-TEST_CASE_METHOD(two_streams, "a queued upload keeps its pinned source alive", "[driver][T3]") {
+TEST_CASE_METHOD(two_streams, "a queued upload keeps its pinned source alive", "[driver]") {
     const auto pinned_full_of = [](int value) {
         const kiln::pinned_memory block{size * sizeof(int)};
         std::ranges::fill(block.span<int>(), value);

@@ -69,7 +69,7 @@ TEST_CASE("child: compile with toolkit headers", "[.child]") {
     std::cout << shared_library::already_loaded(builtins_name().c_str()).file() << '\n';
 }
 
-TEST_CASE("a wheel's NVRTC outside the loader's path finds its builtins, and headers elsewhere", "[platform][J4]") {
+TEST_CASE("a wheel's NVRTC outside the loader's path finds its builtins, and headers elsewhere", "[platform]") {
     const test::scratch_folder venv;
     const std::string folder = venv.path("lib/python3.12/site-packages/nvidia/cu13/lib");
     install_nvrtc(folder);
