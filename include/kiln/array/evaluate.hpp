@@ -131,8 +131,8 @@ inline void write(executor& on, std::span<const window> targets, std::span<const
         return true;
     }
     if (value.is != node::form::scalar || !target.layout.is_contiguous()) return false;
-    const std::uint64_t bits = value.value.converted(target.type).encoded();
-    if (bits != 0 && target.type.size > 4) return false;
+    const auto [bits, high_bits] = value.value.converted(target.type).encoded();
+    if ((bits | high_bits) != 0 && target.type.size > 4) return false;
     fill_bytes(bytes_of(target), static_cast<std::uint32_t>(bits), bits != 0 ? target.type.size : 1);
     return true;
 }

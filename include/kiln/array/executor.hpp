@@ -66,16 +66,16 @@ public:
         const kernel_table::loaded kernel =
             context->kernels.find(plan_identity{plan}.words(), [&] { return build(plan); });
 
-        std::uint64_t values[max_parameters];
+        parameter_bits values[max_parameters];
         void* parameters[max_parameters];
         std::size_t count = 0;
-        const auto pass = [&](std::uint64_t bits) {
+        const auto pass = [&](parameter_bits bits) {
             values[count] = bits;
             parameters[count] = &values[count];
             ++count;
         };
-        for_each_parameter(plan, [&](parameter_role, std::size_t, std::size_t, std::uint64_t bits) { pass(bits); });
-        for (const std::uint64_t bits : plan.extras) pass(bits);
+        for_each_parameter(plan, [&](parameter_role, std::size_t, std::size_t, parameter_bits bits) { pass(bits); });
+        for (const parameter_bits bits : plan.extras) pass(bits);
 
         bounded_vector<access, max_results + max_sources> accesses;
         for (std::size_t i = 0; i < plan.operands.size(); ++i) {

@@ -70,8 +70,9 @@ template <class T>
     const bool are_integers = !start.type().is_floating() && !stop.type().is_floating() && !step.type().is_floating();
     double steps = (stop.real() - start.real()) / step.real();
     if (are_integers && start.is_negative() == stop.is_negative()) {  // doubles may not tell two large integers apart
-        const bool ascends = stop.encoded() >= start.encoded();
-        steps = static_cast<double>(ascends ? stop.encoded() - start.encoded() : start.encoded() - stop.encoded()) /
+        const bool ascends = stop.encoded().low >= start.encoded().low;
+        steps = static_cast<double>(ascends ? stop.encoded().low - start.encoded().low
+                                            : start.encoded().low - stop.encoded().low) /
                 (ascends ? step.real() : -step.real());
     }
     if (steps <= 0) return 0;
@@ -134,7 +135,8 @@ template <detail::element T>
 /// `start`, `start + step`, ... up to but without `stop`. Integer arguments give int64 unless `T` says otherwise, and
 /// floating ones their own type. Throws `argument_error` for a step of zero, or for values that an integer `T` cannot
 /// hold.
-template <class T = detail::deduced, detail::arithmetic Start, detail::arithmetic Stop, detail::arithmetic Step = int>
+template <class T = detail::deduced, detail::real_number Start, detail::real_number Stop,
+          detail::real_number Step = int>
 [[nodiscard]] auto arange(Start start, Stop stop, Step step = 1) {
     using namespace detail;
     constexpr operand_type given[] = {{dtype_of<Start>, true}, {dtype_of<Stop>, true}, {dtype_of<Step>, true}};
@@ -164,7 +166,7 @@ template <class T = detail::deduced, detail::arithmetic Start, detail::arithmeti
 }
 
 /// 0, 1, ... up to but without `stop`.
-template <class T = detail::deduced, detail::arithmetic Stop>
+template <class T = detail::deduced, detail::real_number Stop>
 [[nodiscard]] auto arange(Stop stop) {
     return kiln::arange<T>(0, stop);
 }
@@ -174,7 +176,7 @@ struct linspace_options {
 };
 
 /// `count` evenly spaced values, computed in double. An integer `T` takes their floor.
-template <detail::arithmetic T = double, detail::arithmetic Start, detail::arithmetic Stop>
+template <detail::real_number T = double, detail::real_number Start, detail::real_number Stop>
 [[nodiscard]] gpu_array<T> linspace(Start start, Stop stop, detail::any_integer count = 50,
                                     const linspace_options& options = {}) {
     const double first = detail::number{start}.real();

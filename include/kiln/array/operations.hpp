@@ -51,27 +51,30 @@
 namespace kiln {
 
 // clang-format off
-KILN_FUNCTION(add,          2, same,     .code = "$0 + $1", .on_bool = "$0 || $1", .on_integer = "$U($0) + $U($1)")
-KILN_FUNCTION(subtract,     2, same,     .code = "$0 - $1", .on_bool = nullptr, .on_integer = "$U($0) - $U($1)")
-KILN_FUNCTION(multiply,     2, same,     .code = "$0 * $1", .on_bool = "$0 && $1", .on_integer = "$U($0) * $U($1)")
+KILN_FUNCTION(add,          2, same,     .code = "$0 + $1", .on_bool = "$0 || $1", .on_integer = "$U($0) + $U($1)",
+              .on_complex = "$0 + $1")
+KILN_FUNCTION(subtract,     2, same,     .code = "$0 - $1", .on_bool = nullptr, .on_integer = "$U($0) - $U($1)",
+              .on_complex = "$0 - $1")
+KILN_FUNCTION(multiply,     2, same,     .code = "$0 * $1", .on_bool = "$0 && $1", .on_integer = "$U($0) * $U($1)",
+              .on_complex = "$0 * $1")
 KILN_FUNCTION(divide,       2, division, .code = "$0 / $1")
 KILN_FUNCTION(negative,     1, same,     .code = "-$0", .on_bool = nullptr, .on_integer = "-$U($0)")
 KILN_FUNCTION(positive,     1, same,     .code = "$0", .on_bool = nullptr)
 KILN_FUNCTION(abs,          1, same,     .code = "fabs($0)", .on_bool = "$0", .on_integer = "$0 < 0 ? -$U($0) : $U($0)")
 KILN_FUNCTION(square,       1, numeric,  .code = "$0 * $0", .on_bool = nullptr, .on_integer = "$U($0) * $U($0)")
 KILN_FUNCTION(floor_divide, 2, numeric,  .on_integer = "floored_quotient($0, $1)",
-              .on_floating = "floored_real_quotient($0, $1)", .helpers = device_source::division)
+              .on_floating = "floored_real_quotient($0, $1)", .helpers = {device_source::division})
 KILN_FUNCTION(remainder,    2, numeric,  .on_integer = "floored_remainder($0, $1)",
-              .on_floating = "floored_real_remainder($0, $1)", .helpers = device_source::division)
+              .on_floating = "floored_real_remainder($0, $1)", .helpers = {device_source::division})
 KILN_FUNCTION(fmod,         2, numeric,  .on_integer = "truncated_remainder($0, $1)",
-              .on_floating = "fmod($0, $1)", .helpers = device_source::division)
+              .on_floating = "fmod($0, $1)", .helpers = {device_source::division})
 KILN_FUNCTION(pow,          2, numeric,  .on_integer = "integer_power<$U>($0, $1)",
-              .on_floating = "$1 == 2 ? $0 * $0 : pow($0, $1)", .helpers = device_source::integer_power,
+              .on_floating = "$1 == 2 ? $0 * $0 : pow($0, $1)", .helpers = {device_source::integer_power},
               .negative_scalar_allowed = false)
 
 KILN_FUNCTION(maximum, 2, same, .code = "$0 > $1 || $0 != $0 ? $0 : $1")
 KILN_FUNCTION(minimum, 2, same, .code = "$0 < $1 || $0 != $0 ? $0 : $1")
-KILN_FUNCTION(where,   3, selection, .code = "$0 ? $1 : $2")
+KILN_FUNCTION(where,   3, selection, .code = "$0 ? $1 : $2", .on_complex = "$0 ? $1 : $2")
 
 KILN_FUNCTION(equal,         2, comparison, .code = "$0 == $1")
 KILN_FUNCTION(not_equal,     2, comparison, .code = "$0 != $1")
@@ -144,6 +147,8 @@ KILN_INFIX(||, logical_or)
     [[nodiscard]] expression<T> astype(const A& source) {
     static_assert(detail::element<T> && detail::dtype_of<detail::value_of<A>>.kind != detail::kind::record,
                   "astype converts between numbers");
+    static_assert(!detail::complex_type<detail::value_of<A>> || detail::complex_type<T> || std::same_as<T, bool>,
+                  "this would drop the imaginary part: write real(a) or abs(a)");
     return expression<T>{detail::cast_node(graph_of(source), detail::dtype_of<T>)};
 }
 

@@ -26,7 +26,7 @@ struct reduction {
     bool widens_integers = false;  ///< to 64 bits
 
     [[nodiscard]] constexpr dtype result_type(dtype input) const noexcept {
-        if (!widens_integers || input.is_floating()) return input;
+        if (!widens_integers || input.is_inexact()) return input;
         return input.kind == kind::unsigned_integer ? dtype_of<std::uint64_t> : dtype_of<std::int64_t>;
     }
 
@@ -38,8 +38,8 @@ struct reduction {
     [[nodiscard]] number identity_in(dtype type) const noexcept {
         if (!needs_elements()) return number{identity == start::one ? 1 : 0}.converted(type);
         const bool is_high = identity == start::highest;
-        if (type.is_floating())
-            return number{(is_high ? 1 : -1) * std::numeric_limits<double>::infinity()}.converted(type);
+        const double infinite = (is_high ? 1 : -1) * std::numeric_limits<double>::infinity();
+        if (type.is_inexact()) return number{std::complex{infinite, infinite}}.converted(type);
         if (type.kind != kind::signed_integer) return number{is_high ? ~std::uint64_t{0} : 0}.converted(type);
         const std::int64_t most = std::numeric_limits<std::int64_t>::max() >> (64 - 8 * type.size);
         return number{is_high ? most : -most - 1}.converted(type);

@@ -43,7 +43,7 @@ struct term {
 /// Whether two integers may both be taken as `type` without changing either.
 [[nodiscard]] inline bool compare_in(dtype type, std::span<const term> terms) noexcept {
     for (const term& each : terms) {
-        if (each.type().is_floating()) return true;
+        if (each.type().is_inexact()) return true;
     }
     for (const term& each : terms) {
         if (type.is_floating() || (each.graph == nullptr && !each.value.fits(type))) return false;

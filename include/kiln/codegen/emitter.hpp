@@ -31,7 +31,8 @@ namespace kiln::detail {
 }
 
 [[nodiscard, gnu::cold]] inline std::string cast_code(dtype from, dtype to, std::string_view value) {
-    if (to.kind == kind::boolean) return text("{} != 0", value);
+    if (to.kind == kind::boolean) return text(from.is_complex() ? "{}.re != 0 || {}.im != 0" : "{} != 0", value, value);
+    if (to.is_complex()) return text(from.is_complex() ? "{}({}.re, {}.im)" : "{}({})", name_of(to), value, value);
     if (to.is_float16())
         return text("value_of(to_{}({}({})))", name_of(to),
                     from.size > 2 && from != dtype_of<float> ? "double" : "float", value);
@@ -42,11 +43,14 @@ namespace kiln::detail {
     return text("{}({})", name_of(to), value);
 }
 
-[[nodiscard, gnu::cold]] inline std::string operation_code(const operation& op, dtype computing, std::string_view first,
-                                                           std::string_view second, std::string_view third = "") {
+[[nodiscard, gnu::cold]] inline std::string operation_code(const operation& op, dtype computing, dtype result,
+                                                           std::string_view first, std::string_view second,
+                                                           std::string_view third = "") {
     return substitute(op.code_for(computing), {{"0", first},
                                                {"1", second},
                                                {"2", third},
+                                               {"R", value_type_name(result)},
+                                               {"S", stored_type_name(computing)},
                                                {"T", value_type_name(computing)},
                                                {"U", computing.size == 8 ? "uint64" : "uint32"}});
 }
@@ -64,19 +68,26 @@ public:
         };
         if (plan_.is_packed) require(device_source::packs);
         if (plan_.rank > 1) require(plan_.is_wide ? device_source::wide_division : device_source::narrow_division);
+        const auto require_type = [&](dtype type) {
+            if (type.is_float16()) require(device_source::float16_types);
+            if (type.is_complex()) require(device_source::complex_type);
+            if (type.kind == kind::record) require(device_source::records);
+        };
+        const auto require_code = [&](const operation& op, dtype computing) {
+            for (const char* part : computing.is_complex() ? op.complex_helpers : op.helpers) require(part);
+        };
+        require_type(plan_.operands[0].place->type);
+        for (const step& each : steps_) require_type(each.type);
         for (const step& each : steps_) {
-            if (each.type.is_float16()) require(device_source::float16_types);
-            if (each.type.kind == kind::record) require(device_source::records);
-            if (each.op != nullptr) require(each.op->helpers);
+            if (each.op != nullptr) require_code(*each.op, steps_[each.inputs[each.op->arity - 1]].type);
         }
-        if (plan_.operands[0].place->type.is_float16()) require(device_source::float16_types);
-        if (plan_.fold != nullptr) require(plan_.fold->helpers);
+        if (plan_.fold != nullptr) require_code(*plan_.fold, steps_[plan_.program.results[0]].type);
         return out;
     }
 
     [[nodiscard, gnu::cold]] std::string parameters() const {
         std::string out;
-        for_each_parameter(plan_, [&](parameter_role role, std::size_t which, std::size_t axis, std::uint64_t) {
+        for_each_parameter(plan_, [&](parameter_role role, std::size_t which, std::size_t axis, parameter_bits) {
             declare(out, role, which, axis);
         });
         return out;
@@ -183,7 +194,7 @@ private:
         const auto value = [&](std::size_t input) { return text("v{}", at.inputs[input]); };
         const dtype computing = steps_[at.inputs[at.op->arity - 1]].type;
         if (at.op->rule == typing::conversion) return cast_code(computing, at.type, value(0));
-        return operation_code(*at.op, computing, value(0), value(1), value(2));
+        return operation_code(*at.op, computing, at.type, value(0), value(1), value(2));
     }
 
     const kernel_plan& plan_;

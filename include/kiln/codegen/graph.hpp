@@ -126,7 +126,7 @@ private:
 
 /// Throws `argument_error` for an integer that does not fit an integer or bool `type`.
 [[nodiscard, gnu::noinline]] inline node_ptr scalar_node(number value, dtype type) {
-    if (!type.is_floating() && !value.fits(type)) {
+    if (!type.is_inexact() && !value.fits(type)) {
         fail<argument_error>("the scalar {} does not fit {}, the type that it is used in", value.to_string(),
                              name_of(type));
     }

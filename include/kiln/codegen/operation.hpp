@@ -15,6 +15,7 @@ enum class typing : std::uint8_t {
     numeric,     ///< likewise, with bool taken as int8
     floating,    ///< in the smallest floating type that holds it
     division,    ///< in double unless it is floating
+    magnitude,   ///< computes in it and gives it, or the type of its parts if it is complex
     predicate,   ///< computes in it and gives bool
     comparison,  ///< likewise, and is exact for integers of any two types
     logical,     ///< takes each operand as bool
@@ -24,8 +25,9 @@ enum class typing : std::uint8_t {
 
 /// An element-wise operation: all that the library knows of it.
 ///
-/// Its code is a CUDA expression in which `$0`, `$1` and `$2` are the operands, `$T` is the type that it computes in,
-/// and `$U` an unsigned type at least as wide as `$T` and as `int`, for arithmetic that wraps. Null refuses a kind.
+/// Its code is a CUDA expression in which `$0`, `$1` and `$2` are the operands and `$R` is the result's type. `$T` is
+/// the type that it computes in, which is that of its last operand; `$S` is that type as memory holds it; and `$U` is
+/// an unsigned type at least as wide as `$T` and as `int`, for arithmetic that wraps. Null refuses a kind.
 struct operation {
     const char* name;
     std::size_t arity;
@@ -34,11 +36,15 @@ struct operation {
     const char* on_bool = code;
     const char* on_integer = code;
     const char* on_floating = code;
-    const char* helpers = nullptr;        ///< device functions that the code calls
+    const char* on_complex = nullptr;
+    const char* on_record = nullptr;
+    const char* helpers[4] = {};          ///< device functions that the code calls, each after those that it calls
+    const char* complex_helpers[4] = {};  ///< likewise, for `on_complex`
     bool negative_scalar_allowed = true;  ///< as the last operand of an integer computation
 
     [[nodiscard]] constexpr const char* code_for(dtype type) const noexcept {
-        if (type.kind == kind::record) return nullptr;
+        if (type.kind == kind::record) return on_record;
+        if (type.is_complex()) return on_complex;
         return type.is_floating() ? on_floating : type.is_integer() ? on_integer : on_bool;
     }
     [[nodiscard]] constexpr bool takes(dtype type) const noexcept { return code_for(type) != nullptr; }
@@ -62,7 +68,8 @@ struct operation_types {
     case typing::selection:
     case typing::conversion: break;
     case typing::numeric: type = type.kind == kind::boolean ? dtype_of<std::int8_t> : type; break;
-    case typing::division: type = type.is_floating() ? type : dtype_of<double>; break;
+    case typing::magnitude: return {type, real_type(type)};
+    case typing::division: type = type.is_inexact() ? type : dtype_of<double>; break;
     case typing::logical: type = dtype_of<bool>; break;
     case typing::predicate: return {type, dtype_of<bool>};
     case typing::floating:
@@ -77,11 +84,11 @@ struct operation_types {
         break;
     case typing::comparison:
         // The result's type does not depend on it, so integers meet a floating scalar in double, as in NumPy.
-        if (type.is_floating()) {
+        if (type.is_inexact()) {
             bool has_floating_array = false;
             for (const operand_type& each : operands)
-                has_floating_array = has_floating_array || (!each.weak && each.type.is_floating());
-            type = has_floating_array ? type : dtype_of<double>;
+                has_floating_array = has_floating_array || (!each.weak && each.type.is_inexact());
+            type = has_floating_array ? type : promote(type, dtype_of<double>);
         }
         return {type, dtype_of<bool>};
     }

@@ -24,17 +24,19 @@ inline constexpr std::size_t max_parameters = (max_results + max_sources + 1) * 
 template <class Visit>
 void for_each_parameter(const kernel_plan& plan, const Visit& visit) {
     using role = parameter_role;
-    const auto bits = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
+    const auto bits = [](std::int64_t value) { return parameter_bits{static_cast<std::uint64_t>(value), 0}; };
     for (std::size_t i = 0; i < plan.operands.size(); ++i) {
         const plan_operand& each = plan.operands[i];
-        visit(role::operand, i, 0, each.is_index ? bits(each.place->layout.offset) : each.place->address());
+        visit(role::operand, i, 0,
+              each.is_index ? bits(each.place->layout.offset) : parameter_bits{each.place->address(), 0});
         const std::size_t strides = each.by == reach::strided ? plan.rank : plan.rank - 1;
         for (std::size_t axis = 0; axis < strides; ++axis) visit(role::stride, i, axis, bits(each.strides[axis]));
     }
     for (std::size_t i = 0; i < plan.program.scalars.size(); ++i)
         visit(role::scalar, i, 0, plan.program.scalars[i]->value.encoded());
     for (std::size_t axis = 1; axis < plan.rank; ++axis) {
-        if (axis != plan.outer_rank) visit(role::divisor, 0, axis, divisor_bits(plan.steps_along(axis), plan.is_wide));
+        if (axis != plan.outer_rank)
+            visit(role::divisor, 0, axis, parameter_bits{divisor_bits(plan.steps_along(axis), plan.is_wide), 0});
     }
     visit(role::row_extent, 0, 0, bits(plan.extents[plan.rank - 1]));
     visit(role::inner_count, 0, 0, bits(plan.inner_count()));

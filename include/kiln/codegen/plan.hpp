@@ -55,7 +55,7 @@ struct kernel_plan {
 
     const operation* fold = nullptr;  ///< a reduction's
     bool folds_inner_group = false;
-    bounded_vector<std::uint64_t, 4> extras;  ///< the form's own parameters, which come last
+    bounded_vector<parameter_bits, 4> extras;  ///< the form's own parameters, which come last
 
     std::int64_t grid_x = 1;
     std::int64_t grid_y = 1;
@@ -121,6 +121,10 @@ inline void add_sources(kernel_plan& plan) noexcept {
     }
 }
 
+[[nodiscard]] constexpr bool fits_vectors(dtype type) noexcept {
+    return std::has_single_bit(type.size) && type.size <= 16;
+}
+
 [[nodiscard]] inline bool can_pack(const kernel_plan& plan, const plan_operand& operand) noexcept {
     const std::int64_t inner = operand.strides[plan.rank - 1];
     if (operand.is_index || inner == 0) return true;
@@ -140,12 +144,12 @@ inline void add_sources(kernel_plan& plan) noexcept {
     std::int64_t largest = 0;
     for (const plan_operand& each : candidates) {
         const dtype type = each.place->type;
-        if (!each.is_index) largest = std::max<std::int64_t>(largest, type.alignment == type.size ? type.size : 16);
+        if (!each.is_index) largest = std::max<std::int64_t>(largest, fits_vectors(type) ? type.size : 16);
     }
     plan.width = largest == 0 ? 4 : std::max<std::int64_t>(16 / largest, 1);
     plan.is_packed = true;
     for (const plan_operand& each : candidates) {
-        plan.is_packed = plan.is_packed && each.place->type.alignment == each.place->type.size && can_pack(plan, each);
+        plan.is_packed = plan.is_packed && fits_vectors(each.place->type) && can_pack(plan, each);
     }
     for (plan_operand& each : candidates) {
         if (plan.is_packed && !each.is_index)

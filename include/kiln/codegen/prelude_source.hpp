@@ -48,6 +48,7 @@ template <class T> __device__ inline void scatter(T* row, index stride, chunk c,
 inline constexpr const char* packs = R"(
 // A whole chunk of adjacent elements moves as one aligned vector.
 template <int Bytes> struct alignas(Bytes) vector { uint32 word[Bytes / 4]; };
+template <> struct vector<1> { uint8 word; };
 template <> struct alignas(2) vector<2> { uint16 word; };
 
 template <class T> union pack {
@@ -122,6 +123,20 @@ __device__ inline bfloat16 to_bfloat16(double x) {
     const float cut = __double2float_rz(x);
     return to_bfloat16(__uint_as_float(__float_as_uint(cut) | (cut != x)));
 }
+)";
+
+inline constexpr const char* complex_type = R"(
+template <class T> struct complex {
+    T re, im;
+    complex() = default;
+    __device__ explicit complex(T real, T imaginary = 0) : re(real), im(imaginary) {}
+
+    __device__ friend complex operator+(complex a, complex b) { return complex(a.re + b.re, a.im + b.im); }
+    __device__ friend complex operator-(complex a, complex b) { return complex(a.re - b.re, a.im - b.im); }
+    __device__ friend complex operator*(complex a, complex b) {
+        return complex(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
+    }
+};
 )";
 
 inline constexpr const char* records = R"(

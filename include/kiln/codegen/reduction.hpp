@@ -28,7 +28,7 @@ namespace kiln::detail {
                        {"total", value_type_name(total)},
                        {"folds_rows", rows ? "true" : "false"},
                        {"folded_coordinates", emit.coordinates(rows, "folded", "        ")},
-                       {"fold", operation_code(*plan.fold, total, "a", "b")},
+                       {"fold", operation_code(*plan.fold, total, total, "a", "b")},
                        {"kept_coordinates", emit.coordinates(!rows, "kept", "    ")},
                        {"loads", emit.loads("        ")},
                        {"statements", emit.statements("            ")},
@@ -106,8 +106,8 @@ inline void plan_reduction(kernel_plan& plan, const node& reduction, const windo
                                          1);
 
     plan.extras.push_back(reduction.value.encoded());
-    plan.extras.push_back(static_cast<std::uint64_t>(std::countr_zero(static_cast<std::uint64_t>(members))));
-    plan.extras.push_back(static_cast<std::uint64_t>(output.layout.size()));
+    plan.extras.push_back(number{std::countr_zero(static_cast<std::uint64_t>(members))}.encoded());
+    plan.extras.push_back(number{output.layout.size()}.encoded());
 }
 
 }  // namespace kiln::detail

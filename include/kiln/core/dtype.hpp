@@ -3,6 +3,7 @@
 #include <kiln/core/half.hpp>
 #include <kiln/core/text.hpp>
 
+#include <complex>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -13,7 +14,7 @@
 namespace kiln::detail {
 
 /// NumPy's kinds of element, in the order in which values may be cast upward. A `record` is any other struct.
-enum class kind : std::uint8_t { boolean, unsigned_integer, signed_integer, floating, record };
+enum class kind : std::uint8_t { boolean, unsigned_integer, signed_integer, floating, complex, record };
 
 /// An element type as a value, for the untyped code below the templates.
 struct dtype {
@@ -27,19 +28,29 @@ struct dtype {
     }
     [[nodiscard]] constexpr bool is_floating() const noexcept { return kind == kind::floating; }
     [[nodiscard]] constexpr bool is_float16() const noexcept { return is_floating() && size == 2; }
+    [[nodiscard]] constexpr bool is_complex() const noexcept { return kind == kind::complex; }
+    [[nodiscard]] constexpr bool is_inexact() const noexcept { return is_floating() || is_complex(); }
     friend constexpr bool operator==(dtype, dtype) = default;
 };
 
 [[nodiscard]] constexpr dtype number_type(kind family, std::size_t size) noexcept {
-    return {static_cast<std::uint32_t>(size), static_cast<std::uint16_t>(size), family, false};
+    return {static_cast<std::uint32_t>(size), static_cast<std::uint16_t>(family == kind::complex ? size / 2 : size),
+            family, false};
 }
 
 template <class T>
 concept float16_type = std::same_as<T, half> || std::same_as<T, bfloat16>;
 
+template <class T>
+concept complex_type = std::same_as<T, std::complex<float>> || std::same_as<T, std::complex<double>>;
+
+/// A host number that is not complex.
+template <class T>
+concept real_number = (std::is_arithmetic_v<T> && (sizeof(T) <= 8 || std::is_floating_point_v<T>)) || float16_type<T>;
+
 /// A host number.
 template <class T>
-concept arithmetic = (std::is_arithmetic_v<T> && (sizeof(T) <= 8 || std::is_floating_point_v<T>)) || float16_type<T>;
+concept arithmetic = real_number<T> || complex_type<T>;
 
 /// What sizes, indices and axes accept.
 template <class T>
@@ -57,7 +68,9 @@ consteval dtype describe_type() {
         return number_type(kind::boolean, 1);
     } else if constexpr (integer<T>) {
         return number_type(std::is_signed_v<T> ? kind::signed_integer : kind::unsigned_integer, sizeof(T));
-    } else if constexpr (arithmetic<T>) {
+    } else if constexpr (complex_type<T>) {
+        return number_type(kind::complex, sizeof(T));
+    } else if constexpr (real_number<T>) {
         return {sizeof(T) < 8 ? sizeof(T) : 8, sizeof(T) < 8 ? sizeof(T) : 8, kind::floating,
                 std::same_as<T, bfloat16>};
     } else {
@@ -68,8 +81,9 @@ consteval dtype describe_type() {
 template <class T>
 inline constexpr dtype dtype_of = describe_type<std::remove_cv_t<T>>();
 
-using number_types = std::tuple<bool, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, std::int8_t,
-                                std::int16_t, std::int32_t, std::int64_t, half, bfloat16, float, double>;
+using number_types =
+    std::tuple<bool, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, std::int8_t, std::int16_t, std::int32_t,
+               std::int64_t, half, bfloat16, float, double, std::complex<float>, std::complex<double>>;
 
 template <class... Types>
 consteval std::size_t position_among(dtype type, std::tuple<Types...>* /*list*/) {
@@ -87,6 +101,11 @@ using type_of = std::tuple_element_t<Code, number_types>;
 /// The type that values of `type` are computed in.
 [[nodiscard]] constexpr dtype widened(dtype type) noexcept { return type.is_float16() ? dtype_of<float> : type; }
 
+/// The type of each part of a complex type. Any other type is its own.
+[[nodiscard]] constexpr dtype real_type(dtype type) noexcept {
+    return type.is_complex() ? number_type(kind::floating, type.size / 2) : type;
+}
+
 /// The name that messages use.
 [[nodiscard, gnu::cold]] inline std::string name_of(dtype type) {
     switch (type.kind) {
@@ -95,6 +114,7 @@ using type_of = std::tuple_element_t<Code, number_types>;
     case kind::signed_integer: return text("int{}", type.size * 8);
     case kind::floating:
         return text(type.size == 8 ? "double" : type.size == 4 ? "float" : type.brain ? "bfloat16" : "half");
+    case kind::complex: return text(type.size == 8 ? "complex<float>" : "complex<double>");
     case kind::record: break;
     }
     return text("{}-byte struct", type.size);

@@ -11,11 +11,20 @@ namespace kiln::detail {
 
 static_assert(std::endian::native == std::endian::little, "kernel arguments are the low bytes of 64-bit words");
 
+/// Up to 16 bytes that go to a kernel as one parameter.
+struct parameter_bits {
+    std::uint64_t low;
+    std::uint64_t high;
+};
+
 /// A host number of any type, held exactly.
 class number {
 public:
     number() = default;
-    template <arithmetic T>
+    template <complex_type T>
+    explicit number(T value) noexcept
+        : type_{dtype_of<T>}, bits_{std::bit_cast<std::uint64_t>(double{value.real()})}, imaginary_{value.imag()} {}
+    template <real_number T>
     explicit number(T value) noexcept : type_{dtype_of<T>} {
         if constexpr (std::integral<T>) {
             bits_ = static_cast<std::uint64_t>(+value);
@@ -32,6 +41,7 @@ public:
 
     /// Whether the value lies in the range of `target`. No floating value fits an integer type.
     [[nodiscard]] bool fits(dtype target) const noexcept {
+        if (type_.is_complex() || target.is_complex()) return target.is_complex();
         if (target.is_floating()) return is_infinite(real()) || !is_infinite(converted(target).real());
         if (type_.is_floating()) return false;
         const bool is_signed = target.kind == kind::signed_integer;
@@ -42,7 +52,11 @@ public:
 
     /// The value as `target` holds it. If `target` is an integer type, the value must fit.
     [[nodiscard]] number converted(dtype target) const noexcept {
-        if (target.kind == kind::boolean) return number{real() != 0};
+        if (target.kind == kind::boolean) return number{real() != 0 || imaginary_ != 0};
+        if (target.is_complex()) {
+            return target.size == 8 ? number{std::complex{as<float>(), static_cast<float>(imaginary_)}}
+                                    : number{std::complex{real(), imaginary_}};
+        }
         if (target == dtype_of<float>) return number{as<float>()};
         if (target == dtype_of<double>) return number{real()};
         if (target.is_floating()) return target.brain ? number{bfloat16{real()}} : number{half{real()}};
@@ -51,15 +65,21 @@ public:
         return result;
     }
 
-    /// A word whose low bytes are the value in its type's own format.
-    [[nodiscard]] std::uint64_t encoded() const noexcept {
-        if (!type_.is_floating() || type_.size == 8) return bits_;
-        if (type_.size == 4) return std::bit_cast<std::uint32_t>(as<float>());
-        return type_.brain ? std::bit_cast<std::uint16_t>(bfloat16{real()})
-                           : std::bit_cast<std::uint16_t>(half{real()});
+    /// The value in its type's own format, followed by padding.
+    [[nodiscard]] parameter_bits encoded() const noexcept {
+        const auto single = [](double part) {
+            return std::uint64_t{std::bit_cast<std::uint32_t>(static_cast<float>(part))};
+        };
+        if (type_.is_float16())
+            return {type_.brain ? std::bit_cast<std::uint16_t>(bfloat16{real()})
+                                : std::bit_cast<std::uint16_t>(half{real()}),
+                    0};
+        if (real_type(type_) == dtype_of<float>) return {single(real()) | single(imaginary_) << 32, 0};
+        return {bits_, std::bit_cast<std::uint64_t>(imaginary_)};
     }
 
     [[nodiscard, gnu::cold]] std::string to_string() const {
+        if (type_.is_complex()) return text("({}, {})", real(), imaginary_);
         if (type_.is_floating()) return text("{}", real());
         return is_negative() ? text("{}", static_cast<std::int64_t>(bits_)) : text("{}", bits_);
     }
@@ -71,13 +91,14 @@ private:
 
     template <class Real>
     [[nodiscard]] Real as() const noexcept {
-        if (type_.is_floating()) return static_cast<Real>(std::bit_cast<double>(bits_));
+        if (type_.is_inexact()) return static_cast<Real>(std::bit_cast<double>(bits_));
         if (type_.kind == kind::signed_integer) return static_cast<Real>(static_cast<std::int64_t>(bits_));
         return static_cast<Real>(bits_);
     }
 
     dtype type_ = dtype_of<bool>;
     std::uint64_t bits_ = 0;  // a double, or an integer extended to 64 bits
+    double imaginary_ = 0;
 };
 
 /// An integer of any type, so that brace-initialised sizes and indices need no cast. What exceeds int64 saturates,

@@ -11,8 +11,13 @@ namespace kiln::detail {
 
 /// The smallest floating type that NumPy takes to hold `type`.
 [[nodiscard]] constexpr dtype floating_for(dtype type) noexcept {
-    if (type.is_floating()) return type;
+    if (type.is_inexact()) return type;
     return number_type(kind::floating, type.size < 4 ? 2 * type.size : 8);
+}
+
+/// The smallest complex type whose parts hold the floating `type`.
+[[nodiscard]] constexpr dtype complex_for(dtype type) noexcept {
+    return number_type(kind::complex, type.size == 8 ? 16 : 8);
 }
 
 /// `numpy.promote_types`, for numbers.
@@ -20,6 +25,7 @@ namespace kiln::detail {
     if (a == b) return a;
     if (a.kind > b.kind) return promote(b, a);
     if (a.kind == kind::boolean) return b;
+    if (b.is_complex()) return complex_for(promote(real_type(a), real_type(b)));
     if (a.kind == b.kind) {
         if (a.size == b.size) return dtype_of<float>;  // half with bfloat16
         return a.size > b.size ? a : b;
@@ -38,19 +44,19 @@ struct operand_type {
 /// `numpy.result_type`, except that a floating scalar's own type decides where no array is floating.
 [[nodiscard]] constexpr dtype common_type(const operand_type* first, const operand_type* last) noexcept {
     dtype arrays = dtype_of<bool>;
-    dtype floating_scalars = dtype_of<bool>;
+    dtype inexact_scalars = dtype_of<bool>;
     bool integer_scalar = false;
     for (; first != last; ++first) {
         if (!first->weak) {
             arrays = promote(arrays, first->type);
-        } else if (first->type.is_floating()) {
-            floating_scalars = promote(floating_scalars, first->type);
+        } else if (first->type.is_inexact()) {
+            inexact_scalars = promote(inexact_scalars, first->type);
         } else {
             integer_scalar = integer_scalar || first->type.is_integer();
         }
     }
-    if (arrays.is_floating()) return arrays;
-    if (floating_scalars.is_floating()) return floating_scalars;
+    if (arrays.is_inexact()) return inexact_scalars.is_complex() ? complex_for(real_type(arrays)) : arrays;
+    if (inexact_scalars.is_inexact()) return inexact_scalars;
     return integer_scalar && !arrays.is_integer() ? dtype_of<std::int64_t> : arrays;
 }
 

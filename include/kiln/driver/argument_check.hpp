@@ -11,13 +11,16 @@
 
 namespace kiln::detail {
 
+/// Whether a host struct or complex number can be what `wanted` is or points to, if their sizes agree.
+[[nodiscard]] inline bool struct_matches(dtype given, const parameter& wanted) noexcept {
+    if (given.is_complex() && wanted.lane.size != 0) return wanted.lane == real_type(given);  // float2 or double2
+    return wanted.type.kind == kind::record || wanted.type.is_float16();  // CUDA's own __half is a struct on the host
+}
+
 [[nodiscard]] inline const char* check_value(const argument& given, const parameter& wanted) noexcept {
     using form = argument::form;
-    if (given.is == form::record) {
-        // CUDA's own __half is a struct on the host.
-        const bool takes_struct = wanted.type.kind == kind::record || wanted.type.is_float16();
-        return takes_struct && given.type.size == wanted.size ? nullptr : "the types differ";
-    }
+    if (given.is == form::record)
+        return struct_matches(given.type, wanted) && given.type.size == wanted.size ? nullptr : "the types differ";
     if (given.is != form::number || wanted.type.kind == kind::record) return "the types differ";
     if (given.value.fits(wanted.type)) return nullptr;
     return given.type.is_floating() && !wanted.type.is_floating() ? "a floating value never converts to an integer"
@@ -26,12 +29,11 @@ namespace kiln::detail {
 
 [[nodiscard]] inline bool elements_match(const argument& given, const parameter& wanted) noexcept {
     if (wanted.to_void || given.type.size == 0) return true;
-    if (given.type.kind != kind::record) {
+    if (given.type.kind != kind::record && !given.type.is_complex()) {
         return given.type == wanted.type ||
                (given.type == wanted.lane && given.last_extent == wanted.type.size / wanted.lane.size);
     }
-    if (wanted.type.kind != kind::record && !wanted.type.is_float16()) return false;
-    return wanted.type.size == 0 || wanted.type.size == given.type.size;
+    return struct_matches(given.type, wanted) && (wanted.type.size == 0 || wanted.type.size == given.type.size);
 }
 
 [[nodiscard]] inline const char* check_pointer(const argument& given, const parameter& wanted) noexcept {

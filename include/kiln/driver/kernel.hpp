@@ -81,7 +81,7 @@ inline void check_arguments(const kernel_state& kernel, std::span<const argument
             if (given.bytes != nullptr) upload(staged(given), given.bytes);
         } else if (given.is == argument::form::number) {
             given.word =
-                (wanted.is == parameter::form::value ? given.value.converted(wanted.type) : given.value).encoded();
+                (wanted.is == parameter::form::value ? given.value.converted(wanted.type) : given.value).encoded().low;
         }
         slots[i] = given.is == argument::form::record ? const_cast<void*>(given.bytes) : &given.word;
         if (given.memory != nullptr) accesses[used++] = {given.memory.get(), !given.is_const && !wanted.to_const};

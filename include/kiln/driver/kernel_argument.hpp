@@ -85,7 +85,7 @@ template <class T>
     using form = argument::form;
     if constexpr (std::same_as<T, argument>) {
         return std::move(given);
-    } else if constexpr (arithmetic<T>) {
+    } else if constexpr (real_number<T>) {
         return {.is = form::number, .type = dtype_of<T>, .value = number{given}};
     } else if constexpr (std::is_enum_v<T>) {
         return {
