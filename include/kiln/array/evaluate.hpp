@@ -15,16 +15,23 @@
 
 namespace kiln::detail {
 
-/// Whether `output` overlaps a source of `code` in any way but element for element, which each thread reads before it
-/// writes.
+/// Whether two windows lie in allocations that have a byte in common.
+[[nodiscard]] inline bool share_memory(const window& a, const window& b) noexcept {
+    return a.memory != nullptr && b.memory != nullptr && a.memory->address < b.memory->address + b.memory->bytes &&
+           b.memory->address < a.memory->address + a.memory->bytes;
+}
+
+/// Whether a source of a program may read a byte of `output`. A gather may read anything in its allocation.
+[[nodiscard]] inline bool may_read(const node& source, const window& output) noexcept {
+    return share_memory(source.place, output) && (source.is == node::form::gather || may_overlap(output, source.place));
+}
+
+/// Whether `code` may read `output` in any way but element for element, which each thread reads before it writes.
 [[nodiscard]] inline bool has_hazard(const window& output, const program& code) noexcept {
     for (const node* source : code.sources) {
-        const window& input = source->place;
-        if (input.memory == nullptr) continue;
-        const bool blocks_apart = input.memory->address >= output.memory->address + output.memory->bytes ||
-                                  output.memory->address >= input.memory->address + input.memory->bytes;
-        if (!blocks_apart && !same_elements(output, input, output.layout.rank()) && may_overlap(output, input))
-            return true;
+        const bool is_in_place =
+            source->is == node::form::load && same_elements(output, source->place, output.layout.rank());
+        if (!is_in_place && may_read(*source, output)) return true;
     }
     return false;
 }
@@ -72,6 +79,11 @@ private:
             place.layout = copy->place.layout;
             return load_node(place);
         }
+        if (copy->is == node::form::gather && copy->inputs[1] != nullptr) {
+            copy->place.memory = copy->inputs[1]->place.memory;
+            copy->place.base = copy->inputs[1]->place.base;
+            copy->set_input(1, nullptr);
+        }
         while (!program{}.add(*copy)) {
             const std::size_t largest = largest_input(*copy);
             copy->set_input(largest, load_node(stage(on_, copy->inputs[largest])));
@@ -82,7 +94,7 @@ private:
     [[nodiscard, gnu::cold]] static std::size_t largest_input(const node& parent) {
         std::size_t largest = 0;
         std::size_t most = 0;
-        for (std::size_t i = 0; i < parent.op->arity; ++i) {
+        for (std::size_t i = 0; i < max_arity && parent.inputs[i] != nullptr; ++i) {
             program part;
             if (!part.add(*parent.inputs[i]) || part.visited.size() <= most) continue;
             largest = i;

@@ -4,6 +4,7 @@
 #include <kiln/codegen/plan.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/image.hpp>
+#include <kiln/driver/index_check.hpp>
 #include <kiln/driver/launch.hpp>
 #include <kiln/driver/transfer.hpp>
 #include <kiln/jit/compile_cache.hpp>
@@ -74,16 +75,26 @@ public:
             parameters[count] = &values[count];
             ++count;
         };
-        for_each_parameter(plan, [&](parameter_role, std::size_t, std::size_t, parameter_bits bits) { pass(bits); });
+        const std::shared_ptr<index_check> check =
+            plan.program.reports ? std::make_shared<index_check>(context) : nullptr;
+        for_each_parameter(plan, [&](parameter_role role, std::size_t, std::size_t, parameter_bits bits) {
+            pass(role == parameter_role::report ? parameter_bits{check->address(), 0} : bits);
+        });
         for (const parameter_bits bits : plan.extras) pass(bits);
 
-        bounded_vector<access, max_results + max_sources> accesses;
+        bounded_vector<access, max_results + max_sources + 1> accesses;
+        if (check != nullptr) accesses.push_back({check.get(), true});
         for (std::size_t i = 0; i < plan.operands.size(); ++i) {
             if (allocation* memory = plan.operands[i].place->memory.get())
                 accesses.push_back({memory, i < plan.outputs});
         }
         launch(stream_for(context), kernel.function, {.grid = {plan.grid_x, plan.grid_y}, .block = block_threads},
                parameters, accesses.span(), kernel.starts_early);
+        for (std::size_t i = 0; i < plan.outputs && check != nullptr; ++i) {
+            allocation& output = *plan.operands[i].place->memory;
+            const std::lock_guard lock{output.uses.mutex};
+            output.checks.add(check);
+        }
     }
 
 private:

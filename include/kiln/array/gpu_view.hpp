@@ -62,13 +62,4 @@ public:
 template <detail::stored A>
 gpu_view(A&&) -> gpu_view<std::remove_pointer_t<decltype(std::declval<A&>().data())>>;
 
-/// A read-only view that repeats `array` to fill `extents`. Throws `shape_error` if it does not broadcast.
-template <detail::stored A>
-[[nodiscard]] gpu_view<const detail::value_of<A>> broadcast_to(const A& array, const shape& extents) {
-    detail::window place = window_of(array);
-    (void)detail::checked_size(extents, place.type.size);
-    place.layout = detail::broadcast(place.layout, extents);
-    return gpu_view<const detail::value_of<A>>{std::move(place)};
-}
-
 }  // namespace kiln

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/array/gpu_array.hpp>
+#include <kiln/array/index_range.hpp>
 #include <kiln/array/operations.hpp>
 #include <kiln/driver/transfer.hpp>
 
@@ -56,7 +57,7 @@ inline constexpr operation rounded_product{"multiply", 2, typing::same,
 /// `first + i * step` for each `i` below `count`.
 template <class T>
 [[nodiscard]] expression<T> progression(T first, T step, std::int64_t count) {
-    const expression<T> position = astype<T>(expression<std::int64_t>{index_node(count)});
+    const expression<T> position = astype<T>(index_range(count));
     if constexpr (std::is_floating_point_v<T>) {
         return applied<rounded_product, expression<T>, T>{position, step} + first;
     } else {
@@ -83,6 +84,18 @@ template <class T>
     return static_cast<double>(whole) < steps ? whole + 1 : whole;
 }
 
+template <class T, class Model>
+[[nodiscard]] gpu_array<chosen<T, value_of<Model>>> storage_like(const Model& model) {
+    using result = chosen<T, value_of<Model>>;
+    return gpu_array<result>{new_window(context_of(*graph_of(model)), dtype_of<result>, model.shape())};
+}
+
+template <class T>
+[[nodiscard]] gpu_array<T> zeroed(gpu_array<T> array) {
+    fill_bytes(bytes_of(window_of(array)), 0, 1);
+    return array;
+}
+
 }  // namespace detail
 
 /// Uninitialised.
@@ -102,14 +115,49 @@ template <class T = detail::deduced, class Value>
 /// All bytes are zero, in structs too.
 template <detail::element T = double>
 [[nodiscard]] gpu_array<T> zeros(const shape& extents) {
-    auto array = kiln::empty<T>(extents);
-    detail::fill_bytes(detail::bytes_of(window_of(array)), 0, 1);
-    return array;
+    return detail::zeroed(kiln::empty<T>(extents));
 }
 
 template <detail::arithmetic T = double>
 [[nodiscard]] gpu_array<T> ones(const shape& extents) {
     return kiln::full<T>(extents, 1);
+}
+
+// The `_like` makers take the shape, the context and, unless `T` is given, the type of a model. They are always
+// row-major.
+
+template <class T = detail::deduced, detail::array_like Model>
+[[nodiscard]] auto empty_like(const Model& model) {
+    return detail::storage_like<T>(model);
+}
+
+template <class T = detail::deduced, detail::array_like Model, class Value>
+[[nodiscard]] auto full_like(const Model& model, const Value& value) {
+    auto array = detail::storage_like<T>(model);
+    array.assign(value);
+    return array;
+}
+
+template <class T = detail::deduced, detail::array_like Model>
+[[nodiscard]] auto zeros_like(const Model& model) {
+    return detail::zeroed(detail::storage_like<T>(model));
+}
+
+template <class T = detail::deduced, detail::array_like Model>
+[[nodiscard]] auto ones_like(const Model& model) {
+    return kiln::full_like<T>(model, 1);
+}
+
+/// Ones on a diagonal and zeros elsewhere. A positive `offset` is above the main diagonal.
+template <detail::arithmetic T = double>
+[[nodiscard]] gpu_array<T> eye(detail::any_integer rows, detail::any_integer columns, detail::any_integer offset = 0) {
+    const shape extents{rows.value, columns.value};
+    return index_range(extents, axis(1)) - index_range(extents, axis(0)) == offset.value;
+}
+
+template <detail::arithmetic T = double>
+[[nodiscard]] gpu_array<T> eye(detail::any_integer rows) {
+    return kiln::eye<T>(rows, rows);
 }
 
 /// A copy of any host range, in one dimension. The range may be reused at once.
@@ -183,9 +231,9 @@ template <detail::real_number T = double, detail::real_number Start, detail::rea
     const double last = detail::number{stop}.real();
     const std::int64_t size = detail::checked_size(count.value);
     const std::int64_t steps = options.endpoint ? size - 1 : size;
-    const expression<std::int64_t> position{detail::index_node(size)};
+
     const auto values =
-        kiln::where(position == (steps > 0 ? steps : size), last,
+        kiln::where(index_range(size) == (steps > 0 ? steps : size), last,
                     detail::progression(first, steps > 0 ? (last - first) / static_cast<double>(steps) : 0.0, size));
     if constexpr (detail::integer<T>) {
         return astype<T>(kiln::floor(values));

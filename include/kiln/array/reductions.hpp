@@ -1,12 +1,24 @@
 #pragma once
 
+#include <kiln/array/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/operations.hpp>
-#include <kiln/codegen/reduction.hpp>
+#include <kiln/array/ranking_source.hpp>
+#include <kiln/array/reduce.hpp>
 
+#include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
+
+// Each reduction fuses its input, and gives the same bits on every run.
+//
+//     sum(a)                     a 0-d array, queued at once; with `keepdims`, an array of one element
+//     sum(a, axis(1), keepdims)  an expression, computed once for each assignment
+//
+// An axis that is missing or repeated is a `shape_error`, and so is an extreme of no elements.
 
 namespace kiln {
 
@@ -14,102 +26,62 @@ struct keepdims_t {};
 /// Makes a reduction leave its axes in, with extent 1, so that the result broadcasts against the input.
 inline constexpr keepdims_t keepdims;
 
-namespace detail {
+/// Makes `var` and `stddev` divide by the number of elements less this many degrees of freedom.
+class ddof {
+public:
+    template <detail::real_number T>
+    explicit ddof(T degrees) noexcept : value{detail::number{degrees}.real()} {}
 
-/// A way of folding elements into one.
-struct reduction {
-    enum class start : std::uint8_t { zero, one, lowest, highest };
-
-    const char* name;
-    const operation* fold;
-    start identity;
-    bool widens_integers = false;  ///< to 64 bits
-
-    [[nodiscard]] constexpr dtype result_type(dtype input) const noexcept {
-        if (!widens_integers || input.is_inexact()) return input;
-        return input.kind == kind::unsigned_integer ? dtype_of<std::uint64_t> : dtype_of<std::int64_t>;
-    }
-
-    /// As in NumPy, an extreme of no elements is an error.
-    [[nodiscard]] constexpr bool needs_elements() const noexcept {
-        return identity == start::lowest || identity == start::highest;
-    }
-
-    [[nodiscard]] number identity_in(dtype type) const noexcept {
-        if (!needs_elements()) return number{identity == start::one ? 1 : 0}.converted(type);
-        const bool is_high = identity == start::highest;
-        const double infinite = (is_high ? 1 : -1) * std::numeric_limits<double>::infinity();
-        if (type.is_inexact()) return number{std::complex{infinite, infinite}}.converted(type);
-        if (type.kind != kind::signed_integer) return number{is_high ? ~std::uint64_t{0} : 0}.converted(type);
-        const std::int64_t most = std::numeric_limits<std::int64_t>::max() >> (64 - 8 * type.size);
-        return number{is_high ? most : -most - 1}.converted(type);
-    }
+    double value;
 };
 
-[[nodiscard]] inline shape reduced_shape(const shape& from, std::uint32_t axes, bool keeps_axes) {
-    shape result;
-    for (std::size_t i = 0; i < from.size(); ++i) {
-        const bool is_folded = (axes >> i & 1) != 0;
-        if (!is_folded || keeps_axes) result.push_back(is_folded ? 1 : from[i]);
+namespace detail {
+
+template <class T, class... Allowed>
+concept one_of = (std::same_as<T, Allowed> || ...);
+
+template <class T>
+concept reduction_option = one_of<T, axis, keepdims_t>;
+
+/// What the options of a call ask for.
+struct folding {
+    template <class... Options>
+    explicit folding(const shape& of, const Options&... options) : space{of} {
+        static_assert((std::same_as<Options, axis> + ... + 0) <= 1, "name several axes in one argument: axis(0, 2)");
+        (read(options), ...);
     }
-    return result;
-}
 
-/// Writes a reduction whose input fits one kernel to the contiguous `result`, which the input does not overlap.
-inline void reduce_into(executor& on, const node& reducing, const window& result) {
-    window output{result.memory, result.address(), result.type,
-                  row_major(reduced_shape(reducing.inputs[0]->shape(), reducing.axes, true))};
-    kernel_plan plan;
-    (void)plan.program.add(*reducing.inputs[0]);
-    plan_reduction(plan, reducing, output, on.context->multiprocessors);
-    if (plan.grid_y == 1) return on.run(plan);
+    [[nodiscard]] double count() const { return static_cast<double>(folded_count(space, axes)); }
 
-    const window shares = on.temporary(widened(result.type), {plan.grid_y, result.layout.size()});
-    output = {shares.memory, shares.base, shares.type, output.layout};
-    on.run(plan);
-    node over_shares = reducing;
-    over_shares.axes = 1;
-    over_shares.set_input(0, load_node(shares));
-    reduce_into(on, over_shares, result);
-}
-
-[[nodiscard]] inline window run_reduction(executor& on, const node& reducing, const window* preferred) {
-    bool is_direct = preferred != nullptr && preferred->layout.is_contiguous();
-    if (is_direct) {
-        program input;
-        (void)input.add(*reducing.inputs[0]);
-        for (const node* source : input.sources)
-            is_direct = is_direct && (source->place.memory == nullptr || !may_overlap(*preferred, source->place));
+    [[nodiscard]] folding keeping_axes() const noexcept {
+        folding kept = *this;
+        kept.keeps_axes = true;
+        return kept;
     }
-    window result = is_direct ? *preferred : on.temporary(reducing.type(), reducing.shape());
-    if (result.layout.size() != 0) reduce_into(on, reducing, result);
-    return result;
-}
 
-[[nodiscard]] inline node_ptr reduce_node(const reduction& how, const node_ptr& input, std::uint32_t axes,
-                                          bool keeps_axes) {
-    const shape& space = input->shape();
-    for (std::size_t i = 0; i < space.size() && how.needs_elements(); ++i) {
-        if ((axes >> i & 1) != 0 && space[i] == 0)
-            fail<shape_error>("{} of no elements has no value: the shape is {}", how.name, to_string(space));
-    }
-    const dtype type = how.result_type(input->type());
-    auto made = make_node(node::form::reduce, type);
-    made->place.layout = row_major(reduced_shape(space, axes, keeps_axes));
-    made->op = how.fold;
-    made->axes = axes;
-    made->value = how.identity_in(widened(type));
-    made->reduce = run_reduction;
-    made->set_input(0, cast_node(input, type));
-    return made;
+    shape space;
+    std::uint32_t axes = ~0U;
+    bool keeps_axes = false;
+    double degrees = 0;
+
+private:
+    void read(const axis& named) { axes = axis_mask(named, space); }
+    void read(keepdims_t /*tag*/) noexcept { keeps_axes = true; }
+    void read(ddof lost) noexcept { degrees = lost.value; }
+};
+
+/// An expression if the options name an axis, and otherwise an array.
+template <class... Options, array_like Result>
+[[nodiscard]] auto delivered(const Result& result) {
+    return std::conditional_t<one_of<axis, Options...>, expression<value_of<Result>>, gpu_array<value_of<Result>>>(
+        result);
 }
 
 template <const reduction& How, array_like A>
-[[nodiscard]] auto reduced(const A& source, const axis* axes, bool keeps_axes) {
-    constexpr dtype type = How.result_type(dtype_of<value_of<A>>);
-    static_assert(dtype_of<value_of<A>>.kind != kind::record, "this reduction is not defined for this element type");
-    return expression<type_of<code_of(type)>>{
-        reduce_node(How, graph_of(source), axes != nullptr ? axis_mask(*axes, source.shape()) : ~0U, keeps_axes)};
+[[nodiscard]] auto fold(const A& source, const folding& over) {
+    static_assert(arithmetic<value_of<A>>, "this reduction is not defined for this element type");
+    return expression<type_of<code_of(How.result_type(dtype_of<value_of<A>>))>>{
+        reduce_node(How, graph_of(source), over.axes, over.keeps_axes)};
 }
 
 template <class...>
@@ -117,36 +89,160 @@ inline constexpr bool never = false;
 
 }  // namespace detail
 
-// The table of reductions. Each fuses its input, and gives the same bits on every run.
-//
-//     sum(a)                     a 0-d array, queued at once; with `keepdims`, an array of one element
-//     sum(a, axis(1), keepdims)  an expression, computed once for each assignment
-//
-// An axis that is missing or repeated is a `shape_error`, and so is the `min` or `max` of no elements.
+/// Defines the public function that reduces `source` to `result`, given a `folding` named `over`.
+#define KILN_REDUCES(function, result)                                                                                 \
+    template <detail::array_like A, detail::reduction_option... Options>                                               \
+    [[nodiscard]] auto function(const A& source, const Options&... options) {                                          \
+        const detail::folding over{source.shape(), options...};                                                        \
+        return detail::delivered<Options...>(result);                                                                  \
+    }
 
-#define KILN_REDUCTION(function, combining, ...)                                                                       \
+#define KILN_FOLD(function, combining, ...)                                                                            \
     namespace detail::reductions {                                                                                     \
     inline constexpr reduction function{.name = #function, .fold = &operations::combining, __VA_ARGS__};               \
     }                                                                                                                  \
-    template <detail::array_like A, std::same_as<keepdims_t>... Keep>                                                  \
-        requires(sizeof...(Keep) <= 1)                                                                                 \
-    [[nodiscard]] auto function(const A& source, Keep... keep) {                                                       \
-        return gpu_array(detail::reduced<detail::reductions::function>(source, nullptr, sizeof...(keep) != 0));        \
-    }                                                                                                                  \
-    template <detail::array_like A, std::same_as<keepdims_t>... Keep>                                                  \
-        requires(sizeof...(Keep) <= 1)                                                                                 \
-    [[nodiscard]] auto function(const A& source, const axis& axes, Keep... keep) {                                     \
-        return detail::reduced<detail::reductions::function>(source, &axes, sizeof...(keep) != 0);                     \
-    }
+    KILN_REDUCES(function, detail::fold<detail::reductions::function>(source, over))
 
+// The table of folds.
 // clang-format off
-KILN_REDUCTION(sum,  add,      .identity = reduction::start::zero, .widens_integers = true)
-KILN_REDUCTION(prod, multiply, .identity = reduction::start::one,  .widens_integers = true)
-KILN_REDUCTION(min,  minimum,  .identity = reduction::start::highest)
-KILN_REDUCTION(max,  maximum,  .identity = reduction::start::lowest)
+KILN_FOLD(sum,  add,         .identity = reduction::start::zero, .widens_integers = true)
+KILN_FOLD(prod, multiply,    .identity = reduction::start::one,  .widens_integers = true)
+KILN_FOLD(min,  minimum,     .identity = reduction::start::highest)
+KILN_FOLD(max,  maximum,     .identity = reduction::start::lowest)
+KILN_FOLD(any,  logical_or,  .identity = reduction::start::zero)
+KILN_FOLD(all,  logical_and, .identity = reduction::start::one)
 // clang-format on
 
-#undef KILN_REDUCTION
+namespace detail {
+
+/// The type of a mean of `T`, and the type that it is accumulated in.
+template <class T>
+using averaged = std::conditional_t<dtype_of<T>.is_inexact(), T, double>;
+template <class T>
+using accumulated = type_of<code_of(widened(dtype_of<averaged<T>>))>;
+template <class T>
+using spread_of = type_of<code_of(real_type(dtype_of<averaged<T>>))>;
+
+template <array_like A>
+[[nodiscard]] auto mean_of(const A& source, const folding& over) {
+    return fold<reductions::sum>(astype<accumulated<value_of<A>>>(source), over) / over.count();
+}
+
+template <array_like A>
+[[nodiscard]] auto sum_of_squares(const A& source, const folding& over) {
+    const auto values = astype<accumulated<value_of<A>>>(source);
+    if constexpr (complex_type<value_of<A>>) {
+        return fold<reductions::sum>(square(real(values)) + square(imag(values)), over);
+    } else {
+        return fold<reductions::sum>(square(values), over);
+    }
+}
+
+/// In two passes, as NumPy's is, so a large mean costs no accuracy.
+template <array_like A>
+[[nodiscard]] auto variance_of(const A& source, const folding& over) {
+    const auto deviations = astype<accumulated<value_of<A>>>(source) - mean_of(source, over.keeping_axes());
+    return sum_of_squares(deviations, over) / std::max(over.count() - over.degrees, 0.0);
+}
+
+namespace ranking {
+inline constexpr dtype pair{16, 8, kind::record, false};
+inline constexpr operation rank[] = {{.name = "argmin",
+                                      .arity = 2,
+                                      .rule = typing::same,
+                                      .code = "rank<false>($0, $1)",
+                                      .helpers = {device_source::ranking}},
+                                     {.name = "argmax",
+                                      .arity = 2,
+                                      .rule = typing::same,
+                                      .code = "rank<true>($0, $1)",
+                                      .helpers = {device_source::ranking}}};
+inline constexpr operation better{.name = "better",
+                                  .arity = 2,
+                                  .rule = typing::same,
+                                  .on_record = "better($0, $1)",
+                                  .helpers = {device_source::ranking}};
+inline constexpr operation position{.name = "position", .arity = 1, .rule = typing::same, .on_record = "~$0.words[1]"};
+inline constexpr reduction best{.name = "best", .fold = &better, .identity = reduction::start::zero};
+}  // namespace ranking
+
+/// The position, in row-major order over the folded axes, of the first NaN or else the first extreme.
+template <bool Largest, array_like A>
+[[nodiscard]] positions position_of_extreme(const A& source, const folding& over) {
+    const operation& rank = ranking::rank[Largest ? 1 : 0];
+    require_elements(rank.name, over.space, over.axes);
+    const positions places{index_node(counting(over.space, over.axes))};
+    if constexpr (complex_type<value_of<A>>) {
+        const folding kept = over.keeping_axes();
+        const auto extreme = Largest ? fold<reductions::max>(source, kept) : fold<reductions::min>(source, kept);
+        return fold<reductions::min>(where(where(isnan(extreme), isnan(source), source == extreme), places,
+                                           std::numeric_limits<std::int64_t>::max()),
+                                     over);
+    } else {
+        static_assert(arithmetic<value_of<A>>, "this reduction is not defined for this element type");
+        node_ptr inputs[] = {graph_of(places), graph_of(source)};
+        node_ptr winners =
+            reduce_node(ranking::best, apply_node(rank, ranking::pair, inputs), over.axes, over.keeps_axes);
+        return positions{apply_node(ranking::position, dtype_of<std::int64_t>, {&winners, 1})};
+    }
+}
+
+/// A sum in the type of its terms.
+inline constexpr reduction inner_product{.name = "dot", .fold = &operations::add, .identity = reduction::start::zero};
+
+}  // namespace detail
+
+// clang-format off
+/// In double for integers and bools. NaN for no elements.
+KILN_REDUCES(mean, astype<detail::averaged<detail::value_of<A>>>(detail::mean_of(source, over)))
+
+/// The 2-norm: for two axes, the Frobenius norm.
+KILN_REDUCES(norm, astype<detail::spread_of<detail::value_of<A>>>(sqrt(detail::sum_of_squares(source, over))))
+
+KILN_REDUCES(count_nonzero, detail::fold<detail::reductions::sum>(astype<bool>(source), over))
+
+/// The position of the first NaN, or else of the first smallest or largest element. Over several axes, or all, it
+/// counts in row-major order whatever the layout.
+KILN_REDUCES(argmin, detail::position_of_extreme<false>(source, over))
+KILN_REDUCES(argmax, detail::position_of_extreme<true>(source, over))
+// clang-format on
+
+#undef KILN_FOLD
+#undef KILN_REDUCES
+
+/// The variance. It takes `ddof(1)` among its options for that of a sample.
+template <detail::array_like A, detail::one_of<axis, keepdims_t, ddof>... Options>
+[[nodiscard]] auto var(const A& source, const Options&... options) {
+    const auto variance = detail::variance_of(source, detail::folding{source.shape(), options...});
+    return detail::delivered<Options...>(astype<detail::spread_of<detail::value_of<A>>>(variance));
+}
+
+/// NumPy's `std`: the square root of `var`.
+template <detail::array_like A, detail::one_of<axis, keepdims_t, ddof>... Options>
+[[nodiscard]] auto stddev(const A& source, const Options&... options) {
+    const auto variance = detail::variance_of(source, detail::folding{source.shape(), options...});
+    return detail::delivered<Options...>(astype<detail::spread_of<detail::value_of<A>>>(sqrt(variance)));
+}
+
+/// The sum of the products, as a 0-d array. Throws `shape_error` unless both are 1-D and of one length.
+template <detail::array_like A, detail::array_like B>
+[[nodiscard]] auto dot(const A& a, const B& b) {
+    if (a.ndim() != 1 || a.shape() != b.shape()) {
+        detail::fail<shape_error>("dot takes two 1-D arrays of one length, not shapes {} and {}", to_string(a.shape()),
+                                  to_string(b.shape()));
+    }
+    return gpu_array(detail::fold<detail::inner_product>(a * b, detail::folding{a.shape()}));
+}
+
+/// `dot` of the conjugate of `a` with `b`, each taken in row-major order.
+template <detail::array_like A, detail::array_like B>
+[[nodiscard]] auto vdot(const A& a, const B& b) {
+    if constexpr (detail::complex_type<detail::value_of<A>>) {
+        return kiln::dot(conj(kiln::ravel(a)), kiln::ravel(b));
+    } else {
+        return kiln::dot(kiln::ravel(a), kiln::ravel(b));
+    }
+}
 
 /// Does not compile: in NumPy the second argument is an axis, and in C++ it is a value.
 template <detail::operand A, detail::operand B>

@@ -119,7 +119,7 @@ public:
         for (std::size_t n = plan_.outputs; n < plan_.operands.size(); ++n) {
             const plan_operand& source = plan_.operands[n];
             const std::string type = stored_type_name(source.place->type);
-            if (source.is_index) continue;
+            if (source.is != node::form::load) continue;
             if (source.by == reach::repeated) {
                 append(out, "{}const {} a{} = *({});\n", indent, type, n, row(n));
             } else if (source.by == reach::strided) {
@@ -154,6 +154,11 @@ public:
     /// The start of operand `n`'s innermost row.
     [[nodiscard]] std::string row(std::size_t n) const { return address(n, 0, plan_.rank - 1); }
 
+    /// The address of lane `k` of operand `n`, moved by the value of a step.
+    [[nodiscard, gnu::cold]] std::string moved(std::size_t n, std::size_t by) const {
+        return text("{} + c.at(k) * s{}_{} + v{}", row(n), n, plan_.rank - 1, by);
+    }
+
     /// Runs `whole` for a chunk that has all its lanes, and `partial` for the one that ends a row.
     [[nodiscard, gnu::cold]] static std::string by_fullness(std::string_view whole, std::string_view partial,
                                                             std::string_view indent) {
@@ -167,7 +172,7 @@ private:
         if (!out.empty()) out += role == parameter_role::stride ? ", " : ",\n    ";
         switch (role) {
         case parameter_role::operand:
-            if (plan_.operands[which].is_index) return append(out, "int64 p{}", which);
+            if (plan_.operands[which].is == node::form::index) return append(out, "int64 p{}", which);
             return append(out, "{}{}* p{}", which < plan_.outputs ? "" : "const ",
                           stored_type_name(plan_.operands[which].place->type), which);
         case parameter_role::stride: return append(out, "index s{}_{}", which, axis);
@@ -177,6 +182,7 @@ private:
         case parameter_role::row_extent: return append(out, "index extent");
         case parameter_role::inner_count: return append(out, "index inner_count");
         case parameter_role::outer_count: return append(out, "index outer_count");
+        case parameter_role::report: return append(out, "index_report* report");
         }
     }
 
@@ -184,8 +190,11 @@ private:
         if (at.form() == node::form::scalar) return text("c{}", at.inputs[0]);
         const std::size_t n = plan_.outputs + at.inputs[0];
         if (at.form() == node::form::index) return text("{} + int64(c.at(k)) * s{}_{}", row(n), n, plan_.rank - 1);
-        if (at.form() == node::form::load) {
-            const std::string element = text(plan_.operands[n].by == reach::repeated ? "a{}" : "a{}.lane[k]", n);
+        if (at.form() != node::form::apply) {
+            const std::string element =
+                at.form() == node::form::gather
+                    ? text("(c.has(k) ? *({}) : {}())", moved(n, at.inputs[1]), stored_type_name(at.type))
+                    : text(plan_.operands[n].by == reach::repeated ? "a{}" : "a{}.lane[k]", n);
             return text(at.type.is_float16()            ? "value_of({})"
                         : at.type.kind == kind::boolean ? "{} != 0"
                                                         : "{}",

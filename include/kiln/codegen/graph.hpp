@@ -37,6 +37,7 @@ using node_ptr = std::shared_ptr<const node>;
 struct node {
     enum class form : std::uint8_t {
         load,    ///< the elements of `place`
+        gather,  ///< those of `place`, each moved by the first input; a second is computed first, and is the memory
         index,   ///< the positions that `place.layout` gives, as int64, with no memory behind them
         scalar,  ///< `value`
         apply,   ///< `op` of the inputs
@@ -64,7 +65,7 @@ struct node {
     void set_input(std::size_t position, node_ptr input) noexcept {
         inputs[position] = std::move(input);
         depth = 0;
-        home = nullptr;
+        home = place.memory.get();
         for (const node_ptr& each : inputs) {
             if (each == nullptr) break;
             depth = std::max(depth, each->depth + 1);
@@ -117,10 +118,9 @@ private:
     return made;
 }
 
-/// 0, 1, 2, ... in row-major order.
-[[nodiscard]] inline node_ptr index_node(const shape& extents) {
+[[nodiscard]] inline node_ptr index_node(const layout& positions) {
     auto made = make_node(node::form::index, dtype_of<std::int64_t>);
-    made->place.layout = row_major(extents);
+    made->place.layout = positions;
     return made;
 }
 

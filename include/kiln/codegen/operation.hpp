@@ -40,6 +40,7 @@ struct operation {
     const char* on_record = nullptr;
     const char* helpers[4] = {};          ///< device functions that the code calls, each after those that it calls
     const char* complex_helpers[4] = {};  ///< likewise, for `on_complex`
+    bool reports = false;                 ///< its code writes errors to the parameter `report`
     bool negative_scalar_allowed = true;  ///< as the last operand of an integer computation
 
     [[nodiscard]] constexpr const char* code_for(dtype type) const noexcept {

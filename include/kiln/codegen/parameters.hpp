@@ -8,7 +8,16 @@
 
 namespace kiln::detail {
 
-enum class parameter_role : std::uint8_t { operand, stride, scalar, divisor, row_extent, inner_count, outer_count };
+enum class parameter_role : std::uint8_t {
+    operand,
+    stride,
+    scalar,
+    divisor,
+    row_extent,
+    inner_count,
+    outer_count,
+    report
+};
 
 inline constexpr std::size_t max_parameters = (max_results + max_sources + 1) * (max_rank + 1) + max_scalars + 8;
 
@@ -28,7 +37,8 @@ void for_each_parameter(const kernel_plan& plan, const Visit& visit) {
     for (std::size_t i = 0; i < plan.operands.size(); ++i) {
         const plan_operand& each = plan.operands[i];
         visit(role::operand, i, 0,
-              each.is_index ? bits(each.place->layout.offset) : parameter_bits{each.place->address(), 0});
+              each.is == node::form::index ? bits(each.place->layout.offset)
+                                           : parameter_bits{each.place->address(), 0});
         const std::size_t strides = each.by == reach::strided ? plan.rank : plan.rank - 1;
         for (std::size_t axis = 0; axis < strides; ++axis) visit(role::stride, i, axis, bits(each.strides[axis]));
     }
@@ -40,7 +50,8 @@ void for_each_parameter(const kernel_plan& plan, const Visit& visit) {
     }
     visit(role::row_extent, 0, 0, bits(plan.extents[plan.rank - 1]));
     visit(role::inner_count, 0, 0, bits(plan.inner_count()));
-    if (plan.fold != nullptr) visit(role::outer_count, 0, 0, bits(plan.outer_count()));
+    if (plan.form->has_outer_group) visit(role::outer_count, 0, 0, bits(plan.outer_count()));
+    if (plan.program.reports) visit(role::report, 0, 0, bits(0));  // the executor knows the address
 }
 
 }  // namespace kiln::detail

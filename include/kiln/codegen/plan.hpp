@@ -25,7 +25,7 @@ enum class reach : std::uint8_t { packed, repeated, strided };
 
 struct plan_operand {
     const window* place;
-    bool is_index;
+    node::form is;  ///< an output counts as a load, or as a gather if each element's place is computed
     reach by;
     std::int64_t strides[max_rank];  ///< along the plan's axes
 };
@@ -36,6 +36,7 @@ struct kernel_plan;
 struct kernel_form {
     const char* name;
     std::string (*source)(const kernel_plan&);
+    bool has_outer_group = false;
 };
 
 struct kernel_plan {
@@ -53,7 +54,7 @@ struct kernel_plan {
     bool is_packed = false;
     bool is_wide = false;  ///< its indices have 64 bits
 
-    const operation* fold = nullptr;  ///< a reduction's
+    const operation* fold = nullptr;  ///< how a reduction or a scatter combines values
     bool folds_inner_group = false;
     bounded_vector<parameter_bits, 4> extras;  ///< the form's own parameters, which come last
 
@@ -78,17 +79,17 @@ private:
 [[nodiscard]] constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) noexcept { return (a + b - 1) / b; }
 [[nodiscard]] constexpr std::int64_t magnitude(std::int64_t a) noexcept { return a < 0 ? -a : a; }
 
-inline void add_operand(kernel_plan& plan, const window& place, bool is_index = false) noexcept {
+inline void add_operand(kernel_plan& plan, const window& place, node::form is = node::form::load) noexcept {
     plan_operand& added = plan.operands.grow();
     added.place = &place;
-    added.is_index = is_index;
+    added.is = is;
     added.by = reach::strided;
 }
 
 /// Call once the outputs have been added.
 inline void add_sources(kernel_plan& plan) noexcept {
     plan.outputs = plan.operands.size();
-    for (const node* source : plan.program.sources) add_operand(plan, source->place, source->is == node::form::index);
+    for (const node* source : plan.program.sources) add_operand(plan, source->place, source->is);
 }
 
 /// Adds the axes of `space` that `mask` selects as one group, in the order in which `guide` lies in memory, and with
@@ -127,7 +128,7 @@ inline void add_sources(kernel_plan& plan) noexcept {
 
 [[nodiscard]] inline bool can_pack(const kernel_plan& plan, const plan_operand& operand) noexcept {
     const std::int64_t inner = operand.strides[plan.rank - 1];
-    if (operand.is_index || inner == 0) return true;
+    if (operand.is != node::form::load || inner == 0) return true;
     auto misplaced = static_cast<std::int64_t>(operand.place->address()) & (plan.width * operand.place->type.size - 1);
     for (std::size_t axis = 0; axis + 1 < plan.rank; ++axis) misplaced |= operand.strides[axis] & (plan.width - 1);
     return inner == 1 && misplaced == 0;
@@ -144,7 +145,8 @@ inline void add_sources(kernel_plan& plan) noexcept {
     std::int64_t largest = 0;
     for (const plan_operand& each : candidates) {
         const dtype type = each.place->type;
-        if (!each.is_index) largest = std::max<std::int64_t>(largest, fits_vectors(type) ? type.size : 16);
+        if (each.is != node::form::index)
+            largest = std::max<std::int64_t>(largest, fits_vectors(type) ? type.size : 16);
     }
     plan.width = largest == 0 ? 4 : std::max<std::int64_t>(16 / largest, 1);
     plan.is_packed = true;
@@ -152,7 +154,7 @@ inline void add_sources(kernel_plan& plan) noexcept {
         plan.is_packed = plan.is_packed && fits_vectors(each.place->type) && can_pack(plan, each);
     }
     for (plan_operand& each : candidates) {
-        if (plan.is_packed && !each.is_index)
+        if (plan.is_packed && each.is == node::form::load)
             each.by = each.strides[plan.rank - 1] == 0 ? reach::repeated : reach::packed;
     }
 
@@ -176,13 +178,11 @@ public:
         words_.push_back(reinterpret_cast<std::uintptr_t>(plan.fold));
         words_.push_back(plan.rank | plan.outer_rank << 8 | plan.outputs << 16 | plan.operands.size() << 24 |
                          static_cast<std::uint64_t>(plan.width) << 32 | flag(plan.is_packed, 40) |
-                         flag(plan.is_wide, 41) | flag(plan.folds_inner_group, 42));
-        for (std::size_t i = 0; i < plan.operands.size(); ++i) {
-            words_.push_back(static_cast<std::uint64_t>(plan.operands[i].by));
-            if (i >= plan.outputs) continue;
+                         flag(plan.is_wide, 41) | flag(plan.folds_inner_group, 42) | plan.program.results.size() << 48);
+        for (const plan_operand& each : plan.operands) words_.push_back(static_cast<std::uint64_t>(each.by));
+        for (std::size_t i = 0; i < plan.outputs; ++i)
             words_.push_back(std::bit_cast<std::uint64_t>(plan.operands[i].place->type));
-            words_.push_back(plan.program.results[i]);
-        }
+        for (const std::uint16_t result : plan.program.results) words_.push_back(result);
         static_assert(sizeof(step) == 3 * sizeof(std::uint64_t));
         std::memcpy(words_.end(), plan.program.steps.begin(), plan.program.steps.size() * sizeof(step));
         words_.resize(words_.size() + 3 * plan.program.steps.size());

@@ -140,7 +140,14 @@ template <class T> struct complex {
 )";
 
 inline constexpr const char* records = R"(
-template <int Size, int Alignment> struct alignas(Alignment) record { uint8 bytes[Size]; };
+template <int Alignment> struct word_of { using type = uint64; };
+template <> struct word_of<4> { using type = uint32; };
+template <> struct word_of<2> { using type = uint16; };
+template <> struct word_of<1> { using type = uint8; };
+
+template <int Size, int Alignment, class Word = typename word_of<Alignment>::type> struct alignas(Alignment) record {
+    Word words[Size / sizeof(Word)];
+};
 )";
 
 }  // namespace kiln::detail::device_source

@@ -28,8 +28,9 @@ inline constexpr std::size_t max_results = 8;
 struct step {
     const operation* op;
     dtype type;
-    std::uint16_t is;                 ///< a `node::form`
-    std::uint16_t inputs[max_arity];  ///< earlier steps; for a leaf, its place among the sources or the scalars
+    std::uint16_t is;  ///< a `node::form`
+    std::uint16_t
+        inputs[max_arity];  ///< earlier steps; for the others, first its place among the sources or the scalars
 
     [[nodiscard]] node::form form() const noexcept { return static_cast<node::form>(is); }
     friend bool operator==(const step&, const step&) = default;
@@ -51,10 +52,11 @@ public:
     }
 
     bounded_vector<step, max_steps> steps;
-    bounded_vector<const node*, max_sources> sources;  ///< loads and indices
+    bounded_vector<const node*, max_sources> sources;  ///< loads, gathers and indices
     bounded_vector<const node*, max_scalars> scalars;
     bounded_vector<std::uint16_t, max_results> results;
     bounded_vector<visit, 2 * max_steps> visited;  ///< every node, merged or not
+    bool reports = false;
 
 private:
     std::uint16_t number_of(const node& at) {
@@ -63,11 +65,13 @@ private:
         }
         step next{at.op, at.type(), static_cast<std::uint16_t>(at.is), {}};
         if (at.is == node::form::apply) {
+            reports = reports || at.op->reports;
             for (std::size_t i = 0; i < at.op->arity && fits_; ++i) next.inputs[i] = number_of(*at.inputs[i]);
         } else if (at.is == node::form::scalar) {
             next.inputs[0] =
                 place_in(scalars, &at, [](const node*) { return false; });  // equal today, different tomorrow
-        } else if (at.is == node::form::load || at.is == node::form::index) {
+        } else if (at.is != node::form::reduce && at.is != node::form::view && at.inputs[1] == nullptr) {
+            if (at.is == node::form::gather) next.inputs[1] = number_of(*at.inputs[0]);
             next.inputs[0] = place_in(sources, &at, [&](const node* known) {
                 return known->is == at.is && known->place.memory == at.place.memory && known->shape() == at.shape() &&
                        same_elements(known->place, at.place, at.shape().size());

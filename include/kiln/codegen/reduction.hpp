@@ -36,7 +36,7 @@ namespace kiln::detail {
                        {"finish", finish}});
 }
 
-inline constexpr kernel_form reduction_form{"kiln_reduce", reduction_source};
+inline constexpr kernel_form reduction_form{"kiln_reduce", reduction_source, true};
 
 /// The source with the most bytes, whose order in memory the loops follow.
 [[nodiscard]] inline const window* largest_source(const program& code) noexcept {
@@ -44,7 +44,7 @@ inline constexpr kernel_form reduction_form{"kiln_reduce", reduction_source};
     std::int64_t most = -1;
     for (const node* source : code.sources) {
         const layout& place = source->place.layout;
-        std::int64_t bytes = source->is == node::form::load ? source->type().size : 0;
+        std::int64_t bytes = source->is == node::form::index ? 0 : source->type().size;
         for (std::size_t axis = 0; axis < place.rank(); ++axis)
             bytes *= place.strides[axis] == 0 ? 1 : place.shape.begin()[axis];
         if (bytes > most) largest = &source->place;

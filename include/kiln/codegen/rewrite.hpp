@@ -27,8 +27,8 @@ protected:
     /// What stands for `old`. `copy` is like it, with its inputs replaced already.
     virtual node_ptr replace(const node& old, std::shared_ptr<node> copy) = 0;
 
-    /// Whether to replace a node's inputs too.
-    [[nodiscard]] virtual bool enters(const node& /*old*/) const noexcept { return true; }
+    /// Whether to replace an input of a node too, and to ask about the next.
+    [[nodiscard]] virtual bool enters(const node& /*old*/, std::size_t /*input*/) const noexcept { return true; }
 
 private:
     enum class pass : bool { count, rebuild };
@@ -52,7 +52,7 @@ private:
         if (is_new(root)) path.push_back({root, 0});
         while (!path.empty()) {
             const auto [old, position] = path.back();
-            if (position < max_arity && old->inputs[position] != nullptr && enters(*old)) {
+            if (position < max_arity && old->inputs[position] != nullptr && enters(*old, position)) {
                 ++path.back().next_input;
                 if (is_new(old->inputs[position].get())) path.push_back({old->inputs[position].get(), 0});
                 continue;
@@ -74,32 +74,49 @@ private:
     std::unordered_map<const node*, record> records_;
 };
 
-/// The graph with `change(layout)` applied to it, as slicing or transposing would be to its result. The change moves
-/// down to the leaves, so that only the elements asked for are computed. `change` throws before anything is built.
+/// Changes which elements of a graph's value are taken, by changing its leaves. So only those are computed.
+class leaf_rewriter : public graph_rewriter {
+protected:
+    leaf_rewriter(const shape& before, const shape& after) noexcept : before_{before}, after_{after} {}
+    ~leaf_rewriter() = default;
+
+    /// What stands for a node with a layout, which has been broadcast to the graph's old shape.
+    virtual node_ptr replace_leaf(std::shared_ptr<node> leaf) = 0;
+
+private:
+    [[nodiscard]] bool enters(const node& old, std::size_t input) const noexcept final {
+        return old.is == node::form::apply || (old.is == node::form::gather && input == 0);
+    }
+
+    [[gnu::cold]] node_ptr replace(const node& /*old*/, std::shared_ptr<node> copy) final {
+        if (copy->is == node::form::apply) copy->place.layout.shape = after_;
+        if (copy->is == node::form::apply || copy->is == node::form::scalar) return copy;
+        if (copy->is == node::form::reduce) {
+            auto view = make_node(node::form::view, copy->type());
+            view->place.layout = row_major(copy->shape());
+            view->set_input(0, std::exchange(copy, view));
+        }
+        copy->place.layout = broadcast(copy->place.layout, before_);
+        return replace_leaf(std::move(copy));
+    }
+
+    shape before_;
+    shape after_;
+};
+
+/// The graph with `change(layout)` applied, as slicing or transposing would be to its value. `change` throws before
+/// anything is built.
 template <class Change>
 [[nodiscard]] node_ptr rearranged(node_ptr root, const Change& change) {
-    struct rewriter final : graph_rewriter {
+    struct rewriter final : leaf_rewriter {
         rewriter(const shape& whole, const Change& to_apply)
-            : before{whole}, after{to_apply(row_major(whole)).shape}, change{to_apply} {}
+            : leaf_rewriter{whole, to_apply(row_major(whole)).shape}, change{to_apply} {}
 
-        [[nodiscard]] bool enters(const node& old) const noexcept override { return old.is == node::form::apply; }
-
-        node_ptr replace(const node& /*old*/, std::shared_ptr<node> copy) override {
-            if (copy->is == node::form::reduce) {
-                auto view = make_node(node::form::view, copy->type());
-                view->place.layout = row_major(copy->shape());
-                view->set_input(0, std::exchange(copy, view));
-            }
-            if (copy->is == node::form::apply) {
-                copy->place.layout.shape = after;
-            } else if (copy->is != node::form::scalar) {
-                copy->place.layout = change(broadcast(copy->place.layout, before));
-            }
-            return copy;
+        node_ptr replace_leaf(std::shared_ptr<node> leaf) override {
+            leaf->place.layout = change(leaf->place.layout);
+            return leaf;
         }
 
-        shape before;
-        shape after;
         const Change& change;
     };
     rewriter{root->shape(), change}.rewrite({&root, 1});

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 namespace kiln::detail {
 
@@ -100,8 +101,8 @@ struct layout {
     return result;
 }
 
-/// The same elements in row-major order under another shape. Throws `shape_error` if no strides can describe that.
-[[nodiscard]] inline layout reshaped(const layout& from, const shape& wanted) {
+/// The same elements in row-major order under another shape, if strides can describe that.
+[[nodiscard]] inline std::optional<layout> try_reshaped(const layout& from, const shape& wanted) {
     layout result = row_major(with_inferred_extent(wanted, from.shape));
     result.offset = from.offset;
     if (from.is_contiguous()) return result;
@@ -116,8 +117,7 @@ struct layout {
             if (run == 1) {
                 stride = from.strides[source];
             } else if (from.strides[source] != run * stride) {
-                fail<shape_error>("this view of shape {} has no view of shape {}: reshape a copy, eval(a).reshape(...)",
-                                  to_string(from.shape), to_string(result.shape));
+                return std::nullopt;
             }
             run *= from.shape[source];
         }
@@ -126,6 +126,13 @@ struct layout {
         run /= result.shape[i];
     }
     return result;
+}
+
+/// Throws `shape_error` if no strides can describe the result.
+[[nodiscard]] inline layout reshaped(const layout& from, const shape& wanted) {
+    if (const std::optional<layout> result = try_reshaped(from, wanted)) return *result;
+    fail<shape_error>("this view of shape {} has no view of shape {}: reshape a copy, eval(a).reshape(...)",
+                      to_string(from.shape), to_string(wanted));
 }
 
 }  // namespace kiln::detail

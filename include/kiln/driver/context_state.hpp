@@ -4,6 +4,7 @@
 #include <kiln/driver/device.hpp>
 #include <kiln/driver/handle.hpp>
 #include <kiln/driver/kernel_table.hpp>
+#include <kiln/driver/report_pool.hpp>
 
 #include <cstdint>
 #include <limits>
@@ -74,13 +75,11 @@ public:
 private:
     bool take_idle(resource& done) {
         const std::lock_guard lock{mutex_};
-        for (resource& each : waiting_) {
-            if (api::cuEventQuery.attempt(each.idle) == CUDA_ERROR_NOT_READY) continue;
-            done = std::exchange(each, waiting_.back());
-            waiting_.pop_back();
-            return true;
-        }
-        return false;
+        // Only the oldest is asked, so that a long queue of work does not make each release slower.
+        if (waiting_.empty() || api::cuEventQuery.attempt(waiting_.front().idle) == CUDA_ERROR_NOT_READY) return false;
+        done = waiting_.front();
+        waiting_.erase(waiting_.begin());
+        return true;
     }
 
     std::mutex mutex_;
@@ -98,6 +97,7 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
             api::cuCtxSynchronize.attempt();
             retired.collect();
             kernels.unload_all();
+            reports.free_all();
             if (reclaim_stream.handle != nullptr) api::cuStreamDestroy.attempt(reclaim_stream.handle);
             if (pool != nullptr) api::cuMemPoolDestroy.attempt(pool);
         });
@@ -114,6 +114,7 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
     stream_state per_thread_stream{this, CU_STREAM_PER_THREAD, stream_lifetime::per_thread};
     stream_state reclaim_stream{this, nullptr};  ///< waits for the last uses of a resource, so no user's stream has to
     retired_resources retired;
+    report_pool reports;
     kernel_table kernels;
 };
 

@@ -61,6 +61,10 @@ private:
     for (const auto [resource, writes] : locks.held()) resource->uses.note(stream, done, writes);
     for (const auto [resource, writes] : locks.held()) {
         if (writes) resource->history.add();
+        if (resource->checks.empty()) continue;
+        for (const access& other : locks.held()) {
+            if (other.writes && other.resource != resource) other.resource->checks.add_all(resource->checks);
+        }
     }
 }
 

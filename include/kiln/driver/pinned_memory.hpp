@@ -49,6 +49,7 @@ public:
         }
         detail::refuse_forked_child();
         state().uses.wait_on_host();
+        state().verify();
         return {static_cast<T*>(data()), size() / sizeof(T)};
     }
 

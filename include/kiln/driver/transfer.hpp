@@ -58,6 +58,7 @@ inline void download(void* to, const device_span& from, bool exclusive = false) 
     enqueue(stream, access{from.resource, exclusive},
             [&](CUstream on) { api::cuMemcpyDtoHAsync(to, from.address, from.bytes, on); });
     synchronize(*stream);
+    from.resource->verify();
 }
 
 template <class T>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/driver/context_state.hpp>
+#include <kiln/driver/deferred_checks.hpp>
 #include <kiln/platform/process.hpp>
 
 #include <atomic>
@@ -32,6 +33,9 @@ public:
         }
         if (!writes && own == nullptr) make_room_for_read();
     }
+
+    /// Has the next uses followed by an event, which tells precisely when they end.
+    void expect_waits() noexcept { eager_uses_ = eager_span; }
 
     [[nodiscard]] bool wants_event() const noexcept { return eager_uses_ > 0; }
 
@@ -66,7 +70,7 @@ public:
             const std::lock_guard lock{mutex};
             for (use& read : reads_) pending.push_back(read.event());
             if (write_.stream != nullptr) pending.push_back(write_.event());
-            eager_uses_ = eager_span;
+            expect_waits();
         }
         for (const event_ptr& event : pending) {
             const context_guard guard{event->context->handle};
@@ -111,7 +115,7 @@ private:
         if (earlier.stream == nullptr) return;
         if (earlier.stream == stream && stream->lifetime != stream_lifetime::per_thread) return;
         api::cuStreamWaitEvent(stream->handle, earlier.event()->handle, 0);
-        eager_uses_ = eager_span;
+        expect_waits();
     }
 
     /// Forgets finished reads before the list grows, so that a long-lived constant does not keep every stream that
@@ -178,6 +182,15 @@ struct tracked_resource {
     const context_ptr context;
     usage uses;
     write_history history;
+    deferred_checks checks;  ///< under the lock of `uses`
+
+    /// After a host read: throws what the work behind the contents found wrong, once.
+    void verify() {
+        std::unique_lock lock{uses.mutex};
+        const deferred_checks taken = std::exchange(checks, {});
+        lock.unlock();
+        taken.verify();
+    }
 };
 
 }  // namespace kiln::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+// Device source: index arrays, and writing through them.
+
+namespace kiln::detail::device_source {
+
+inline constexpr const char* check_index = R"(
+struct index_report { int64 failed, position, extent; };
+
+// Gives a position that is safe to use. One out of range is reported to the host, if its lane is a real one.
+__device__ inline int64 check_index(int64 position, int64 extent, bool is_real, index_report* report) {
+    if (position >= -extent && position < extent) return position < 0 ? position + extent : position;
+    if (is_real) *report = {1, position, extent};
+    return 0;
+}
+)";
+
+inline constexpr const char* atomic_add = R"(
+template <class T> __device__ inline void atomic_add(T* to, T value) { atomicAdd(to, value); }
+__device__ inline void atomic_add(int64* to, int64 value) { atomicAdd(reinterpret_cast<uint64*>(to), uint64(value)); }
+
+// The hardware's own float addition flushes subnormals to zero, so the smallest values take the long way.
+__device__ inline void atomic_add(float* to, float value) {
+    if (!(fabsf(value) < 0x1p-100f)) return void(atomicAdd(to, value));
+    uint32* const bits = reinterpret_cast<uint32*>(to);
+    for (uint32 seen = *bits, expected = ~seen; seen != expected;) {
+        expected = seen;
+        seen = atomicCAS(bits, expected, __float_as_uint(__uint_as_float(expected) + value));
+    }
+}
+)";
+
+}  // namespace kiln::detail::device_source

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <kiln/array/evaluate.hpp>
+#include <kiln/codegen/reduction.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+// Reduction nodes, and how they are computed.
+
+namespace kiln::detail {
+
+/// A way of folding elements into one.
+struct reduction {
+    enum class start : std::uint8_t { zero, one, lowest, highest };
+
+    const char* name;
+    const operation* fold;
+    start identity;
+    bool widens_integers = false;  ///< to 64 bits
+
+    [[nodiscard]] constexpr dtype result_type(dtype input) const noexcept {
+        if (fold->rule == typing::logical) return dtype_of<bool>;
+        if (!widens_integers || input.is_inexact()) return input;
+        return input.kind == kind::unsigned_integer ? dtype_of<std::uint64_t> : dtype_of<std::int64_t>;
+    }
+
+    /// As in NumPy, an extreme of no elements is an error.
+    [[nodiscard]] constexpr bool needs_elements() const noexcept {
+        return identity == start::lowest || identity == start::highest;
+    }
+
+    [[nodiscard]] number identity_in(dtype type) const noexcept {
+        if (!needs_elements()) return number{identity == start::one ? 1 : 0}.converted(type);
+        const bool is_high = identity == start::highest;
+        const double infinite = (is_high ? 1 : -1) * std::numeric_limits<double>::infinity();
+        if (type.is_inexact()) return number{std::complex{infinite, infinite}}.converted(type);
+        if (type.kind != kind::signed_integer) return number{is_high ? ~std::uint64_t{0} : 0}.converted(type);
+        const std::int64_t most = std::numeric_limits<std::int64_t>::max() >> (64 - 8 * type.size);
+        return number{is_high ? most : -most - 1}.converted(type);
+    }
+};
+
+[[nodiscard]] inline shape reduced_shape(const shape& from, std::uint32_t axes, bool keeps_axes) {
+    shape result;
+    for (std::size_t i = 0; i < from.size(); ++i) {
+        const bool is_folded = (axes >> i & 1) != 0;
+        if (!is_folded || keeps_axes) result.push_back(is_folded ? 1 : from[i]);
+    }
+    return result;
+}
+
+/// Writes a reduction whose input fits one kernel to the contiguous `result`, which the input does not overlap.
+inline void reduce_into(executor& on, const node& reducing, const window& result) {
+    window output{result.memory, result.address(), result.type,
+                  row_major(reduced_shape(reducing.inputs[0]->shape(), reducing.axes, true))};
+    kernel_plan plan;
+    (void)plan.program.add(*reducing.inputs[0]);
+    plan_reduction(plan, reducing, output, on.context->multiprocessors);
+    if (plan.grid_y == 1) return on.run(plan);
+
+    const window shares = on.temporary(widened(result.type), {plan.grid_y, result.layout.size()});
+    output = {shares.memory, shares.base, shares.type, output.layout};
+    on.run(plan);
+    node over_shares = reducing;
+    over_shares.axes = 1;
+    over_shares.set_input(0, load_node(shares));
+    reduce_into(on, over_shares, result);
+}
+
+[[nodiscard]] inline window run_reduction(executor& on, const node& reducing, const window* preferred) {
+    bool is_direct = preferred != nullptr && preferred->layout.is_contiguous();
+    if (is_direct) {
+        program input;
+        (void)input.add(*reducing.inputs[0]);
+        for (const node* source : input.sources) is_direct = is_direct && !may_read(*source, *preferred);
+    }
+    window result = is_direct ? *preferred : on.temporary(reducing.type(), reducing.shape());
+    if (result.layout.size() != 0) reduce_into(on, reducing, result);
+    return result;
+}
+
+/// How many elements go into each result.
+[[nodiscard]] inline std::int64_t folded_count(const shape& space, std::uint32_t axes) {
+    return size_of(reduced_shape(space, ~axes, false));
+}
+
+inline void require_elements(const char* name, const shape& space, std::uint32_t axes) {
+    if (folded_count(space, axes) == 0)
+        fail<shape_error>("{} of no elements has no value: the shape is {}", name, to_string(space));
+}
+
+[[nodiscard]] inline node_ptr reduce_node(const reduction& how, const node_ptr& input, std::uint32_t axes,
+                                          bool keeps_axes) {
+    const shape& space = input->shape();
+    if (how.needs_elements()) require_elements(how.name, space, axes);
+    const dtype type = how.result_type(input->type());
+    auto made = make_node(node::form::reduce, type);
+    made->place.layout = row_major(reduced_shape(space, axes, keeps_axes));
+    made->op = how.fold;
+    made->axes = axes;
+    made->value = how.identity_in(widened(type));
+    made->reduce = run_reduction;
+    made->set_input(0, cast_node(input, type));
+    return made;
+}
+
+}  // namespace kiln::detail

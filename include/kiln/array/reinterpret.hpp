@@ -1,0 +1,185 @@
+#pragma once
+
+#include <kiln/array/gpu_view.hpp>
+#include <kiln/array/views.hpp>
+#include <kiln/driver/device_memory.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+// Views that give bytes a type: parts of elements, another type altogether, and memory that is not an array's.
+
+namespace kiln {
+namespace detail {
+
+/// `Part`, const if the elements of `A` are.
+template <class Part, class A>
+using part_of = std::conditional_t<std::is_const_v<element_of<A>>, const Part, Part>;
+
+inline void check_alignment(const window& place) {
+    if (place.address() % place.type.alignment == 0) return;
+    fail<argument_error>("a view of {} must start at a multiple of {} bytes", name_of(place.type),
+                         place.type.alignment);
+}
+
+/// `place` with strides that count elements of `type`, from `skipped` bytes into each old element.
+[[nodiscard]] inline window retyped(window place, dtype type, std::size_t skipped) {
+    for (std::size_t i = 0; i < place.layout.rank(); ++i) {
+        const std::int64_t bytes = place.layout.strides[i] * place.type.size;
+        if (bytes % type.size != 0 && place.layout.shape[i] > 1) {
+            fail<shape_error>("a stride of {} bytes is no whole number of {} elements", bytes, name_of(type));
+        }
+        place.layout.strides[i] = bytes / type.size;
+    }
+    place.base = place.address() + skipped;
+    place.layout.offset = 0;
+    place.type = type;
+    if (place.layout.size() != 0) check_alignment(place);
+    return place;
+}
+
+[[nodiscard]] inline window reinterpreted(window place, dtype type) {
+    if (type.size == place.type.size) return retyped(std::move(place), type, 0);
+    layout& arranged = place.layout;
+    const std::size_t last = arranged.rank() - 1;
+    if (arranged.rank() == 0 || (arranged.shape[last] > 1 && arranged.strides[last] != 1) ||
+        arranged.shape[last] * place.type.size % type.size != 0) {
+        fail<shape_error>(
+            "to see {} of shape {} as {}, the last axis must be contiguous and hold a whole number of them",
+            name_of(place.type), to_string(arranged.shape), name_of(type));
+    }
+    arranged.shape[last] = arranged.shape[last] * place.type.size / type.size;
+    arranged.strides[last] = 0;
+    window result = retyped(std::move(place), type, 0);
+    result.layout.strides[last] = 1;
+    return result;
+}
+
+template <class Struct, class Member>
+[[nodiscard]] std::size_t offset_of(Member Struct::* member) noexcept {
+    union holder {
+        holder() noexcept {}  // NOLINT(modernize-use-equals-default): only its address is taken
+        Struct object;
+    } const unset;
+    return static_cast<std::size_t>(reinterpret_cast<const char*>(&(unset.object.*member)) -
+                                    reinterpret_cast<const char*>(&unset));
+}
+
+/// Memory that someone else allocated, and whatever keeps it alive.
+struct foreign_allocation : allocation {
+    using owner_ptr = std::shared_ptr<const void>;
+    using allocation::allocation;
+
+    ~foreign_allocation() {
+        if (owner != nullptr)
+            release_when_idle(*this, [](void* held) { delete static_cast<owner_ptr*>(held); }, owner.release());
+    }
+
+    std::unique_ptr<owner_ptr> owner;
+};
+
+/// Whether no two indices reach the same element, by the test that every sliced or permuted array passes.
+[[nodiscard]] inline bool has_distinct_elements(const layout& arranged) {
+    for (std::size_t i = 0; i < arranged.rank(); ++i) {
+        std::int64_t within = 0;  // the span of the other axes that are no coarser
+        for (std::size_t j = 0; j < arranged.rank(); ++j) {
+            if (j != i && magnitude(arranged.strides[j]) <= magnitude(arranged.strides[i]))
+                within += magnitude(arranged.strides[j]) * (arranged.shape[j] - 1);
+        }
+        if (arranged.shape[i] > 1 && within >= magnitude(arranged.strides[i])) return arranged.size() == 0;
+    }
+    return true;
+}
+
+}  // namespace detail
+
+/// A view of the same bytes as elements of `T`. If the sizes differ, the last axis is rescaled, and must be contiguous.
+/// Throws `shape_error` if the elements do not fit, and `argument_error` if they would be misaligned.
+template <detail::element T, detail::stored A>
+[[nodiscard]] auto view_as(A&& array) {
+    return gpu_view<detail::part_of<T, A>>{detail::reinterpreted(window_of(array), detail::dtype_of<T>)};
+}
+
+/// A 1-D view of untyped memory, which it keeps alive.
+template <detail::element T>
+[[nodiscard]] gpu_view<T> view_as(const device_memory& bytes) {
+    return view_as<T>(gpu_view<std::uint8_t>{
+        {state_of(bytes), bytes.native_handle(), detail::dtype_of<std::uint8_t>, detail::row_major(bytes.size())}});
+}
+
+/// A view of one member of each struct: `field(particles, &particle::mass)`. Throws `shape_error` unless the structs
+/// lie a whole number of members apart.
+template <detail::stored A, detail::element Member>
+[[nodiscard]] auto field(A&& array, Member detail::value_of<A>::* member) {
+    return gpu_view<detail::part_of<Member, A>>{
+        detail::retyped(window_of(array), detail::dtype_of<Member>, detail::offset_of(member))};
+}
+
+/// A view of the real parts.
+template <detail::stored A>
+[[nodiscard]] auto real(A&& array) {
+    using part = detail::type_of<detail::code_of(detail::real_type(detail::dtype_of<detail::value_of<A>>))>;
+    static_assert(detail::arithmetic<detail::value_of<A>>, "only numbers have a real part");
+    return gpu_view<detail::part_of<part, A>>{detail::retyped(window_of(array), detail::dtype_of<part>, 0)};
+}
+
+/// A view of the imaginary parts. For an array that is not complex, an expression of zeros.
+template <detail::stored A>
+[[nodiscard]] auto imag(A&& array) {
+    if constexpr (detail::complex_type<detail::value_of<A>>) {
+        using part = typename detail::value_of<A>::value_type;
+        return gpu_view<detail::part_of<part, A>>{
+            detail::retyped(window_of(array), detail::dtype_of<part>, sizeof(part))};
+    } else {
+        return imag(expression{array});
+    }
+}
+
+struct pointer_options {
+    std::optional<detail::axis_list> strides = {};  ///< in elements; row-major by default
+    std::shared_ptr<const void> owner = {};         ///< kept until the last view is gone and its work has finished
+    std::optional<kiln::context> context = {};      ///< that the memory is in; by default `context::current()`
+};
+
+/// A view of device memory that kiln did not allocate. kiln orders the work that goes through this view and those made
+/// from it, and knows of no other. Throws `argument_error` for a null or misaligned pointer, and for strides that
+/// repeat elements unless `T` is const.
+template <detail::element T>
+[[nodiscard]] gpu_view<T> from_pointer(T* first, const shape& extents, const pointer_options& options = {}) {
+    using namespace detail;
+    const bool is_empty = checked_size(extents, sizeof(T)) == 0;
+    window place{.base = reinterpret_cast<std::uintptr_t>(first), .type = dtype_of<T>, .layout = row_major(extents)};
+    if (options.strides && options.strides->size() != extents.size()) {
+        fail<shape_error>("strides {} do not go with shape {}", to_string(*options.strides), to_string(extents));
+    }
+    std::int64_t below = 0;  // in bytes, from the first element
+    std::int64_t span = sizeof(T);
+    for (std::size_t i = 0; i < extents.size() && !is_empty; ++i) {
+        if (options.strides) place.layout.strides[i] = (*options.strides)[i];
+        std::int64_t bytes = 0;
+        if (__builtin_mul_overflow(place.layout.strides[i], (extents[i] - 1) * std::int64_t{sizeof(T)}, &bytes) ||
+            (bytes < 0 ? __builtin_sub_overflow(span, bytes, &span) : __builtin_add_overflow(span, bytes, &span))) {
+            fail<shape_error>("these strides span more than 64 bits can address");
+        }
+        below -= bytes < 0 ? bytes : 0;
+    }
+    if (first == nullptr && !is_empty)
+        fail<argument_error>("a null device pointer does not hold shape {}", to_string(extents));
+    if (!std::is_const_v<T> && !has_distinct_elements(place.layout))
+        fail<argument_error>("these strides may repeat elements: pass a pointer to const");
+    check_alignment(place);
+
+    const auto block =
+        std::make_shared<foreign_allocation>(options.context ? state_of(*options.context) : default_context());
+    block->address = place.base - static_cast<std::uint64_t>(below);
+    block->bytes = is_empty ? 0 : static_cast<std::size_t>(span);
+    if (options.owner != nullptr) block->owner = std::make_unique<foreign_allocation::owner_ptr>(options.owner);
+    place.memory = block;
+    return gpu_view<T>{std::move(place)};
+}
+
+}  // namespace kiln

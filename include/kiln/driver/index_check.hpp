@@ -1,0 +1,43 @@
+#pragma once
+
+#include <kiln/driver/deferred_checks.hpp>
+#include <kiln/driver/enqueue.hpp>
+#include <kiln/driver/report_pool.hpp>
+
+#include <cstdint>
+
+namespace kiln::detail {
+
+/// The range checks of one launch, which writes this as a resource.
+class index_check final : public tracked_resource, public deferred_check {
+public:
+    [[gnu::cold]] explicit index_check(const context_ptr& in) : tracked_resource{in} {
+        const context_guard guard{context->handle};
+        report_ = context->reports.take();
+        uses.expect_waits();
+    }
+    ~index_check() { release_when_idle(*this, report_pool::give_back, report_); }
+
+    /// For the kernel: host and device share one address space.
+    [[nodiscard]] std::uint64_t address() const noexcept { return reinterpret_cast<std::uintptr_t>(report_); }
+
+    [[nodiscard, gnu::cold]] verdict outcome(bool wait) override {
+        if (wait) {
+            uses.wait_on_host();
+        } else if (!uses.is_idle()) {  // its one use never changes, so this needs no lock
+            return verdict::pending;
+        }
+        return report_->failed != 0 ? verdict::failed : verdict::passed;
+    }
+
+    [[noreturn]] void raise() const override {
+        fail<argument_error>("this result was made with an index array that holds {}, which is out of range for {} "
+                             "elements. Its contents are unspecified",
+                             report_->index, report_->extent);
+    }
+
+private:
+    index_report* report_ = nullptr;
+};
+
+}  // namespace kiln::detail
