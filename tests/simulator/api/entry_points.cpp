@@ -1,0 +1,141 @@
+#include "api/entry_point.hpp"
+
+#include <mutex>
+
+// The way into the driver, and the calls that work before cuInit.
+
+namespace kiln::simulator {
+namespace {
+
+constinit std::mutex driver_lock;
+thread_local bool is_in_host_function = false;
+
+struct declared_call {
+    std::string_view name;
+    int since;
+};
+
+struct error_name {
+    int code;
+    const char* name;
+};
+
+// Both lists are made from the toolkit's headers when the build is configured.
+
+constexpr declared_call declared_calls[] = {
+#include "declared_calls.inc"
+};
+
+constexpr error_name error_names[] = {
+#include "error_names.inc"
+};
+
+/// Whether an error is certainly the program's mistake or the simulator's gap, rather than an answer that programs
+/// probe for. Faults are reported when they happen.
+bool deserves_report(CUresult code) noexcept {
+    return code == CUDA_ERROR_NOT_SUPPORTED || code == CUDA_ERROR_INVALID_HANDLE || code == CUDA_ERROR_INVALID_PTX ||
+           code == CUDA_ERROR_NO_BINARY_FOR_GPU || code == CUDA_ERROR_CONTEXT_IS_DESTROYED ||
+           (code == CUDA_ERROR_INVALID_CONTEXT && !this_thread().contexts.empty());
+}
+
+void init(unsigned flags) {
+    require_flags(flags, 0);
+    initialise();
+}
+
+void get_version(int* version) { required(version) = CUDA_VERSION; }
+
+CUresult get_error_name(CUresult code, const char** name) {
+    const auto* const found = std::ranges::find(error_names, code, &error_name::code);
+    required(name) = found != std::end(error_names) ? found->name : nullptr;
+    return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+/// Tells why the thread's latest failure happened, if `code` is what that returned.
+CUresult get_error_string(CUresult code, const char** description) {
+    const std::optional<failure>& latest = this_thread().last_failure;
+    if (!latest || latest->code != code) return get_error_name(code, description);
+    static auto* const handed_out = new std::set<std::string>;  // callers may keep the pointer for ever
+    required(description) = handed_out->emplace(latest->what()).first->c_str();
+    return CUDA_SUCCESS;
+}
+
+/// NVRTC asks for the driver's private tables, and does without them on this answer.
+CUresult get_export_table(const void** table, const CUuuid* /*identifier*/) {
+    required(table) = nullptr;
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+void find_call(const char* symbol, void** address, int version, cuuint64_t flags,
+               CUdriverProcAddressQueryResult* status) {
+    const std::string_view name = &required(symbol);
+    required(address) = nullptr;
+    require_flags(flags, CU_GET_PROC_ADDRESS_LEGACY_STREAM | CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+    if (version > CUDA_VERSION) fail(CUDA_ERROR_INVALID_VALUE, "version ", version, " is newer than the driver");
+
+    // An older signature must never stand in for the one that the headers prescribe for this version.
+    int since = 0;
+    set_if_wanted(status, CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
+    for (const declared_call& each : declared_calls) {
+        if (each.name != name) continue;
+        if (each.since <= version) since = std::max(since, each.since);
+        set_if_wanted(status,
+                      since == 0 ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
+    }
+    if (since == 0) return;
+    for (const entry_point* each = entry_point::first; each != nullptr; each = each->next) {
+        if (each->name != name || each->since != since) continue;
+        *address = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0 ? each->per_thread : each->legacy;
+        return set_if_wanted(status, CU_GET_PROC_ADDRESS_SUCCESS);
+    }
+    report(text("the simulator does not support ", name, " (version ", since, ")"));
+}
+
+void find_call_without_status(const char* symbol, void** address, int version, cuuint64_t flags) {
+    find_call(symbol, address, version, flags, nullptr);
+    if (*address == nullptr) fail(CUDA_ERROR_NOT_FOUND, "there is no ", symbol);
+}
+
+}  // namespace
+
+CUresult enter_driver(const char* name, bool default_is_per_thread, CUresult (*body)(void*), void* closure) noexcept {
+    if (is_in_host_function) {
+        std::fprintf(stderr, "kiln simulator: %s: a host function may not call the driver\n", name);
+        return CUDA_ERROR_NOT_PERMITTED;
+    }
+    try {
+        const std::lock_guard lock{driver_lock};
+        try {
+            this_thread().default_is_per_thread = default_is_per_thread;
+            return body(closure);
+        } catch (const failure& error) {
+            if (deserves_report(error.code)) report(text(name, ": ", error.what()));
+            this_thread().last_failure = error;
+            return error.code;
+        }
+    } catch (const std::bad_alloc&) {
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "kiln simulator: %s: %s\n", name, error.what());
+        return CUDA_ERROR_UNKNOWN;
+    }
+}
+
+void run_host_function(const std::function<void()>& callback) {
+    // An exception that leaves a host function ends the process, as it does on the real driver's thread.
+    [&]() noexcept {
+        is_in_host_function = true;
+        callback();
+        is_in_host_function = false;
+    }();
+}
+
+KILN_ENTRY_POINT(cuInit, 2000, "", init);
+KILN_ENTRY_POINT(cuDriverGetVersion, 2020, "", get_version);
+KILN_ENTRY_POINT(cuGetErrorName, 6000, "", get_error_name);
+KILN_ENTRY_POINT(cuGetErrorString, 6000, "", get_error_string);
+KILN_ENTRY_POINT(cuGetExportTable, 3000, "", get_export_table);
+KILN_ENTRY_POINT(cuGetProcAddress, 11030, "", find_call_without_status);
+KILN_ENTRY_POINT(cuGetProcAddress, 12000, "_v2", find_call);
+
+}  // namespace kiln::simulator

@@ -1,0 +1,96 @@
+#pragma once
+
+#include "driver/pool.hpp"
+#include "driver/streams.hpp"
+
+#include <map>
+#include <new>
+#include <optional>
+
+namespace kiln::simulator {
+
+enum class memory_kind : std::uint8_t {
+    device,    ///< from cuMemAlloc
+    pooled,    ///< stream-ordered
+    variable,  ///< a module's
+    heap,      ///< from device code's malloc
+    pinned,
+    registered,
+    managed,
+};
+
+struct allocation {
+    memory_kind kind = memory_kind::device;
+    word bytes = 0;
+    std::shared_ptr<context> owner = {};  ///< null for pooled memory, which belongs to a device
+    int device = 0;
+    std::string name = "an allocation";
+    bool is_writable = true;  ///< by kernels
+    bool is_on_host = false;  ///< its address is a host pointer too
+    word charged_bytes = 0;   ///< against the device's capacity, where no pool has reserved it
+    word address = 0;
+    bool is_released = false;  ///< by the program, though a stream-ordered free may still be queued
+    bool is_freed = false;
+
+    std::shared_ptr<memory_pool> pool = {};
+    std::optional<occurrence> allocated = {};  ///< when the stream-ordered allocation ran
+    std::vector<occurrence> uses = {};         ///< those that no later use is ordered after
+
+    /// Host memory is taken at the first touch, so that filling a device costs nothing.
+    [[nodiscard]] std::byte* contents();
+
+    [[nodiscard]] bool holds(word start, word length) const noexcept {
+        return start - address < bytes && length <= bytes - (start - address);
+    }
+
+    static constexpr std::align_val_t page{4096};
+    struct delete_pages {
+        void operator()(std::byte* pages) const noexcept { ::operator delete(pages, page); }
+    };
+    std::unique_ptr<std::byte, delete_pages> storage = {};
+};
+
+using allocation_ptr = std::shared_ptr<allocation>;
+
+/// Every allocation of the process, by address.
+///
+/// Device addresses are invalid on the host, lie far apart and are never used twice. So a stray or stale pointer
+/// cannot hit other memory.
+class address_space {
+public:
+    /// Gives `block` an address, unless it is registered memory and has one.
+    allocation_ptr add(allocation block);
+
+    void remove(const allocation_ptr& block);
+
+    /// Frees pooled memory in stream order. Fails if a use is not ordered before `by`.
+    void remove_in_order(const allocation_ptr& block, const operation& by);
+
+    /// The allocation that has not been freed and holds these bytes, or null.
+    [[nodiscard]] allocation_ptr find(word address, word bytes = 1) const;
+
+    [[nodiscard]] bool overlaps(word address, word bytes) const;
+
+    /// Why `find` gives null, in words that follow a description of the access.
+    [[nodiscard]] std::string explain_miss(word address) const;
+
+    [[nodiscard]] std::vector<allocation_ptr> owned_by(const context& owner) const;
+
+    [[nodiscard]] static bool is_device_address(word address) noexcept { return address >> 52 == first_address >> 52; }
+
+private:
+    static constexpr word first_address = word{0xd} << 52;
+
+    std::map<word, allocation_ptr> live_;
+    std::deque<allocation_ptr> recently_freed_;
+    word next_address_ = first_address;
+};
+
+/// Notes that running work touches `block`. Fails, in words that follow a description of the access, if the block was
+/// freed or if the work is not ordered after its allocation.
+void note_use(allocation& block, const operation& by);
+
+/// Whether kernels in `from` can address `block`.
+[[nodiscard]] bool is_reachable(const allocation& block, const context& from);
+
+}  // namespace kiln::simulator

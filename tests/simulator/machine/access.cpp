@@ -1,0 +1,56 @@
+#include "machine/access.hpp"
+
+namespace kiln::simulator {
+
+std::string out_of_bounds(word address, const region& nearest, std::string_view name) {
+    return text("is out of bounds: at offset ", static_cast<std::int64_t>(address - nearest.address), " of ", name,
+                ", which has ", nearest.bytes, " bytes");
+}
+
+std::byte* accessor::look_up(unsigned lane, word address) {
+    block& owner = warp_.owner();
+    const state_space space = space_ == state_space::generic ? space_of(address) : space_;
+    const word window = space_ == state_space::generic ? window_of(space) : 0;
+    region found;
+    std::string_view name;
+    if (space == state_space::shared) {
+        found = owner.shared_region(address - window);
+        const word index = found.address / shared_spacing;
+        name = index != 0 ? std::string_view{owner.work().code->shared_variables[index].name} : "no shared variable";
+    } else if (space == state_space::local) {
+        found = {0, warp_.stack(lane).size(), warp_.stack(lane).data()};
+        name = "the thread's local memory";
+    } else if (space == state_space::parameter) {
+        found = {0, owner.owner().parameters.size(), owner.owner().parameters.data(), false};
+        name = "the kernel's parameters";
+    } else {
+        found = global_region(lane, address);
+    }
+    found.address += window;
+    if (!found.holds(address, bytes_))
+        fault(lane, CUDA_ERROR_ILLEGAL_ADDRESS, address, out_of_bounds(address, found, name));
+    if (writes_ && !found.is_writable) fault(lane, CUDA_ERROR_ILLEGAL_ADDRESS, address, "is to constant memory");
+    if (space != state_space::local) recent_ = found;  // a local address means other memory in each lane
+    return found.data + (address - found.address);
+}
+
+region accessor::global_region(unsigned lane, word address) {
+    grid& whole = warp_.owner().owner();
+    for (const region& known : whole.known_regions) {
+        if (known.holds(address, bytes_)) return known;
+    }
+    constexpr std::size_t most_remembered = 64;
+    if (whole.known_regions.size() == most_remembered) whole.known_regions.clear();
+    try {
+        return whole.known_regions.emplace_back(whole.memory.find(address, bytes_));
+    } catch (const failure& refusal) {
+        fault(lane, refusal.code, address, refusal.what());
+    }
+}
+
+void accessor::fault(unsigned lane, CUresult code, word address, std::string_view problem) const {
+    warp_.fault(lane, code,
+                text(writes_ ? "a write of " : "a read of ", bytes_, " bytes at ", hex{address}, " ", problem));
+}
+
+}  // namespace kiln::simulator
