@@ -1,0 +1,169 @@
+// The rows, written with kiln.
+
+#include "bare_launch.hpp"
+#include "worker.hpp"
+
+#include <kiln/kiln.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <numbers>
+#include <span>
+#include <vector>
+
+namespace {
+
+using bench::inputs, bench::subject, bench::subjects;
+using kiln::axis, kiln::keepdims, kiln::slice;
+
+template <class T = float>
+kiln::gpu_view<const T> load(const bench::input& from) {
+    const kiln::gpu_array pattern = kiln::to_gpu(from.pattern());
+    const std::int64_t size = from.size();
+    const std::int64_t period = pattern.shape()[0];
+    auto values = kiln::empty<T>({size});
+    for (std::int64_t start = 0; start < size; start += period) {
+        const std::int64_t count = std::min(period, size - start);
+        values(slice{start, start + count}).assign(pattern(slice{0, count}));
+    }
+    return values.reshape(from.shape);
+}
+
+template <class T>
+auto poisoned(const kiln::shape& extents) {
+    return std::make_shared<kiln::gpu_array<T>>(kiln::full(extents, T{bench::poison}));
+}
+
+template <class T, class Run>
+subject writing(const char* name, const std::shared_ptr<kiln::gpu_array<T>>& out, const Run& run) {
+    return {name, run, [out] { return out->size(); },
+            [out](std::size_t position) { return static_cast<float>(out->reshape({-1})(position).item()); }};
+}
+
+/// Each call builds `formula()` anew, and assigns it to an existing array.
+template <class Formula>
+subject assigning(const kiln::shape& extents, const Formula& formula) {
+    const auto out = poisoned<typename decltype(formula())::value_type>(extents);
+    return writing("kiln", out, bench::repeated([=] { *out = formula(); }));
+}
+
+subjects beside_bare_launch(subjects all, const char* kernel, const inputs& in) {
+    const auto x = load(in[0]), y = load(in[1]);
+    const auto out = poisoned<float>(x.shape());
+    bench::bare_launch launch{kernel, out->data(), x.data(), y.data(), static_cast<int>(x.size())};
+    all.push_back(
+        writing("bare launch", out, [launch, kept = std::vector{x, y}](int calls) mutable { launch(calls); }));
+    return all;
+}
+
+template <class T>
+subjects triad(const inputs& in) {
+    const auto x = load<T>(in[0]), y = load<T>(in[1]);
+    return {assigning(x.shape(), [=] { return 2.5f * x + y; })};
+}
+
+subjects chain(const inputs& in) {
+    const auto x = load(in[0]), y = load(in[1]);
+    return {assigning(x.shape(), [=] { return sqrt(x * x + y * y) * exp(-x) + 0.5f * sin(y); })};
+}
+
+subjects black_scholes(const inputs& in) {
+    const auto spot = load(in[0]), strike = load(in[1]), years = load(in[2]);
+    return {assigning(spot.shape(), [=] {
+        constexpr float rate = 0.02f, volatility = 0.3f;
+        const auto normal_cdf = [](const auto& d) { return 0.5f * erfc(d * (-1 / std::numbers::sqrt2_v<float>)); };
+        const auto spread = volatility * sqrt(years);
+        const auto d1 = (log(spot / strike) + (rate + volatility * volatility / 2) * years) / spread;
+        return spot * normal_cdf(d1) - strike * exp(-rate * years) * normal_cdf(d1 - spread);
+    })};
+}
+
+subjects broadcast(const inputs& in) {
+    const auto a = load(in[0]), r = load(in[1]), c = load(in[2]);
+    return {assigning(a.shape(), [=] { return a * r + c; })};
+}
+
+subjects transpose_add(const inputs& in) {
+    const auto a = load(in[0]), b = load(in[1]);
+    return {assigning(a.shape(), [=] { return a + b.transpose(); })};
+}
+
+subjects stencil(const inputs& in) {
+    const auto a = load(in[0]);
+    return {assigning({a.shape()[0] - 2, a.shape()[1] - 2}, [=] {
+        const slice before{0, -2}, inner{1, -1}, after{.start = 2};
+        return 0.25f * (a(before, inner) + a(after, inner) + a(inner, before) + a(inner, after));
+    })};
+}
+
+subjects sum_sq_diff(const inputs& in) {
+    const auto x = load(in[0]), y = load(in[1]);
+    return {assigning({}, [=] { return sum((x - y) * (x - y)); })};
+}
+
+template <int Axis>
+subjects sum_axis(const inputs& in) {
+    const auto a = load(in[0]);
+    return {assigning({a.shape()[1 - Axis]}, [=] { return sum(a, axis(Axis)); })};
+}
+
+subjects softmax(const inputs& in) {
+    const auto s = load(in[0]);
+    return {assigning(s.shape(), [=] {
+        const auto e = exp(s - max(s, axis(1), keepdims));
+        return e / sum(e, axis(1), keepdims);
+    })};
+}
+
+subjects upload(const inputs& in) {
+    const auto host = std::make_shared<const std::vector<float>>(in[0].on_host());
+    const kiln::device_memory memory{host->size() * sizeof(float)};
+    memory.fill(bench::poison);
+    const auto element = [=](std::size_t position) {
+        float value = 0;
+        memory.subrange(position * sizeof value, sizeof value).copy_to(std::span{&value, 1});
+        return value;
+    };
+    return {{"kiln", bench::repeated([=] { memory.copy_from(*host); }), [=] { return memory.size() / sizeof(float); },
+             element}};
+}
+
+subjects download(const inputs& in) {
+    const auto host = std::make_shared<std::vector<float>>(in[0].on_host());
+    const kiln::device_memory memory{host->size() * sizeof(float)};
+    memory.copy_from(*host);
+    std::ranges::fill(*host, bench::poison);
+    return {{"kiln", bench::repeated([=] { memory.copy_to(*host); }), [=] { return host->size(); },
+             [=](std::size_t position) { return (*host)[position]; }}};
+}
+
+bench::library start() {
+    const auto x = kiln::to_gpu(std::vector<float>(1024, 1)), y = kiln::to_gpu(std::vector<float>(1024, 2));
+    (void)(x - y).to_host();
+    return {KILN_BENCHMARKED_VERSION,
+            [context = x.context()] { context.synchronize(); },
+            {
+                {"triad", triad<float>},
+                {"triad_f16", triad<kiln::half>},
+                {"chain", chain},
+                {"black_scholes", black_scholes},
+                {"broadcast", broadcast},
+                {"transpose_add", transpose_add},
+                {"stencil", stencil},
+                {"sum_sq_diff", sum_sq_diff},
+                {"sum_axis0", sum_axis<0>},
+                {"sum_axis1", sum_axis<1>},
+                {"softmax", softmax},
+                {"small_triad", [](const inputs& in) { return beside_bare_launch(triad<float>(in), "triad", in); }},
+                {"small_chain", [](const inputs& in) { return beside_bare_launch(chain(in), "chain", in); }},
+                {"upload", upload},
+                {"download", download},
+                {"first_use", chain},
+            }};
+}
+
+}  // namespace
+
+int main(int argc, char** argv) { return bench::serve(argc, argv, start); }
