@@ -1,0 +1,1 @@
+"""The driver's parts. They need only the standard library."""

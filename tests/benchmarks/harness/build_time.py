@@ -1,0 +1,57 @@
+"""Times the build of the programs in host_build/."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness.build import SOURCES, Build
+from harness.contenders import Contender
+from harness.results import Outcome, Problem, Results
+from harness.rows import CUB, HOST_BUILD, KILN
+
+EXPECTED = [2.5 * x + y for x, y in zip((1, 2, 3, 4), (5, 6, 7, 8), strict=True)]
+
+
+def time_builds(build: Build, contenders: list[Contender], scratch: Path, results: Results, *, can_run: bool) -> None:
+    """The builds run side by side, a core each. A program is checked if the machine `can_run` it."""
+    print(f"timing {HOST_BUILD.name}", file=sys.stderr)
+    commands = build_commands(build)
+    with ThreadPoolExecutor() as pool:
+        builds = {
+            each.name: pool.submit(time_build, commands[each.name], scratch / f"triad{number}", can_run=can_run)
+            for number, each in enumerate(contenders)
+            if each.name in commands
+        }
+    for name, timed in builds.items():
+        results.record(HOST_BUILD.name, name, timed.result())
+
+
+def build_commands(build: Build) -> dict[str, list[str]]:
+    """By contender."""
+    flags = ["-std=c++20", "-O2"]
+    includes = [f"-I{folder}" for folder in build.include_path.split(";")]
+    return {
+        KILN: [build.compiler, *flags, *includes, str(SOURCES / "host_build/triad.cpp"), "-pthread", "-ldl"],
+        CUB: [build.nvcc, *flags, "-arch=native", str(SOURCES / "host_build/triad.cu")],
+    }
+
+
+def time_build(command: list[str], program: Path, *, can_run: bool) -> Outcome:
+    """The CPU time, user plus system, of the compiler and all that it starts."""
+    with subprocess.Popen([*command, "-o", program], stderr=subprocess.PIPE, text=True) as compiler:
+        assert compiler.stderr is not None
+        messages = compiler.stderr.read()
+        _, status, usage = os.wait4(compiler.pid, 0)
+        compiler.returncode = os.waitstatus_to_exitcode(status)
+    if compiler.returncode != 0:
+        return Problem("failed", messages)
+    if can_run:
+        environment = os.environ | {"KILN_CACHE_DIR": f"{program}.cache"}
+        ran = subprocess.run([program], capture_output=True, text=True, env=environment, check=False)
+        if ran.returncode != 0:
+            return Problem("failed", f"the program ended with status {ran.returncode}: {ran.stderr}")
+        if list(map(float, ran.stdout.split())) != EXPECTED:
+            return Problem("WRONG", f"the program printed {ran.stdout.split()} instead of {EXPECTED}")
+    return usage.ru_utime + usage.ru_stime

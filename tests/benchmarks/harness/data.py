@@ -1,0 +1,54 @@
+"""The values of the inputs.
+
+An input repeats a pattern of random values. So every worker builds the same array on the device from a small file, and
+the reference can read any element, or sum them all, without holding the array. The period is a prime, so that no
+stride, tile or block size maps a wrong index to the right value.
+"""
+
+import random
+from array import array
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+from harness.protocol import Input
+
+PERIOD = 1_000_003
+FRACTION_BITS = {"float32": 23, "float16": 10}
+
+
+@cache
+def pattern(file: str, dtype: str) -> Sequence[float]:
+    """Uniform in [0.5, 1.5), and exact in `dtype`."""
+    bits = FRACTION_BITS[dtype]
+    draw = random.Random(file).getrandbits
+    return array("f", (0.5 + draw(bits) / 2**bits for _ in range(PERIOD)))
+
+
+def write_patterns(inputs: Iterable[Input], folder: Path) -> None:
+    for file, dtype in {(each.file, each.dtype) for each in inputs}:
+        (folder / file).write_bytes(array("f", pattern(file, dtype)))
+
+
+class Values:
+    """An input as the reference reads it, in float64."""
+
+    def __init__(self, described: Input) -> None:
+        self.shape = described.shape
+        self.size = described.size
+        self.pattern = pattern(described.file, described.dtype)
+
+    def __getitem__(self, position: int) -> float:
+        return self.pattern[position % PERIOD]
+
+    def at(self, row: int, column: int) -> float:
+        return self[row * self.shape[1] + column]
+
+    def row(self, row: int) -> list[float]:
+        return self._take(range(row * self.shape[1], (row + 1) * self.shape[1]))
+
+    def column(self, column: int) -> list[float]:
+        return self._take(range(column, self.size, self.shape[1]))
+
+    def _take(self, positions: range) -> list[float]:
+        return [self.pattern[position % PERIOD] for position in positions]

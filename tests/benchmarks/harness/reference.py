@@ -1,0 +1,62 @@
+"""Element `i` of each result, in float64 on the host. It shares no code with any library that is timed."""
+
+import math
+
+from harness.data import PERIOD, Values
+
+
+def copy(i: int, x: Values) -> float:
+    return x[i]
+
+
+def triad(i: int, x: Values, y: Values) -> float:
+    return 2.5 * x[i] + y[i]
+
+
+def chain(i: int, x: Values, y: Values) -> float:
+    return math.hypot(x[i], y[i]) * math.exp(-x[i]) + 0.5 * math.sin(y[i])
+
+
+def black_scholes(i: int, spot: Values, strike: Values, years: Values) -> float:
+    rate, volatility = 0.02, 0.3
+    present_strike = strike[i] * math.exp(-rate * years[i])
+    spread = volatility * math.sqrt(years[i])
+    centre = math.log(spot[i] / present_strike) / spread
+
+    def normal_cdf(d: float) -> float:
+        return (1 + math.erf(d / math.sqrt(2))) / 2
+
+    return spot[i] * normal_cdf(centre + spread / 2) - present_strike * normal_cdf(centre - spread / 2)
+
+
+def broadcast(i: int, a: Values, r: Values, c: Values) -> float:
+    row, column = divmod(i, a.shape[1])
+    return a[i] * r[column] + c[row]
+
+
+def transpose_add(i: int, a: Values, b: Values) -> float:
+    row, column = divmod(i, a.shape[1])
+    return a[i] + b.at(column, row)
+
+
+def stencil(i: int, a: Values) -> float:
+    top, left = divmod(i, a.shape[1] - 2)
+    return (a.at(top, left + 1) + a.at(top + 2, left + 1) + a.at(top + 1, left) + a.at(top + 1, left + 2)) / 4
+
+
+def sum_sq_diff(_: int, x: Values, y: Values) -> float:
+    squares = [(p - q) ** 2 for p, q in zip(x.pattern, y.pattern, strict=True)]
+    periods, rest = divmod(x.size, PERIOD)
+    return periods * math.fsum(squares) + math.fsum(squares[:rest])
+
+
+def sum_axis0(i: int, a: Values) -> float:
+    return math.fsum(a.column(i))
+
+
+def sum_axis1(i: int, a: Values) -> float:
+    return math.fsum(a.row(i))
+
+
+def softmax(i: int, s: Values) -> float:
+    return math.exp(s[i]) / math.fsum(map(math.exp, s.row(i // s.shape[1])))

@@ -1,0 +1,119 @@
+"""The rows of the table: what is computed, on what, how it is timed and checked, and the target.
+
+To add one, list it in ROWS with a function in reference.py, and give a workload of its name to native/kiln_worker.cpp
+and to each peer that can express it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from harness import reference
+from harness.protocol import Input, Method
+
+KILN = "kiln"
+CUB = "CUB/Thrust"
+BARE_LAUNCH = "bare launch"
+
+
+@dataclass(frozen=True)
+class Target:
+    """The most that kiln's time may be, as a ratio to the time of `of`, or else of the fastest peer."""
+
+    ratio: float
+    of: str | None = None
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """An element may be off by `relative` times its own magnitude, or times `floor` if that is larger."""
+
+    relative: float
+    floor: float = 0
+
+
+EXACT = Tolerance(0)
+FLOAT32 = Tolerance(1e-5)
+FLOAT16 = Tolerance(2**-10)  # two roundings
+CANCELLING = replace(FLOAT32, floor=1)  # a difference of terms near 1 has their error, however small it is
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    targets: tuple[Target, ...]
+    unit: str = "us"
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpuRow(Row):
+    inputs: tuple[Input, ...]
+    reference: Callable[..., float]
+    size: int
+    """Of the result."""
+    tolerance: Tolerance
+    method: Method
+    workload: str
+    """The name that the workers know it by."""
+
+
+def gpu_row(
+    name: str,
+    expected: Callable[..., float],
+    *inputs: Input,
+    size: int | None = None,
+    tolerance: Tolerance = FLOAT32,
+    calls: int = Method.calls,
+    targets: tuple[Target, ...] = (Target(1.00),),
+) -> GpuRow:
+    """The result is the size of the first input, unless `size` says otherwise."""
+    return GpuRow(
+        name,
+        targets,
+        inputs=inputs,
+        reference=expected,
+        size=inputs[0].size if size is None else size,
+        tolerance=tolerance,
+        method=Method(calls=calls),
+        workload=name,
+    )
+
+
+def floats(file: str, *shape: int) -> Input:
+    return Input(file, "float32", shape)
+
+
+HEIGHT, WIDTH = 8192, 16384
+X, Y, T = (floats(file, 2**27) for file in "xyt")
+A, B, S = floats("x", HEIGHT, WIDTH), floats("y", WIDTH, HEIGHT), floats("x", 32768, 4096)
+R, C = floats("y", WIDTH), floats("t", HEIGHT, 1)
+HALVES = Input("x16", "float16", X.shape), Input("y16", "float16", Y.shape)
+SMALL = floats("x", 1024), floats("y", 1024)
+TRANSFERRED = floats("x", 2**26)
+
+NEAR_BARE_LAUNCH = Target(1.15, BARE_LAUNCH)
+ONE_CALL = Method(warm_up_batches=0, batches=1, calls=1)
+FIRST_USE = replace(gpu_row("first_use", reference.chain, *SMALL), unit="ms", method=ONE_CALL)
+FIRST_USE_COLD = replace(FIRST_USE, name="first_use_cold", targets=(Target(0.90),))
+FIRST_USE_CACHED = replace(FIRST_USE, name="first_use_cached", targets=(Target(0.15),))
+HOST_BUILD = Row("host_build", (Target(0.40),), unit="s")
+
+ROWS: list[Row] = [
+    gpu_row("triad", reference.triad, X, Y),
+    gpu_row("triad_f16", reference.triad, *HALVES, tolerance=FLOAT16),
+    gpu_row("chain", reference.chain, X, Y),
+    gpu_row("black_scholes", reference.black_scholes, X, Y, T, tolerance=CANCELLING, targets=(Target(1.00, CUB),)),
+    gpu_row("broadcast", reference.broadcast, A, R, C),
+    gpu_row("transpose_add", reference.transpose_add, A, B),
+    gpu_row("stencil", reference.stencil, A, size=(HEIGHT - 2) * (WIDTH - 2)),
+    gpu_row("sum_sq_diff", reference.sum_sq_diff, X, Y, size=1),
+    gpu_row("sum_axis0", reference.sum_axis0, A, size=WIDTH),
+    gpu_row("sum_axis1", reference.sum_axis1, A, size=HEIGHT),
+    gpu_row("softmax", reference.softmax, S),
+    gpu_row("small_triad", reference.triad, *SMALL, calls=2000, targets=(Target(0.90), NEAR_BARE_LAUNCH)),
+    gpu_row("small_chain", reference.chain, *SMALL, calls=2000, targets=(NEAR_BARE_LAUNCH,)),
+    gpu_row("upload", reference.copy, TRANSFERRED, tolerance=EXACT, calls=2, targets=(Target(0.33),)),
+    gpu_row("download", reference.copy, TRANSFERRED, tolerance=EXACT, calls=2, targets=(Target(0.50),)),
+    FIRST_USE_COLD,
+    FIRST_USE_CACHED,
+    HOST_BUILD,
+]

@@ -1,0 +1,1 @@
+"""The worker for the Python peers: `python -m peers NAME FOLDER`."""

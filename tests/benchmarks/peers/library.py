@@ -1,0 +1,38 @@
+"""What the worker needs of a Python peer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+Array = Any
+"""The library's array on the device, or NumPy's on the host."""
+
+Workload = Callable[..., Array]
+
+
+class Library(ABC):
+    version: str
+
+    workloads: dict[str, Workload]
+    """Each takes the row's inputs on the device, and returns the result. The two transfers take the source, then an
+    existing destination. Only a library that compiles at run time has "first_use"."""
+
+    subtract: Workload
+    """`x - y` by the same route as the workloads. Running it is what starts the library."""
+
+    @abstractmethod
+    def to_device(self, host: Array) -> Array: ...
+
+    @abstractmethod
+    def to_host(self, array: Array) -> Array: ...
+
+    @abstractmethod
+    def tile(self, array: Array, repeats: int) -> Array: ...
+
+    @abstractmethod
+    def wait(self, latest: object) -> None:
+        """Returns when the device is idle. `latest` holds the arrays that were made last."""
+
+    @abstractmethod
+    def trim(self) -> None:
+        """Gives unused memory back between rows, where the library can: the other workers share the card."""

@@ -1,0 +1,50 @@
+"""CuPy, one kernel per operation or through cupy.fuse."""
+
+import cupy
+from cupyx.scipy.special import erfc
+
+from peers import formulas
+from peers.library import Array, Library, Workload
+
+
+def upload(host: Array, device: Array) -> Array:
+    device.set(host)
+    return device
+
+
+def download(device: Array, host: Array) -> Array:
+    return device.get(out=host)
+
+
+def fused_workloads() -> dict[str, Workload]:
+    """Views are taken outside the fused functions. Reductions are left to plain CuPy, which hands them to CUB."""
+    quarter_sum = cupy.fuse(formulas.quarter_sum)
+    return {name: cupy.fuse(formula) for name, formula in formulas.elementwise(cupy, erfc).items()} | {
+        "stencil": lambda a: quarter_sum(*formulas.shifted_interiors(a))
+    }
+
+
+class CuPy(Library):
+    def __init__(self, *, fused: bool) -> None:
+        self.version = cupy.__version__
+        if fused:
+            self.subtract = cupy.fuse(formulas.subtract)
+            self.workloads = fused_workloads()
+        else:
+            self.subtract = formulas.subtract
+            self.workloads = formulas.formulas(cupy, erfc) | {"upload": upload, "download": download}
+
+    def to_device(self, host: Array) -> Array:
+        return cupy.asarray(host)
+
+    def to_host(self, array: Array) -> Array:
+        return array.get()
+
+    def tile(self, array: Array, repeats: int) -> Array:
+        return cupy.tile(array, repeats)
+
+    def wait(self, latest: object) -> None:
+        cupy.cuda.runtime.deviceSynchronize()
+
+    def trim(self) -> None:
+        cupy.get_default_memory_pool().free_all_blocks()

@@ -1,0 +1,37 @@
+"""JAX, through jax.jit. Its arrays are immutable, so it cannot download into an existing one."""
+
+import os
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from peers import formulas
+from peers.library import Array, Library
+
+
+class Jax(Library):
+    def __init__(self) -> None:
+        self.version = jax.__version__
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the other workers share the card
+        jax.config.update("jax_platforms", "cuda")  # or it would fall back to the CPU
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)  # or quick compiles would not be cached
+        self.subtract = jax.jit(formulas.subtract)
+        self.workloads = {name: jax.jit(each) for name, each in formulas.formulas(jnp, jax.lax.erfc).items()}
+        # Unlike kernels, transfers may overlap, so waiting for the last of a batch would not be enough.
+        self.workloads["upload"] = lambda host, _: jax.device_put(host).block_until_ready()
+
+    def to_device(self, host: Array) -> Array:
+        return jax.device_put(host)
+
+    def to_host(self, array: Array) -> Array:
+        return np.asarray(array)
+
+    def tile(self, array: Array, repeats: int) -> Array:
+        return jnp.tile(array, repeats)
+
+    def wait(self, latest: object) -> None:
+        jax.block_until_ready(latest)
+
+    def trim(self) -> None:
+        """JAX cannot."""

@@ -1,0 +1,66 @@
+"""PyTorch, eager or through torch.compile."""
+
+import os
+
+import torch
+
+from peers import formulas
+from peers.library import Array, Library, Workload
+
+
+def triad(x: Array, y: Array) -> Array:
+    return torch.add(y, x, alpha=2.5)
+
+
+def download(device: Array, host: Array) -> Array:
+    torch.from_numpy(host).copy_(device)
+    return host
+
+
+def eager_workloads() -> dict[str, Workload]:
+    """With PyTorch's single-kernel form of a row, where it has one."""
+    workloads = formulas.formulas(torch, torch.erfc)
+    del workloads["first_use"]  # it compiles nothing
+    return workloads | {
+        "triad": triad,
+        "triad_f16": triad,
+        "small_triad": triad,
+        "broadcast": lambda a, r, c: torch.addcmul(c, a, r),
+        "upload": lambda host, device: device.copy_(torch.from_numpy(host)),
+        "download": download,
+    }
+
+
+def specialised(formula: Workload) -> Workload:
+    """One graph, compiled for the exact shapes."""
+    compiled: Workload = torch.compile(formula, fullgraph=True, dynamic=False)
+    return compiled
+
+
+class Torch(Library):
+    def __init__(self, *, compiled: bool) -> None:
+        self.version = torch.__version__
+        torch.set_grad_enabled(False)
+        if compiled:
+            # A row has too few kernels to gain from a pool of compilers, whose start would disturb other timings.
+            os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+            self.subtract = specialised(formulas.subtract)
+            self.workloads = {name: specialised(each) for name, each in formulas.formulas(torch, torch.erfc).items()}
+        else:
+            self.subtract = formulas.subtract
+            self.workloads = eager_workloads()
+
+    def to_device(self, host: Array) -> Array:
+        return torch.from_numpy(host).cuda()
+
+    def to_host(self, array: Array) -> Array:
+        return array.cpu().numpy()
+
+    def tile(self, array: Array, repeats: int) -> Array:
+        return array.repeat(repeats)
+
+    def wait(self, latest: object) -> None:
+        torch.cuda.synchronize()
+
+    def trim(self) -> None:
+        torch.cuda.empty_cache()
