@@ -39,7 +39,7 @@ struct library {
 
 /// A `subject::run` with `call` inlined into its loop.
 template <class Call>
-[[nodiscard]] auto repeated(Call call) {
+[[nodiscard]] auto repeated(const Call& call) {
     return [call](int calls) {
         for (int i = 0; i < calls; ++i) call();
     };
