@@ -60,7 +60,7 @@ void get_device(CUdevice* found, int ordinal) {
     required(found) = ordinal;
 }
 
-void get_name(char* name, int length, CUdevice ordinal) {
+void get_device_name(char* name, int length, CUdevice ordinal) {
     std::ignore = device_at(ordinal);
     require_room(name, length);
     std::snprintf(name, static_cast<std::size_t>(length), "kiln Simulated GPU");
@@ -79,7 +79,7 @@ void get_uuid(CUuuid* uuid, CUdevice ordinal) {
 
 void get_total_memory(std::size_t* bytes, CUdevice ordinal) { required(bytes) = device_at(ordinal).capacity.total(); }
 
-void get_attribute(int* value, CUdevice_attribute attribute, CUdevice ordinal) {
+void get_device_attribute(int* value, CUdevice_attribute attribute, CUdevice ordinal) {
     const int bus = bus_of(ordinal);
     if (attribute < 1 || attribute >= CU_DEVICE_ATTRIBUTE_MAX)
         fail(CUDA_ERROR_INVALID_VALUE, "there is no device attribute ", static_cast<int>(attribute));
@@ -97,12 +97,12 @@ void can_access_peer(int* can, CUdevice from, CUdevice to) {
 
 KILN_ENTRY_POINT(cuDeviceGetCount, 2000, "", get_count);
 KILN_ENTRY_POINT(cuDeviceGet, 2000, "", get_device);
-KILN_ENTRY_POINT(cuDeviceGetName, 2000, "", get_name);
+KILN_ENTRY_POINT(cuDeviceGetName, 2000, "", get_device_name);
 KILN_ENTRY_POINT(cuDeviceGetPCIBusId, 4010, "", get_bus_id);
 KILN_ENTRY_POINT(cuDeviceGetUuid, 9020, "", get_uuid);
 KILN_ENTRY_POINT(cuDeviceGetUuid, 11040, "_v2", get_uuid);
 KILN_ENTRY_POINT(cuDeviceTotalMem, 3020, "_v2", get_total_memory);
-KILN_ENTRY_POINT(cuDeviceGetAttribute, 2000, "", get_attribute);
+KILN_ENTRY_POINT(cuDeviceGetAttribute, 2000, "", get_device_attribute);
 KILN_ENTRY_POINT(cuDeviceCanAccessPeer, 4000, "", can_access_peer);
 
 }  // namespace kiln::simulator

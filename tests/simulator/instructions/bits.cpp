@@ -143,7 +143,7 @@ handler decode_permute(decoder& in) {
     return typed<permute_bytes>(in);
 }
 
-constexpr opcode table[] = {
+constexpr opcode bit_table[] = {
     {"and", logic<bit_and>},
     {"or", logic<bit_or>},
     {"xor", logic<bit_xor>},
@@ -167,6 +167,6 @@ constexpr opcode table[] = {
 
 }  // namespace
 
-std::span<const opcode> bit_opcodes() noexcept { return table; }
+std::span<const opcode> bit_opcodes() noexcept { return bit_table; }
 
 }  // namespace kiln::simulator

@@ -165,7 +165,7 @@ handler decode_barrier(decoder& in) {
     return come_to_barrier;
 }
 
-constexpr opcode table[] = {
+constexpr opcode collective_table[] = {
     {"shfl", decode_shuffle},           {"vote", decode_vote},   {"match", decode_match},
     {"redux", decode_reduce},           {"bar", decode_barrier}, {"barrier", decode_barrier},
     {"activemask", decode_active_mask},
@@ -179,6 +179,6 @@ barrier_request request_at(const warp& from, const instruction& at, unsigned lan
             .waits = static_cast<barrier_kind>(at.variant) != barrier_kind::arrive};
 }
 
-std::span<const opcode> collective_opcodes() noexcept { return table; }
+std::span<const opcode> collective_opcodes() noexcept { return collective_table; }
 
 }  // namespace kiln::simulator

@@ -108,7 +108,7 @@ handler decode_grid_dependency(decoder& in) {
     return do_nothing;
 }
 
-constexpr opcode table[] = {
+constexpr opcode control_table[] = {
     {"bra", decode_branch}, {"brx", decode_branch_by_index}, {"call", decode_call},
     {"ret", decode_return}, {"exit", decode_exit},           {"trap", decode_trap},
     {"brkpt", decode_trap}, {"nanosleep", decode_sleep},     {"griddepcontrol", decode_grid_dependency},
@@ -116,6 +116,6 @@ constexpr opcode table[] = {
 
 }  // namespace
 
-std::span<const opcode> control_opcodes() noexcept { return table; }
+std::span<const opcode> control_opcodes() noexcept { return control_table; }
 
 }  // namespace kiln::simulator

@@ -212,13 +212,13 @@ handler decode_select_by_sign(decoder& in) {
     return run;
 }
 
-constexpr opcode table[] = {
+constexpr opcode conversion_table[] = {
     {"mov", decode_move},      {"cvt", decode_convert}, {"setp", decode_set_predicates},
     {"set", decode_set_value}, {"selp", typed<select>}, {"slct", decode_select_by_sign},
 };
 
 }  // namespace
 
-std::span<const opcode> conversion_opcodes() noexcept { return table; }
+std::span<const opcode> conversion_opcodes() noexcept { return conversion_table; }
 
 }  // namespace kiln::simulator

@@ -133,7 +133,7 @@ handler decode_test(decoder& in) {
     return typed<test_class>(in);
 }
 
-constexpr opcode table[] = {
+constexpr opcode floating_table[] = {
     {"add", binary<add>},
     {"sub", binary<subtract>},
     {"mul", binary<multiply>},
@@ -158,6 +158,6 @@ constexpr opcode table[] = {
 
 }  // namespace
 
-std::span<const opcode> floating_opcodes() noexcept { return table; }
+std::span<const opcode> floating_opcodes() noexcept { return floating_table; }
 
 }  // namespace kiln::simulator

@@ -141,7 +141,7 @@ handler with_relu(decoder& in) {
     return typed<Function>(in);
 }
 
-constexpr opcode table[] = {
+constexpr opcode integer_table[] = {
     {"add", decode_add},
     {"sub", decode_subtract},
     {"mul", decode_multiply},
@@ -164,6 +164,6 @@ constexpr opcode table[] = {
 
 }  // namespace
 
-std::span<const opcode> integer_opcodes() noexcept { return table; }
+std::span<const opcode> integer_opcodes() noexcept { return integer_table; }
 
 }  // namespace kiln::simulator

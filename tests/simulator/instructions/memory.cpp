@@ -175,7 +175,7 @@ handler decode_prefetch(decoder& in) {
     return do_nothing;
 }
 
-constexpr opcode table[] = {
+constexpr opcode memory_table[] = {
     {"ld", decode_load},
     {"ldu", decode_load},
     {"st", decode_store},
@@ -191,6 +191,6 @@ constexpr opcode table[] = {
 
 }  // namespace
 
-std::span<const opcode> memory_opcodes() noexcept { return table; }
+std::span<const opcode> memory_opcodes() noexcept { return memory_table; }
 
 }  // namespace kiln::simulator
