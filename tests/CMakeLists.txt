@@ -5,7 +5,7 @@ function(kiln_add_tests target)
     target_link_libraries(${target} PRIVATE kiln::kiln Catch2::Catch2WithMain)
     target_include_directories(${target} PRIVATE .)
     target_compile_options(${target} PRIVATE ${KILN_WARNINGS})
-    add_dependencies(${target} kiln_test_plugin)
+    add_dependencies(${target} kiln_test_plugin kiln_simulator)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp platform/*.cpp driver/*.cpp jit/*.cpp codegen/*.cpp array/*.cpp)
