@@ -1,0 +1,206 @@
+#include "support/support.hpp"
+
+#include <complex>
+
+using ints = std::vector<int>;
+using floats = std::vector<float>;
+using kiln::to_gpu, kiln::shape, kiln::slice, kiln::axis, kiln::pad_mode, kiln::shape_error, kiln::argument_error;
+
+// The expected values are NumPy's for the same calls.
+
+namespace {
+
+kiln::gpu_array<int> counting(const shape& extents) { return kiln::astype<int>(kiln::index_range(extents)); }
+
+}  // namespace
+
+TEST_CASE("concatenate and stack join in every spelling", "[array]") {
+    const auto a = counting({2, 2});
+    const auto b = to_gpu({0.5F, 1.5F}, {2, 1});
+    CHECK(concatenate(a, b, a(slice{}, slice{0, 0}), axis(-1)).to_host() == std::vector<double>{0, 1, 0.5, 2, 3, 1.5});
+    CHECK(kiln::concatenate<int>({a.transpose(), a(slice{1}) * 10}).to_host() == ints{0, 2, 1, 3, 20, 30});
+    CHECK(stack(std::vector{a(0), a(1), a(0)}, axis(1)).to_host() == ints{0, 2, 0, 1, 3, 1});
+    CHECK(stack(a(0, 1), a(1, 1)).to_host() == ints{1, 3});
+    CHECK(kiln::stack<int>({a, a}, axis(-1)).shape() == shape{2, 2, 2});
+    CHECK_ERROR(concatenate(a, b), shape_error, "(2, 2)", "(2, 1)", "axis 0");
+    CHECK_ERROR(concatenate(a, a(0)), shape_error, "(2,)");
+    CHECK_ERROR(stack(a, b, axis(1)), shape_error, "(2, 1)");
+    CHECK_ERROR(concatenate(a(0, 0), a(0, 0)), shape_error, "axis 0");
+    CHECK_ERROR(kiln::concatenate(std::vector<kiln::gpu_array<int>>{}), argument_error, "no arrays");
+}
+
+TEST_CASE("repeat and tile", "[array]") {
+    const auto a = counting({2, 2});
+    CHECK(repeat(a, 2).to_host() == ints{0, 0, 1, 1, 2, 2, 3, 3});
+    CHECK(repeat(a, {0, 3}, axis(1)).to_host() == ints{1, 1, 1, 3, 3, 3});
+    CHECK(repeat(a.transpose(), ints{2}, axis(0)).to_host() == ints{0, 2, 0, 2, 1, 3, 1, 3});
+    CHECK(repeat(a, 0, axis(0)).shape() == shape{0, 2});
+    CHECK_ERROR(repeat(a, -1), argument_error, "-1");
+    CHECK_ERROR(repeat(a, {1, 2}), shape_error, "2 counts", "4 elements");
+
+    CHECK(tile(a, 2).to_host() == ints{0, 1, 0, 1, 2, 3, 2, 3});
+    CHECK(tile(a(1) + 1, {2, 1, 2}).to_host() == ints{3, 4, 3, 4, 3, 4, 3, 4});
+    CHECK(tile(a(slice{}, slice{1}), {2, 2}).to_host() == ints{1, 1, 3, 3, 1, 1, 3, 3});
+    CHECK(eval(tile(a, {0, 1})).shape() == shape{0, 2});
+    CHECK_ERROR(tile(a, INT64_MAX), shape_error, "overflows");
+}
+
+TEST_CASE("roll, diff, outer and ravel", "[array]") {
+    const auto a = counting({2, 3});
+    CHECK(roll(a, 1).to_host() == ints{5, 0, 1, 2, 3, 4});
+    CHECK(roll(a.transpose(), -7).to_host() == ints{3, 1, 4, 2, 5, 0});
+    CHECK(roll(a, -1, axis(1)).to_host() == ints{1, 2, 0, 4, 5, 3});
+    CHECK(roll(a, {1, 1, 1}, axis(0, 1, 1)).to_host() == ints{4, 5, 3, 1, 2, 0});
+    CHECK(eval(roll(kiln::empty(0), 3)).size() == 0);
+    CHECK_ERROR(roll(a, {1, 2}, axis(0)), shape_error, "shifts");
+
+    const auto squares = square(counting(5));
+    CHECK(diff(squares).to_host() == ints{1, 3, 5, 7});
+    CHECK(diff(squares, 2).to_host() == ints{2, 2, 2});
+    CHECK(diff(squares, 9).size() == 0);
+    CHECK(diff(a, axis(0)).to_host() == ints{3, 3, 3});
+    CHECK(diff(to_gpu({true, true, false})).to_host() == std::vector<bool>{false, true});
+    CHECK(diff(to_gpu<std::uint8_t>({1, 0})).item() == 255);
+    CHECK_ERROR(diff(a, -1), argument_error, "order");
+
+    CHECK(outer(to_gpu({1, 10}), a(slice{}, slice{1})).to_host() == ints{1, 2, 4, 5, 10, 20, 40, 50});
+    CHECK(ravel(a.transpose() + a(slice{}, 0)).to_host() == ints{0, 6, 1, 7, 2, 8});
+}
+
+TEST_CASE("pad in each mode, also by more than the array holds", "[array]") {
+    const auto x = to_gpu({1, 2, 3});
+    CHECK(pad(x, 1).to_host() == ints{0, 1, 2, 3, 0});
+    CHECK(pad(x, {0, 2}, -1).to_host() == ints{1, 2, 3, -1, -1});
+    CHECK(pad(x, {2, 1}, pad_mode::edge).to_host() == ints{1, 1, 1, 2, 3, 3});
+    CHECK(pad(x, {5, 4}, pad_mode::reflect).to_host() == ints{2, 1, 2, 3, 2, 1, 2, 3, 2, 1, 2, 3});
+    CHECK(pad(x, {5, 4}, pad_mode::symmetric).to_host() == ints{2, 3, 3, 2, 1, 1, 2, 3, 3, 2, 1, 1});
+    CHECK(pad(x, {5, 4}, pad_mode::wrap).to_host() == ints{2, 3, 1, 2, 3, 1, 2, 3, 1, 2, 3, 1});
+    CHECK(pad(x(slice{2}), 2, pad_mode::reflect).to_host() == ints(5, 3));
+    CHECK(pad(counting({2, 2}) + 1, {{1, 0}, {0, 1}}).to_host() == ints{0, 0, 0, 1, 2, 0, 3, 4, 0});
+    CHECK(pad(kiln::empty<int>(0), 1, 7).to_host() == ints{7, 7});
+    CHECK_ERROR(pad(kiln::empty<int>(0), 1, pad_mode::wrap), shape_error, "no elements");
+    CHECK_ERROR(pad(x, -1), argument_error, "-1");
+    CHECK_ERROR(pad(x, {{1, 1}, {1, 1}}), shape_error, "2 pairs");
+}
+
+TEST_CASE("take and take_along_axis", "[array]") {
+    const auto a = counting({2, 3, 2});
+    const auto indices = to_gpu<std::int8_t>({2, -3, 1, 1}, {2, 2});
+    CHECK(take(a, indices).to_host() == ints{2, 9, 1, 1});
+    CHECK(take(a, indices, axis(1)).shape() == shape{2, 2, 2, 2});
+    CHECK(take(a, indices, axis(1))(1).to_host() == ints{10, 11, 6, 7, 8, 9, 8, 9});
+    CHECK(take(a, indices(0, 0), axis(1)).to_host() == ints{4, 5, 10, 11});
+    CHECK(take(a.transpose(), to_gpu<std::uint64_t>({1, 2})).to_host() == ints{6, 2});
+    CHECK(take(max(a, axis(0)) + kiln::index_range(2), to_gpu({0, 5})).to_host() == std::vector<std::int64_t>{6, 12});
+    CHECK(take(to_gpu<std::complex<double>>({{1, 2}, {3, 4}}), to_gpu({1})).item() == std::complex<double>{3, 4});
+
+    const auto rows = to_gpu({5, 9, 7, 8, 3, 1}, {2, 3});
+    CHECK(take_along_axis(rows, argmax(rows, axis(1), kiln::keepdims)).to_host() == ints{9, 8});
+    CHECK(take_along_axis(rows, to_gpu({1, 0}, {2, 1}), axis(0)).to_host() == ints{8, 3, 1, 5, 9, 7});
+    CHECK_ERROR(take_along_axis(rows, to_gpu({0})), shape_error, "as many axes");
+    CHECK_ERROR(take(kiln::empty(0), to_gpu({0})), argument_error, "out of range");
+    CHECK_ERROR(take(rows, indices.to(kiln::context::create())), argument_error, "different contexts");
+}
+
+TEST_CASE("rearrangements fuse, and may read the array that they are assigned to", "[array]") {
+    auto u = counting({3, 4});
+    auto v = kiln::empty_like(u);
+    const auto picks = to_gpu({3, 3, 0, 1});
+    const auto counts = test::growth([&] { v = take(roll(u * 2, 1, axis(0)), picks, axis(1)) + pad(diff(u), {{0, 0}, {1, 0}}) + tile(u(0, slice{0, 2}), 2); });
+    CHECK((counts.kernel_launches == 1 && counts.allocations == 0));
+    CHECK(v.to_host() == ints{22, 24, 17, 20, 6, 8, 1, 4, 14, 16, 9, 12});
+
+    auto x = counting(3000);
+    x = roll(x, 1000);
+    CHECK(x.to_host() == test::table(3000, [](int i) { return (i + 2000) % 3000; }));
+}
+
+TEST_CASE("an index out of range is reported by the next host read of its results, and by no other", "[array]") {
+    const auto x = counting(5);
+    const int wrong = GENERATE(5, -6, INT32_MAX);
+    const auto bad = eval(take(x, to_gpu({0, wrong, 1})));
+    const auto good = eval(take(x, to_gpu({0, -5, 4})));
+    const auto derived = sum(bad * 2);
+    CHECK(good.to_host() == ints{0, 0, 4});
+    CHECK_ERROR(derived.item(), argument_error, std::to_string(wrong), "out of range for 5");
+    CHECK_ERROR(bad.to_host(), argument_error, "out of range");
+    CHECK(bad.to_host().size() == 3);
+    CHECK_ERROR(take(x(slice{0, 1}), to_gpu({UINT64_MAX})).item(), argument_error, "out of range");
+
+    auto total = kiln::zeros<int>(1);
+    const auto indices = to_gpu({1, wrong});
+    for (int i = 0; i < 100; ++i) total += take(x, indices(i == 3 ? 1 : 0));
+    CHECK_ERROR(total.item(), argument_error, "out of range");
+}
+
+TEST_CASE("put repeats its values, and the last of equal indices wins", "[array]") {
+    auto a = kiln::zeros<int>({2, 3});
+    put(a, to_gpu({0, -1, 2}), to_gpu({7, 8}));
+    put(a.transpose(), to_gpu({1}), 5);
+    CHECK(a.to_host() == ints{7, 0, 7, 5, 0, 8});
+
+    auto slots = kiln::zeros<int>(3);
+    put(slots, counting(5000) % 3, counting(5000));
+    CHECK(slots.to_host() == ints{4998, 4999, 4997});
+
+    auto order = to_gpu({2, 0, 1});
+    put(order, order, order * 10);
+    CHECK(order.to_host() == ints{0, 10, 20});
+
+    put(a(0), to_gpu({0, 3}), to_gpu({-1, -2}));
+    CHECK_ERROR(a.to_host(), argument_error, "holds 3");
+    CHECK(a.to_host() == ints{-1, 0, 7, 5, 0, 8});
+}
+
+TEMPLATE_TEST_CASE("scatter_add counts every occurrence", "[array]", std::uint8_t, int, std::int64_t, kiln::half, float, double, std::complex<float>) {
+    auto bins = kiln::ones<TestType>(4);
+    scatter_add(bins, counting(700) % 3, 1);
+    CHECK(kiln::all(bins == to_gpu<std::uint8_t>({235, 234, 234, 1})).item());
+}
+
+TEST_CASE("scatter_add takes rows, bools and subnormals", "[array]") {
+    auto rows = kiln::zeros<int>({2, 3});
+    scatter_add(rows.transpose(), to_gpu({2, 0, -1}), counting({3, 2}));
+    CHECK(rows.to_host() == ints{2, 0, 4, 3, 0, 6});
+    CHECK_ERROR(scatter_add(rows, to_gpu({0}), counting(2)), shape_error, "(2,)", "(1, 3)");
+    scatter_add(rows, to_gpu({2}), 1);
+    CHECK_ERROR(rows.to_host(), argument_error, "holds 2");
+
+    auto seen = kiln::zeros<bool>(3);
+    scatter_add(seen, to_gpu({0, 0, 1}), to_gpu({true, false, false}));
+    CHECK(seen.to_host() == std::vector<bool>{true, false, false});
+
+    auto tiny = kiln::zeros<float>(1);
+    scatter_add(tiny, kiln::zeros<int>(64), 0x1p-149F);
+    CHECK(tiny.item() == 0x1p-143F);
+}
+
+TEST_CASE("assignment under a mask", "[array]") {
+    auto a = counting({2, 3});
+    copyto(a, 0, a > 3);
+    copyto(a(slice{}, slice{0, 2}), to_gpu({7, 8}), to_gpu({false, true}, {2, 1}));
+    CHECK(a.to_host() == ints{0, 1, 2, 7, 8, 0});
+    CHECK_ERROR(copyto(a(0), 1, a > 0), shape_error, "(2, 3)");
+}
+
+TEST_CASE("gathers, scatters and positions reach past 2^32 elements", "[array][huge]") {
+    test::require_hardware();
+    constexpr std::int64_t size = (std::int64_t{1} << 32) + 8;
+    auto bytes = kiln::zeros<std::uint8_t>(size);
+    put(bytes, to_gpu({size - 1, (std::int64_t{1} << 31) + 7}), to_gpu<std::uint8_t>({2, 1}));
+    CHECK(argmax(bytes).item() == size - 1);
+    CHECK(argmax(bytes(slice{.stop = (1LL << 31) + 8})).item() == 2'147'483'655);
+    CHECK(take(bytes, to_gpu({size - 1})).item() == 2);
+    CHECK(argmax(eval(roll(bytes, -3))).item() == size - 4);
+    CHECK(argmax(pad(bytes, 5)).item() == size + 4);
+    CHECK(count_nonzero(concatenate(bytes, bytes(slice{-1}))).item() == 3);
+    scatter_add(kiln::view_as<int>(bytes), to_gpu({-2}), 3);
+    CHECK(bytes(size - 8).item() == 3);
+}
+
+TEST_CASE("strides past 2^31 bytes are followed for few elements too", "[array][huge]") {
+    test::require_hardware();
+    auto z = kiln::zeros<std::complex<float>>((1 << 28) + 1);
+    z(-1) = 7;
+    CHECK(sum(real(z)).item() == 7);
+}
