@@ -14,7 +14,7 @@ add_library(kiln INTERFACE)
 add_library(kiln::kiln ALIAS kiln)
 target_compile_features(kiln INTERFACE cxx_std_20)
 target_include_directories(kiln INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_include_directories(kiln SYSTEM INTERFACE $<BUILD_INTERFACE:${CUDAToolkit_INCLUDE_DIRS}>)
+target_include_directories(kiln SYSTEM INTERFACE "$<BUILD_INTERFACE:${CUDAToolkit_INCLUDE_DIRS}>")
 target_link_libraries(kiln INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
 # For the project's own programs.
