@@ -13,4 +13,11 @@ void misuse(kiln::gpu_array<float>& x, kiln::gpu_array<int>& i, kiln::gpu_view<c
     fixed = 1;                    // says: const elements cannot be assigned to
     k({}, std::vector<float>{});  // says: wrap host data in kiln::in, out or inout
 }
+
+void misuse_copies(kiln::gpu_array<float>& x, kiln::gpu_view<const float> fixed, const std::vector<float>& host) {
+    x.copy_from(std::vector<double>{});  // says: a copy does not convert
+    x.copy_from(host.data());            // says: take a contiguous host range, a kiln::host_view or
+    x.copy_to(host);                     // says: cannot write to const host memory
+    fixed.copy_from(host);               // says: cannot write to a const array or a view of const
+}
 #endif

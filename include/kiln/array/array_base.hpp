@@ -109,6 +109,16 @@ public:
         return seen_as<ConstElement>(reshaped(place_.layout, extents));
     }
 
+    /// The reverse of `copy_to`. A range or a `host_view` may be reused at once, and `pinned_memory` is read later.
+    template <class Host>
+    void copy_from(const Host& from) {
+        copy_from_host<Element>(place_, from);
+    }
+    template <class Host>
+    void copy_from(const Host& from) const {
+        copy_from_host<ConstElement>(place_, from);
+    }
+
     /// A new array with these elements, in any context.
     [[nodiscard]] gpu_array<T> to(const kiln::context& where) const {
         return gpu_array<T>{copied_to(state_of(where), place_)};

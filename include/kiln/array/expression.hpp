@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/array/evaluate.hpp>
+#include <kiln/array/transfers.hpp>
 #include <kiln/codegen/apply.hpp>
 #include <kiln/codegen/rewrite.hpp>
 #include <kiln/core/slice.hpp>
@@ -32,6 +33,13 @@ public:
 
     /// The elements in row-major order. Waits for the work that makes them.
     [[nodiscard]] std::vector<T> to_host() const { return downloaded<T>(bytes_of(contiguous(graph_of(self())))); }
+
+    /// Writes the elements to a host range in row-major order or to a `host_view`, and waits for them; or queues their
+    /// copy to `pinned_memory`. Throws `shape_error` unless the size, or a view's shape, is the same.
+    template <class Host>
+    void copy_to(Host&& to) const {
+        copy_to_host<T>(graph_of(self()), to);
+    }
 
     /// The only element, once it is ready. Throws `shape_error` if there is not exactly one.
     [[nodiscard]] T item() const {

@@ -132,6 +132,14 @@ template <detail::element T>
     return detail::uploaded_range(values, &extents);
 }
 
+/// A row-major copy of strided host memory, with its shape.
+template <class T>
+[[nodiscard]] gpu_array<std::remove_const_t<T>> to_gpu(const host_view<T>& values) {
+    auto array = kiln::empty<std::remove_const_t<T>>(values.shape());
+    array.copy_from(values);
+    return array;
+}
+
 /// `start`, `start + step`, ... up to but without `stop`. Integer arguments give int64 unless `T` says otherwise, and
 /// floating ones their own type. Throws `argument_error` for a step of zero, or for values that an integer `T` cannot
 /// hold.
