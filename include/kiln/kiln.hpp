@@ -7,8 +7,10 @@
 #include <kiln/array/expression.hpp>
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/gpu_view.hpp>
+#include <kiln/array/host_view.hpp>
 #include <kiln/array/makers.hpp>
 #include <kiln/array/operations.hpp>
+#include <kiln/array/printing.hpp>
 #include <kiln/array/reductions.hpp>
 #include <kiln/core/errors.hpp>
 #include <kiln/core/half.hpp>
