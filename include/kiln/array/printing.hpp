@@ -40,7 +40,8 @@ namespace detail {
     for (std::size_t i = position.size(); i < shown.size(); ++i) rank += shown[i] == value->shape()[i] ? 1U : 2U;
     if (rank <= max_rank) {
         const node_ptr edges = rearranged(value, [&](const layout& from) { return edges_of(from, shown, position); });
-        return download(to.data(), bytes_of(contiguous(edges)));
+        download(to.data(), bytes_of(contiguous(edges)));
+        return;
     }
     const auto count = static_cast<std::size_t>(shown[position.size()]);
     const std::size_t bytes = to.size() / count;

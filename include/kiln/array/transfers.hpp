@@ -62,7 +62,10 @@ inline void copy_on_host(std::byte* to, const layout& to_layout, const std::byte
 /// Has `fill(device_span)` supply the elements of `target` in row-major order.
 template <class Fill>
 void fill_in_order(const window& target, const Fill& fill) {
-    if (target.layout.is_contiguous()) return fill(bytes_of(target));
+    if (target.layout.is_contiguous()) {
+        fill(bytes_of(target));
+        return;
+    }
     const window staged = new_window(target.memory->context, target.type, target.layout.shape);
     fill(bytes_of(staged));
     const node_ptr value = load_node(staged);
@@ -80,7 +83,10 @@ inline void download_strided(void* base, const layout& host, const node_ptr& val
     if (host.size() == 0) return;
     const std::int64_t element_bytes = value->type().size;
     std::byte* const first = static_cast<std::byte*>(base) + host.offset * element_bytes;
-    if (host.is_contiguous()) return download(first, bytes_of(contiguous(value)));
+    if (host.is_contiguous()) {
+        download(first, bytes_of(contiguous(value)));
+        return;
+    }
 
     const axis_list order = memory_order(host);
     const layout ordered = permuted(host, order);
@@ -89,9 +95,12 @@ inline void download_strided(void* base, const layout& host, const node_ptr& val
                              to_string(host.shape), to_string(axis_list{std::span{host.strides, host.rank()}}));
     }
     const window source = contiguous(rearranged(value, [&](const layout& from) { return permuted(from, order); }));
-    if (ordered.is_contiguous()) return download(first, bytes_of(source));
-    const std::vector packed = downloaded<std::byte>(bytes_of(source));
-    copy_on_host(first, ordered, packed.data(), row_major(ordered.shape), element_bytes);
+    if (ordered.is_contiguous()) {
+        download(first, bytes_of(source));
+    } else {
+        const std::vector packed = downloaded<std::byte>(bytes_of(source));
+        copy_on_host(first, ordered, packed.data(), row_major(ordered.shape), element_bytes);
+    }
 }
 
 inline void upload_strided(window target, const void* base, layout host) {
@@ -104,12 +113,12 @@ inline void upload_strided(window target, const void* base, layout host) {
         host = permuted(host, order);
         target.layout = permuted(target.layout, order);
     }
-    fill_in_order(target, [&](const device_span& to) {
-        if (host.is_contiguous()) return upload(to, first);
-        std::vector<std::byte> packed(to.bytes);
+    std::vector<std::byte> packed;
+    if (!host.is_contiguous()) {
+        packed.resize(static_cast<std::size_t>(host.size() * element_bytes));
         copy_on_host(packed.data(), row_major(host.shape), first, host, element_bytes);
-        upload(to, packed.data());
-    });
+    }
+    fill_in_order(target, [&](const device_span& to) { upload(to, packed.empty() ? first : packed.data()); });
 }
 
 inline void check_pinned_size(const window& device, const pinned_memory& host) {

@@ -4,6 +4,7 @@
 #include <kiln/core/number_format.hpp>
 #include <kiln/core/shape.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -23,9 +24,7 @@ inline constexpr std::int64_t edge_items = 3;
 /// The extents that remain of `whole` once the middle of a large array is left out.
 [[nodiscard, gnu::cold]] inline shape shown_shape(shape whole) {
     if (size_of(whole) <= 1000) return whole;
-    for (std::size_t i = 0; i < whole.size(); ++i) {
-        if (whole[i] > 2 * edge_items) whole[i] = 2 * edge_items;
-    }
+    for (std::size_t i = 0; i < whole.size(); ++i) whole[i] = std::min(whole[i], 2 * edge_items);
     return whole;
 }
 
@@ -82,7 +81,7 @@ struct untyped_numbers {
         std::size_t width = values.type.kind == kind::boolean ? std::string_view{"False"}.size() : 0;
         for (std::size_t i = 0; i < words.size(); ++i) {
             words[i] = values.integer_text(i);
-            if (words[i].size() > width) width = words[i].size();
+            width = std::max(width, words[i].size());
         }
         for (std::string& word : words) word = padded_left(word, width);
         return words;

@@ -3,6 +3,7 @@
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/half.hpp>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstddef>
@@ -92,7 +93,7 @@ public:
 
     [[nodiscard, gnu::cold]] std::string operator()(double value) const {
         const std::size_t finite_width = whole_ + 1 + fraction_ + (is_scientific_ ? 2 + exponent_ : 0);
-        const std::size_t width = finite_width > name_ ? finite_width : name_;
+        const std::size_t width = std::max(finite_width, name_);
         if (!std::isfinite(value)) return padded_left(signed_as_asked(non_finite_name(value)), width);
 
         numeral parts = shortest(value);
@@ -146,14 +147,14 @@ private:
     }
 
     [[gnu::cold]] void make_room_for(double value) {
-        const auto widen = [](std::size_t& width, const std::string& part) {
-            if (part.size() > width) width = part.size();
-        };
-        if (!std::isfinite(value)) return widen(name_, signed_as_asked(non_finite_name(value)));
-        const numeral parts = shortest(value);
-        widen(whole_, parts.whole);
-        widen(fraction_, parts.fraction);
-        widen(exponent_, parts.exponent);
+        if (std::isfinite(value)) {
+            const numeral parts = shortest(value);
+            whole_ = std::max(whole_, parts.whole.size());
+            fraction_ = std::max(fraction_, parts.fraction.size());
+            exponent_ = std::max(exponent_, parts.exponent.size());
+        } else {
+            name_ = std::max(name_, signed_as_asked(non_finite_name(value)).size());
+        }
     }
 
     dtype type_;

@@ -110,7 +110,9 @@ private:
         expect(open);
         while (!accept(close)) {
             item();
-            if (!accept(",")) return expect(close);
+            if (accept(",")) continue;
+            expect(close);
+            break;
         }
     }
 
