@@ -8,10 +8,12 @@
 #include <kiln/array/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/gpu_view.hpp>
+#include <kiln/array/host_view.hpp>
 #include <kiln/array/index_range.hpp>
 #include <kiln/array/join.hpp>
 #include <kiln/array/makers.hpp>
 #include <kiln/array/operations.hpp>
+#include <kiln/array/printing.hpp>
 #include <kiln/array/random.hpp>
 #include <kiln/array/reductions.hpp>
 #include <kiln/array/reinterpret.hpp>

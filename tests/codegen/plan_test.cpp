@@ -9,7 +9,7 @@ using kiln::slice;
 namespace {
 
 window floats(const layout& arranged, std::uint64_t base = 1 << 20) {
-    return {.base = base, .type = dtype_of<float>, .layout = arranged};
+    return {nullptr, base, dtype_of<float>, arranged};
 }
 
 layout part(const layout& whole, const std::vector<subscript>& indices) { return indexed(whole, indices); }

@@ -67,20 +67,10 @@ public:
         const kernel_table::loaded kernel =
             context->kernels.find(plan_identity{plan}.words(), [&] { return build(plan); });
 
-        parameter_bits values[max_parameters];
-        void* parameters[max_parameters];
-        std::size_t count = 0;
-        const auto pass = [&](parameter_bits bits) {
-            values[count] = bits;
-            parameters[count] = &values[count];
-            ++count;
-        };
         const std::shared_ptr<index_check> check =
             plan.program.reports ? std::make_shared<index_check>(context) : nullptr;
-        for_each_parameter(plan, [&](parameter_role role, std::size_t, std::size_t, parameter_bits bits) {
-            pass(role == parameter_role::report ? parameter_bits{check->address(), 0} : bits);
-        });
-        for (const parameter_bits bits : plan.extras) pass(bits);
+        parameter_block block{plan, check != nullptr ? check->address() : 0};
+        void* parameters[] = {block.data()};
 
         bounded_vector<access, max_results + max_sources + 1> accesses;
         if (check != nullptr) accesses.push_back({check.get(), true});

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -210,7 +211,7 @@ template <detail::array_like A, detail::arithmetic Value = bool>
 /// Repeats the whole array along each axis. The shorter of its shape and `repeats` gets leading ones.
 template <detail::array_like A>
 [[nodiscard]] auto tile(const A& source, const detail::axis_list& repeats) {
-    (void)detail::checked_size(shape{repeats});
+    (void)detail::checked_size(shape{std::span{repeats.begin(), repeats.end()}});
     return expression<detail::value_of<A>>{detail::tiled(graph_of(source), repeats)};
 }
 

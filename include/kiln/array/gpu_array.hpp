@@ -43,7 +43,10 @@ public:
     template <detail::source_for<T> A>
     gpu_array& operator=(const A& source) {
         if constexpr (detail::array_like<A>) {
-            if (source.shape() != this->shape()) return *this = gpu_array(source);
+            if (source.shape() != this->shape()) {
+                *this = gpu_array(source);
+                return *this;
+            }
         }
         assign(source);
         return *this;

@@ -96,8 +96,7 @@ inline void require_elements(const char* name, const shape& space, std::uint32_t
     const shape& space = input->shape();
     if (how.needs_elements()) require_elements(how.name, space, axes);
     const dtype type = how.result_type(input->type());
-    auto made = make_node(node::form::reduce, type);
-    made->place.layout = row_major(reduced_shape(space, axes, keeps_axes));
+    auto made = make_node(node::form::reduce, type, row_major(reduced_shape(space, axes, keeps_axes)));
     made->op = how.fold;
     made->axes = axes;
     made->value = how.identity_in(widened(type));

@@ -19,24 +19,25 @@ struct term {
 
     [[nodiscard]] dtype type() const noexcept { return graph != nullptr ? graph->type() : value.type(); }
     [[nodiscard]] node_ptr take_as(dtype wanted) {
-        return graph != nullptr ? cast_node(std::move(graph), wanted) : scalar_node(value, wanted);
+        if (graph == nullptr) return scalar_node(value, wanted);
+        return graph->type() == wanted ? std::move(graph) : cast_node(std::move(graph), wanted);
     }
 };
 
 /// Throws `shape_error` if the inputs do not broadcast.
 [[nodiscard, gnu::noinline]] inline node_ptr apply_node(const operation& op, dtype result, std::span<node_ptr> inputs) {
-    auto made = make_node(node::form::apply, result);
+    const node* widest = inputs[0].get();
+    for (const node_ptr& input : inputs) widest = input->shape().size() > widest->shape().size() ? input.get() : widest;
+    auto made = make_node(node::form::apply, result, widest->place.layout);
     made->op = &op;
     shape& extents = made->place.layout.shape;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
         const shape& own = inputs[i]->shape();
-        if (extents.empty()) {
-            extents = own;
-        } else if (!own.empty() && own != extents) {
-            extents = broadcast_shapes(extents, own);
-        }
-        made->set_input(i, std::move(inputs[i]));
+        if (!own.empty() && own != extents)
+            extents = i == 0 ? broadcast_shapes(own, extents) : broadcast_shapes(extents, own);
+        made->inputs[i].swap(inputs[i]);
     }
+    made->note_inputs();
     return made;
 }
 

@@ -29,7 +29,7 @@ namespace kiln::detail {
     return substitute(device_source::elementwise_kernel,
                       {{"prelude", emit.prelude()},
                        {"threads", block_threads},
-                       {"parameters", emit.parameters()},
+                       {"names", emit.parameter_names()},
                        {"coordinates", emit.coordinates(true, "thread", "    ")},
                        {"loads", emit.loads("    ")},
                        {"outputs", outputs},

@@ -5,8 +5,8 @@
 namespace kiln::detail::device_source {
 
 inline constexpr const char* elementwise_kernel = R"($prelude
-extern "C" __global__ void __launch_bounds__($threads) kiln_elementwise(
-    $parameters) {
+extern "C" __global__ void __launch_bounds__($threads) kiln_elementwise(const parameters given) {
+    auto [$names] = given;
     wait_for_earlier_kernels();
     const index thread = index(blockIdx.x) * $threads + index(threadIdx.x);
     if (thread >= inner_count) return;

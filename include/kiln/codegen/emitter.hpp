@@ -55,6 +55,10 @@ namespace kiln::detail {
                                                {"U", computing.size == 8 ? "uint64" : "uint32"}});
 }
 
+[[nodiscard, gnu::cold, gnu::noinline]] inline std::string name_of(const kernel_parameter& parameter) {
+    return text(parameter.name, parameter.which, parameter.axis);
+}
+
 class emitter {
 public:
     explicit emitter(const kernel_plan& plan) noexcept : plan_{plan}, steps_{plan.program.steps} {}
@@ -82,15 +86,16 @@ public:
             if (each.op != nullptr) require_code(*each.op, steps_[each.inputs[each.op->arity - 1]].type);
         }
         if (plan_.fold != nullptr) require_code(*plan_.fold, steps_[plan_.program.results[0]].type);
-        return out;
+        out += "\nstruct parameters {\n";
+        for_each_parameter(plan_, [&](const kernel_parameter& each) { out += declaration_of(each); });
+        return out += "};\n";
     }
 
-    [[nodiscard, gnu::cold]] std::string parameters() const {
-        std::string out;
-        for_each_parameter(plan_, [&](parameter_role role, std::size_t which, std::size_t axis, parameter_bits) {
-            declare(out, role, which, axis);
-        });
-        return out;
+    /// The members of the struct `parameters`, which ends the prelude, as a list to bind them to.
+    [[nodiscard, gnu::cold]] std::string parameter_names() const {
+        std::string names;
+        for_each_parameter(plan_, [&](const kernel_parameter& each) { append_item(names, name_of(each)); });
+        return names;
     }
 
     /// Takes the coordinates of the outer group, or those of the inner one and the chunk `c`, from a flat counter.
@@ -167,23 +172,15 @@ public:
     }
 
 private:
-    [[gnu::cold, gnu::noinline]] void declare(std::string& out, parameter_role role, std::size_t which,
-                                              std::size_t axis) const {
-        if (!out.empty()) out += role == parameter_role::stride ? ", " : ",\n    ";
-        switch (role) {
-        case parameter_role::operand:
-            if (plan_.operands[which].is == node::form::index) return append(out, "int64 p{}", which);
-            return append(out, "{}{}* p{}", which < plan_.outputs ? "" : "const ",
-                          stored_type_name(plan_.operands[which].place->type), which);
-        case parameter_role::stride: return append(out, "index s{}_{}", which, axis);
-        case parameter_role::scalar:
-            return append(out, "{} c{}", value_type_name(plan_.program.scalars[which]->type()), which);
-        case parameter_role::divisor: return append(out, "divisor d{}", axis);
-        case parameter_role::row_extent: return append(out, "index extent");
-        case parameter_role::inner_count: return append(out, "index inner_count");
-        case parameter_role::outer_count: return append(out, "index outer_count");
-        case parameter_role::report: return append(out, "index_report* report");
+    [[nodiscard, gnu::cold, gnu::noinline]] std::string declaration_of(const kernel_parameter& parameter) const {
+        std::string type = value_type_name(parameter.type);
+        if (parameter.role == parameter_role::divisor) type = "divisor";
+        if (parameter.role == parameter_role::report) type = "index_report*";
+        if (parameter.role == parameter_role::address) {
+            type = text(parameter.which < plan_.outputs ? "{}*" : "const {}*",
+                        stored_type_name(plan_.operands[parameter.which].place->type));
         }
+        return text("    {} {};\n", type, name_of(parameter));
     }
 
     [[nodiscard, gnu::cold]] std::string expression_of(const step& at) const {

@@ -20,15 +20,23 @@ class executor;
 
 /// Elements in device memory.
 struct window {
-    std::shared_ptr<allocation> memory = {};
+    window() = default;
+    window(std::shared_ptr<allocation> in, std::uint64_t from, dtype of, const detail::layout& arranged) noexcept
+        : memory{std::move(in)}, base{from}, type{of}, layout{arranged} {}
+
+    std::shared_ptr<allocation> memory;
     std::uint64_t base = 0;  ///< the address that the layout counts from
     dtype type = dtype_of<bool>;
-    detail::layout layout = {};
+    detail::layout layout;
 
     [[nodiscard]] std::uint64_t address() const noexcept {
         return base + static_cast<std::uint64_t>(layout.offset) * type.size;
     }
 };
+
+/// Of shape `{0}`, with no memory.
+// NOLINTNEXTLINE(bugprone-exception-escape): one axis is never too many
+[[nodiscard]] inline window empty_window(dtype type) noexcept { return {nullptr, 0, type, row_major(0)}; }
 
 struct node;
 using node_ptr = std::shared_ptr<const node>;
@@ -52,7 +60,7 @@ struct node {
     /// The `time` of a load that takes whatever the memory holds.
     static constexpr std::uint64_t always = std::numeric_limits<std::uint64_t>::max();
 
-    node() noexcept {}  // NOLINT(modernize-use-equals-default): `= default` would have make_shared zero it all first
+    node(form kind, dtype type, const layout& arranged) noexcept : is{kind}, place{nullptr, 0, type, arranged} {}
     node(const node&) = default;
     node& operator=(const node&) = delete;
     ~node() {
@@ -64,6 +72,11 @@ struct node {
 
     void set_input(std::size_t position, node_ptr input) noexcept {
         inputs[position] = std::move(input);
+        note_inputs();
+    }
+
+    /// Brings `depth` and `home` up to date.
+    void note_inputs() noexcept {
         depth = 0;
         home = place.memory.get();
         for (const node_ptr& each : inputs) {
@@ -73,7 +86,7 @@ struct node {
         }
     }
 
-    form is = form::scalar;
+    form is;
     std::uint32_t axes = 0;
     window place;  ///< the type and shape of every node, and the memory and strides of some
     const operation* op = nullptr;
@@ -103,25 +116,22 @@ private:
     }
 };
 
-[[nodiscard, gnu::noinline]] inline std::shared_ptr<node> make_node(node::form is, dtype type) {
-    auto made = std::make_shared<node>();
-    made->is = is;
-    made->place.type = type;
-    return made;
+/// Copying a layout is several times faster than clearing one and then filling it in.
+[[nodiscard, gnu::noinline]] inline std::shared_ptr<node> make_node(node::form is, dtype type, const layout& arranged) {
+    return std::make_shared<node>(is, type, arranged);
 }
 
 [[nodiscard, gnu::noinline]] inline node_ptr load_node(const window& place, std::uint64_t time = node::always) {
-    auto made = make_node(node::form::load, place.type);
-    made->place = place;
+    auto made = make_node(node::form::load, place.type, place.layout);
+    made->place.memory = place.memory;
+    made->place.base = place.base;
     made->time = time;
     made->home = place.memory.get();
     return made;
 }
 
 [[nodiscard]] inline node_ptr index_node(const layout& positions) {
-    auto made = make_node(node::form::index, dtype_of<std::int64_t>);
-    made->place.layout = positions;
-    return made;
+    return make_node(node::form::index, dtype_of<std::int64_t>, positions);
 }
 
 /// Throws `argument_error` for an integer that does not fit an integer or bool `type`.
@@ -130,16 +140,18 @@ private:
         fail<argument_error>("the scalar {} does not fit {}, the type that it is used in", value.to_string(),
                              name_of(type));
     }
-    auto made = make_node(node::form::scalar, type);
-    made->value = value.converted(type).converted(widened(type));
+    static constexpr layout single{};
+    auto made = make_node(node::form::scalar, type, single);
+    made->value = value.type() == type ? value : value.converted(type);
+    if (type.is_float16()) made->value = made->value.converted(widened(type));
     return made;
 }
 
-[[nodiscard, gnu::noinline]] inline node_ptr cast_node(node_ptr input, dtype type) {
+[[nodiscard]] inline node_ptr cast_node(node_ptr input, dtype type) {
     if (input->type() == type) return input;
-    auto made = make_node(node::form::apply, type);
+    auto made = make_node(node::form::apply, type, input->place.layout);
     made->op = &cast_operation;
-    made->place.layout.shape = input->shape();
+
     made->set_input(0, std::move(input));
     return made;
 }

@@ -5,21 +5,21 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 namespace kiln::detail {
 
-enum class parameter_role : std::uint8_t {
-    operand,
-    stride,
-    scalar,
-    divisor,
-    row_extent,
-    inner_count,
-    outer_count,
-    report
-};
+/// What the device takes a parameter for. All but a `value` are 64-bit words to the host.
+enum class parameter_role : std::uint8_t { value, address, divisor, report };
 
-inline constexpr std::size_t max_parameters = (max_results + max_sources + 1) * (max_rank + 1) + max_scalars + 8;
+struct kernel_parameter {
+    const char* name;  ///< a pattern that `which` and `axis` complete
+    parameter_role role;
+    dtype type;
+    parameter_bits bits;
+    std::size_t which = 0;
+    std::size_t axis = 0;
+};
 
 /// The bits of the device's `divisor`. For 32-bit indices its upper half is the multiplier that replaces the division
 /// (Granlund and Montgomery, "Division by invariant integers using multiplication", 1994).
@@ -28,30 +28,56 @@ inline constexpr std::size_t max_parameters = (max_results + max_sources + 1) * 
     return is_wide ? value : value | (((std::bit_ceil(value) - value) << 32) / value + 1) << 32;
 }
 
-/// Calls `visit(role, which, axis, bits)` for each parameter of a plan's kernel but its extras. Both the declaration
-/// and the launch come from this one walk, so they cannot disagree.
+/// Calls `visit` with each parameter of a plan's kernel. Both the declaration and the launch come from this one walk,
+/// so they cannot disagree.
 template <class Visit>
 void for_each_parameter(const kernel_plan& plan, const Visit& visit) {
     using role = parameter_role;
-    const auto bits = [](std::int64_t value) { return parameter_bits{static_cast<std::uint64_t>(value), 0}; };
+    constexpr dtype word = dtype_of<std::int64_t>;
+    const dtype index = plan.is_wide ? word : dtype_of<std::int32_t>;
+    const auto bits = [](auto value) { return parameter_bits{static_cast<std::uint64_t>(value), 0}; };
     for (std::size_t i = 0; i < plan.operands.size(); ++i) {
         const plan_operand& each = plan.operands[i];
-        visit(role::operand, i, 0,
-              each.is == node::form::index ? bits(each.place->layout.offset)
-                                           : parameter_bits{each.place->address(), 0});
+        const bool counts = each.is == node::form::index;
+        visit({"p{}", counts ? role::value : role::address, word,
+               counts ? bits(each.place->layout.offset) : bits(each.place->address()), i});
         const std::size_t strides = each.by == reach::strided ? plan.rank : plan.rank - 1;
-        for (std::size_t axis = 0; axis < strides; ++axis) visit(role::stride, i, axis, bits(each.strides[axis]));
+        for (std::size_t axis = 0; axis < strides; ++axis)
+            visit({"s{}_{}", role::value, index, bits(each.strides[axis]), i, axis});
     }
-    for (std::size_t i = 0; i < plan.program.scalars.size(); ++i)
-        visit(role::scalar, i, 0, plan.program.scalars[i]->value.encoded());
+    for (std::size_t i = 0; i < plan.program.scalars.size(); ++i) {
+        const number& value = plan.program.scalars[i]->value;
+        visit({"c{}", role::value, value.type(), value.encoded(), i});
+    }
     for (std::size_t axis = 1; axis < plan.rank; ++axis) {
         if (axis != plan.outer_rank)
-            visit(role::divisor, 0, axis, parameter_bits{divisor_bits(plan.steps_along(axis), plan.is_wide), 0});
+            visit({"d{}", role::divisor, word, bits(divisor_bits(plan.steps_along(axis), plan.is_wide)), axis});
     }
-    visit(role::row_extent, 0, 0, bits(plan.extents[plan.rank - 1]));
-    visit(role::inner_count, 0, 0, bits(plan.inner_count()));
-    if (plan.form->has_outer_group) visit(role::outer_count, 0, 0, bits(plan.outer_count()));
-    if (plan.program.reports) visit(role::report, 0, 0, bits(0));  // the executor knows the address
+    visit({"extent", role::value, index, bits(plan.extents[plan.rank - 1])});
+    visit({"inner_count", role::value, index, bits(plan.inner_count())});
+    if (plan.form->has_outer_group) visit({"outer_count", role::value, index, bits(plan.outer_count())});
+    if (plan.program.reports) visit({"report", role::report, word, {}});
+    for (const extra_parameter& each : plan.extras) visit({each.name, role::value, each.type, each.bits});
 }
+
+/// The bytes of a kernel's struct `parameters`. The driver launches one struct sooner than it does its members.
+class parameter_block {
+public:
+    /// `report` is the address for the kernel's errors, if it can have any.
+    parameter_block(const kernel_plan& plan, std::uint64_t report) noexcept {
+        std::size_t size = 0;
+        for_each_parameter(plan, [&](const kernel_parameter& each) {
+            size = (size + each.type.alignment - 1) & ~(each.type.alignment - std::size_t{1});
+            std::memcpy(bytes_ + size, each.role == parameter_role::report ? &report : &each.bits.low, sizeof report);
+            std::memcpy(bytes_ + size + sizeof report, &each.bits.high, sizeof report);
+            size += each.type.size;
+        });
+    }
+
+    [[nodiscard]] void* data() noexcept { return bytes_; }
+
+private:
+    alignas(16) std::byte bytes_[8 * (max_results + max_sources + 1) * (max_rank + 1) + 24 * (max_scalars + 10)];
+};
 
 }  // namespace kiln::detail

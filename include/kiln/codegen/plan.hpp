@@ -30,6 +30,12 @@ struct plan_operand {
     std::int64_t strides[max_rank];  ///< along the plan's axes
 };
 
+struct extra_parameter {
+    const char* name;
+    dtype type;
+    parameter_bits bits;
+};
+
 struct kernel_plan;
 
 /// A family of kernels: element-wise, reduction.
@@ -56,7 +62,7 @@ struct kernel_plan {
 
     const operation* fold = nullptr;  ///< how a reduction or a scatter combines values
     bool folds_inner_group = false;
-    bounded_vector<parameter_bits, 4> extras;  ///< the form's own parameters, which come last
+    bounded_vector<extra_parameter, 4> extras;  ///< the form's own parameters
 
     std::int64_t grid_x = 1;
     std::int64_t grid_y = 1;

@@ -69,7 +69,7 @@ template <class T> __device__ inline void store(T* to, const lanes<T>& values) {
 
 // `peel` takes the innermost coordinate off a flat counter.
 inline constexpr const char* narrow_division = R"(
-struct divisor { uint32 extent, multiplier; };
+struct alignas(8) divisor { uint32 extent, multiplier; };
 
 __device__ inline index peel(index& counter, divisor by) {
     const uint32 whole = counter;

@@ -33,7 +33,6 @@ struct step {
         inputs[max_arity];  ///< earlier steps; for the others, first its place among the sources or the scalars
 
     [[nodiscard]] node::form form() const noexcept { return static_cast<node::form>(is); }
-    friend bool operator==(const step&, const step&) = default;
 };
 
 /// Element-wise graphs as a numbered list, with repeats merged. It points into the graphs.
@@ -63,36 +62,56 @@ private:
         for (const visit& earlier : visited) {
             if (earlier.at == &at) return earlier.step;
         }
-        step next{at.op, at.type(), static_cast<std::uint16_t>(at.is), {}};
+        std::uint16_t inputs[max_arity] = {};
         if (at.is == node::form::apply) {
             reports = reports || at.op->reports;
-            for (std::size_t i = 0; i < at.op->arity && fits_; ++i) next.inputs[i] = number_of(*at.inputs[i]);
+            for (std::size_t i = 0; i < at.op->arity && fits_; ++i) inputs[i] = number_of(*at.inputs[i]);
         } else if (at.is == node::form::scalar) {
-            next.inputs[0] =
-                place_in(scalars, &at, [](const node*) { return false; });  // equal today, different tomorrow
+            inputs[0] = place_in(scalars, at, [](const node*) { return false; });  // equal today, different tomorrow
         } else if (at.is != node::form::reduce && at.is != node::form::view && at.inputs[1] == nullptr) {
-            if (at.is == node::form::gather) next.inputs[1] = number_of(*at.inputs[0]);
-            next.inputs[0] = place_in(sources, &at, [&](const node* known) {
-                return known->is == at.is && known->place.memory == at.place.memory && known->shape() == at.shape() &&
+            if (at.is == node::form::gather) inputs[1] = number_of(*at.inputs[0]);
+            inputs[0] = place_in(sources, at, [&](const node* known) {
+                return known->place.memory == at.place.memory && known->is == at.is && known->shape() == at.shape() &&
                        same_elements(known->place, at.place, at.shape().size());
             });
         } else {
             fits_ = false;
         }
-        const std::uint16_t number = place_in(steps, next, [&](const step& known) { return known == next; });
-        fits_ = fits_ && !visited.full();
-        if (fits_) visited.push_back({&at, number});
+        fits_ = fits_ && !steps.full() && !visited.full();
+        if (!fits_) return 0;
+        const std::uint16_t number = step_for(at, inputs);
+        visited.push_back({&at, number});
         return number;
     }
 
-    template <class T, std::size_t Capacity, class Matches>
-    std::uint16_t place_in(bounded_vector<T, Capacity>& list, const T& item, const Matches& matches) noexcept {
+    /// The step that computes `at` from these inputs: an earlier one, or else a new one.
+    std::uint16_t step_for(const node& at, const std::uint16_t (&inputs)[max_arity]) noexcept {
+        const auto is = static_cast<std::uint16_t>(at.is);
+        std::uint16_t number = 0;
+        for (const step& known : steps) {
+            if (known.inputs[0] == inputs[0] && known.op == at.op && known.is == is && known.inputs[1] == inputs[1] &&
+                known.inputs[2] == inputs[2] && known.type == at.type()) {
+                return number;
+            }
+            ++number;
+        }
+        step& added = steps.grow();  // filled in place, since copying what was just written in pieces stalls the CPU
+        added.op = at.op;
+        added.type = at.type();
+        added.is = is;
+        for (std::size_t i = 0; i < max_arity; ++i) added.inputs[i] = inputs[i];
+        return number;
+    }
+
+    template <std::size_t Capacity, class Matches>
+    std::uint16_t place_in(bounded_vector<const node*, Capacity>& list, const node& leaf,
+                           const Matches& matches) noexcept {
         std::size_t place = 0;
         while (place < list.size() && !matches(list[place])) ++place;
         if (place == Capacity) {
             fits_ = false;
         } else if (place == list.size()) {
-            list.push_back(item);
+            list.push_back(&leaf);
         }
         return static_cast<std::uint16_t>(place);
     }

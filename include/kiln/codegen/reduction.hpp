@@ -24,7 +24,7 @@ namespace kiln::detail {
     return substitute(device_source::reduction_kernel,
                       {{"prelude", emit.prelude()},
                        {"threads", block_threads},
-                       {"parameters", emit.parameters()},
+                       {"names", emit.parameter_names()},
                        {"total", value_type_name(total)},
                        {"folds_rows", rows ? "true" : "false"},
                        {"folded_coordinates", emit.coordinates(rows, "folded", "        ")},
@@ -105,9 +105,12 @@ inline void plan_reduction(kernel_plan& plan, const node& reduction, const windo
                                                    folded / (members * least_turns), affordable}),
                                          1);
 
-    plan.extras.push_back(reduction.value.encoded());
-    plan.extras.push_back(number{std::countr_zero(static_cast<std::uint64_t>(members))}.encoded());
-    plan.extras.push_back(number{output.layout.size()}.encoded());
+    const auto pass = [&](const char* name, const number& value) {
+        plan.extras.push_back({name, value.type(), value.encoded()});
+    };
+    pass("identity", reduction.value);
+    pass("team_bits", number{std::countr_zero(static_cast<std::uint64_t>(members))});
+    pass("share_stride", number{output.layout.size()});
 }
 
 }  // namespace kiln::detail

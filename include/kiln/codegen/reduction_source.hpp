@@ -24,9 +24,8 @@ __device__ inline total_type fold_team(total_type value, int member, int members
 
 // A team of 2^team_bits threads makes each result, or each chunk of results. Neighbouring threads go along the
 // innermost axis, whether that is folded or kept. Each row of the grid folds a share, and writes results of its own.
-extern "C" __global__ void __launch_bounds__($threads) kiln_reduce(
-    $parameters,
-    total_type identity, int team_bits, int64 share_stride) {
+extern "C" __global__ void __launch_bounds__($threads) kiln_reduce(const parameters given) {
+    auto [$names] = given;
     wait_for_earlier_kernels();
     const int members = 1 << team_bits, teams = $threads >> team_bits;
     const int member = folds_rows ? threadIdx.x & (members - 1) : threadIdx.x >> (__ffs(teams) - 1);

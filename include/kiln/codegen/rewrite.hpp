@@ -92,8 +92,7 @@ private:
         if (copy->is == node::form::apply) copy->place.layout.shape = after_;
         if (copy->is == node::form::apply || copy->is == node::form::scalar) return copy;
         if (copy->is == node::form::reduce) {
-            auto view = make_node(node::form::view, copy->type());
-            view->place.layout = row_major(copy->shape());
+            auto view = make_node(node::form::view, copy->type(), row_major(copy->shape()));
             view->set_input(0, std::exchange(copy, view));
         }
         copy->place.layout = broadcast(copy->place.layout, before_);

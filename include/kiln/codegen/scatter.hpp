@@ -16,7 +16,7 @@ namespace kiln::detail {
                                              stored_form(type, text("v{}", results[0])));
     return substitute(device_source::scatter_kernel, {{"prelude", emit.prelude()},
                                                       {"threads", block_threads},
-                                                      {"parameters", emit.parameters()},
+                                                      {"names", emit.parameter_names()},
                                                       {"coordinates", emit.coordinates(true, "thread", "    ")},
                                                       {"loads", emit.loads("    ")},
                                                       {"statements", emit.statements("        ")},

@@ -45,9 +45,10 @@ public:
 
     /// The digest as 64 hexadecimal digits. Nothing may be added afterwards.
     [[nodiscard, gnu::cold]] std::string finish() {
+        constexpr char zero = 0;
         const std::uint64_t bits = length_ * 8;
         add("\x80");
-        while (length_ % 64 != 56) add({"", 1});
+        while (length_ % 64 != 56) add({&zero, 1});
         add_length(bits);
         std::string digits(64, '0');
         for (std::size_t i = 0; i < 64; ++i) digits[i] = "0123456789abcdef"[state_[i / 8] >> (28 - i % 8 * 4) & 15];

@@ -3,6 +3,7 @@
 #include <kiln/core/errors.hpp>
 #include <kiln/core/number.hpp>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <iosfwd>
@@ -28,6 +29,9 @@ public:
     using value_type = std::int64_t;
 
     axis_list() = default;
+    // Written out so that a layout is copied member by member. As one block, g++ would use a slow string instruction.
+    constexpr axis_list(const axis_list& other) noexcept : size_{other.size_}, values_{other.values_} {}  // NOLINT(modernize-use-equals-default)
+    axis_list& operator=(const axis_list&) = default;
     template <integer... Integers>
     axis_list(Integers... values) {
         (push_back(values), ...);
@@ -40,8 +44,8 @@ public:
     /// The number of axes.
     [[nodiscard]] std::size_t size() const noexcept { return size_; }
     [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
-    [[nodiscard]] const std::int64_t* begin() const noexcept { return values_; }
-    [[nodiscard]] const std::int64_t* end() const noexcept { return values_ + size_; }
+    [[nodiscard]] const std::int64_t* begin() const noexcept { return values_.data(); }
+    [[nodiscard]] const std::int64_t* end() const noexcept { return begin() + size_; }
 
     /// A negative `axis` counts from the end. Throws `shape_error` if there is no such axis.
     [[nodiscard]] std::int64_t operator[](any_integer axis) const { return values_[position_of(axis)]; }
@@ -86,7 +90,7 @@ private:
     }
 
     std::size_t size_ = 0;
-    std::int64_t values_[max_rank] = {};
+    std::array<std::int64_t, max_rank> values_ = {};
 };
 
 }  // namespace detail

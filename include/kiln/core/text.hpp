@@ -48,7 +48,7 @@ private:
     for (const text_piece& piece : pieces) {
         const std::size_t hole = pattern.find("{}");
         if (hole == std::string_view::npos) break;
-        out.append(pattern.data(), hole);
+        out += pattern.substr(0, hole);
         piece.append_to(out);
         pattern.remove_prefix(hole + 2);
     }
@@ -100,7 +100,7 @@ struct substitution {
                                                                       std::initializer_list<substitution> values) {
     std::string out;
     for (std::size_t mark = pattern.find('$'); mark != std::string_view::npos; mark = pattern.find('$')) {
-        out.append(pattern.data(), mark);
+        out += pattern.substr(0, mark);
         pattern.remove_prefix(mark + 1);
         for (const substitution& candidate : values) {
             if (!pattern.starts_with(candidate.name)) continue;

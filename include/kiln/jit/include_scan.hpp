@@ -26,10 +26,10 @@ struct include_list {
     const std::string spliced = without(without(original, "\\\r\n"), "\\\n");
     const std::string_view source = spliced;
     include_list found;
-    found.is_unpredictable = source.find("__DATE__") != source.npos || source.find("__TIME") != source.npos;
+    found.is_unpredictable = source.find("__DATE__") != std::string::npos || source.find("__TIME") != std::string::npos;
 
     constexpr std::string_view keyword = "include";
-    for (std::size_t at = source.find(keyword); at != source.npos; at = source.find(keyword, at + 1)) {
+    for (std::size_t at = source.find(keyword); at != std::string::npos; at = source.find(keyword, at + 1)) {
         std::string_view before = source.substr(0, at);
         before = before.substr(0, before.find_last_not_of(" \t") + 1);
         if (!before.ends_with('#') && !before.ends_with("*/") && !before.ends_with("%:") && !before.ends_with("__has_"))
@@ -39,10 +39,10 @@ struct include_list {
         if (rest.starts_with("_next")) rest.remove_prefix(5);
         rest = rest.substr(0, rest.find('\n'));
         const std::size_t open = rest.find_first_not_of(" \t\r(");
-        if (open == rest.npos || rest[open] == ')') continue;  // as in `defined(__has_include)`
+        if (open == std::string::npos || rest[open] == ')') continue;  // as in `defined(__has_include)`
         const bool is_literal = rest[open] == '<' || rest[open] == '"';
-        const std::size_t close = is_literal ? rest.find(rest[open] == '<' ? '>' : '"', open + 1) : rest.npos;
-        if (close == rest.npos) {
+        const std::size_t close = is_literal ? rest.find(rest[open] == '<' ? '>' : '"', open + 1) : std::string::npos;
+        if (close == std::string::npos) {
             found.is_unpredictable = true;
         } else {
             found.names.emplace_back(rest.substr(open + 1, close - open - 1));
@@ -101,7 +101,7 @@ private:
     [[gnu::cold]] void follow(const std::string& name, const std::string& beside) {
         if (!beside.empty()) visit(text("{}/{}", beside, name));
         if (!names_.insert(name).second) return;
-        if (name.starts_with('/') || name.find(':') != name.npos) visit(name);
+        if (name.starts_with('/') || name.find(':') != std::string::npos) visit(name);
         for (const std::string& folder : folders_) visit(text("{}/{}", folder, name));
         // Comparing file names alone covers every spelling of a path that NVRTC may accept.
         const auto file_name = [](std::string_view path) { return path.substr(path.find_last_of('/') + 1); };

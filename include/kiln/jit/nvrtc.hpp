@@ -48,6 +48,7 @@ public:
         return text("NVRTC {}.{} at {}", version / 1000, version % 1000 / 10, file);
     }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `name`
 #define KILN_NVRTC_FUNCTION(name) const decltype(&::name) name = bind<decltype(&::name)>(#name)
     KILN_NVRTC_FUNCTION(nvrtcVersion);
     KILN_NVRTC_FUNCTION(nvrtcGetNumSupportedArchs);

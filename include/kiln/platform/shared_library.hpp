@@ -41,8 +41,8 @@ public:
     /// Why this thread's last `open` gave none.
     [[nodiscard]] static const char* last_failure() noexcept {
 #ifndef _WIN32
-        if (const char* reason = dlerror())
-            return reason;  // NOLINT(concurrency-mt-unsafe): per thread in glibc and musl
+        // NOLINTNEXTLINE(concurrency-mt-unsafe): it is per thread in glibc and musl
+        if (const char* reason = dlerror()) return reason;
 #endif
         return "the loader could not open it";
     }
