@@ -22,7 +22,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(KILN_WARNINGS -Wall -Wextra -Wpedantic -Wconversion)
 
 if(KILN_BUILD_TESTS)
-    find_package(Catch2 3 REQUIRED)
+    find_package(Catch2 3.3 REQUIRED)
+    find_package(Python3 REQUIRED COMPONENTS Interpreter)  # with NumPy 2, which gives the expected values
     include(Catch)
     enable_testing()
 endif()

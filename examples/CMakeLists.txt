@@ -1,9 +1,14 @@
-# Each example checks its own result, so each is a test too.
-foreach(name IN ITEMS demo devices quickstart)
+foreach(name IN ITEMS demo devices kmeans quickstart)
     add_executable(kiln_${name} ${name}.cpp)
     target_link_libraries(kiln_${name} PRIVATE kiln::kiln)
     target_compile_options(kiln_${name} PRIVATE ${KILN_WARNINGS})
-    if(KILN_BUILD_TESTS)
-        add_test(NAME "example: ${name}" COMMAND kiln_${name})
-    endif()
 endforeach()
+
+if(KILN_BUILD_TESTS)
+    # These check their own results.
+    foreach(name IN ITEMS demo devices quickstart)
+        add_test(NAME "example: ${name}" COMMAND kiln_${name})
+    endforeach()
+    add_test(NAME "example: kmeans"
+        COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tests/interop/kmeans_check.py $<TARGET_FILE:kiln_kmeans>)
+endif()

@@ -106,7 +106,9 @@ TEST_CASE("rearrangements fuse, and may read the array that they are assigned to
     auto u = counting({3, 4});
     auto v = kiln::empty_like(u);
     const auto picks = to_gpu({3, 3, 0, 1});
-    const auto counts = test::growth([&] { v = take(roll(u * 2, 1, axis(0)), picks, axis(1)) + pad(diff(u), {{0, 0}, {1, 0}}) + tile(u(0, slice{0, 2}), 2); });
+    const auto counts = test::growth([&] {
+        v = take(roll(u * 2, 1, axis(0)), picks, axis(1)) + pad(diff(u), {{0, 0}, {1, 0}}) + tile(u(0, slice{0, 2}), 2);
+    });
     CHECK((counts.kernel_launches == 1 && counts.allocations == 0));
     CHECK(v.to_host() == ints{22, 24, 17, 20, 6, 8, 1, 4, 14, 16, 9, 12});
 
@@ -152,10 +154,11 @@ TEST_CASE("put repeats its values, and the last of equal indices wins", "[array]
     CHECK(a.to_host() == ints{-1, 0, 7, 5, 0, 8});
 }
 
-TEMPLATE_TEST_CASE("scatter_add counts every occurrence", "[array]", std::uint8_t, int, std::int64_t, kiln::half, float, double, std::complex<float>) {
+TEMPLATE_TEST_CASE("scatter_add counts every occurrence", "[array]", std::uint8_t, int, std::int64_t, kiln::half, float,
+                   double, std::complex<float>) {
     auto bins = kiln::ones<TestType>(4);
     scatter_add(bins, counting(700) % 3, 1);
-    CHECK(kiln::all(bins == to_gpu<std::uint8_t>({235, 234, 234, 1})).item());
+    CHECK(bins.to_host() == std::vector<TestType>{235, 234, 234, 1});
 }
 
 TEST_CASE("scatter_add takes rows, bools and subnormals", "[array]") {
