@@ -1,41 +1,41 @@
 include(GNUInstallDirs)
 
-# Writes one initialiser for each line of a toolkit header that matches `pattern`.
+# Sets `output` to one initialiser for each match of `pattern` in a toolkit header.
 function(kiln_list_from_header header pattern replacement output)
     find_file(path ${header} PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CACHE REQUIRED)
     file(READ ${path} contents)
     string(REGEX MATCHALL "${pattern}" rows "${contents}")
     list(TRANSFORM rows REPLACE "${pattern}" "${replacement}")
     list(JOIN rows ",\n" rows)
-    file(CONFIGURE OUTPUT ${output} CONTENT "${rows}\n")
+    set(${output} "${rows}" PARENT_SCOPE)
 endfunction()
 
-kiln_list_from_header(cudaTypedefs.h "PFN_(cu[A-Za-z0-9]+)_v([0-9]+)\\)" "{\"\\1\", \\2}" generated/declared_calls.inc)
-kiln_list_from_header(cuda.h "(CUDA_SUCCESS|CUDA_ERROR_[A-Z0-9_]+) += ([0-9]+)" "{\\2, \"\\1\"}" generated/error_names.inc)
+kiln_list_from_header(cudaTypedefs.h "PFN_(cu[A-Za-z0-9]+)_v([0-9]+)\\)" "{\"\\1\", \\2}" declared_calls)
+kiln_list_from_header(cuda.h "(CUDA_SUCCESS|CUDA_ERROR_[A-Z0-9_]+) += ([0-9]+)" "{\\2, \"\\1\"}" error_names)
+configure_file(api/toolkit.cpp.in toolkit.cpp @ONLY)
 
 file(GLOB driver_sources CONFIGURE_DEPENDS api/*.cpp driver/*.cpp)
 file(GLOB machine_sources CONFIGURE_DEPENDS machine/*.cpp ptx/*.cpp)
 file(GLOB instruction_sources CONFIGURE_DEPENDS instructions/*.cpp)
-set(sources ${driver_sources} ${machine_sources} ${instruction_sources})
-
-# Like a real driver, it is optimised and uninstrumented however the programs that load it are built. The host's
-# arithmetic must round just as each instruction says.
-add_library(kiln_simulator_options INTERFACE)
-target_compile_features(kiln_simulator_options INTERFACE cxx_std_20)
-target_include_directories(kiln_simulator_options INTERFACE .)
-target_include_directories(kiln_simulator_options SYSTEM INTERFACE
-    ${CUDAToolkit_INCLUDE_DIRS} ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_compile_options(kiln_simulator_options INTERFACE ${KILN_WARNINGS}
-    -O2 -g0 -fno-sanitize=all -fno-fast-math -fno-math-errno -frounding-math -ffp-contract=off)
+list(APPEND driver_sources ${CMAKE_CURRENT_BINARY_DIR}/toolkit.cpp)
 
 # Compiled one by one, the files spend most of their time in the standard headers. The floating instructions stay
 # apart because they share their names with the integer ones.
-add_library(kiln_simulator SHARED ${sources})
 set_source_files_properties(${driver_sources} PROPERTIES UNITY_GROUP driver)
 set_source_files_properties(${machine_sources} PROPERTIES UNITY_GROUP machine)
 set_source_files_properties(${instruction_sources} PROPERTIES UNITY_GROUP instructions)
 set_source_files_properties(instructions/floating.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(kiln_simulator PRIVATE kiln_simulator_options Threads::Threads)
+
+add_library(kiln_simulator SHARED ${driver_sources} ${machine_sources} ${instruction_sources})
+target_compile_features(kiln_simulator PRIVATE cxx_std_20)
+target_include_directories(kiln_simulator PRIVATE .)
+target_include_directories(kiln_simulator SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(kiln_simulator PRIVATE Threads::Threads)
+
+# Like a real driver, it is optimised and uninstrumented however the programs that load it are built. The host's
+# arithmetic must round just as each instruction says.
+target_compile_options(kiln_simulator PRIVATE ${KILN_WARNINGS}
+    -O2 -g0 -fno-sanitize=all -fno-fast-math -fno-math-errno -frounding-math -ffp-contract=off)
 target_link_options(kiln_simulator PRIVATE -fno-sanitize=all LINKER:-z,nodelete LINKER:--no-undefined
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(kiln_simulator PROPERTIES
@@ -45,15 +45,10 @@ set_target_properties(kiln_simulator PROPERTIES
     CXX_VISIBILITY_PRESET hidden
     UNITY_BUILD ON
     UNITY_BUILD_MODE GROUP
-    EXPORT_COMPILE_COMMANDS OFF
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 # In a folder of its own, so that it never stands in for the real driver by accident.
 install(TARGETS kiln_simulator LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/kiln/simulator COMPONENT simulator)
-
-# Never built by default. It gives editors and clang-tidy a compile command for each file.
-add_library(kiln_simulator_files OBJECT EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(kiln_simulator_files PRIVATE kiln_simulator_options)
 
 if(KILN_BUILD_TESTS)
     add_subdirectory(tests)

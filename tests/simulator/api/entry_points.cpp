@@ -1,4 +1,5 @@
 #include "api/entry_point.hpp"
+#include "api/toolkit.hpp"
 
 #include <mutex>
 
@@ -9,26 +10,6 @@ namespace {
 
 constinit std::mutex driver_lock;
 thread_local bool is_in_host_function = false;
-
-struct declared_call {
-    std::string_view name;
-    int since;
-};
-
-struct error_name {
-    int code;
-    const char* name;
-};
-
-// Both lists are made from the toolkit's headers when the build is configured.
-
-constexpr declared_call declared_calls[] = {
-#include "declared_calls.inc"
-};
-
-constexpr error_name error_names[] = {
-#include "error_names.inc"
-};
 
 /// Whether an error is certainly the program's mistake or the simulator's gap, rather than an answer that programs
 /// probe for. Faults are reported when they happen.
@@ -46,8 +27,8 @@ void init(unsigned flags) {
 void get_version(int* version) { required(version) = CUDA_VERSION; }
 
 CUresult get_error_name(CUresult code, const char** name) {
-    const auto* const found = std::ranges::find(error_names, code, &error_name::code);
-    required(name) = found != std::end(error_names) ? found->name : nullptr;
+    const auto found = std::ranges::find(error_names(), code, &error_name::code);
+    required(name) = found != error_names().end() ? found->name : nullptr;
     return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -76,7 +57,7 @@ void find_call(const char* symbol, void** address, int version, cuuint64_t flags
     // An older signature must never stand in for the one that the headers prescribe for this version.
     int since = 0;
     set_if_wanted(status, CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
-    for (const declared_call& each : declared_calls) {
+    for (const declared_call& each : declared_calls()) {
         if (each.name != name) continue;
         if (each.since <= version) since = std::max(since, each.since);
         set_if_wanted(status,

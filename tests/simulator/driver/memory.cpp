@@ -73,6 +73,18 @@ allocation_ptr address_space::find(word address, word bytes) const {
     return std::prev(next)->second;
 }
 
+allocation_ptr address_space::releasable(word address, std::initializer_list<memory_kind> kinds) const {
+    allocation_ptr block = find(address);
+    if (block == nullptr || block->address != address || block->is_released ||
+        std::ranges::count(kinds, block->kind) == 0) {
+        const std::string message =
+            text(hex{address}, " was freed already, or is not an allocation that this call frees");
+        report(message);
+        fail(CUDA_ERROR_INVALID_VALUE, message);
+    }
+    return block;
+}
+
 bool address_space::overlaps(word address, word bytes) const {
     const auto next = live_.upper_bound(address);
     return find(address) != nullptr || (next != live_.end() && next->first - address < bytes);

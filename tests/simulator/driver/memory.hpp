@@ -69,6 +69,9 @@ public:
     /// The allocation that has not been freed and holds these bytes, or null.
     [[nodiscard]] allocation_ptr find(word address, word bytes = 1) const;
 
+    /// The allocation that starts at `address`. Fails unless the program may give it back.
+    [[nodiscard]] allocation_ptr releasable(word address, std::initializer_list<memory_kind> kinds) const;
+
     [[nodiscard]] bool overlaps(word address, word bytes) const;
 
     /// Why `find` gives null, in words that follow a description of the access.

@@ -11,7 +11,6 @@ inline constexpr int most_threads_per_multiprocessor = 2048;
 inline constexpr int most_blocks_per_multiprocessor = 32;
 inline constexpr int default_shared_bytes = 48 * 1024;
 inline constexpr int most_shared_bytes = 227 * 1024;
-inline constexpr int reserved_shared_bytes = 1024;  ///< for each block
 inline constexpr extent largest_block{1024, 1024, 64};
 inline constexpr extent largest_grid{0x7fff'ffff, 0xffff, 0xffff};
 

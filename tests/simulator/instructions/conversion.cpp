@@ -94,8 +94,21 @@ word floating_to_integer(const modifiers& modes, word a) {
     return clamp_to(modes.type, static_cast<signed_double_word>(std::clamp(value, -0x1p64, 0x1p64)));
 }
 
+/// A quiet NaN with the sign of `nan`, and as much of its payload as fits.
+word same_nan(value_type type, double nan) {
+    const word bits = std::bit_cast<word>(nan) | word{1} << 51;
+    const unsigned exponent_bits = type.bits == 64 ? 11 : type == value_type{type_kind::floating, 16} ? 5 : 8;
+    const word exponent_and_fraction = (bits << (11 - exponent_bits)) & low_bits(63);
+    return ((bits & ~low_bits(63)) | exponent_and_fraction) >> (64 - type.bits);
+}
+
 word floating_to_floating(const modifiers& modes, word a) {
-    return converted_result(modes, converted_source(modes, a));
+    const double value = converted_source(modes, a);
+    // Elsewhere the hardware gives its canonical NaN.
+    const bool keeps_nan =
+        modes.type.bits == 64 || modes.source_type.bits == 64 || modes.source_type.kind == type_kind::bfloat;
+    return std::isnan(value) && keeps_nan && !modes.saturates ? same_nan(modes.type, value)
+                                                              : converted_result(modes, value);
 }
 
 word floating_to_whole(const modifiers& modes, word a) {

@@ -12,8 +12,10 @@ constexpr auto divide = [](auto a, auto b) { return a / b; };
 constexpr auto multiply_add = [](auto a, auto b, auto c) { return std::fma(a, b, c); };
 constexpr auto reciprocal = [](auto a) { return 1 / a; };
 constexpr auto square_root = [](auto a) { return std::sqrt(a); };
-constexpr auto negate = [](auto a) { return -a; };
-constexpr auto magnitude = [](auto a) { return std::abs(a); };
+
+/// The hardware leaves the sign of a double-precision NaN alone.
+constexpr auto negate = [](auto a) { return std::isnan(a) ? a : -a; };
+constexpr auto magnitude = [](auto a) { return std::isnan(a) ? a : std::abs(a); };
 
 /// The product of two short values is exact in double.
 constexpr auto short_multiply_add = [](double a, double b, double c) { return sum_to_odd(a * b, c); };
@@ -61,8 +63,8 @@ word in_short(const modifiers& modes, Words... sources) {
 template <const auto& Operation>
 word in_upper_half(const modifiers& /*modes*/, word source) {
     constexpr word upper = ~low_bits(32);
-    if (std::isnan(std::bit_cast<double>(source))) return 0x7fff'ffff'0000'0000;
-    return std::bit_cast<word>(flush(Operation(flush(std::bit_cast<double>(source & upper))))) & upper;
+    const double result = flush(Operation(flush(std::bit_cast<double>(source & upper))));
+    return std::isnan(result) ? 0x7fff'ffff'0000'0000 : std::bit_cast<word>(result) & upper;
 }
 
 void take_modifiers(decoder& in) {

@@ -75,7 +75,26 @@ handler decode_dot_product(decoder& in, std::uint8_t fields) {
     return bind_lanewise<dot_product>(in);
 }
 
-// Extended precision. The flag is a carry after an addition and a borrow after a subtraction.
+/// `vabsdiff4`: the distances between bytes, side by side or with `.add` summed onto `c`.
+word byte_distances(const modifiers& modes, word a, word b, word c) {
+    const value_type byte{modes.type.kind, 8};
+    word result = modes.variant != 0 ? c : 0;
+    for (unsigned shift = 0; shift < 32; shift += 8) {
+        const word x = a >> shift, y = b >> shift;
+        const word distance = (byte.less(x, y) ? y - x : x - y) & 0xff;
+        result += modes.variant != 0 ? distance : distance << shift;
+    }
+    return result;
+}
+
+handler decode_byte_distances(decoder& in) {
+    in.out.variant = in.take("add") ? 1 : 0;
+    in.take_type();
+    in.out.type = in.take_type();
+    return in.take_type() == in.out.type ? bind_lanewise<byte_distances>(in) : nullptr;
+}
+
+// Extended precision. As in the hardware, a subtraction adds the complement, so its flag means no borrow.
 
 enum class carry_step : std::uint8_t { add_low_product, add_high_product, add, subtract };
 
@@ -89,9 +108,9 @@ void step_with_carry(warp& threads, const instruction& at) {
             a = step == carry_step::add_low_product ? a * b : high_product(at, a, b);
             b = threads[at.operands[3]][lane];
         }
-        const double_word first = at.type.truncate(a);
-        const double_word second = double_word{at.type.truncate(b)} + as_word(ReadsCarry && threads.carry[lane]);
-        const double_word result = step == carry_step::subtract ? first - second : first + second;
+        const bool subtracts = step == carry_step::subtract;
+        const word carry = as_word(ReadsCarry ? threads.carry[lane] : subtracts);
+        const double_word result = double_word{at.type.truncate(a)} + at.type.truncate(subtracts ? ~b : b) + carry;
         threads[at.operands[0]][lane] = static_cast<word>(result);
         if (WritesCarry) threads.carry[lane] = result >> at.type.bits != 0;
     }
@@ -108,9 +127,23 @@ handler decode_carry(decoder& in, carry_step step, bool reads_carry) {
 
 carry_step take_product_step(decoder& in) { return static_cast<carry_step>(in.take_one({"lo", "hi"})); }
 
+template <auto Function>
+word on_each_half(const modifiers& modes, word a, word b) {
+    return Function(modes, a >> 16, b >> 16) << 16 | modes.type.truncate(Function(modes, a, b));
+}
+
+/// For the few instructions that also take two 16-bit integers in one register.
+template <auto Function>
+handler typed_or_paired(decoder& in) {
+    const auto pair = in.take_any({"u16x2", "s16x2"});
+    if (!pair) return typed<Function>(in);
+    in.out.type = {*pair == 0 ? type_kind::unsigned_integer : type_kind::signed_integer, 16};
+    return bind_lanewise<on_each_half<Function>>(in);
+}
+
 handler decode_add(decoder& in) {
     if (in.take("cc")) return decode_carry(in, carry_step::add, false);
-    return in.take("sat") ? typed<saturating_add>(in) : typed<add>(in);
+    return in.take("sat") ? typed<saturating_add>(in) : typed_or_paired<add>(in);
 }
 
 handler decode_subtract(decoder& in) {
@@ -138,7 +171,7 @@ handler with_half(decoder& in) {
 template <auto Function>
 handler with_relu(decoder& in) {
     in.out.rectifies = in.take("relu");
-    return typed<Function>(in);
+    return typed_or_paired<Function>(in);
 }
 
 constexpr opcode integer_table[] = {
@@ -158,6 +191,7 @@ constexpr opcode integer_table[] = {
     {"min", with_relu<minimum>},
     {"max", with_relu<maximum>},
     {"sad", typed<add_distance>},
+    {"vabsdiff4", decode_byte_distances},
     {"dp4a", [](decoder& in) { return decode_dot_product(in, 4); }},
     {"dp2a", [](decoder& in) { return decode_dot_product(in, 2); }},
 };

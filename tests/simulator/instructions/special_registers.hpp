@@ -67,6 +67,7 @@ inline constexpr special_register special_registers[] = {
     {"%smid", [](const warp& threads, unsigned) { return threads.owner().index() % multiprocessor_count; }},
     {"%nsmid", special::constant<multiprocessor_count>},
     {"%dynamic_smem_size", [](const warp& threads, unsigned) { return threads.owner().work().dynamic_shared_bytes; }},
+    {"%reserved_smem_offset_1", special::constant<reserved_shared_index * shared_spacing + shared_margin>},
     {"%clock", special::clock<0>},
     {"%clock_hi", special::clock<32>},
     {"%clock64", special::clock<0>},

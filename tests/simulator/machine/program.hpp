@@ -29,7 +29,9 @@ inline constexpr word function_window = word{0xe3} << 48;
 /// Shared variables lie far apart, so that overrunning one never lands in another.
 inline constexpr word shared_spacing = word{1} << 19;
 inline constexpr word shared_margin = word{1} << 17;
-inline constexpr std::size_t dynamic_shared_index = 1;  ///< index 0 stays empty, to catch null
+inline constexpr std::size_t dynamic_shared_index = 1;   ///< index 0 stays empty, to catch null
+inline constexpr std::size_t reserved_shared_index = 2;  ///< cooperative groups' scratch space
+inline constexpr int reserved_shared_bytes = 1024;
 
 enum class rounding : std::uint8_t { nearest, zero, down, up };
 
@@ -107,7 +109,8 @@ struct program {
     std::vector<function> functions;
     std::vector<call_site> call_sites;
     std::vector<std::vector<std::size_t>> branch_tables;
-    std::vector<shared_variable> shared_variables{{"null", 0}, {"dynamic shared memory", 0}};
+    std::vector<shared_variable> shared_variables{
+        {"null", 0}, {"dynamic shared memory", 0}, {"reserved shared memory", reserved_shared_bytes}};
     std::map<word, std::string> source_files;
 };
 

@@ -61,6 +61,8 @@ constexpr std::uint64_t double_one = 0x3ff0000000000000, double_three = 0x400800
 TEST_CASE_METHOD(gpu, "integer arithmetic gives what PTX specifies", "[conformance]") {
     check(*this, {
                      {"add.s16 h, ha, hb", 0x8000, 0x7fff, 1},
+                     {"add.u16x2 w, wa, wb", 0x0003'0000, 0x0001'ffff, 0x0002'0001},
+                     {"max.s16x2.relu w, wa, wb", 0x0000'0001, 0xfffe'ffff, 0xffff'0001},
                      {"add.sat.s32 w, wa, wb", 0x7fffffff, 0x7fffffff, 5},
                      {"sub.sat.s32 w, wa, wb", 0x80000000, 0x80000001, 5},
                      {"mul.hi.s32 w, wa, wb", 0xffffffff, 0xfffffffe, 3},
@@ -79,9 +81,11 @@ TEST_CASE_METHOD(gpu, "integer arithmetic gives what PTX specifies", "[conforman
                      {"min.s32 w, wa, wb", 0xffffffff, 0xffffffff, 1},
                      {"min.u32 w, wa, wb", 1, 0xffffffff, 1},
                      {"sad.s32 w, wa, wb, wc", 15, 0xfffffffe, 3, 10},
+                     {"vabsdiff4.u32.u32.u32 w, wa, wb, wc", 0xff00'0203, 0xff07'0104, 0x0007'0301},
                      {"dp4a.s32.u32 w, wa, wb, wc", 105, 0x0101'02ff, 0x0102'0304, 100},
                      {"add.cc.u32 wa, wa, wb; addc.u32 w, wc, 0", 8, 0xffffffff, 1, 7},
                      {"sub.cc.u32 wa, wa, wb; subc.u32 w, wc, 0", 6, 0, 1, 7},
+                     {"sub.cc.u32 wa, wa, wb; addc.u32 w, 0, 0", 1, 5, 3},
                      {"mad.lo.cc.u32 wc, wa, wb, wc; madc.hi.u32 w, wa, wb, 0", 2, 0xffffffff, 2, 2},
                  });
 }
@@ -129,6 +133,7 @@ TEST_CASE_METHOD(gpu, "floating arithmetic rounds as each instruction says", "[c
                      {"sqrt.rp.f32 w, wa", 0x3fb504f4, two},
                      {"rcp.rm.f64 d, da", 0x3fd5555555555555, double_three},
                      {"ex2.approx.f32 w, wa", 0x41000000, three},
+                     {"neg.f64 d, da", 0x7ff8000000000000, 0x7ff8000000000000},
                      {"min.f32 w, wa, wb", one, nan, one},
                      {"min.NaN.f32 w, wa, wb", nan, nan, one},
                      {"min.f32 w, wa, wb", minus, 0, minus},
@@ -157,6 +162,7 @@ TEST_CASE_METHOD(gpu, "conversions and comparisons give what PTX specifies", "[c
                      {"cvt.rn.f32.u64 w, da", 0x5f800000, ones},
                      {"cvt.rz.f32.u64 w, da", 0x5f7fffff, ones},
                      {"cvt.rp.f32.f64 w, da", one + 1, double_one + 1},
+                     {"cvt.rn.f32.f64 w, da", 0xffc00000, 0xfff8000000000000},
                      {"cvt.rn.f16.f32 h, wa", 0x7c00, 0x477ff000},
                      {"cvt.rz.f16.f32 h, wa", 0x7bff, largest},
                      {"cvt.rn.f16.f64 h, da", 0x3c01, 0x3ff0020000000001},

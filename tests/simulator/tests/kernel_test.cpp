@@ -85,6 +85,43 @@ TEST_CASE_METHOD(gpu, "warps and blocks cooperate, also when they diverge", "[co
     run_to_the_end(*this, {.grid = 2, .block = 96});
 }
 
+TEST_CASE_METHOD(gpu, "tiles may span warps, and barriers may take part of a block", "[conformance]") {
+    load(R"(
+        #include <cooperative_groups.h>
+        #include <cooperative_groups/reduce.h>
+        namespace cg = cooperative_groups;
+        extern "C" __global__ void run(unsigned* finished) {
+            const int t = threadIdx.x;
+            const auto tile = cg::tiled_partition<64>(cg::this_thread_block());
+            assert(cg::reduce(tile, t % 64, cg::plus<int>()) == 2016 && tile.shfl(t, 40) == t / 64 * 64 + 40);
+            __shared__ int message;
+            if (t / 32 == 3) {
+                message = 7;
+                asm volatile("bar.arrive 1, 64;" ::: "memory");
+            } else if (t / 32 == 0) {
+                asm volatile("bar.sync 1, 64;" ::: "memory");
+                assert(message == 7);
+            }
+            atomicAdd(finished, 1);
+        })");
+    run_to_the_end(*this, {.block = 128});
+}
+
+TEST_CASE_METHOD(gpu, "a block that looks back at its predecessor finishes", "[conformance]") {
+    load(R"(extern "C" __global__ void run(volatile unsigned* totals) {
+        if (threadIdx.x == 0) {
+            while (totals[blockIdx.x] == 0) {}
+            totals[blockIdx.x + 1] = totals[blockIdx.x] + 2;
+        }
+        __syncthreads();
+    })");
+    std::vector<unsigned> start(301);
+    start[0] = 1;
+    const CUdeviceptr totals = upload(start);
+    launch("run", {.grid = 300, .block = 64}, totals);
+    CHECK(download(totals, 301).back() == 601);
+}
+
 TEST_CASE_METHOD(gpu, "blocks wait for each other in a cooperative launch", "[conformance]") {
     load(R"(
         #include <cooperative_groups.h>
