@@ -124,17 +124,19 @@ void get_pointer_attribute(void* value, CUpointer_attribute attribute, CUdevicep
     const auto answer = [&]<class T>(T result) { required(static_cast<T*>(value)) = result; };
     const bool is_managed = block->kind == memory_kind::managed;
     switch (attribute) {
-    case CU_POINTER_ATTRIBUTE_CONTEXT: return answer(block->owner != nullptr ? block->owner->handle : nullptr);
+    case CU_POINTER_ATTRIBUTE_CONTEXT: answer(block->owner != nullptr ? block->owner->handle : nullptr); break;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        return answer(block->is_on_host && !is_managed ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+        answer(block->is_on_host && !is_managed ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+        break;
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
         if (!block->is_on_host) fail(CUDA_ERROR_INVALID_VALUE, "the host cannot address device memory");
-        return answer(address);
-    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return answer(address);
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED: return answer(is_managed ? 1U : 0U);
-    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return answer(block->device);
-    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return answer(block->address);
-    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return answer(block->bytes);
+        answer(address);
+        break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: answer(address); break;
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED: answer(is_managed ? 1U : 0U); break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: answer(block->device); break;
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: answer(block->address); break;
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: answer(block->bytes); break;
     default: lacks("the pointer attribute ", static_cast<int>(attribute));
     }
 }

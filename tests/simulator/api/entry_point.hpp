@@ -4,6 +4,7 @@
 
 #include <cudaTypedefs.h>
 
+#include <tuple>
 #include <type_traits>
 
 // A driver call is written as a plain function that reports errors by `fail`. One line below it makes that an entry
@@ -80,6 +81,8 @@ template <class... Parts>
 
 // cuda.h defines many of the names as macros, so these only ever paste or quote them.
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types
+
 // An indirect function gives a template's instance a C name without its parameters being spelt out again.
 #define KILN_EXPORT(tag, symbol, ...)                                                                                  \
     extern "C" any_function tag() { return reinterpret_cast<any_function>(&guarded<__VA_ARGS__>::call); }              \
@@ -103,3 +106,5 @@ template <class... Parts>
     KILN_REGISTER(name##_##since, #name, PFN_##name##_v##since, since, function, true);                                \
     KILN_EXPORT(resolve_##name##_##since, #name suffix, name##_##since, function, false);                              \
     KILN_EXPORT(resolve_##name##_per_thread_##since, #name suffix per_thread_suffix, name##_##since, function, true)
+
+// NOLINTEND(bugprone-macro-parentheses)

@@ -67,7 +67,8 @@ void find_call(const char* symbol, void** address, int version, cuuint64_t flags
     for (const entry_point* each = entry_point::first; each != nullptr; each = each->next) {
         if (each->name != name || each->since != since) continue;
         *address = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0 ? each->per_thread : each->legacy;
-        return set_if_wanted(status, CU_GET_PROC_ADDRESS_SUCCESS);
+        set_if_wanted(status, CU_GET_PROC_ADDRESS_SUCCESS);
+        return;
     }
     report(text("the simulator does not support ", name, " (version ", since, ")"));
 }

@@ -115,7 +115,10 @@ void wait_for_event(CUstream stream_handle, CUevent handle, unsigned flags) {
     if (flags != CU_EVENT_WAIT_DEFAULT) lacks("external event nodes");
     stream& waiting = stream_for_work(stream_handle);
     const event& awaited = *driver().events.at(handle);
-    if (awaited.captured_in != nullptr) return join_capture(waiting, awaited);
+    if (awaited.captured_in != nullptr) {
+        join_capture(waiting, awaited);
+        return;
+    }
     if (awaited.milliseconds == nullptr) return;
     if (waiting.capturing != nullptr)
         waiting.capturing->invalidate(CUDA_ERROR_STREAM_CAPTURE_ISOLATION,

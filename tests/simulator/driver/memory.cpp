@@ -44,6 +44,7 @@ allocation_ptr address_space::add(allocation block) {
 }
 
 void address_space::remove(const allocation_ptr& block) {
+    if (block->is_freed) return;  // with its context, while another context still had the free queued
     block->is_released = block->is_freed = true;
     driver().devices[static_cast<std::size_t>(block->device)].capacity.give_back(block->charged_bytes);
     block->owner.reset();

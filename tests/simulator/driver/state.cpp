@@ -45,7 +45,7 @@ driver_state& driver() {
 thread_state& this_thread() {
     // The states outlive their threads, whose last destructors may still call the driver.
     static auto* const all = new std::deque<thread_state>;
-    thread_local thread_state* own = nullptr;
+    static thread_local thread_state* own = nullptr;
     if (own == nullptr) {
         own = &all->emplace_back();
         own->id = all->size();

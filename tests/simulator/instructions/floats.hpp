@@ -29,7 +29,7 @@ public:
         const word magnitude = bits & (sign - 1);
         const auto exponent = static_cast<int>(magnitude >> fraction_bits_);
         const word fraction = magnitude & (hidden_bit() - 1);
-        double value = std::bit_cast<double>(std::bit_cast<word>(HUGE_VAL) | fraction << (52 - fraction_bits_));
+        auto value = std::bit_cast<double>(std::bit_cast<word>(HUGE_VAL) | fraction << (52 - fraction_bits_));
         if (magnitude < infinity()) {
             value = static_cast<double>(exponent == 0 ? fraction : fraction | hidden_bit()) *
                     power_of_two(std::max(exponent, 1) - bias() - fraction_bits_);

@@ -41,7 +41,8 @@ private:
     T take() {
         next_ = round_up(next_, sizeof(T));
         T value{};
-        std::memcpy(&value, accessor{warp_, state_space::generic, sizeof(T), false}(lane_, next_), sizeof(T));
+        std::memcpy(static_cast<void*>(&value), accessor{warp_, state_space::generic, sizeof(T), false}(lane_, next_),
+                    sizeof(T));
         next_ += sizeof(T);
         ++used_;
         return value;

@@ -164,7 +164,10 @@ void warp::call(unsigned lane, const function& callee, const call_site& site) {
 }
 
 void warp::return_from_call() {
-    if (threads_[first_lane(active_)].calls.empty()) return exit();  // a group's lanes are all at one depth
+    if (threads_[first_lane(active_)].calls.empty()) {  // a group's lanes are all at one depth
+        exit();
+        return;
+    }
     for (const unsigned lane : active()) return_lane(lane);
 }
 
@@ -186,7 +189,10 @@ void warp::wait_for_members(const instruction& at) {
             fault(lane, CUDA_ERROR_ILLEGAL_INSTRUCTION, text("the thread is not in its mask ", hex{members[lane]}));
         needed |= members[lane];
     }
-    if ((needed & alive_ & ~active_) == 0) return at.inner(*this, at);
+    if ((needed & alive_ & ~active_) == 0) {
+        at.inner(*this, at);
+        return;
+    }
     waiting_for_members_ |= active_;
     set_aside(active_, next_);
 }

@@ -85,9 +85,8 @@ private:
     template <class Number>
     Number take_as(std::string_view digits, auto... base) {
         Number number{};
-        const char* const end = digits.data() + digits.size();
-        const auto [stop, error] = std::from_chars(digits.data(), end, number, base...);
-        if (error != std::errc{} || stop != end) unexpected("a number");
+        const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number, base...);
+        if (error != std::errc{} || stop != digits.data() + digits.size()) unexpected("a number");
         advance();
         return number;
     }

@@ -239,7 +239,10 @@ private:
         parsed.where.ptx_line = in_.line();
         if (in_.accept("@")) parsed.guard = parse_simple_operand();
         const std::string_view first = in_.take_name();
-        if (in_.accept(":")) return parse_label(owner, owner.scopes[scope], first);
+        if (in_.accept(":")) {
+            parse_label(owner, owner.scopes[scope], first);
+            return;
+        }
         parsed.opcode = first;
         while (in_.at_directive()) parsed.opcode += in_.take();
         parsed.operands = parse_operands(";");
