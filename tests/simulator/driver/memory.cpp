@@ -44,6 +44,7 @@ allocation_ptr address_space::add(allocation block) {
 }
 
 void address_space::remove(const allocation_ptr& block) {
+    if (block->is_freed) return;  // with its context, while another context still had the free queued
     block->is_released = block->is_freed = true;
     driver().devices[static_cast<std::size_t>(block->device)].capacity.give_back(block->charged_bytes);
     block->owner.reset();
@@ -71,6 +72,18 @@ allocation_ptr address_space::find(word address, word bytes) const {
     const auto next = live_.upper_bound(address);
     if (next == live_.begin() || !std::prev(next)->second->holds(address, bytes)) return nullptr;
     return std::prev(next)->second;
+}
+
+allocation_ptr address_space::releasable(word address, std::initializer_list<memory_kind> kinds) const {
+    allocation_ptr block = find(address);
+    if (block == nullptr || block->address != address || block->is_released ||
+        std::ranges::count(kinds, block->kind) == 0) {
+        const std::string message =
+            text(hex{address}, " was freed already, or is not an allocation that this call frees");
+        report(message);
+        fail(CUDA_ERROR_INVALID_VALUE, message);
+    }
+    return block;
 }
 
 bool address_space::overlaps(word address, word bytes) const {
