@@ -33,6 +33,8 @@ add_library(kiln_test_plugin MODULE plugin/plugin.cpp)
 target_link_libraries(kiln_test_plugin PRIVATE kiln::kiln)
 target_compile_options(kiln_test_plugin PRIVATE ${KILN_WARNINGS})
 set_target_properties(kiln_test_plugin PROPERTIES CXX_VISIBILITY_PRESET hidden)
+# Without this, g++ would keep the plugin loaded for reasons of its own.
+target_compile_options(kiln_test_plugin PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
 
 add_test(NAME "misuse does not compile, and the message says what to write"
     COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/misuse/misuse.cpp

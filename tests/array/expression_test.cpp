@@ -210,3 +210,43 @@ TEST_CASE("every alignment of input and output gives the same values", "[array]"
         }
     }
 }
+
+TEST_CASE("a scalar beyond an array's type compares exactly with negative elements too", "[array]") {
+    CHECK((kiln::to_gpu<std::int8_t>({-5, 0, 5}) < -1000).to_host() == std::vector<bool>(3, false));
+    CHECK((kiln::to_gpu({-5, 0, 5}) >= -3'000'000'000LL).to_host() == std::vector<bool>(3, true));
+}
+
+TEST_CASE("parts of one expression share its reductions, and repeated slicing stays small", "[array]") {
+    const auto sums = sum(kiln::arange<int>(6).reshape({3, 2}), axis(1));
+    const auto steps = sums(slice{1}) - sums(slice{0, -1});
+    CHECK_THAT(kiln::explain(steps), test::mentions({"2 kernels, 1 temporary"}));
+    CHECK(steps.to_host() == std::vector<std::int64_t>{4, 4});
+
+    kiln::expression e = kiln::ones(41);
+    for (int i = 0; i < 40; ++i) e = e(slice{1}) + e(slice{0, -1});
+    CHECK(e.item() == 0x1p40);
+}
+
+TEST_CASE("the shape of a temporary outlives it", "[array]") {
+    const auto m = kiln::zeros({2, 3});
+    std::vector<std::int64_t> seen;
+    for (const std::int64_t extent : m.transpose().shape()) seen.push_back(extent);
+    for (const std::int64_t extent : (m + 1).shape()) seen.push_back(extent);
+    CHECK(seen == std::vector<std::int64_t>{3, 2, 2, 3});
+}
+
+TEST_CASE("results keep their operands' name for a type, and a cast to half rounds", "[array]") {
+    const auto a = kiln::ones<long long>(1);
+    kiln::expression<long long> e = a;
+    e = e + a;
+    CHECK(sum(e).to_host() == std::vector<long long>{2});
+    CHECK(kiln::astype<float>(kiln::astype<kiln::half>(kiln::full<kiln::half>(1, 2048) + 1)).item() == 2048);
+}
+
+TEST_CASE("tie is kiln's also beside the standard library's", "[array]") {
+    using std::tie;
+    auto a = kiln::zeros<int>(1);
+    auto b = kiln::ones<int>(1);
+    tie(a, b) = std::tuple{b.view(), a.view()};
+    CHECK((a.item() == 1 && b.item() == 0));
+}

@@ -1,3 +1,4 @@
+#include "support/image.hpp"
 #include "support/support.hpp"
 
 #include <array>
@@ -19,10 +20,6 @@ struct small {
 };
 
 enum class colour : std::int16_t { red = -3 };
-
-struct image {
-    kiln::gpu_array<float> pixels;
-};
 
 /// The same kernels with C++ and with C linkage, which must be checked alike.
 struct kernels {
@@ -56,11 +53,6 @@ struct kernels {
 };
 
 }  // namespace
-
-template <>
-struct kiln::kernel_argument<image> {
-    static auto convert(image& picture) { return picture.pixels.view(); }
-};
 
 TEST_CASE_METHOD(kernels, "numbers convert to the parameter's type when they fit", "[driver]") {
     scale({.grid = 1, .block = 128}, z, x, 2.0, x.size());
@@ -144,7 +136,7 @@ TEST_CASE_METHOD(kernels, "untyped memory, raw pointers and the user's own types
 
     const kiln::device_memory bytes{20};
     bytes.fill(3.0F);
-    image picture{kiln::zeros<float>(2)};
+    test::image picture{kiln::zeros<float>(2)};
     scale({.block = 2}, picture, bytes.subrange(4, 8), 2, 2);
     scale({}, z.data() + 1, picture, 1, 1);
     CHECK(z.to_host() == floats{0, 6, 0, 0});

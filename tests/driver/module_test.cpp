@@ -79,7 +79,8 @@ TEST_CASE("globals are read and written by name, whole", "[driver]") {
     )";
     const kiln::source_module module{with_globals, {.instantiate = {"&seed<double>"}}};
     const auto weights = module.get_global<float>("weights");
-    weights.set(std::vector<float>{1, 2, 3});
+    weights.set(std::vector<float>{0, 0, 0});
+    module.get_global<float>("::weights").set({1, 2, 3});
     float result = 0;
     module.get_kernel("k")({}, kiln::out(result));
     CHECK(result == 33);

@@ -2,6 +2,8 @@
 
 #include <future>
 
+#include <dlfcn.h>
+
 namespace api = kiln::detail::api;
 using ints = std::vector<int>;
 
@@ -191,12 +193,17 @@ TEST_CASE_METHOD(two_streams, "a copy to another context waits for the writer, a
 }
 
 TEST_CASE_METHOD(two_streams, "ordering holds across a plugin with its own copy of kiln", "[driver]") {
-    const auto plugin = kiln::detail::shared_library::open((test::program_folder() / "libkiln_test_plugin.so").c_str());
-    REQUIRE(plugin);
-    const auto add_one = plugin.function<void (*)(kiln::gpu_array<int>&, const kiln::gpu_array<int>&)>("add_one");
+    const std::string file = test::program_folder() / "libkiln_test_plugin.so";
+    void* const plugin = dlopen(file.c_str(), RTLD_NOW);
+    REQUIRE(plugin != nullptr);
     late(first, [&] { x += 1; });
-    add_one(y, x);
-    on(second, [&] { CHECK(all_are(y, 3)); });
+    reinterpret_cast<void (*)(kiln::gpu_array<int>&, const kiln::gpu_array<int>&)>(dlsym(plugin, "add_one"))(y, x);
+    on(second, [&] {
+        CHECK(all_are(y, 3));
+        CHECK(reinterpret_cast<CUstream (*)()>(dlsym(plugin, "current_stream"))() == second.native_handle());
+    });
+    dlclose(plugin);
+    CHECK(kiln::detail::shared_library::already_loaded(file.c_str()));  // the arrays still hold its events
 }
 
 TEST_CASE("threads share an array, and write to disjoint views of another", "[driver]") {

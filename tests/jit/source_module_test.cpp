@@ -152,3 +152,14 @@ TEST_CASE("a kernel outlives its module's handle", "[jit]") {
     k({}, kiln::out(result));
     CHECK(result == 3);
 }
+
+TEST_CASE("a launch is never checked against a header that changed after the compilation", "[jit]") {
+    const test::scratch_folder folder;
+    folder.write("real.h", "using real = float;");
+    const kiln::source_module module{"#include <real.h>\nextern \"C\" __global__ void k(real) {}",
+                                     {.include_paths = {folder.path()}}};
+    folder.write("real.h", "using real = int;");
+    CHECK_ERROR(module.get_kernel("k"), argument_error, "header has changed");
+    folder.write("real.h", "using real = float;");
+    CHECK_NOTHROW(module.get_kernel("k")({}, 0.5));
+}

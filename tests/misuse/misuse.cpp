@@ -5,9 +5,11 @@
 #ifdef MISUSE
 void misuse(kiln::gpu_array<float>& x, kiln::gpu_array<int>& i, kiln::gpu_view<const float> fixed,
             const kiln::kernel& k) {
-    i = x * 2;                    // says: write kiln::astype<T>.value
-    i = 0.5;                      // says: cast the scalar first
-    (void)max(x, 0);              // says: write maximum.a, b. for the larger of two, or max.a, axis
+    i = x * 2;        // says: write kiln::astype<T>.value
+    i = 0.5;          // says: cast the scalar first
+    (void)max(x, 0);  // says: write maximum.a, b. for the larger of two, or max.a, axis
+    (void)sum(x, 0);  // says: an axis is written axis.0.
+    using std::min;
     (void)min(x, x);              // says: write minimum.a, b.
     (void)(x & x);                // says: not defined for this element type
     fixed = 1;                    // says: const elements cannot be assigned to

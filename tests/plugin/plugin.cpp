@@ -4,3 +4,5 @@ extern "C" [[gnu::visibility("default")]] void add_one(kiln::gpu_array<int>& tar
                                                        const kiln::gpu_array<int>& source) {
     target = source + kiln::ones<int>(source.shape());
 }
+
+extern "C" [[gnu::visibility("default")]] CUstream current_stream() { return kiln::stream::current().native_handle(); }

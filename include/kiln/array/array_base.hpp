@@ -60,7 +60,8 @@ class array_base : public readable<array_base<Element, ConstElement>, std::remov
     using T = std::remove_const_t<Element>;
 
 public:
-    [[nodiscard]] const kiln::shape& shape() const noexcept { return place_.layout.shape; }
+    [[nodiscard]] const kiln::shape& shape() const& noexcept { return place_.layout.shape; }
+    [[nodiscard]] kiln::shape shape() const&& noexcept { return place_.layout.shape; }
 
     /// The distance between neighbours along each axis, in elements.
     [[nodiscard]] axis_list strides() const { return std::span{place_.layout.strides, place_.layout.rank()}; }

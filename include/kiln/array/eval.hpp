@@ -53,7 +53,7 @@ private:
 };
 
 class time_eraser final : public graph_rewriter {
-    node_ptr replace(const node& /*old*/, std::shared_ptr<node> copy) override {
+    node_ptr replace(const node_ptr& /*old*/, std::shared_ptr<node> copy) override {
         copy->time = node::always;
         return copy;
     }
@@ -86,6 +86,13 @@ template <detail::writable... Targets>
     requires(sizeof...(Targets) > 0)
 [[nodiscard]] detail::tied<Targets...> tie(Targets&&... targets) noexcept {
     return detail::tied<Targets...>{std::forward<Targets>(targets)...};
+}
+
+/// The same, where `std::tie` would otherwise be the better match.
+template <detail::writable... Targets>
+    requires(sizeof...(Targets) > 0)
+[[nodiscard]] detail::tied<Targets&...> tie(Targets&... targets) noexcept {
+    return detail::tied<Targets&...>{targets...};
 }
 
 /// An expression that reads whatever its operands' storage holds when it is evaluated, for reuse in a loop.

@@ -71,9 +71,9 @@ public:
         : on_{on}, root_{root}, preferred_{preferred} {}
 
 private:
-    [[gnu::cold]] node_ptr replace(const node& old, std::shared_ptr<node> copy) override {
+    [[gnu::cold]] node_ptr replace(const node_ptr& old, std::shared_ptr<node> copy) override {
         if (copy->is == node::form::reduce)
-            return load_node(copy->reduce(on_, *copy, &old == root_ ? preferred_ : nullptr));
+            return load_node(copy->reduce(on_, *copy, old.get() == root_ ? preferred_ : nullptr));
         if (copy->is == node::form::view) {
             window place = copy->inputs[0]->place;
             place.layout = copy->place.layout;

@@ -95,6 +95,18 @@ template <operand A>
     }
 }
 
+/// The C++ type with this code. Where one of `Operands` has that element type under another name, as `long long` may
+/// be another name for `int64_t`, it is that one.
+template <std::size_t Code, class... Operands>
+struct result_type : std::type_identity<type_of<Code>> {};
+
+template <std::size_t Code, class First, class... Rest>
+struct result_type<Code, First, Rest...> : result_type<Code, Rest...> {};
+
+template <std::size_t Code, array_like First, class... Rest>
+    requires integer<value_of<First>> && (code_of(dtype_of<value_of<First>>) == Code)
+struct result_type<Code, First, Rest...> : std::type_identity<value_of<First>> {};
+
 /// `source` as a graph of type `T`, by the casts that assignment allows.
 template <class T, operand A>
 [[nodiscard]] node_ptr assignable_as(const A& source) {
@@ -126,7 +138,8 @@ public:
     expression(const expression&) = default;
     expression& operator=(const expression&) & = default;
 
-    [[nodiscard]] const kiln::shape& shape() const noexcept { return graph_->shape(); }
+    [[nodiscard]] const kiln::shape& shape() const& noexcept { return graph_->shape(); }
+    [[nodiscard]] kiln::shape shape() const&& noexcept { return graph_->shape(); }
 
     /// An expression for part of this one, which computes only that part. The indices are those of `gpu_array`.
     template <std::convertible_to<detail::subscript>... Indices>
@@ -172,7 +185,8 @@ inline constexpr operation_types types_for = types_of(Op.rule, std::array{operan
 /// The expression `Op(operands...)`. The type records the operation and its operands, and only checks them: the
 /// value is a node, shared with every expression that is built on it.
 template <const operation& Op, class... Operands>
-class [[nodiscard]] applied : public expression<type_of<code_of(types_for<Op, Operands...>.result)>> {
+class [[nodiscard]] applied
+    : public expression<typename result_type<code_of(types_for<Op, Operands...>.result), Operands...>::type> {
     static constexpr operation_types types = types_for<Op, Operands...>;
     static_assert(Op.takes(types.computing),
                   "this operation is not defined for this element type: convert with kiln::astype<T>");

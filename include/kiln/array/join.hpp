@@ -4,9 +4,11 @@
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/makers.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <iterator>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -53,7 +55,7 @@ concept range_of_arrays = array_like<range_value<const Range>>;
 template <class Range>
 [[nodiscard]] auto joined_range(const Range& parts, const axis& axes, bool stacks) {
     std::vector<node_ptr> graphs;
-    for (const auto& part : parts) graphs.push_back(graph_of(part));
+    std::ranges::transform(parts, std::back_inserter(graphs), [](const auto& part) { return graph_of(part); });
     return gpu_array<value_of<range_value<const Range>>>{joined(std::move(graphs), axes, stacks)};
 }
 

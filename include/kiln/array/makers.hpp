@@ -70,6 +70,10 @@ template <class T>
     if (step.real() == 0) fail<argument_error>("arange's step cannot be zero");
     const bool are_integers = !start.type().is_floating() && !stop.type().is_floating() && !step.type().is_floating();
     double steps = (stop.real() - start.real()) / step.real();
+    const auto is_single = [](number value) { return value.type() != dtype_of<double>; };
+    if (!are_integers && is_single(start) && is_single(stop) && is_single(step)) {  // 1 / 0.01f is over 100 in double
+        steps = (static_cast<float>(stop.real()) - static_cast<float>(start.real())) / static_cast<float>(step.real());
+    }
     if (are_integers && start.is_negative() == stop.is_negative()) {  // doubles may not tell two large integers apart
         const bool ascends = stop.encoded().low >= start.encoded().low;
         steps = static_cast<double>(ascends ? stop.encoded().low - start.encoded().low

@@ -40,14 +40,16 @@ namespace detail {
 template <class T, class... Allowed>
 concept one_of = (std::same_as<T, Allowed> || ...);
 
+/// A bare integer is let in to be told what to write instead.
 template <class T>
-concept reduction_option = one_of<T, axis, keepdims_t>;
+concept reduction_option = one_of<T, axis, keepdims_t> || integer<T>;
 
 /// What the options of a call ask for.
 struct folding {
     template <class... Options>
     explicit folding(const shape& of, const Options&... options) : space{of} {
         static_assert((std::same_as<Options, axis> + ... + 0) <= 1, "name several axes in one argument: axis(0, 2)");
+        static_assert(!(integer<Options> || ...), "an axis is written axis(0), not 0");
         (read(options), ...);
     }
 
@@ -66,6 +68,7 @@ struct folding {
 
 private:
     void read(const axis& named) { axes = axis_mask(named, space); }
+    static void read(any_integer /*refused*/) noexcept {}
     void read(keepdims_t /*tag*/) noexcept { keeps_axes = true; }
     void read(ddof lost) noexcept { degrees = lost.value; }
 };
@@ -80,7 +83,7 @@ template <class... Options, array_like Result>
 template <const reduction& How, array_like A>
 [[nodiscard]] auto fold(const A& source, const folding& over) {
     static_assert(arithmetic<value_of<A>>, "this reduction is not defined for this element type");
-    return expression<type_of<code_of(How.result_type(dtype_of<value_of<A>>))>>{
+    return expression<typename result_type<code_of(How.result_type(dtype_of<value_of<A>>)), A>::type>{
         reduce_node(How, graph_of(source), over.axes, over.keeps_axes)};
 }
 
@@ -244,22 +247,24 @@ template <detail::array_like A, detail::array_like B>
     }
 }
 
-/// Does not compile: in NumPy the second argument is an axis, and in C++ it is a value.
-template <detail::operand A, detail::operand B>
-    requires(detail::array_like<A> || detail::array_like<B>)
-auto max(const A& a, const B& /*b*/) {
-    static_assert(detail::never<A, B>,
-                  "write maximum(a, b) for the larger of two, or max(a, axis(0)) to reduce along an axis");
-    return a;
-}
+// These do not compile: in NumPy the second argument is an axis, and in C++ it is a value. The overload for one type is
+// there to be a better match than the standard library's.
+#define KILN_REFUSE_TWO(function, advice)                                                                              \
+    template <detail::operand A, detail::operand B>                                                                    \
+        requires(detail::array_like<A> || detail::array_like<B>)                                                       \
+    auto function(const A& a, const B& /*b*/) {                                                                        \
+        static_assert(detail::never<A, B>, advice);                                                                    \
+        return a;                                                                                                      \
+    }                                                                                                                  \
+    template <detail::array_like A>                                                                                    \
+    const A& function(const A& a, const A& /*b*/) {                                                                    \
+        static_assert(detail::never<A>, advice);                                                                       \
+        return a;                                                                                                      \
+    }
 
-/// Does not compile, as `max` does not.
-template <detail::operand A, detail::operand B>
-    requires(detail::array_like<A> || detail::array_like<B>)
-auto min(const A& a, const B& /*b*/) {
-    static_assert(detail::never<A, B>,
-                  "write minimum(a, b) for the smaller of two, or min(a, axis(0)) to reduce along an axis");
-    return a;
-}
+KILN_REFUSE_TWO(max, "write maximum(a, b) for the larger of two, or max(a, axis(0)) to reduce along an axis")
+KILN_REFUSE_TWO(min, "write minimum(a, b) for the smaller of two, or min(a, axis(0)) to reduce along an axis")
+
+#undef KILN_REFUSE_TWO
 
 }  // namespace kiln

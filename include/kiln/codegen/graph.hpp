@@ -38,6 +38,15 @@ struct window {
 // NOLINTNEXTLINE(bugprone-exception-escape): one axis is never too many
 [[nodiscard]] inline window empty_window(dtype type) noexcept { return {nullptr, 0, type, row_major(0)}; }
 
+/// Whether two windows give the same element at every index of a shape of `rank` axes that both broadcast to.
+[[nodiscard]] inline bool same_elements(const window& a, const window& b, std::size_t rank) noexcept {
+    if (a.address() != b.address() || a.type != b.type) return false;
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+        if (a.layout.broadcast_stride(axis, rank) != b.layout.broadcast_stride(axis, rank)) return false;
+    }
+    return true;
+}
+
 struct node;
 using node_ptr = std::shared_ptr<const node>;
 
@@ -147,8 +156,9 @@ private:
     return made;
 }
 
-[[nodiscard]] inline node_ptr cast_node(node_ptr input, dtype type) {
-    if (input->type() == type) return input;
+/// A computed 16-bit float is really a float, so with `rounds` a cast even to its own type does something.
+[[nodiscard]] inline node_ptr cast_node(node_ptr input, dtype type, bool rounds = false) {
+    if (input->type() == type && !(rounds && type.is_float16() && input->is == node::form::apply)) return input;
     auto made = make_node(node::form::apply, type, input->place.layout);
     made->op = &cast_operation;
 

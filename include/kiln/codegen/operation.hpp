@@ -99,8 +99,9 @@ struct operation_types {
 /// Converts its operand to the node's type. Its code depends on both types, so the emitter writes it.
 inline constexpr operation cast_operation{"astype", 1, typing::conversion};
 
-/// The sign of `a - b` for an int64 and a uint64 in either order, which no one type holds both of.
+/// The sign of `a - b` where each is an int64 or a uint64, which no one type holds both of.
 inline constexpr operation order_operation{
-    "order", 2, typing::same, "$0 < 0 ? -1 : $1 < 0 ? 1 : (uint64($0) > uint64($1)) - (uint64($0) < uint64($1))"};
+    "order", 2, typing::same,
+    "($0 < 0) != ($1 < 0) ? ($0 < 0 ? -1 : 1) : (uint64($0) > uint64($1)) - (uint64($0) < uint64($1))"};
 
 }  // namespace kiln::detail

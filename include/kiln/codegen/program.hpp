@@ -15,15 +15,6 @@ inline constexpr std::size_t max_sources = 32;
 inline constexpr std::size_t max_scalars = 96;
 inline constexpr std::size_t max_results = 8;
 
-/// Whether two windows give the same element at every index of a shape of `rank` axes that both broadcast to.
-[[nodiscard]] inline bool same_elements(const window& a, const window& b, std::size_t rank) noexcept {
-    if (a.address() != b.address() || a.type != b.type) return false;
-    for (std::size_t axis = 0; axis < rank; ++axis) {
-        if (a.layout.broadcast_stride(axis, rank) != b.layout.broadcast_stride(axis, rank)) return false;
-    }
-    return true;
-}
-
 /// One statement of a kernel. It has no padding, since its bytes are part of the kernel's identity.
 struct step {
     const operation* op;

@@ -2,7 +2,9 @@
 
 #include <kiln/codegen/graph.hpp>
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <unordered_map>
@@ -16,8 +18,8 @@ class graph_rewriter {
 public:
     /// Replaces each root.
     [[gnu::cold]] void rewrite(std::span<node_ptr> roots) {
-        for (const node_ptr& root : roots) walk(root.get(), pass::count);
-        for (const node_ptr& root : roots) walk(root.get(), pass::rebuild);
+        for (const node_ptr& root : roots) walk(root, pass::count);
+        for (const node_ptr& root : roots) walk(root, pass::rebuild);
         for (node_ptr& root : roots) root = take(root.get());
     }
 
@@ -25,7 +27,7 @@ protected:
     ~graph_rewriter() = default;
 
     /// What stands for `old`. `copy` is like it, with its inputs replaced already.
-    virtual node_ptr replace(const node& old, std::shared_ptr<node> copy) = 0;
+    virtual node_ptr replace(const node_ptr& old, std::shared_ptr<node> copy) = 0;
 
     /// Whether to replace an input of a node too, and to ask about the next.
     [[nodiscard]] virtual bool enters(const node& /*old*/, std::size_t /*input*/) const noexcept { return true; }
@@ -39,29 +41,30 @@ private:
     };
 
     struct frame {
-        const node* at;
+        const node_ptr* at;
         std::size_t next_input;
     };
 
-    [[gnu::cold]] void walk(const node* root, pass doing) {
+    [[gnu::cold]] void walk(const node_ptr& root, pass doing) {
         const auto is_new = [&](const node* old) {
             record& known = records_[old];
             return doing == pass::count ? known.users++ == 0 : known.replacement == nullptr;
         };
         std::vector<frame> path;
-        if (is_new(root)) path.push_back({root, 0});
+        if (is_new(root.get())) path.push_back({&root, 0});
         while (!path.empty()) {
-            const auto [old, position] = path.back();
+            const auto [owner, position] = path.back();
+            const node* const old = owner->get();
             if (position < max_arity && old->inputs[position] != nullptr && enters(*old, position)) {
                 ++path.back().next_input;
-                if (is_new(old->inputs[position].get())) path.push_back({old->inputs[position].get(), 0});
+                if (is_new(old->inputs[position].get())) path.push_back({&old->inputs[position], 0});
                 continue;
             }
             path.pop_back();
             if (doing == pass::count) continue;
             auto copy = std::make_shared<node>(*old);
             for (std::size_t i = 0; i < position; ++i) copy->set_input(i, take(old->inputs[i].get()));
-            records_[old].replacement = replace(*old, std::move(copy));
+            records_[old].replacement = replace(*owner, std::move(copy));
         }
     }
 
@@ -88,17 +91,36 @@ private:
         return old.is == node::form::apply || (old.is == node::form::gather && input == 0);
     }
 
-    [[gnu::cold]] node_ptr replace(const node& /*old*/, std::shared_ptr<node> copy) final {
-        if (copy->is == node::form::apply) copy->place.layout.shape = after_;
-        if (copy->is == node::form::apply || copy->is == node::form::scalar) return copy;
-        if (copy->is == node::form::reduce) {
-            auto view = make_node(node::form::view, copy->type(), row_major(copy->shape()));
-            view->set_input(0, std::exchange(copy, view));
+    [[gnu::cold]] node_ptr replace(const node_ptr& old, std::shared_ptr<node> copy) final {
+        if (copy->is == node::form::scalar) return old;
+        if (copy->is == node::form::apply) {
+            copy->place.layout = {.shape = after_};
+            return merged(std::move(copy));
+        }
+        if (copy->is == node::form::reduce) {  // the old node, so that all the parts taken of it share its result
+            copy = make_node(node::form::view, old->type(), old->place.layout);
+            copy->set_input(0, old);
         }
         copy->place.layout = broadcast(copy->place.layout, before_);
-        return replace_leaf(std::move(copy));
+        return merged(replace_leaf(std::move(copy)));
     }
 
+    /// An equal node made earlier, or else this one. Without it, `e = e(slice{1}) - e(slice{0, -1})` in a loop would
+    /// double the graph each time.
+    [[gnu::cold]] node_ptr merged(node_ptr fresh) {
+        std::uint64_t hash = fresh->place.address() + reinterpret_cast<std::uintptr_t>(fresh->op);
+        for (const node_ptr& input : fresh->inputs) hash = hash * 31 + reinterpret_cast<std::uintptr_t>(input.get());
+        node_ptr& known = made_[hash];
+        const bool is_equal = known != nullptr && known->is == fresh->is && known->op == fresh->op &&
+                              known->time == fresh->time && known->place.memory == fresh->place.memory &&
+                              known->shape() == fresh->shape() &&
+                              same_elements(known->place, fresh->place, after_.size()) &&
+                              std::equal(known->inputs, known->inputs + max_arity, fresh->inputs);
+        if (!is_equal) known = std::move(fresh);
+        return known;
+    }
+
+    std::unordered_map<std::uint64_t, node_ptr> made_;
     shape before_;
     shape after_;
 };

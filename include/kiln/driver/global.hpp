@@ -5,6 +5,7 @@
 #include <kiln/driver/transfer.hpp>
 
 #include <cstddef>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string>
@@ -28,6 +29,8 @@ public:
     [[nodiscard]] std::size_t size() const noexcept { return place_.bytes / sizeof(T); }
 
     void set(const T& value) const { set(std::span<const T>{&value, 1}); }
+
+    void set(std::initializer_list<T> values) const { set(std::span{values}); }
 
     void set(std::span<const T> values) const {
         if (values.size() != size()) wrong_size(values.size_bytes());

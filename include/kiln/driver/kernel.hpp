@@ -107,7 +107,7 @@ public:
     }
 
     /// The C++ name, with namespaces and template arguments.
-    [[nodiscard]] const std::string& name() const noexcept { return state().declared.name; }
+    [[nodiscard]] std::string name() const { return state().declared.name; }
 
     [[nodiscard]] kiln::context context() const noexcept { return kiln::context{state().owner->context}; }
     [[nodiscard]] CUfunction native_handle() const noexcept { return state().function; }

@@ -79,6 +79,7 @@ private:
 
     [[nodiscard, gnu::cold]] std::string global_symbol(std::string_view name) const {
         if (const lowered_name* listed = instantiation(name)) return listed->symbol;
+        if (name.starts_with("::")) name.remove_prefix(2);
         if (name.find("::") == std::string_view::npos) return text("{}", name);
         std::string scopes;
         for (const std::string_view part : split_outside_brackets(name, ':')) {

@@ -10,7 +10,8 @@
 
 namespace kiln::detail {
 
-/// The stream of this thread's innermost `stream_scope`. Exported, so that a plugin sees its caller's scope.
+/// The stream of this thread's innermost `stream_scope`. A plugin sees its caller's scope if the program exports
+/// this, which the CMake target has it do.
 [[gnu::visibility("default")]] inline constinit thread_local const stream_ptr* scoped_stream = nullptr;
 
 /// Each device's primary context, kept from its first use to the end of the process: restarting one between two

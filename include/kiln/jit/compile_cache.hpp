@@ -87,6 +87,7 @@ public:
             }
             disk_.store(key, pack(found->code));
         }
+        if (!found->is_filled) found->code.key = key;
         found->is_filled = true;
         return {found, &found->code};
     }

@@ -34,6 +34,7 @@ struct compile_job {
 inline constexpr std::string_view nowhere = "/dev/null/";
 
 struct compiled_code {
+    std::string key;  ///< in the caches; empty if it has none
     std::string image;
     std::string log;
     std::vector<std::string> symbols;  ///< one for each name expression

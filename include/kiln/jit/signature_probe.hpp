@@ -50,10 +50,10 @@ namespace kiln::detail {
                                           text("&kiln_spelled<kiln_measured<{}>::kiln_type>", function_type)});
         if (read_probe(parameters, kernel, code->symbols[0], code->symbols[1])) return;
     } catch (const compile_error& failure) {
-        fail<argument_error>(
-            "the parameters of kernel '{}' cannot be found out. If it is extern \"C\" inside a namespace, "
-            "ask for it by its qualified name.\n{}",
-            kernel.name, failure.log());
+        fail<argument_error>("the parameters of kernel '{}' cannot be found out: {}.\n{}", kernel.name,
+                             kernel.is_mangled ? "list it in .instantiate"
+                                               : "if it is inside a namespace, ask for it by its qualified name",
+                             failure.log());
     }
     fail<argument_error>("the compiler and the driver disagree on the parameters of kernel '{}'", kernel.name);
 }

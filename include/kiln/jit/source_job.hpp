@@ -67,9 +67,11 @@ private:
     return given.c_str();
 }
 
-[[nodiscard, gnu::cold]] inline std::shared_ptr<const compiled_code>
-compile_source(std::string_view source, const compile_options& options, const toolchain& tools,
-               const std::vector<std::string>& names) {
+/// Calls `use` with the job for a source. The job points to strings that live only as long as this call.
+template <class Result>
+[[nodiscard, gnu::cold]] Result with_job(std::string_view source, const compile_options& options,
+                                         const toolchain& tools, const std::vector<std::string>& names,
+                                         Result (&use)(const compile_job&)) {
     if (options.name.find_first_of("\"\n") != std::string::npos)
         fail<argument_error>("a source's name cannot hold a quote or a line break");
     if (source.starts_with("\xef\xbb\xbf")) source.remove_prefix(3);
@@ -106,7 +108,14 @@ compile_source(std::string_view source, const compile_options& options, const to
     job.hash_includes = [](const compile_job& whole, sha256& hash) {
         return include_hasher{whole, immortal<toolkit_headers>().of(*whole.tools->nvrtc), hash}.run();
     };
-    return compile_cached(job);
+    return use(job);
+}
+
+[[nodiscard]] inline std::shared_ptr<const compiled_code> compile_source(std::string_view source,
+                                                                         const compile_options& options,
+                                                                         const toolchain& tools,
+                                                                         const std::vector<std::string>& names) {
+    return with_job(source, options, tools, names, compile_cached);
 }
 
 }  // namespace kiln::detail

@@ -24,6 +24,7 @@ public:
                                                : toolchain_for(options_.architecture, driver_version())} {
         const auto code = compile_source(source_, options_, tools_, options_.instantiate);
         log = code->log;
+        key_ = code->key;
         for (std::size_t i = 0; i < code->symbols.size(); ++i)
             instantiations_.push_back({options_.instantiate[i], code->symbols[i]});
         load(code->image);
@@ -31,12 +32,19 @@ public:
 
 private:
     void complete_signature(kernel_state& kernel, const std::string& function_type) override {
+        if (!key_.empty() && with_job(source_, options_, tools_, options_.instantiate, key_of) != key_) {
+            fail<argument_error>(
+                "a header has changed or gone since this module was compiled, so the parameters of kernel '{}' "
+                "cannot be found out. Get its kernels while the headers are in place",
+                kernel.declared.name);
+        }
         probe_signature(kernel.parameters, kernel.declared, function_type, source_, options_, tools_);
     }
 
     std::string source_;
     compile_options options_;
     toolchain tools_;
+    std::string key_;
 };
 
 }  // namespace detail

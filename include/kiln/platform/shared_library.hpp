@@ -8,6 +8,7 @@ struct HINSTANCE__;
 extern "C" {
 __declspec(dllimport) HINSTANCE__* __stdcall LoadLibraryA(const char*);
 __declspec(dllimport) HINSTANCE__* __stdcall GetModuleHandleA(const char*);
+__declspec(dllimport) int __stdcall GetModuleHandleExA(unsigned long, const char*, HINSTANCE__**);
 __declspec(dllimport) long long(__stdcall* __stdcall GetProcAddress(HINSTANCE__*, const char*))();
 __declspec(dllimport) unsigned long __stdcall GetModuleFileNameA(HINSTANCE__*, char*, unsigned long);
 }
@@ -76,5 +77,23 @@ private:
 
     void* handle_;
 };
+
+/// Keeps the library that holds `address` loaded until the process ends. Returns whether it is one.
+inline bool keep_loaded(const void* address) noexcept {
+#ifdef _WIN32
+    constexpr unsigned long pin_by_address = 0x1 | 0x4;
+    HINSTANCE__* found = nullptr;
+    return GetModuleHandleExA(pin_by_address, static_cast<const char*>(address), &found) != 0;
+#else
+    Dl_info symbol{};
+    link_map* found = nullptr;
+    return dladdr1(address, &symbol, reinterpret_cast<void**>(&found), RTLD_DL_LINKMAP) != 0 &&
+           found->l_name[0] != '\0' && dlopen(found->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) != nullptr;
+#endif
+}
+
+/// A plugin that uses kiln is never unloaded: its host's arrays and contexts come to hold deleters and kernel keys
+/// that point into it. Hidden, so that each library has its own.
+[[gnu::visibility("hidden")]] inline const bool is_in_plugin = keep_loaded(&is_in_plugin);
 
 }  // namespace kiln::detail
