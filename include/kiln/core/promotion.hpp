@@ -46,6 +46,10 @@ struct operand_type {
     dtype arrays = dtype_of<bool>;
     dtype inexact_scalars = dtype_of<bool>;
     bool integer_scalar = false;
+    // The inexact arrays go first: a half holds both int8 and uint8, but not the int16 that those two meet in.
+    for (const operand_type* each = first; each != last; ++each) {
+        if (!each->weak && each->type.is_inexact()) arrays = promote(arrays, each->type);
+    }
     for (; first != last; ++first) {
         if (!first->weak) {
             arrays = promote(arrays, first->type);
