@@ -8,6 +8,7 @@
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/gpu_view.hpp>
 #include <kiln/array/makers.hpp>
+#include <kiln/array/operation_table.hpp>
 #include <kiln/array/operations.hpp>
 #include <kiln/array/reductions.hpp>
 #include <kiln/core/errors.hpp>

@@ -50,4 +50,49 @@ template <class Wrapping, class T> __device__ inline T integer_power(T base, T e
 }
 )";
 
+inline constexpr const char* extremes = R"(
+// A NaN on either side is the answer.
+template <class T> __device__ inline T larger(T a, T b) { return a >= b || a != a ? a : b; }
+template <class T> __device__ inline T smaller(T a, T b) { return a <= b || a != a ? a : b; }
+)";
+
+inline constexpr const char* hypotenuse = R"(
+// CUDA's hypot can be a unit too large, which at the highest double is infinite.
+template <class T> __device__ inline T hypotenuse(T a, T b) {
+    const T longer = fmax(fabs(a), fabs(b)), shorter = fmin(fabs(a), fabs(b));
+    return shorter < longer * T(1e-9) ? longer : hypot(a, b);
+}
+)";
+
+inline constexpr const char* log_of_sum = R"(
+template <class T> __device__ inline T logaddexp(T a, T b) {
+    if (a == b) return a + T(0.693147180559945309417);  // also for two infinities, which have no difference
+    return fmax(a, b) + log1p(exp(-fabs(a - b)));
+}
+)";
+
+inline constexpr const char* float16_neighbour = R"(
+// Among the values of one sign, neighbours have consecutive bits.
+template <class Float16> __device__ inline float next_float16(Float16 start, Float16 goal) {
+    const float from = value_of(start), to = value_of(goal);
+    if (isnan(from) || isnan(to)) return from + to;
+    if (from == to) return to;
+    if (from == 0) return copysign(value_of(Float16{1}), to);
+    return value_of(Float16{uint16(start.bits + ((from < to) == (from > 0) ? 1 : -1))});
+}
+)";
+
+inline constexpr const char* binary_parts = R"(
+template <class T> __device__ inline T significand_of(T x) {
+    int exponent;
+    return frexp(x, &exponent);
+}
+
+template <class T> __device__ inline int exponent_of(T x) {
+    int exponent = 0;
+    if (isfinite(x)) frexp(x, &exponent);
+    return exponent;
+}
+)";
+
 }  // namespace kiln::detail::device_source

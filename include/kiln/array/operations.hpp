@@ -2,29 +2,18 @@
 
 #include <kiln/array/array_base.hpp>
 #include <kiln/array/expression.hpp>
-#include <kiln/array/operation_source.hpp>
-#include <kiln/codegen/operation.hpp>
+#include <kiln/array/operation_table.hpp>
 
+#include <bit>
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <tuple>
+#include <type_traits>
 #include <utility>
 
-// The table of element-wise operations. An entry is all that an operation needs: it defines the description that the
-// planner and the emitter work from (see `detail::operation`), and the public function.
-//
-// Each function takes arrays, views, expressions and host numbers, at least one of them not a number. It returns an
-// expression, with the values and the type that the NumPy function of its name gives.
-
-#define KILN_FUNCTION(function, count, types, ...)                                                                     \
-    namespace detail::operations {                                                                                     \
-    inline constexpr operation function{.name = #function, .arity = (count), .rule = typing::types, __VA_ARGS__};      \
-    }                                                                                                                  \
-    template <detail::operand... Operands>                                                                             \
-        requires(sizeof...(Operands) == (count) && (detail::array_like<Operands> || ...))                              \
-    [[nodiscard]] auto function(const Operands&... operands) {                                                         \
-        return detail::applied<detail::operations::function, Operands...>{operands...};                                \
-    }
-
-/// A function of floating values that CUDA has under the same name.
-#define KILN_MATH(name) KILN_FUNCTION(name, 1, floating, .code = #name "($0)")
+// What is built on the table of operations: the operators, and the functions that are not exactly one entry.
 
 #define KILN_PREFIX(symbol, name)                                                                                      \
     template <detail::array_like A>                                                                                    \
@@ -48,72 +37,8 @@
         return std::forward<A>(target);                                                                                \
     }
 
-namespace kiln {
-
 // clang-format off
-KILN_FUNCTION(add,          2, same,     .code = "$0 + $1", .on_bool = "$0 || $1", .on_integer = "$U($0) + $U($1)",
-              .on_complex = "$0 + $1")
-KILN_FUNCTION(subtract,     2, same,     .code = "$0 - $1", .on_bool = nullptr, .on_integer = "$U($0) - $U($1)",
-              .on_complex = "$0 - $1")
-KILN_FUNCTION(multiply,     2, same,     .code = "$0 * $1", .on_bool = "$0 && $1", .on_integer = "$U($0) * $U($1)",
-              .on_complex = "$0 * $1")
-KILN_FUNCTION(divide,       2, division, .code = "$0 / $1")
-KILN_FUNCTION(negative,     1, same,     .code = "-$0", .on_bool = nullptr, .on_integer = "-$U($0)")
-KILN_FUNCTION(positive,     1, same,     .code = "$0", .on_bool = nullptr)
-KILN_FUNCTION(abs,          1, same,     .code = "fabs($0)", .on_bool = "$0", .on_integer = "$0 < 0 ? -$U($0) : $U($0)")
-KILN_FUNCTION(square,       1, numeric,  .code = "$0 * $0", .on_bool = nullptr, .on_integer = "$U($0) * $U($0)")
-KILN_FUNCTION(floor_divide, 2, numeric,  .on_integer = "floored_quotient($0, $1)",
-              .on_floating = "floored_real_quotient($0, $1)", .helpers = {device_source::division})
-KILN_FUNCTION(remainder,    2, numeric,  .on_integer = "floored_remainder($0, $1)",
-              .on_floating = "floored_real_remainder($0, $1)", .helpers = {device_source::division})
-KILN_FUNCTION(fmod,         2, numeric,  .on_integer = "truncated_remainder($0, $1)",
-              .on_floating = "fmod($0, $1)", .helpers = {device_source::division})
-KILN_FUNCTION(pow,          2, numeric,  .on_integer = "integer_power<$U>($0, $1)",
-              .on_floating = "$1 == 2 ? $0 * $0 : pow($0, $1)", .helpers = {device_source::integer_power},
-              .negative_scalar_allowed = false)
-
-KILN_FUNCTION(maximum, 2, same, .code = "$0 > $1 || $0 != $0 ? $0 : $1")
-KILN_FUNCTION(minimum, 2, same, .code = "$0 < $1 || $0 != $0 ? $0 : $1")
-KILN_FUNCTION(where,   3, selection, .code = "$0 ? $1 : $2", .on_complex = "$0 ? $1 : $2")
-
-KILN_FUNCTION(equal,         2, comparison, .code = "$0 == $1")
-KILN_FUNCTION(not_equal,     2, comparison, .code = "$0 != $1")
-KILN_FUNCTION(less,          2, comparison, .code = "$0 < $1")
-KILN_FUNCTION(less_equal,    2, comparison, .code = "$0 <= $1")
-KILN_FUNCTION(greater,       2, comparison, .code = "$0 > $1")
-KILN_FUNCTION(greater_equal, 2, comparison, .code = "$0 >= $1")
-
-KILN_FUNCTION(isnan,    1, predicate, .code = "isnan($0)", .on_bool = "false", .on_integer = "false")
-KILN_FUNCTION(isinf,    1, predicate, .code = "isinf($0)", .on_bool = "false", .on_integer = "false")
-KILN_FUNCTION(isfinite, 1, predicate, .code = "isfinite($0)", .on_bool = "true", .on_integer = "true")
-
-KILN_FUNCTION(logical_and, 2, logical, .code = "$0 && $1")
-KILN_FUNCTION(logical_or,  2, logical, .code = "$0 || $1")
-KILN_FUNCTION(logical_xor, 2, logical, .code = "$0 != $1")
-KILN_FUNCTION(logical_not, 1, logical, .code = "!$0")
-
-KILN_FUNCTION(bitwise_and,         2, same,    .on_bool = "$0 & $1", .on_integer = "$0 & $1")
-KILN_FUNCTION(bitwise_or,          2, same,    .on_bool = "$0 | $1", .on_integer = "$0 | $1")
-KILN_FUNCTION(bitwise_xor,         2, same,    .on_bool = "$0 ^ $1", .on_integer = "$0 ^ $1")
-KILN_FUNCTION(bitwise_invert,      1, same,    .on_bool = "!$0", .on_integer = "~$0")
-KILN_FUNCTION(bitwise_left_shift,  2, numeric, .on_integer = "uint64($1) < 8 * sizeof($T) ? $U($0) << $1 : 0")
-KILN_FUNCTION(bitwise_right_shift, 2, numeric, .on_integer = "uint64($1) < 8 * sizeof($T) ? $0 >> $1 : $0 < 0 ? -1 : 0")
-
-KILN_FUNCTION(floor, 1, same, .code = "$0", .on_floating = "floor($0)")
-KILN_FUNCTION(ceil,  1, same, .code = "$0", .on_floating = "ceil($0)")
-KILN_FUNCTION(trunc, 1, same, .code = "$0", .on_floating = "trunc($0)")
-KILN_FUNCTION(round, 1, same, .code = "$0", .on_bool = nullptr, .on_floating = "rint($0)")
-
-KILN_MATH(sqrt)  KILN_MATH(rsqrt) KILN_MATH(cbrt)
-KILN_MATH(exp)   KILN_MATH(exp2)  KILN_MATH(expm1)
-KILN_MATH(log)   KILN_MATH(log2)  KILN_MATH(log10) KILN_MATH(log1p)
-KILN_MATH(sin)   KILN_MATH(cos)   KILN_MATH(tan)
-KILN_MATH(asin)  KILN_MATH(acos)  KILN_MATH(atan)
-KILN_MATH(sinh)  KILN_MATH(cosh)  KILN_MATH(tanh)
-KILN_MATH(asinh) KILN_MATH(acosh) KILN_MATH(atanh)
-KILN_MATH(erf)   KILN_MATH(erfc)
-KILN_FUNCTION(atan2, 2, floating, .code = "atan2($0, $1)")
-KILN_FUNCTION(hypot, 2, floating, .code = "hypot($0, $1)")
+namespace kiln {
 
 KILN_PREFIX(-, negative)
 KILN_PREFIX(+, positive)
@@ -139,12 +64,20 @@ KILN_INFIX(>,  greater)
 KILN_INFIX(>=, greater_equal)
 KILN_INFIX(&&, logical_and)
 KILN_INFIX(||, logical_or)
-    // clang-format on
 
-    /// An expression of the elements converted to `T`. A floating value is truncated toward zero to make an integer,
-    /// and the result is unspecified if that is out of range.
-    template <detail::arithmetic T, detail::array_like A>
-    [[nodiscard]] expression<T> astype(const A& source) {
+}  // namespace kiln
+// clang-format on
+
+#undef KILN_COMPOUND
+#undef KILN_INFIX
+#undef KILN_PREFIX
+
+namespace kiln {
+
+/// An expression of the elements converted to `T`. A floating value is truncated toward zero to make an integer, and
+/// the result is unspecified if that is out of range.
+template <detail::arithmetic T, detail::array_like A>
+[[nodiscard]] expression<T> astype(const A& source) {
     static_assert(detail::element<T> && detail::dtype_of<detail::value_of<A>>.kind != detail::kind::record,
                   "astype converts between numbers");
     static_assert(!detail::complex_type<detail::value_of<A>> || detail::complex_type<T> || std::same_as<T, bool>,
@@ -152,10 +85,115 @@ KILN_INFIX(||, logical_or)
     return expression<T>{detail::cast_node(graph_of(source), detail::dtype_of<T>)};
 }
 
-}  // namespace kiln
+/// An expression of the real parts of an expression.
+template <detail::array_like A>
+    requires(!detail::stored<A>)
+[[nodiscard]] auto real(const A& z) {
+    return detail::applied<detail::operations::real_part, A>{z};
+}
 
-#undef KILN_COMPOUND
-#undef KILN_INFIX
-#undef KILN_PREFIX
-#undef KILN_MATH
-#undef KILN_FUNCTION
+/// An expression of the imaginary parts of an expression, which are zeros unless it is complex.
+template <detail::array_like A>
+    requires(!detail::stored<A>)
+[[nodiscard]] auto imag(const A& z) {
+    return detail::applied<detail::operations::imaginary_part, A>{z};
+}
+
+/// An expression of the angles from the positive real axis, in radians from -pi to pi.
+template <detail::array_like A>
+[[nodiscard]] auto angle(const A& z) {
+    if constexpr (detail::complex_type<detail::value_of<A>>) {
+        const expression whole = z;
+        return kiln::atan2(kiln::imag(whole), kiln::real(whole));
+    } else {
+        return kiln::atan2(0, z);
+    }
+}
+
+/// Two expressions: significands of magnitude in [0.5, 1), and int32 powers of two. Zero, infinity and NaN are their
+/// own significands, with an exponent of 0. `kiln::tie(significand, exponent) = frexp(x)` is one kernel.
+template <detail::array_like A>
+[[nodiscard]] auto frexp(const A& x) {
+    return std::tuple{detail::applied<detail::operations::significand, A>{x},
+                      detail::applied<detail::operations::binary_exponent, A>{x}};
+}
+
+/// An expression of `x` times 2 to the power `exponent`.
+template <detail::operand A, detail::operand B>
+    requires(detail::array_like<A> || detail::array_like<B>)
+[[nodiscard]] auto ldexp(const A& x, const B& exponent) {
+    constexpr detail::dtype int64 = detail::dtype_of<std::int64_t>;
+    static_assert(detail::integer<B> || detail::promote(detail::operand_type_of<B>().type, int64) == int64,
+                  "the exponent of ldexp is an integer that int64 holds: convert with kiln::astype<int>");
+    static_assert(!std::integral<A>, "ldexp scales a floating value: write 1.0 or 1.0F for 1");
+    return detail::applied<detail::operations::scale, B, A>{exponent, x};
+}
+
+/// Two expressions: the fractional and the integral parts, both floating and with the sign of `x`.
+template <detail::array_like A>
+[[nodiscard]] auto modf(const A& x) {
+    return std::tuple{detail::applied<detail::operations::fractional_part, A>{x},
+                      detail::applied<detail::operations::integral_part, A>{x}};
+}
+
+/// What `isclose` takes for close.
+struct isclose_options {
+    double rtol = 1e-5;      ///< relative to the second operand
+    double atol = 1e-8;      ///< absolute
+    bool equal_nan = false;  ///< whether NaN is close to NaN
+};
+
+/// An expression of whether `abs(a - b) <= atol + rtol * abs(b)`. An infinity is close only to itself.
+template <detail::operand A, detail::operand B>
+    requires(detail::array_like<A> || detail::array_like<B>)
+[[nodiscard]] expression<bool> isclose(const A& a, const B& b, const isclose_options& options = {}) {
+    // Integers are compared as doubles, so that their difference cannot wrap.
+    constexpr detail::dtype compared = detail::types_for<detail::operations::equal, A, B>.computing;
+    using common = std::conditional_t<compared.is_inexact(), detail::type_of<detail::code_of(compared)>, double>;
+    const expression<common> value{detail::assignable_as<common>(a)};
+    const expression<common> wanted{detail::assignable_as<common>(b)};
+    const auto is_within = kiln::abs(value - wanted) <= options.atol + options.rtol * kiln::abs(wanted);
+    const auto is_close = (is_within && kiln::isfinite(wanted)) || value == wanted;
+    if (!options.equal_nan) return is_close;
+    return is_close || (kiln::isnan(value) && kiln::isnan(wanted));
+}
+
+/// What `nan_to_num` puts in place of each value that is not finite.
+struct nan_to_num_options {
+    double nan = 0;
+    std::optional<double> posinf = {};  ///< the type's highest finite value unless given
+    std::optional<double> neginf = {};  ///< the type's lowest finite value unless given
+};
+
+namespace detail {
+
+[[nodiscard]] constexpr double highest_finite(dtype type) noexcept {
+    if (type.is_float16()) return type.brain ? 0x1.fep127 : 0x1.ffcp15;
+    return type.size == 4 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+}
+
+}  // namespace detail
+
+/// An expression with NaN and the infinities replaced, in each part of a complex number separately.
+template <detail::array_like A>
+[[nodiscard]] expression<detail::value_of<A>> nan_to_num(const A& source, const nan_to_num_options& options = {}) {
+    using T = detail::value_of<A>;
+    expression<T> x = source;
+    if constexpr (detail::complex_type<T>) {
+        using part = expression<typename T::value_type>;
+        return detail::applied<detail::operations::from_parts, part, part>{kiln::nan_to_num(kiln::real(x), options),
+                                                                           kiln::nan_to_num(kiln::imag(x), options)};
+    } else if constexpr (detail::dtype_of<T>.is_floating()) {
+        // A 16-bit value is computed in float, and may become infinite only when it is rounded.
+        if constexpr (detail::float16_type<T>) x = astype<T>(astype<float>(x));
+        constexpr double highest = detail::highest_finite(detail::dtype_of<T>);
+        constexpr double infinity = std::numeric_limits<double>::infinity();
+        return kiln::where(x == infinity, options.posinf.value_or(highest),
+                           kiln::where(x == -infinity, options.neginf.value_or(-highest),
+                                       kiln::where(kiln::isnan(x), options.nan, x)));
+    } else {
+        return x;
+    }
+}
+
+}  // namespace kiln

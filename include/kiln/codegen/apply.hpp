@@ -61,6 +61,15 @@ struct term {
     return apply_node(op, dtype_of<bool>, signs);
 }
 
+/// The value of the integer `type` that is nearest to an integer.
+[[nodiscard]] inline number saturated(number value, dtype type) noexcept {
+    if (value.fits(type)) return value;
+    const bool is_signed = type.kind == kind::signed_integer;
+    const std::uint64_t highest = ~std::uint64_t{0} >> (64 - 8 * type.size + (is_signed ? 1 : 0));
+    if (!value.is_negative()) return number{highest};
+    return number{is_signed ? static_cast<std::int64_t>(~highest) : 0};
+}
+
 /// `types` is what `types_of` gives for the terms. Throws `argument_error` for a scalar that the operation cannot take.
 [[nodiscard, gnu::noinline]] inline node_ptr apply(const operation& op, operation_types types, std::span<term> terms) {
     if (op.rule == typing::comparison && !compare_in(types.computing, terms)) return compare_exactly(op, terms);
@@ -70,9 +79,11 @@ struct term {
     }
     node_ptr inputs[max_arity];
     for (std::size_t i = 0; i < terms.size(); ++i) {
-        const bool is_condition = op.rule == typing::logical || (op.rule == typing::selection && i == 0);
-        if (is_condition) terms[i].value = terms[i].value.converted(dtype_of<bool>);
-        inputs[i] = terms[i].take_as(is_condition ? dtype_of<bool> : types.computing);
+        const dtype wanted = input_type(op.rule, types.computing, i);
+        number& scalar = terms[i].value;
+        if (wanted.kind == kind::boolean) scalar = scalar.converted(wanted);
+        if (op.saturates_scalars && wanted.is_integer()) scalar = saturated(scalar, wanted);
+        inputs[i] = terms[i].take_as(wanted);
     }
     return apply_node(op, types.result, {inputs, terms.size()});
 }

@@ -16,10 +16,13 @@ enum class typing : std::uint8_t {
     floating,    ///< in the smallest floating type that holds it
     division,    ///< in double unless it is floating
     magnitude,   ///< computes in it and gives it, or the type of its parts if it is complex
+    joining,     ///< computes in it and gives the complex type with such parts
+    exponent,    ///< computes as `floating` does and gives int32
     predicate,   ///< computes in it and gives bool
     comparison,  ///< likewise, and is exact for integers of any two types
     logical,     ///< takes each operand as bool
     selection,   ///< takes the first operand as bool, and is `same` for the others
+    scaling,     ///< takes the first operand as int64, and is `floating` for the other
     conversion,  ///< gives a type that the caller names
 };
 
@@ -36,15 +39,18 @@ struct operation {
     const char* on_bool = code;
     const char* on_integer = code;
     const char* on_floating = code;
+    const char* on_float16 = on_floating;
     const char* on_complex = nullptr;
     const char* on_record = nullptr;
-    const char* helpers[4] = {};          ///< device functions that the code calls, each after those that it calls
-    const char* complex_helpers[4] = {};  ///< likewise, for `on_complex`
+    const char* helpers[5] = {};          ///< device functions that the code calls, each after those that it calls
+    const char* complex_helpers[5] = {};  ///< likewise, for `on_complex`
     bool negative_scalar_allowed = true;  ///< as the last operand of an integer computation
+    bool saturates_scalars = false;       ///< takes an integer scalar that does not fit as the nearest that does
 
     [[nodiscard]] constexpr const char* code_for(dtype type) const noexcept {
         if (type.kind == kind::record) return on_record;
         if (type.is_complex()) return on_complex;
+        if (type.is_float16()) return on_float16;
         return type.is_floating() ? on_floating : type.is_integer() ? on_integer : on_bool;
     }
     [[nodiscard]] constexpr bool takes(dtype type) const noexcept { return code_for(type) != nullptr; }
@@ -57,42 +63,55 @@ struct operation_types {
     dtype result;
 };
 
+/// The type that `typing::floating` computes in. NumPy takes the first floating type that holds each integer array,
+/// which for int8 with uint8 is not the one that holds their `common` type.
+[[nodiscard]] constexpr dtype floating_type(dtype common, std::span<const operand_type> operands) noexcept {
+    dtype widest = dtype_of<half>;
+    for (const operand_type& each : operands) {
+        if (each.weak || each.type.is_inexact()) return floating_for(common);
+        widest = promote(widest, floating_for(each.type));
+    }
+    return widest;
+}
+
+/// The type that `typing::comparison` computes in. The result's type does not depend on it, so integers meet a
+/// floating scalar in double, as in NumPy.
+[[nodiscard]] constexpr dtype comparing_type(dtype common, std::span<const operand_type> operands) noexcept {
+    for (const operand_type& each : operands) {
+        if (!each.weak && each.type.is_inexact()) return common;
+    }
+    return common.is_inexact() ? promote(common, dtype_of<double>) : common;
+}
+
 [[nodiscard]] constexpr operation_types types_of(typing rule, std::span<const operand_type> operands) noexcept {
-    const operand_type* const last = operands.data() + operands.size();
     for (const operand_type& each : operands) {
         if (each.type.kind == kind::record) return {each.type, each.type};
     }
-    dtype type = common_type(operands.data() + (rule == typing::selection ? 1 : 0), last);
+    if (rule == typing::selection || rule == typing::scaling) operands = operands.subspan(1);
+    dtype type = common_type(operands.data(), operands.data() + operands.size());
     switch (rule) {
     case typing::same:
     case typing::selection:
     case typing::conversion: break;
     case typing::numeric: type = type.kind == kind::boolean ? dtype_of<std::int8_t> : type; break;
-    case typing::magnitude: return {type, real_type(type)};
+    case typing::floating:
+    case typing::scaling: type = floating_type(type, operands); break;
     case typing::division: type = type.is_inexact() ? type : dtype_of<double>; break;
     case typing::logical: type = dtype_of<bool>; break;
+    case typing::magnitude: return {type, real_type(type)};
+    case typing::joining: return {type, complex_for(type)};
+    case typing::exponent: return {floating_type(type, operands), dtype_of<std::int32_t>};
     case typing::predicate: return {type, dtype_of<bool>};
-    case typing::floating:
-        // NumPy takes the first floating type that holds each operand, which for int8 with uint8 is not that of int16.
-        if (type.is_integer()) {
-            dtype widest = dtype_of<half>;
-            for (const operand_type& each : operands)
-                widest = each.weak ? widest : promote(widest, floating_for(each.type));
-            type = operands.size() > 1 && !operands[0].weak && !operands[1].weak ? widest : type;
-        }
-        type = floating_for(type);
-        break;
-    case typing::comparison:
-        // The result's type does not depend on it, so integers meet a floating scalar in double, as in NumPy.
-        if (type.is_inexact()) {
-            bool has_floating_array = false;
-            for (const operand_type& each : operands)
-                has_floating_array = has_floating_array || (!each.weak && each.type.is_inexact());
-            type = has_floating_array ? type : promote(type, dtype_of<double>);
-        }
-        return {type, dtype_of<bool>};
+    case typing::comparison: return {comparing_type(type, operands), dtype_of<bool>};
     }
     return {type, type};
+}
+
+/// The type that the operand at `position` is converted to.
+[[nodiscard]] constexpr dtype input_type(typing rule, dtype computing, std::size_t position) noexcept {
+    if (rule == typing::selection && position == 0) return dtype_of<bool>;
+    if (rule == typing::scaling && position == 0) return dtype_of<std::int64_t>;
+    return computing;
 }
 
 /// Converts its operand to the node's type. Its code depends on both types, so the emitter writes it.

@@ -136,6 +136,10 @@ template <class T> struct complex {
     __device__ friend complex operator*(complex a, complex b) {
         return complex(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
     }
+    __device__ friend complex operator*(complex a, T b) { return complex(a.re * b, a.im * b); }
+    __device__ friend complex operator-(complex a) { return complex(-a.re, -a.im); }
+    __device__ friend bool operator==(complex a, complex b) { return a.re == b.re && a.im == b.im; }
+    __device__ friend bool operator!=(complex a, complex b) { return !(a == b); }
 };
 )";
 

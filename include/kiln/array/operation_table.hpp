@@ -1,0 +1,217 @@
+#pragma once
+
+#include <kiln/array/complex_source.hpp>
+#include <kiln/array/expression.hpp>
+#include <kiln/array/operation_source.hpp>
+#include <kiln/codegen/operation.hpp>
+
+// The table of element-wise operations. An entry is all that an operation needs: it defines the description that the
+// planner and the emitter work from (see `detail::operation`), and the public function.
+//
+// Each function takes arrays, views, expressions and host numbers, at least one of them not a number. It returns an
+// expression, with the values and the type that the NumPy function of its name gives.
+
+/// An entry with no function of its own.
+#define KILN_OPERATION(entry, count, types, ...)                                                                       \
+    namespace detail::operations {                                                                                     \
+    inline constexpr operation entry{.name = #entry, .arity = (count), .rule = typing::types, __VA_ARGS__};            \
+    }
+
+#define KILN_FUNCTION(function, count, types, ...)                                                                     \
+    KILN_OPERATION(function, count, types, __VA_ARGS__)                                                                \
+    template <detail::operand... Operands>                                                                             \
+        requires(sizeof...(Operands) == (count) && (detail::array_like<Operands> || ...))                              \
+    [[nodiscard]] auto function(const Operands&... operands) {                                                         \
+        return detail::applied<detail::operations::function, Operands...>{operands...};                                \
+    }
+
+/// A function of real values that CUDA has under the same name.
+#define KILN_MATH(name) KILN_FUNCTION(name, 1, floating, .code = #name "($0)")
+
+/// One that the given helpers overload for complex values.
+#define KILN_COMPLEX_MATH(name, ...)                                                                                   \
+    KILN_FUNCTION(name, 1, floating, .code = #name "($0)", .on_complex = #name "($0)",                                 \
+                  .complex_helpers = {floating_point, __VA_ARGS__})
+
+#define KILN_COMPARISON(name, symbol, ...)                                                                             \
+    KILN_FUNCTION(name, 2, comparison, .code = "$0 " #symbol " $1", .on_complex = "$0 " #symbol " $1",                 \
+                  .complex_helpers = {__VA_ARGS__})
+
+// So that entries can name their helpers.
+namespace kiln::detail::operations {
+using namespace device_source;
+}
+
+// clang-format off
+namespace kiln {
+
+// Arithmetic. Integers wrap, and an integer divided by zero is zero.
+
+/// `a + b`, which for bools is "or".
+KILN_FUNCTION(add, 2, same, .code = "$0 + $1", .on_bool = "$0 || $1", .on_integer = "$U($0) + $U($1)",
+              .on_complex = "$0 + $1")
+/// `a - b`.
+KILN_FUNCTION(subtract, 2, same, .code = "$0 - $1", .on_bool = nullptr, .on_integer = "$U($0) - $U($1)",
+              .on_complex = "$0 - $1")
+/// `a * b`, which for bools is "and".
+KILN_FUNCTION(multiply, 2, same, .code = "$0 * $1", .on_bool = "$0 && $1", .on_integer = "$U($0) * $U($1)",
+              .on_complex = "$0 * $1")
+/// `a / b`, which for integers is a double.
+KILN_FUNCTION(divide, 2, division, .code = "$0 / $1",
+              .on_complex = "$0 / $1", .complex_helpers = {floating_point, complex_division})
+/// `-a`.
+KILN_FUNCTION(negative, 1, same, .code = "-$0", .on_bool = nullptr, .on_integer = "-$U($0)", .on_complex = "-$0")
+/// `+a`.
+KILN_FUNCTION(positive, 1, same, .code = "$0", .on_bool = nullptr, .on_complex = "$0")
+/// `a * a`.
+KILN_FUNCTION(square, 1, numeric, .code = "$0 * $0", .on_integer = "$U($0) * $U($0)", .on_complex = "$0 * $0")
+/// `1 / a` in the type of `a`, so truncated for integers.
+KILN_FUNCTION(reciprocal, 1, numeric, .code = "1 / $0", .on_integer = "$0 == 0 ? 0 : 1 / $0",
+              .on_complex = "reciprocal($0)", .complex_helpers = {floating_point, complex_division})
+/// `a * b + c`, rounded once.
+KILN_FUNCTION(fma, 3, numeric, .on_integer = "$U($0) * $U($1) + $U($2)", .on_floating = "fma($0, $1, $2)")
+/// The quotient, rounded down.
+KILN_FUNCTION(floor_divide, 2, numeric, .on_integer = "floored_quotient($0, $1)",
+              .on_floating = "floored_real_quotient($0, $1)", .helpers = {division})
+/// `a % b`, with the sign of `b`.
+KILN_FUNCTION(remainder, 2, numeric, .on_integer = "floored_remainder($0, $1)",
+              .on_floating = "floored_real_remainder($0, $1)", .helpers = {division})
+/// The remainder with the sign of `a`.
+KILN_FUNCTION(fmod, 2, numeric, .on_integer = "truncated_remainder($0, $1)", .on_floating = "fmod($0, $1)",
+              .helpers = {division})
+/// `a` to the power `b`. Throws `argument_error` for integers to a negative scalar.
+KILN_FUNCTION(pow, 2, numeric, .on_integer = "integer_power<$U>($0, $1)",
+              .on_floating = "$1 == 2 ? $0 * $0 : pow($0, $1)", .on_complex = "pow($0, $1)", .helpers = {integer_power},
+              .complex_helpers = {floating_point, complex_division, complex_exp, complex_log, complex_power},
+              .negative_scalar_allowed = false)
+
+// Signs and parts.
+
+/// The magnitude, which for a complex number is real.
+KILN_FUNCTION(abs, 1, magnitude, .code = "fabs($0)", .on_bool = "$0", .on_integer = "$0 < 0 ? -$U($0) : $U($0)",
+              .on_complex = "hypotenuse($0.re, $0.im)", .complex_helpers = {hypotenuse})
+/// The magnitude of a real number, in a floating type.
+KILN_MATH(fabs)
+/// -1, 0, 1 or NaN. For a complex number other than zero, `z / abs(z)`.
+KILN_FUNCTION(sign, 1, same, .on_integer = "($0 > 0) - ($0 < 0)", .on_floating = "isnan($0) ? $0 : ($0 > 0) - ($0 < 0)",
+              .on_complex = "sign($0)", .complex_helpers = {floating_point, complex_sign})
+/// Whether the sign is negative, as it is for -0.0.
+KILN_FUNCTION(signbit, 1, predicate, .code = "$0 < 0", .on_floating = "signbit($0)")
+/// The magnitude of `a` with the sign of `b`.
+KILN_FUNCTION(copysign, 2, floating, .code = "copysign($0, $1)")
+/// The complex conjugate.
+KILN_FUNCTION(conj, 1, numeric, .code = "$0", .on_complex = "$T($0.re, -$0.im)")
+/// The neighbour of `a` in the direction of `b`.
+KILN_FUNCTION(nextafter, 2, floating, .code = "nextafter($0, $1)", .on_float16 = "next_float16(to_$S($0), to_$S($1))",
+              .helpers = {float16_neighbour})
+
+KILN_OPERATION(real_part,       1, magnitude, .code = "$0", .on_complex = "$0.re")
+KILN_OPERATION(imaginary_part,  1, magnitude, .code = "0", .on_complex = "$0.im")
+KILN_OPERATION(from_parts,      2, joining,   .on_floating = "$R($0, $1)")
+KILN_OPERATION(integral_part,   1, floating,  .code = "trunc($0)")
+KILN_OPERATION(fractional_part, 1, floating,  .code = "copysign(isinf($0) ? 0 : $0 - trunc($0), $0)")
+KILN_OPERATION(significand,     1, floating,  .code = "significand_of($0)", .helpers = {binary_parts})
+KILN_OPERATION(binary_exponent, 1, exponent,  .code = "exponent_of($0)", .helpers = {binary_parts})
+KILN_OPERATION(scale,           2, scaling,   .code = "ldexp($1, int(max(-4096LL, min($0, 4096LL))))")
+
+// Choosing. Complex numbers are ordered by their real parts, and then by their imaginary parts.
+
+/// The larger of two, or NaN if either is.
+KILN_FUNCTION(maximum, 2, same, .code = "larger($0, $1)", .on_complex = "larger($0, $1)", .helpers = {extremes},
+              .complex_helpers = {complex_order, extremes})
+/// The smaller of two, or NaN if either is.
+KILN_FUNCTION(minimum, 2, same, .code = "smaller($0, $1)", .on_complex = "smaller($0, $1)", .helpers = {extremes},
+              .complex_helpers = {complex_order, extremes})
+/// The larger of two, and NaN only if both are.
+KILN_FUNCTION(fmax, 2, same, .code = "$0 >= $1 || $1 != $1 ? $0 : $1", .on_complex = "$0 >= $1 || $1 != $1 ? $0 : $1",
+              .complex_helpers = {complex_order})
+/// The smaller of two, and NaN only if both are.
+KILN_FUNCTION(fmin, 2, same, .code = "$0 <= $1 || $1 != $1 ? $0 : $1", .on_complex = "$0 <= $1 || $1 != $1 ? $0 : $1",
+              .complex_helpers = {complex_order})
+/// `minimum(maximum(a, low), high)`, in which an integer scalar that does not fit the type is the nearest that does.
+KILN_FUNCTION(clip, 3, same, .code = "smaller(larger($0, $1), $2)", .on_complex = "smaller(larger($0, $1), $2)",
+              .helpers = {extremes}, .complex_helpers = {complex_order, extremes}, .saturates_scalars = true)
+/// `condition != 0 ? a : b`.
+KILN_FUNCTION(where, 3, selection, .code = "$0 ? $1 : $2", .on_complex = "$0 ? $1 : $2")
+
+/// The comparisons give bool, and are exact for integers of any two types.
+KILN_COMPARISON(equal,         ==, nullptr)
+KILN_COMPARISON(not_equal,     !=, nullptr)
+KILN_COMPARISON(less,          <,  complex_order)
+KILN_COMPARISON(less_equal,    <=, complex_order)
+KILN_COMPARISON(greater,       >,  complex_order)
+KILN_COMPARISON(greater_equal, >=, complex_order)
+
+/// Whether any part is NaN.
+KILN_FUNCTION(isnan,    1, predicate, .code = "false", .on_floating = "isnan($0)",
+              .on_complex = "isnan($0.re) || isnan($0.im)")
+/// Whether any part is infinite.
+KILN_FUNCTION(isinf,    1, predicate, .code = "false", .on_floating = "isinf($0)",
+              .on_complex = "isinf($0.re) || isinf($0.im)")
+/// Whether every part is finite.
+KILN_FUNCTION(isfinite, 1, predicate, .code = "true", .on_floating = "isfinite($0)",
+              .on_complex = "isfinite($0.re) && isfinite($0.im)")
+
+/// Logic takes any value but zero as true, and computes both operands.
+KILN_FUNCTION(logical_and, 2, logical, .code = "$0 && $1")
+KILN_FUNCTION(logical_or,  2, logical, .code = "$0 || $1")
+KILN_FUNCTION(logical_xor, 2, logical, .code = "$0 != $1")
+KILN_FUNCTION(logical_not, 1, logical, .code = "!$0")
+
+/// The bits of integers and bools. A shift that is negative, or the type's width or more, shifts every bit out.
+KILN_FUNCTION(bitwise_and,         2, same,    .on_bool = "$0 & $1", .on_integer = "$0 & $1")
+KILN_FUNCTION(bitwise_or,          2, same,    .on_bool = "$0 | $1", .on_integer = "$0 | $1")
+KILN_FUNCTION(bitwise_xor,         2, same,    .on_bool = "$0 ^ $1", .on_integer = "$0 ^ $1")
+KILN_FUNCTION(bitwise_invert,      1, same,    .on_bool = "!$0", .on_integer = "~$0")
+KILN_FUNCTION(bitwise_left_shift,  2, numeric, .on_integer = "uint64($1) < 8 * sizeof($T) ? $U($0) << $1 : 0")
+KILN_FUNCTION(bitwise_right_shift, 2, numeric, .on_integer = "uint64($1) < 8 * sizeof($T) ? $0 >> $1 : $0 < 0 ? -1 : 0")
+
+/// Rounding keeps the type. `round` takes a tie to the even neighbour.
+KILN_FUNCTION(floor, 1, same, .code = "$0", .on_floating = "floor($0)")
+KILN_FUNCTION(ceil,  1, same, .code = "$0", .on_floating = "ceil($0)")
+KILN_FUNCTION(trunc, 1, same, .code = "$0", .on_floating = "trunc($0)")
+KILN_FUNCTION(round, 1, same, .on_integer = "$0", .on_floating = "rint($0)",
+              .on_complex = "$T(rint($0.re), rint($0.im))")
+
+/// The functions of <cmath>, in the smallest floating type that holds their operands. On a branch cut, the sign of a
+/// zero picks the side.
+KILN_COMPLEX_MATH(sqrt,  complex_sqrt)
+KILN_COMPLEX_MATH(exp,   complex_exp)
+KILN_COMPLEX_MATH(exp2,  complex_exp)
+KILN_COMPLEX_MATH(expm1, complex_exp)
+KILN_COMPLEX_MATH(log,   complex_log)
+KILN_COMPLEX_MATH(log2,  complex_log)
+KILN_COMPLEX_MATH(log10, complex_log)
+KILN_COMPLEX_MATH(log1p, complex_log)
+KILN_COMPLEX_MATH(sin,   complex_exp, complex_sine)
+KILN_COMPLEX_MATH(cos,   complex_exp, complex_sine)
+KILN_COMPLEX_MATH(sinh,  complex_exp, complex_sine)
+KILN_COMPLEX_MATH(cosh,  complex_exp, complex_sine)
+KILN_COMPLEX_MATH(tan,   complex_tangent)
+KILN_COMPLEX_MATH(tanh,  complex_tangent)
+KILN_COMPLEX_MATH(asin,  complex_sqrt, complex_log, complex_arcsine)
+KILN_COMPLEX_MATH(acos,  complex_sqrt, complex_log, complex_arcsine)
+KILN_COMPLEX_MATH(asinh, complex_sqrt, complex_log, complex_arcsine)
+KILN_COMPLEX_MATH(acosh, complex_sqrt, complex_log, complex_arcsine)
+KILN_COMPLEX_MATH(atan,  complex_arctangent)
+KILN_COMPLEX_MATH(atanh, complex_arctangent)
+KILN_MATH(cbrt)
+KILN_MATH(erf)
+KILN_MATH(erfc)
+KILN_MATH(lgamma)
+KILN_MATH(tgamma)
+KILN_FUNCTION(atan2, 2, floating, .code = "atan2($0, $1)")
+KILN_FUNCTION(hypot, 2, floating, .code = "hypotenuse($0, $1)", .helpers = {hypotenuse})
+/// `1 / sqrt(a)`.
+KILN_MATH(rsqrt)
+/// `log(exp(a) + exp(b))`, without overflow on the way.
+KILN_FUNCTION(logaddexp, 2, floating, .code = "logaddexp($0, $1)", .helpers = {log_of_sum})
+
+}  // namespace kiln
+// clang-format on
+
+#undef KILN_COMPARISON
+#undef KILN_COMPLEX_MATH
+#undef KILN_MATH
+#undef KILN_FUNCTION
+#undef KILN_OPERATION
