@@ -10,6 +10,9 @@ void misuse(kiln::gpu_array<float>& x, kiln::gpu_array<int>& i, kiln::gpu_view<c
     (void)max(x, 0);              // says: write maximum.a, b. for the larger of two, or max.a, axis
     (void)min(x, x);              // says: write minimum.a, b.
     (void)(x & x);                // says: not defined for this element type
+    (void)-(x > 0);               // says: not defined for this element type
+    (void)ldexp(x, x);            // says: the exponent of ldexp is an integer
+    (void)ldexp(1, i);            // says: write 1.0 or 1.0F for 1
     fixed = 1;                    // says: const elements cannot be assigned to
     k({}, std::vector<float>{});  // says: wrap host data in kiln::in, out or inout
 }
