@@ -13,6 +13,18 @@ kiln_add_tests(kiln_tests ${sources})
 target_precompile_headers(kiln_tests PRIVATE support/support.hpp)
 catch_discover_tests(kiln_tests PROPERTIES SKIP_RETURN_CODE 4 TIMEOUT 300)
 
+# NumPy's own answers, for array/conformance_test.cpp.
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+file(GLOB numpy_scripts CONFIGURE_DEPENDS array/numpy/*.py)
+set(operation_table ${PROJECT_SOURCE_DIR}/include/kiln/array/operation_table.hpp)
+add_custom_command(OUTPUT numpy.stamp
+    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/array/numpy/make_expected.py ${operation_table} numpy
+    COMMAND ${CMAKE_COMMAND} -E touch numpy.stamp
+    DEPENDS ${numpy_scripts} ${operation_table}
+    COMMENT "Recording NumPy's answers")
+add_custom_target(kiln_numpy_answers DEPENDS numpy.stamp)
+add_dependencies(kiln_tests kiln_numpy_answers)
+
 # The tests of who owns what, again under the sanitizers.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 set(CMAKE_REQUIRED_LINK_OPTIONS ${sanitizers})

@@ -73,6 +73,11 @@ TEST_CASE("bools stay bools", "[array]") {
     CHECK((~mask).to_host() == bools{false, true});
     CHECK((!to_gpu({0.0, 0.5}) || (mask && 7)).to_host() == bools{true, false});
     CHECK(sum(kiln::ones<bool>(300)).item() == 300);
+
+    auto untidy = kiln::empty<bool>(1);
+    kiln::source_module{"__global__ void set(void* to) { *static_cast<char*>(to) = 4; }"}.get_kernel("set")({}, untidy);
+    CHECK(kiln::astype<int>(untidy).item() == 1);
+    CHECK((untidy == true).item());
 }
 
 TEST_CASE("compound assignments write in place", "[array]") {
@@ -100,33 +105,4 @@ TEST_CASE("maximum and minimum keep NaN", "[array]") {
     CHECK(test::worst_error(maximum(a, b).to_host(), std::vector<float>{2, NAN, NAN}) == 0);
     CHECK(test::worst_error(minimum(a, b).to_host(), std::vector<float>{1, NAN, NAN}) == 0);
     CHECK(where(isnan(a), -1, where(isfinite(b) && !isinf(b), a, 0)).to_host() == std::vector<float>{1, -1, 0});
-}
-
-TEMPLATE_TEST_CASE("the maths functions agree with the host's", "[array]", float, double) {
-    const std::vector<TestType> host{-30.5, -2.5, -1, -0.375, 0, 0.001F, 0.5, 1, 1.5, 7.25, 80, INFINITY, NAN};
-    const auto x = to_gpu(host);
-    // CUDA documents at most 5 units in the last place for these.
-    const double bound = 5 * std::numeric_limits<TestType>::epsilon();
-    const auto check = [&](const char* name, const kiln::expression<TestType>& actual,
-                           long double (*reference)(long double)) {
-        INFO(name);
-        CHECK(test::worst_error(actual.to_host(), test::table(host.size(), [&](int i) {
-                                    return reference(host[static_cast<std::size_t>(i)]);
-                                })) <= bound);
-    };
-#define CHECK_FUNCTION(name) check(#name, name(x), name##l)
-    CHECK_FUNCTION(sqrt), CHECK_FUNCTION(cbrt), CHECK_FUNCTION(exp), CHECK_FUNCTION(exp2), CHECK_FUNCTION(expm1);
-    CHECK_FUNCTION(log), CHECK_FUNCTION(log2), CHECK_FUNCTION(log10), CHECK_FUNCTION(log1p);
-    CHECK_FUNCTION(sin), CHECK_FUNCTION(cos), CHECK_FUNCTION(tan), CHECK_FUNCTION(asin), CHECK_FUNCTION(acos),
-        CHECK_FUNCTION(atan);
-    CHECK_FUNCTION(sinh), CHECK_FUNCTION(cosh), CHECK_FUNCTION(tanh), CHECK_FUNCTION(asinh), CHECK_FUNCTION(acosh),
-        CHECK_FUNCTION(atanh);
-    CHECK_FUNCTION(erf), CHECK_FUNCTION(erfc), CHECK_FUNCTION(floor), CHECK_FUNCTION(ceil), CHECK_FUNCTION(trunc);
-    check("round", round(x), rintl);
-    check("abs", abs(+x), fabsl);
-    check("rsqrt", rsqrt(x), [](long double v) { return 1 / sqrtl(v); });
-    check("square", -square(x), [](long double v) { return -v * v; });
-    check("pow", pow(x, 1.5), [](long double v) { return powl(v, 1.5); });
-    check("atan2", atan2(x, -2), [](long double v) { return atan2l(v, -2); });
-    check("hypot", hypot(3, x), [](long double v) { return hypotl(3, v); });
 }
