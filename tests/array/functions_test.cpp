@@ -55,8 +55,9 @@ TEST_CASE("fmax and fmin skip NaN", "[array]") {
 }
 
 TEST_CASE("isclose is relative to its second operand", "[array]") {
-    const auto a = to_gpu<double>({1, 1, 0, INFINITY, INFINITY, 1e308, NAN});
-    const auto b = to_gpu<double>({1 + 9e-6, 1 + 2e-5, 9e-9, INFINITY, -INFINITY, INFINITY, NAN});
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    const auto a = to_gpu<double>({1, 1, 0, infinity, infinity, 1e308, NAN});
+    const auto b = to_gpu<double>({1 + 9e-6, 1 + 2e-5, 9e-9, infinity, -infinity, infinity, NAN});
     CHECK(isclose(a, b).to_host() == bools{true, false, true, true, false, false, false});
     CHECK(isclose(a, b, {.rtol = 1e-4, .atol = 0, .equal_nan = true}).to_host() ==
           bools{true, true, false, true, false, false, true});
