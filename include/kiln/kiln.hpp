@@ -12,6 +12,7 @@
 #include <kiln/array/index_range.hpp>
 #include <kiln/array/join.hpp>
 #include <kiln/array/makers.hpp>
+#include <kiln/array/operation_table.hpp>
 #include <kiln/array/operations.hpp>
 #include <kiln/array/printing.hpp>
 #include <kiln/array/random.hpp>

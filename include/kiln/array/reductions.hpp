@@ -247,6 +247,13 @@ template <detail::array_like A, detail::array_like B>
     }
 }
 
+/// Whether `isclose` holds everywhere, as a 0-d array.
+template <detail::operand A, detail::operand B>
+    requires(detail::array_like<A> || detail::array_like<B>)
+[[nodiscard]] gpu_array<bool> allclose(const A& a, const B& b, const isclose_options& options = {}) {
+    return kiln::all(kiln::isclose(a, b, options));
+}
+
 // These do not compile: in NumPy the second argument is an axis, and in C++ it is a value. The overload for one type is
 // there to be a better match than the standard library's.
 #define KILN_REFUSE_TWO(function, advice)                                                                              \
