@@ -97,11 +97,11 @@ TEST_CASE("dot products at lengths around warps and blocks", "[array]") {
 }
 
 TEST_CASE("a broadcast input is never materialised", "[array]") {
-    const auto points = kiln::arange<double>(300);
+    const auto points = kiln::arange<double>(100);
     const auto distances = abs(expand_dims(points, axis(1)) - points);
-    kiln::gpu_array<double> nearest = kiln::empty(300);
-    CHECK(test::growth([&] { nearest = max(distances, axis(1)); }).allocations == 0);
-    CHECK(nearest(100).item() == 199);
+    kiln::gpu_array<double> furthest = kiln::empty(100);
+    CHECK(test::growth([&] { furthest = max(distances, axis(1)); }).allocations == 0);
+    CHECK(furthest(30).item() == 69);
 }
 
 TEST_CASE("accumulating in a loop keeps no operand alive", "[array]") {

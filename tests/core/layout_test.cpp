@@ -2,14 +2,14 @@
 
 using namespace kiln::detail;
 using kiln::shape, kiln::slice;
-using positions = std::vector<std::int64_t>;
+using places = std::vector<std::int64_t>;
 
 namespace {
 
-positions positions_of(const layout& arranged) {
-    positions found{arranged.offset};
+places positions_of(const layout& arranged) {
+    places found{arranged.offset};
     for (std::size_t axis = 0; axis < arranged.rank(); ++axis) {
-        positions next;
+        places next;
         for (const std::int64_t start : found) {
             for (std::int64_t i = 0; i < arranged.shape[axis]; ++i) next.push_back(start + i * arranged.strides[axis]);
         }
@@ -45,24 +45,24 @@ TEST_CASE("shapes broadcast as in NumPy", "[core]") {
 
 TEST_CASE("slices select what Python's do", "[core]") {
     const auto of_five = [](const slice& range) { return positions_of(part(row_major(5), {range})); };
-    CHECK(of_five({}) == positions{0, 1, 2, 3, 4});
-    CHECK(of_five({1, -1}) == positions{1, 2, 3});
-    CHECK(of_five({-100, 100, 2}) == positions{0, 2, 4});
-    CHECK(of_five({.step = -1}) == positions{4, 3, 2, 1, 0});
-    CHECK(of_five({3, 0, -2}) == positions{3, 1});
-    CHECK(of_five({.stop = -100, .step = -3}) == positions{4, 1});
+    CHECK(of_five({}) == places{0, 1, 2, 3, 4});
+    CHECK(of_five({1, -1}) == places{1, 2, 3});
+    CHECK(of_five({-100, 100, 2}) == places{0, 2, 4});
+    CHECK(of_five({.step = -1}) == places{4, 3, 2, 1, 0});
+    CHECK(of_five({3, 0, -2}) == places{3, 1});
+    CHECK(of_five({.stop = -100, .step = -3}) == places{4, 1});
     CHECK(of_five({.start = -100, .step = -1}).empty());
     CHECK(of_five({3, 2}).empty());
     CHECK(of_five({.start = 5}).empty());
-    CHECK(of_five({.stop = UINT64_MAX, .step = INT64_MAX}) == positions{0});
-    CHECK(of_five({.step = INT64_MIN}) == positions{4});
+    CHECK(of_five({.stop = UINT64_MAX, .step = INT64_MAX}) == places{0});
+    CHECK(of_five({.step = INT64_MIN}) == places{4});
     CHECK_ERROR(of_five({.step = 0}), kiln::argument_error, "step");
 }
 
 TEST_CASE("indices, new axes and an ellipsis combine", "[core]") {
     const layout whole = row_major({2, 3, 4});
-    CHECK(positions_of(part(whole, {1, -1})) == positions{20, 21, 22, 23});
-    CHECK(positions_of(part(whole, {kiln::ellipsis, 2})) == positions{2, 6, 10, 14, 18, 22});
+    CHECK(positions_of(part(whole, {1, -1})) == places{20, 21, 22, 23});
+    CHECK(positions_of(part(whole, {kiln::ellipsis, 2})) == places{2, 6, 10, 14, 18, 22});
     CHECK(part(whole, {kiln::newaxis, 0, kiln::ellipsis, kiln::newaxis}).shape == shape{1, 3, 4, 1});
     CHECK(part(whole, {1, 2, 3, kiln::ellipsis}).shape == shape{});
     CHECK_ERROR(part(whole, {0, 3}), kiln::argument_error, "index 3", "axis 1", "(2, 3, 4)");
@@ -85,7 +85,7 @@ TEST_CASE("reshape gives a view exactly when strides can describe one", "[core]"
     for (const layout& from : sources) {
         for (const shape& to : targets) {
             // The only possible strides are the steps from the first element to its neighbours.
-            const positions expected = positions_of(from);
+            const places expected = positions_of(from);
             layout guess = row_major(to);
             guess.offset = from.offset;
             for (std::size_t axis = 0; axis < to.size(); ++axis) {

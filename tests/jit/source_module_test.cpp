@@ -38,7 +38,7 @@ TEST_CASE("options reach the compiler", "[jit]") {
     folder.write("with space/lib/outer.h", "#include \"inner.h\"\n");
     folder.write("with space/lib/inner.h", "#define FROM_DISK 100\n");
     CHECK(result_of("\xef\xbb\xbf#include <lib/outer.h>\r\n#include \"memory.h\"",
-                    "*out = FROM_DISK + from_memory() + A + B + T(C) + D + E;",
+                    "*out = FROM_DISK + from_memory() + A + B + (T)C + D + E;",
                     {.defines = {"A", "B=2", {"C", -4}, {"T", "unsigned char"}, {"D", "1000"}},
                      .include_paths = {folder.path("with space")},
                      .headers = {{"memory.h", "__device__ int from_memory() { return 10; }"}},
