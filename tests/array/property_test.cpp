@@ -21,7 +21,8 @@ struct strided {
             const std::int64_t stride = own < extents.size() && extents[own] != 1 ? strides[own] : 0;
             std::vector<std::size_t> next;
             for (const std::size_t start : found) {
-                for (std::int64_t i = 0; i < whole[axis]; ++i) next.push_back(start + static_cast<std::size_t>(i * stride));
+                for (std::int64_t i = 0; i < whole[axis]; ++i)
+                    next.push_back(start + static_cast<std::size_t>(i * stride));
             }
             found = next;
         }
@@ -41,7 +42,9 @@ class layouts {
 public:
     static constexpr std::int64_t capacity = 16'384;
 
-    std::int64_t below(std::int64_t limit) { return static_cast<std::int64_t>(random_() % static_cast<std::uint64_t>(limit)); }
+    std::int64_t below(std::int64_t limit) {
+        return static_cast<std::int64_t>(random_() % static_cast<std::uint64_t>(limit));
+    }
 
     std::vector<std::int64_t> extents() {
         std::vector<std::int64_t> drawn(static_cast<std::size_t>(below(4)));
@@ -81,20 +84,24 @@ private:
 
 }  // namespace
 
-TEMPLATE_TEST_CASE("random layouts give what a host loop gives", "[array]", std::uint8_t, std::uint32_t, std::uint64_t) {
+TEMPLATE_TEST_CASE("random layouts give what a host loop gives", "[array]", std::uint8_t, std::uint32_t,
+                   std::uint64_t) {
     layouts draw;
-    const auto before = test::table(layouts::capacity, [&](int) { return static_cast<TestType>(draw.below(INT64_MAX)); });
+    const auto before =
+        test::table(layouts::capacity, [&](int) { return static_cast<TestType>(draw.below(INT64_MAX)); });
     const auto original = kiln::to_gpu(before);
     for (int trial = 0; trial < 300; ++trial) {
         const std::vector<std::int64_t> extents = draw.extents();
         const strided target = draw.place(extents), a = draw.broadcastable(extents), b = draw.broadcastable(extents);
-        CAPTURE(trial, extents, target.strides, target.offset, a.extents, a.strides, a.offset, b.extents, b.strides, b.offset);
+        CAPTURE(trial, extents, target.strides, target.offset, a.extents, a.strides, a.offset, b.extents, b.strides,
+                b.offset);
         const auto to = target.places(extents), from_a = a.places(extents), from_b = b.places(extents);
 
         const auto buffer = original;  // NOLINT(performance-unnecessary-copy-initialization): views of it write
         target.of(buffer) += a.of(buffer) * 3 - b.of(buffer);
         auto expected = before;
-        for (std::size_t i = 0; i < to.size(); ++i) expected[to[i]] = static_cast<TestType>(before[to[i]] + before[from_a[i]] * 3 - before[from_b[i]]);
+        for (std::size_t i = 0; i < to.size(); ++i)
+            expected[to[i]] = static_cast<TestType>(before[to[i]] + before[from_a[i]] * 3 - before[from_b[i]]);
         REQUIRE((buffer.to_host() == expected));
 
         if (extents.empty()) continue;
@@ -104,7 +111,8 @@ TEMPLATE_TEST_CASE("random layouts give what a host loop gives", "[array]", std:
         const kiln::detail::layout results = kiln::detail::row_major(kept);
         const auto into = strided{kept, {results.strides, results.strides + kept.size()}}.places(extents);
         std::vector<std::uint64_t> sums(static_cast<std::size_t>(results.size()));
-        for (std::size_t i = 0; i < to.size(); ++i) sums[into[i]] += static_cast<TestType>(before[to[i]] ^ before[from_a[i]]);
+        for (std::size_t i = 0; i < to.size(); ++i)
+            sums[into[i]] += static_cast<TestType>(before[to[i]] ^ before[from_a[i]]);
         REQUIRE(sum(target.of(original) ^ a.of(original), kiln::axis(along)).to_host() == sums);
     }
 }

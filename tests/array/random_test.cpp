@@ -15,15 +15,17 @@ constexpr int samples = 20'000;
 /// Kolmogorov and Smirnov's statistic, scaled so that its 0.999 quantile is 1.95. `below(x)` and `up_to(x)` are the
 /// probabilities of a value under `x`, and of one not over it.
 template <class T>
-double distance_from(const kiln::expression<T>& draw, const std::function<double(double)>& up_to, const std::function<double(double)>& below = {}) {
+double distance_from(const kiln::expression<T>& draw, const std::function<double(double)>& up_to,
+                     const std::function<double(double)>& below = {}) {
     std::vector<double> values = kiln::astype<double>(draw).to_host();
     std::ranges::sort(values);
     const auto count = static_cast<double>(values.size());
     double worst = 0;
     for (auto first = values.begin(); first != values.end();) {
         const auto last = std::upper_bound(first, values.end(), *first);
-        worst = std::max({worst, std::abs(static_cast<double>(last - values.begin()) / count - up_to(*first)),
-                          std::abs(static_cast<double>(first - values.begin()) / count - (below ? below : up_to)(*first))});
+        worst =
+            std::max({worst, std::abs(static_cast<double>(last - values.begin()) / count - up_to(*first)),
+                      std::abs(static_cast<double>(first - values.begin()) / count - (below ? below : up_to)(*first))});
         first = last;
     }
     return worst * std::sqrt(count);
@@ -34,8 +36,10 @@ double normal_up_to(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; 
 }  // namespace
 
 TEST_CASE("Philox gives the known answers that its authors publish", "[array]") {
-    const kiln::source_module module{std::string{"using uint32 = unsigned; using uint64 = unsigned long long;"} + kiln::detail::device_source::philox +
-                                     "__global__ void k(random_bits* out, uint64 low, uint64 high, uint64 key) { *out = philox(low, key, high); }"};
+    const kiln::source_module module{
+        std::string{"using uint32 = unsigned; using uint64 = unsigned long long;"} +
+        kiln::detail::device_source::philox +
+        "__global__ void k(random_bits* out, uint64 low, uint64 high, uint64 key) { *out = philox(low, key, high); }"};
     using words = std::array<std::uint32_t, 4>;
     const auto philox = [&](std::uint64_t low, std::uint64_t high, std::uint64_t key) {
         std::array<words, 1> result{};
@@ -44,7 +48,8 @@ TEST_CASE("Philox gives the known answers that its authors publish", "[array]") 
     };
     CHECK(philox(0, 0, 0) == words{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8});
     CHECK(philox(~0ULL, ~0ULL, ~0ULL) == words{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd});
-    CHECK(philox(0x85a308d3'243f6a88, 0x03707344'13198a2e, 0x299f31d0'a4093822) == words{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1});
+    CHECK(philox(0x85a308d3'243f6a88, 0x03707344'13198a2e, 0x299f31d0'a4093822) ==
+          words{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1});
     CHECK(random_generator{0}.integers<std::uint64_t>(1).item() == 0xe169c58d'6627e8d5);
 }
 
@@ -78,8 +83,10 @@ TEMPLATE_TEST_CASE("real draws follow their distributions", "[array]", float, do
     random_generator generator{7};
     CHECK(distance_from(generator.uniform<TestType>(samples), [](double x) { return x; }) < 1.95);
     CHECK(distance_from(generator.uniform<TestType>(samples, -2, 6), [](double x) { return (x + 2) / 8; }) < 1.95);
-    CHECK(distance_from(generator.normal<TestType>(samples, 3, 2), [](double x) { return normal_up_to((x - 3) / 2); }) < 1.95);
-    CHECK(distance_from(generator.lognormal<TestType>(samples, 1, 0.5), [](double x) { return normal_up_to((std::log(x) - 1) * 2); }) < 1.95);
+    CHECK(distance_from(generator.normal<TestType>(samples, 3, 2), [](double x) { return normal_up_to((x - 3) / 2); }) <
+          1.95);
+    CHECK(distance_from(generator.lognormal<TestType>(samples, 1, 0.5),
+                        [](double x) { return normal_up_to((std::log(x) - 1) * 2); }) < 1.95);
     const auto series = generator.normal<TestType>(samples + 1);
     CHECK(std::abs(mean(series(slice{1}) * series(slice{.stop = -1})).item()) * std::sqrt(samples) < 3.3);
 }
@@ -93,16 +100,23 @@ TEST_CASE("16-bit uniform draws stay below one", "[array]") {
 TEST_CASE("Poisson draws follow their distribution", "[array]") {
     const double mean = GENERATE(0.3, 9.9, 10.0, 1234.5);
     std::vector<double> below{0};
-    for (int k = 0; k < 2000; ++k) below.push_back(below.back() + std::exp(k * std::log(mean) - mean - std::lgamma(k + 1)));  // NOLINT(concurrency-mt-unsafe)
-    CHECK(distance_from(random_generator{11}.poisson(samples, mean), [&](double k) { return below.at(static_cast<std::size_t>(k) + 1); },
-                        [&](double k) { return below.at(static_cast<std::size_t>(k)); }) < 1.95);
+    for (int k = 0; k < 2000; ++k)
+        below.push_back(below.back() +
+                        std::exp(k * std::log(mean) - mean - std::lgamma(k + 1)));  // NOLINT(concurrency-mt-unsafe)
+    CHECK(distance_from(
+              random_generator{11}.poisson(samples, mean),
+              [&](double k) { return below.at(static_cast<std::size_t>(k) + 1); },
+              [&](double k) { return below.at(static_cast<std::size_t>(k)); }) < 1.95);
     CHECK(max(random_generator{11}.poisson(100, 0)).item() == 0);
 }
 
 TEST_CASE("integer draws cover their range evenly", "[array]") {
     random_generator generator{5};
-    CHECK(distance_from(generator.integers<std::int8_t>(samples, -3, 4), [](double k) { return (k + 4) / 7; }, [](double k) { return (k + 3) / 7; }) < 1.95);
-    CHECK(distance_from(generator.integers<std::uint64_t>(samples, 0, 3ULL << 62), [](double k) { return k / 0x3p62; }) < 1.95);
+    CHECK(distance_from(
+              generator.integers<std::int8_t>(samples, -3, 4), [](double k) { return (k + 4) / 7; },
+              [](double k) { return (k + 3) / 7; }) < 1.95);
+    CHECK(distance_from(generator.integers<std::uint64_t>(samples, 0, 3ULL << 62),
+                        [](double k) { return k / 0x3p62; }) < 1.95);
     CHECK(max(generator.integers<std::uint8_t>(samples, 0, 256)).item() == 255);
     CHECK(min(generator.integers(10, INT64_MIN, INT64_MIN + 1)).item() == INT64_MIN);
 }

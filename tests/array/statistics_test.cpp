@@ -58,10 +58,12 @@ TEST_CASE("any, all, count_nonzero and allclose", "[array]") {
 
 TEMPLATE_TEST_CASE("argmin and argmax find the first extreme", "[array]", std::int8_t, std::uint64_t, float, double) {
     std::mt19937_64 random{4};
-    const auto values = test::table(9000, [&](int) { return static_cast<TestType>(static_cast<std::int64_t>(random() % 4000) - 2000); });
+    const auto values = test::table(
+        9000, [&](int) { return static_cast<TestType>(static_cast<std::int64_t>(random() % 4000) - 2000); });
     const auto a = to_gpu(values, {3, 3000});
     CHECK(argmin(a).item() == std::ranges::min_element(values) - values.begin());
-    CHECK(argmax(a, axis(1))(2).item() == std::max_element(values.begin() + 6000, values.end()) - values.begin() - 6000);
+    CHECK(argmax(a, axis(1))(2).item() ==
+          std::max_element(values.begin() + 6000, values.end()) - values.begin() - 6000);
     CHECK(argmin(a, axis(0)).to_host() == test::table(3000, [&](int column) {
               const auto at = [&](int row) { return values[static_cast<std::size_t>(row * 3000 + column)]; };
               return std::int64_t{std::ranges::min({0, 1, 2}, {}, at)};

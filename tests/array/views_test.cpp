@@ -22,7 +22,9 @@ kiln::gpu_array<int> counting(const shape& extents) { return kiln::astype<int>(k
 TEST_CASE("index ranges count, and take no memory", "[array]") {
     CHECK(kiln::index_range({2, 2}).to_host() == longs{0, 1, 2, 3});
     CHECK(kiln::index_range({2, 3}, axis(0)).to_host() == longs{0, 0, 0, 1, 1, 1});
-    CHECK(test::growth([] { CHECK(kiln::index_range({1LL << 30, 1LL << 30})(-1, 5).item() == (1LL << 60) - (1LL << 30) + 5); }).allocations == 1);
+    CHECK(test::growth([] {
+              CHECK(kiln::index_range({1LL << 30, 1LL << 30})(-1, 5).item() == (1LL << 60) - (1LL << 30) + 5);
+          }).allocations == 1);
     CHECK_ERROR(kiln::index_range({1LL << 32, 1LL << 32}), shape_error, "overflows");
 }
 
@@ -88,7 +90,9 @@ TEST_CASE("parts of complex numbers and fields of structs are views", "[array]")
     static_assert(std::is_same_v<decltype(real(std::as_const(z))), kiln::gpu_view<const float>>);
 
     auto particles = kiln::to_gpu<particle>({{1, 2, 3}, {4, 5, 6}});
-    CHECK(test::growth([&] { field(particles, &particle::position) += field(particles, &particle::mass); }).allocations == 0);
+    CHECK(test::growth([&] {
+              field(particles, &particle::position) += field(particles, &particle::mass);
+          }).allocations == 0);
     CHECK(particles(1).item().position == 9);
     CHECK(field(flip(particles), &particle::id).to_host() == ints{6, 3});
 }
@@ -103,7 +107,8 @@ TEST_CASE("bytes are seen as another type", "[array]") {
     CHECK_ERROR(kiln::view_as<int>(bytes(0, slice{0, 6})), shape_error, "whole number");
     CHECK_ERROR(kiln::view_as<short>(bytes.transpose()), shape_error, "contiguous");
     CHECK_ERROR(kiln::view_as<int>(bytes(0, slice{1, 5})), argument_error, "multiple of 4");
-    CHECK_ERROR(kiln::view_as<short>(bytes.reshape(16)(slice{0, 15}).reshape({5, 3})(slice{}, slice{0, 2})), shape_error, "stride of 3 bytes");
+    CHECK_ERROR(kiln::view_as<short>(bytes.reshape(16)(slice{0, 15}).reshape({5, 3})(slice{}, slice{0, 2})),
+                shape_error, "stride of 3 bytes");
 
     const kiln::device_memory untyped{8};
     untyped.fill(3);
@@ -116,7 +121,8 @@ TEST_CASE("a foreign pointer becomes a view, and its owner outlives the work on 
     const std::weak_ptr<void> watched = storage;
     int* const first = storage->data();
     CHECK(kiln::from_pointer(first, {2, 3}).to_host() == ints{0, 1, 2, 3, 4, 5});
-    CHECK(kiln::from_pointer(static_cast<const int*>(first) + 1, {2, 2}, {.strides = {{0, 2}}}).to_host() == ints{1, 3, 1, 3});
+    CHECK(kiln::from_pointer(static_cast<const int*>(first) + 1, {2, 2}, {.strides = {{0, 2}}}).to_host() ==
+          ints{1, 3, 1, 3});
     CHECK_ERROR(kiln::from_pointer(first, {2, 2}, {.strides = {{1, 1}}}), argument_error, "repeat");
     CHECK_ERROR(kiln::from_pointer(first, {2, 2}, {.strides = 1}), shape_error, "strides (1,)");
     CHECK_ERROR(kiln::from_pointer<int>(nullptr, 1), argument_error, "null");
