@@ -86,7 +86,7 @@ public:
             if (each.op != nullptr) require_code(*each.op, steps_[each.inputs[each.op->arity - 1]].type);
         }
         if (plan_.fold != nullptr) require_code(*plan_.fold, steps_[plan_.program.results[0]].type);
-        out += "\nstruct parameters {\n";
+        out += "\nstruct alignas(16) parameters {\n";
         for_each_parameter(plan_, [&](const kernel_parameter& each) { out += declaration_of(each); });
         return out += "};\n";
     }

@@ -3,6 +3,7 @@
 #include <kiln/codegen/operation.hpp>
 #include <kiln/core/layout.hpp>
 #include <kiln/core/number.hpp>
+#include <kiln/core/recycling_allocator.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -127,7 +128,7 @@ private:
 
 /// Copying a layout is several times faster than clearing one and then filling it in.
 [[nodiscard, gnu::noinline]] inline std::shared_ptr<node> make_node(node::form is, dtype type, const layout& arranged) {
-    return std::make_shared<node>(is, type, arranged);
+    return std::allocate_shared<node>(recycling_allocator<node>{}, is, type, arranged);
 }
 
 [[nodiscard, gnu::noinline]] inline node_ptr load_node(const window& place, std::uint64_t time = node::always) {

@@ -31,7 +31,7 @@ struct kernel_parameter {
 /// Calls `visit` with each parameter of a plan's kernel. Both the declaration and the launch come from this one walk,
 /// so they cannot disagree.
 template <class Visit>
-void for_each_parameter(const kernel_plan& plan, const Visit& visit) {
+[[gnu::always_inline]] inline void for_each_parameter(const kernel_plan& plan, const Visit& visit) {
     using role = parameter_role;
     constexpr dtype word = dtype_of<std::int64_t>;
     const dtype index = plan.is_wide ? word : dtype_of<std::int32_t>;
@@ -60,7 +60,8 @@ void for_each_parameter(const kernel_plan& plan, const Visit& visit) {
     for (const extra_parameter& each : plan.extras) visit({each.name, role::value, each.type, each.bits});
 }
 
-/// The bytes of a kernel's struct `parameters`. The driver launches one struct sooner than it does its members.
+/// The bytes of a kernel's struct `parameters`. That is padded to a multiple of 16 bytes: on an H100 with driver 580,
+/// launches with 40 bytes swing between 2.5 and 3.3 us, and those with 32, 48 or 64 take a steady 2.95.
 class parameter_block {
 public:
     /// `report` is the address for the kernel's errors, if it can have any.

@@ -69,7 +69,8 @@ struct kernel_plan {
 
     /// How many values the counter takes along `axis`.
     [[nodiscard]] std::int64_t steps_along(std::size_t axis) const noexcept {
-        return axis + 1 == rank ? (extents[axis] + width - 1) / width : extents[axis];
+        return axis + 1 == rank ? (extents[axis] + width - 1) >> std::countr_zero(static_cast<std::uint64_t>(width))
+                                : extents[axis];
     }
     [[nodiscard]] std::int64_t outer_count() const noexcept { return count(0, outer_rank); }
     [[nodiscard]] std::int64_t inner_count() const noexcept { return count(outer_rank, rank); }
@@ -129,7 +130,7 @@ inline void add_sources(kernel_plan& plan) noexcept {
 }
 
 [[nodiscard]] constexpr bool fits_vectors(dtype type) noexcept {
-    return std::has_single_bit(type.size) && type.size <= 16;
+    return (type.size & (type.size - 1)) == 0 && type.size <= 16;
 }
 
 [[nodiscard]] inline bool can_pack(const kernel_plan& plan, const plan_operand& operand) noexcept {
@@ -148,19 +149,17 @@ inline void add_sources(kernel_plan& plan) noexcept {
         plan.extents[plan.rank++] = 1;
     }
     const auto candidates = plan.operands.span().subspan(first_packed);
-    std::int64_t largest = 0;
+    std::uint32_t sizes = 0;  // each that fits a vector is one bit
+    bool packs = true;
     for (const plan_operand& each : candidates) {
-        const dtype type = each.place->type;
-        if (each.is != node::form::index)
-            largest = std::max<std::int64_t>(largest, fits_vectors(type) ? type.size : 16);
+        packs = packs && fits_vectors(each.place->type);
+        if (each.is != node::form::index) sizes |= each.place->type.size;
     }
-    plan.width = largest == 0 ? 4 : std::max<std::int64_t>(16 / largest, 1);
-    plan.is_packed = true;
-    for (const plan_operand& each : candidates) {
-        plan.is_packed = plan.is_packed && fits_vectors(each.place->type) && can_pack(plan, each);
-    }
+    plan.width = !packs ? 1 : sizes == 0 ? 4 : 32 >> std::bit_width(sizes);
+    for (const plan_operand& each : candidates) packs = packs && can_pack(plan, each);
+    plan.is_packed = packs;
     for (plan_operand& each : candidates) {
-        if (plan.is_packed && each.is == node::form::load)
+        if (packs && each.is == node::form::load)
             each.by = each.strides[plan.rank - 1] == 0 ? reach::repeated : reach::packed;
     }
 
@@ -185,7 +184,10 @@ public:
         words_.push_back(plan.rank | plan.outer_rank << 8 | plan.outputs << 16 | plan.operands.size() << 24 |
                          static_cast<std::uint64_t>(plan.width) << 32 | flag(plan.is_packed, 40) |
                          flag(plan.is_wide, 41) | flag(plan.folds_inner_group, 42) | plan.program.results.size() << 48);
-        for (const plan_operand& each : plan.operands) words_.push_back(static_cast<std::uint64_t>(each.by));
+        static_assert(max_results + max_sources <= 40);  // 3^40 is below 2^64
+        std::uint64_t reaches = 0;
+        for (const plan_operand& each : plan.operands) reaches = 3 * reaches + static_cast<std::uint64_t>(each.by);
+        words_.push_back(reaches);
         for (std::size_t i = 0; i < plan.outputs; ++i)
             words_.push_back(std::bit_cast<std::uint64_t>(plan.operands[i].place->type));
         for (const std::uint16_t result : plan.program.results) words_.push_back(result);
@@ -197,7 +199,7 @@ public:
     [[nodiscard]] std::span<const std::uint64_t> words() const noexcept { return {words_.begin(), words_.size()}; }
 
 private:
-    bounded_vector<std::uint64_t, 3 + 3 * max_results + max_sources + 3 * max_steps> words_;
+    bounded_vector<std::uint64_t, 4 + 2 * max_results + 3 * max_steps> words_;
 };
 
 }  // namespace kiln::detail

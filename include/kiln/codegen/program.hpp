@@ -54,6 +54,7 @@ private:
             if (earlier.at == &at) return earlier.step;
         }
         std::uint16_t inputs[max_arity] = {};
+        const std::size_t known_leaves = sources.size() + scalars.size();
         if (at.is == node::form::apply) {
             reports = reports || at.op->reports;
             for (std::size_t i = 0; i < at.op->arity && fits_; ++i) inputs[i] = number_of(*at.inputs[i]);
@@ -70,21 +71,24 @@ private:
         }
         fits_ = fits_ && !steps.full() && !visited.full();
         if (!fits_) return 0;
-        const std::uint16_t number = step_for(at, inputs);
-        visited.push_back({&at, number});
+        const bool may_repeat = sources.size() + scalars.size() == known_leaves;  // what has a new leaf is new
+        const std::uint16_t number = step_for(at, inputs, may_repeat);
+        visit& noted = visited.grow();
+        noted.at = &at;
+        noted.step = number;
         return number;
     }
 
     /// The step that computes `at` from these inputs: an earlier one, or else a new one.
-    std::uint16_t step_for(const node& at, const std::uint16_t (&inputs)[max_arity]) noexcept {
+    std::uint16_t step_for(const node& at, const std::uint16_t (&inputs)[max_arity], bool may_repeat) noexcept {
         const auto is = static_cast<std::uint16_t>(at.is);
-        std::uint16_t number = 0;
-        for (const step& known : steps) {
+        const auto number = static_cast<std::uint16_t>(steps.size());
+        for (std::uint16_t i = 0; may_repeat && i < number; ++i) {
+            const step& known = steps[i];
             if (known.inputs[0] == inputs[0] && known.op == at.op && known.is == is && known.inputs[1] == inputs[1] &&
                 known.inputs[2] == inputs[2] && known.type == at.type()) {
-                return number;
+                return i;
             }
-            ++number;
         }
         step& added = steps.grow();  // filled in place, since copying what was just written in pieces stalls the CPU
         added.op = at.op;

@@ -3,6 +3,7 @@
 #include <kiln/core/half.hpp>
 #include <kiln/core/text.hpp>
 
+#include <bit>
 #include <complex>
 #include <concepts>
 #include <cstddef>
@@ -30,7 +31,9 @@ struct dtype {
     [[nodiscard]] constexpr bool is_float16() const noexcept { return is_floating() && size == 2; }
     [[nodiscard]] constexpr bool is_complex() const noexcept { return kind == kind::complex; }
     [[nodiscard]] constexpr bool is_inexact() const noexcept { return is_floating() || is_complex(); }
-    friend constexpr bool operator==(dtype, dtype) = default;
+    friend constexpr bool operator==(dtype a, dtype b) noexcept {
+        return std::bit_cast<std::uint64_t>(a) == std::bit_cast<std::uint64_t>(b);
+    }
 };
 
 [[nodiscard]] constexpr dtype number_type(kind family, std::size_t size) noexcept {

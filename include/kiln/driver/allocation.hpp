@@ -47,6 +47,8 @@ inline void free_allocated(allocation& block) noexcept {
 }
 
 [[nodiscard]] inline CUresult try_allocate(allocation& block, std::size_t bytes, CUstream stream) {
+    // The pool would first take all that is free, and starve other processes meanwhile.
+    if (bytes > block.context->total_memory) return CUDA_ERROR_OUT_OF_MEMORY;
     CUdeviceptr address = 0;
     const CUresult code = block.context->pool != nullptr
                               ? api::cuMemAllocFromPoolAsync.attempt(&address, bytes, block.context->pool, stream)
@@ -71,9 +73,7 @@ inline void free_allocated(allocation& block) noexcept {
     std::size_t free = 0;
     std::size_t total = 0;
     api::cuMemGetInfo.attempt(&free, &total);
-    // A request beyond the address space is an invalid value to the driver, and the same problem to the user.
-    fail_call(bytes > total ? CUDA_ERROR_OUT_OF_MEMORY : code,
-              context.pool != nullptr ? "cuMemAllocFromPoolAsync" : "cuMemAlloc",
+    fail_call(code, context.pool != nullptr ? "cuMemAllocFromPoolAsync" : "cuMemAlloc",
               text(". {} bytes were requested, kiln has {} in use, and {} of the device's {} are free", bytes,
                    tallies::bytes_in_use.value(), free, total));
 }

@@ -109,6 +109,7 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
     const releaser<CUcontext> destroy;
     kiln::compute_capability capability;
     int multiprocessors = 0;
+    std::size_t total_memory = 0;
     CUmemoryPool pool = nullptr;  ///< null on a device without stream-ordered allocation
     stream_state legacy_stream{this, CU_STREAM_LEGACY};
     stream_state per_thread_stream{this, CU_STREAM_PER_THREAD, stream_lifetime::per_thread};
@@ -122,6 +123,7 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
     auto state = std::make_shared<context_state>(handle, on, release);
     const context_guard guard{handle};
     state->capability = on.compute_capability();
+    state->total_memory = on.total_memory();
     state->multiprocessors = on.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     api::cuStreamCreate(&state->reclaim_stream.handle, CU_STREAM_NON_BLOCKING);
     if (on.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0) {

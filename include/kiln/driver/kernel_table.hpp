@@ -2,19 +2,21 @@
 
 #include <kiln/driver/calls.hpp>
 
+#include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <memory>
 #include <mutex>
 #include <span>
-#include <utility>
+
 #include <vector>
 
 namespace kiln::detail {
 
 /// The kernels that kiln has generated and loaded into one context, each under the exact description that it was
-/// made from. Threads that want different kernels rarely share a lock, and none is held while compiling.
+/// made from. Finding one takes no lock, and threads that want different ones compile at the same time.
 class kernel_table {
 public:
     using key = std::span<const std::uint64_t>;
@@ -29,52 +31,60 @@ public:
     template <class Load>
     [[nodiscard]] loaded find(key description, const Load& load) {
         entry& found = entry_for(description);
-        const std::lock_guard lock{found.mutex};
-        if (found.kernel.function == nullptr) found.kernel = load();
+        if (!found.is_loaded.load(std::memory_order_acquire)) {
+            const std::lock_guard lock{found.mutex};
+            if (!found.is_loaded) found.kernel = load();
+            found.is_loaded = true;
+        }
         return found.kernel;
     }
 
     /// The context must be current and idle.
     void unload_all() {
-        for (const bucket& each : buckets_) {
-            for (const entry* at = each.first.get(); at != nullptr; at = at->next.get()) {
-                if (at->kernel.owner != nullptr) api::cuModuleUnload.attempt(at->kernel.owner);
-            }
+        for (const std::unique_ptr<entry>& each : entries_) {
+            if (each->is_loaded) api::cuModuleUnload.attempt(each->kernel.owner);
         }
     }
 
 private:
     struct entry {
         std::vector<std::uint64_t> description;
-        std::unique_ptr<entry> next;
-        std::mutex mutex;
+        entry* next = nullptr;  // in its bucket
+        std::atomic<bool> is_loaded = false;
         loaded kernel;
-    };
-
-    struct bucket {
         std::mutex mutex;
-        std::unique_ptr<entry> first;
     };
 
-    entry& entry_for(key description) {
-        std::uint64_t hash = 0;
-        for (const std::uint64_t word : description) hash = (hash ^ word) * 0x9e37'79b9'7f4a'7c15U + (hash >> 29);
-        bucket& home = buckets_[hash >> 56];
-        const std::lock_guard lock{home.mutex};
-        std::unique_ptr<entry>* link = &home.first;
-        for (; *link != nullptr; link = &(*link)->next) {
-            const std::vector<std::uint64_t>& known = (*link)->description;
-            if (known.size() == description.size() &&
-                std::memcmp(known.data(), description.data(), description.size_bytes()) == 0) {
-                return **link;
-            }
+    [[nodiscard]] static entry* search(entry* first, key description) noexcept {
+        while (first != nullptr &&
+               (first->description.size() != description.size() ||
+                std::memcmp(first->description.data(), description.data(), description.size_bytes()) != 0)) {
+            first = first->next;
         }
-        auto added = std::make_unique<entry>();
-        added->description = std::vector<std::uint64_t>(description.begin(), description.end());
-        return *(*link = std::move(added));
+        return first;
     }
 
-    bucket buckets_[256];
+    [[nodiscard]] entry& entry_for(key description) {
+        std::uint64_t hash = 0;
+        for (const std::uint64_t word : description) hash = std::rotl(hash, 7) + word;
+        std::atomic<entry*>& bucket = buckets_[hash * 0x9e37'79b9'7f4a'7c15U >> 56];
+        entry* const found = search(bucket.load(std::memory_order_acquire), description);
+        return found != nullptr ? *found : add(bucket, description);
+    }
+
+    [[nodiscard, gnu::cold, gnu::noinline]] entry& add(std::atomic<entry*>& bucket, key description) {
+        const std::lock_guard lock{adding_};
+        if (entry* const found = search(bucket, description)) return *found;
+        entry& added = *entries_.emplace_back(std::make_unique<entry>());
+        added.description = std::vector<std::uint64_t>(description.begin(), description.end());
+        added.next = bucket;
+        bucket = &added;
+        return added;
+    }
+
+    std::atomic<entry*> buckets_[256] = {};
+    std::mutex adding_;
+    std::vector<std::unique_ptr<entry>> entries_;
 };
 
 }  // namespace kiln::detail

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <new>
+
+namespace kiln::detail {
+
+/// Allocates single objects from a short list of the blocks that this thread last freed. An expression makes and drops
+/// a node for each operand and operation, and malloc would be a tenth of a small assignment's cost.
+template <class T>
+class recycling_allocator {
+public:
+    using value_type = T;
+
+    recycling_allocator() = default;
+    template <class Other>
+    recycling_allocator(const recycling_allocator<Other>& /*other*/) noexcept {}
+
+    [[nodiscard]] T* allocate(std::size_t /*one*/) {
+        spare_list& list = spares;
+        block* const found = list.first;
+        if (found == nullptr) return allocate_new();
+        list.first = found->next;
+        ++list.room;
+        return reinterpret_cast<T*>(found);
+    }
+
+    void deallocate(T* object, std::size_t /*one*/) noexcept {
+        spare_list& list = spares;
+        if (list.room == 0) return ::operator delete(object);
+        list.first = new (object) block{list.first};
+        --list.room;
+    }
+
+    friend bool operator==(recycling_allocator, recycling_allocator) = default;
+
+private:
+    struct block {
+        block* next;
+    };
+
+    /// It has no destructor, so it is still there for whatever the thread destroys last.
+    struct spare_list {
+        block* first;
+        int room;
+    };
+
+    /// Opens the list, and empties and closes it when the thread ends.
+    struct keeper {
+        keeper() noexcept { spares.room = 64; }
+        ~keeper() {
+            while (block* const found = spares.first) {
+                spares.first = found->next;
+                ::operator delete(found);
+            }
+            spares.room = 0;
+        }
+    };
+
+    [[gnu::noinline]] static T* allocate_new() {
+        thread_local const keeper opened;
+        return static_cast<T*>(::operator new(sizeof(T)));
+    }
+
+    static inline constinit thread_local spare_list spares{nullptr, 0};
+};
+
+}  // namespace kiln::detail
