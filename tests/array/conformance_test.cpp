@@ -10,29 +10,34 @@
 // Replays what numpy/make_expected.py recorded of NumPy, in the format that it describes. It works on the untyped
 // layer, so that it instantiates nothing for each operation or type.
 
-namespace kiln::detail::operations {
+namespace entries {
+
+namespace op = kiln::detail::operations;
 
 // None can be missing: the script records every entry of the table, and each that it records must be here.
 // clang-format off
-constexpr const operation* every_entry[] = {
-    &add, &subtract, &multiply, &divide, &negative, &positive, &square, &reciprocal, &fma, &floor_divide, &remainder,
-    &fmod, &pow, &abs, &fabs, &sign, &signbit, &copysign, &conj, &nextafter, &real_part, &imaginary_part, &from_parts,
-    &integral_part, &fractional_part, &significand, &binary_exponent, &scale, &maximum, &minimum, &fmax, &fmin, &clip,
-    &where, &equal, &not_equal, &less, &less_equal, &greater, &greater_equal, &isnan, &isinf, &isfinite, &logical_and,
-    &logical_or, &logical_xor, &logical_not, &bitwise_and, &bitwise_or, &bitwise_xor, &bitwise_invert,
-    &bitwise_left_shift, &bitwise_right_shift, &floor, &ceil, &trunc, &round, &sqrt, &exp, &exp2, &expm1, &log, &log2,
-    &log10, &log1p, &sin, &cos, &sinh, &cosh, &tan, &tanh, &asin, &acos, &asinh, &acosh, &atan, &atanh, &cbrt, &erf,
-    &erfc, &lgamma, &tgamma, &atan2, &hypot, &rsqrt, &logaddexp};
+constexpr const kiln::detail::operation* every_entry[] = {
+    &op::add, &op::subtract, &op::multiply, &op::divide, &op::negative, &op::positive, &op::square, &op::reciprocal,
+    &op::fma, &op::floor_divide, &op::remainder, &op::fmod, &op::pow, &op::abs, &op::fabs, &op::sign, &op::signbit,
+    &op::copysign, &op::conj, &op::nextafter, &op::real_part, &op::imaginary_part, &op::from_parts,
+    &op::integral_part, &op::fractional_part, &op::significand, &op::binary_exponent, &op::scale, &op::maximum,
+    &op::minimum, &op::fmax, &op::fmin, &op::clip, &op::where, &op::equal, &op::not_equal, &op::less, &op::less_equal,
+    &op::greater, &op::greater_equal, &op::isnan, &op::isinf, &op::isfinite, &op::logical_and, &op::logical_or,
+    &op::logical_xor, &op::logical_not, &op::bitwise_and, &op::bitwise_or, &op::bitwise_xor, &op::bitwise_invert,
+    &op::bitwise_left_shift, &op::bitwise_right_shift, &op::floor, &op::ceil, &op::trunc, &op::round, &op::sqrt,
+    &op::exp, &op::exp2, &op::expm1, &op::log, &op::log2, &op::log10, &op::log1p, &op::sin, &op::cos, &op::sinh,
+    &op::cosh, &op::tan, &op::tanh, &op::asin, &op::acos, &op::asinh, &op::acosh, &op::atan, &op::atanh, &op::cbrt,
+    &op::erf, &op::erfc, &op::lgamma, &op::tgamma, &op::atan2, &op::hypot, &op::rsqrt, &op::logaddexp};
 // clang-format on
 
-}  // namespace kiln::detail::operations
+}  // namespace entries
 
 namespace {
 
 using namespace kiln::detail;
 
 const operation& operation_named(const std::string& name) {
-    for (const operation* each : operations::every_entry) {
+    for (const operation* each : entries::every_entry) {
         if (name == each->name) return *each;
     }
     throw std::out_of_range{"add " + name + " to every_entry"};

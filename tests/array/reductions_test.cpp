@@ -64,7 +64,7 @@ TEST_CASE("a whole reduction runs at once, with its input fused", "[array]") {
     const auto x = kiln::linspace<float>(0, 1, 100'001);
     kiln::gpu_array<float> total;
     const auto counts = test::growth([&] { total = sum(x * x); });
-    CHECK(total.shape() == shape{});
+    CHECK(total.ndim() == 0);
     CHECK(counts.kernel_launches <= 2);
     CHECK(counts.bytes_in_use == sizeof(float));
     CHECK(std::abs(total.item() / (100'001.0 * 200'001 / 600'000) - 1) < 1e-6);

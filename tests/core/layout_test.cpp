@@ -64,7 +64,7 @@ TEST_CASE("indices, new axes and an ellipsis combine", "[core]") {
     CHECK(positions_of(part(whole, {1, -1})) == places{20, 21, 22, 23});
     CHECK(positions_of(part(whole, {kiln::ellipsis, 2})) == places{2, 6, 10, 14, 18, 22});
     CHECK(part(whole, {kiln::newaxis, 0, kiln::ellipsis, kiln::newaxis}).shape == shape{1, 3, 4, 1});
-    CHECK(part(whole, {1, 2, 3, kiln::ellipsis}).shape == shape{});
+    CHECK(part(whole, {1, 2, 3, kiln::ellipsis}).rank() == 0);
     CHECK_ERROR(part(whole, {0, 3}), kiln::argument_error, "index 3", "axis 1", "(2, 3, 4)");
     CHECK_ERROR(part(whole, {-3}), kiln::argument_error, "index -3");
     CHECK_ERROR(part(whole, {0, 0, 0, 0}), kiln::shape_error, "4 indices");

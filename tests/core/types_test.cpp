@@ -40,7 +40,8 @@ TEMPLATE_TEST_CASE("16-bit floats convert exactly, and round to the nearest even
         }
         if (!right) wrong.push_back(bits);
     }
-    CHECK(wrong == std::vector<std::uint32_t>{});
+    CAPTURE(wrong);
+    CHECK(wrong.empty());
     CHECK(std::isinf(float{TestType{1e300}}));
     CHECK(TestType{1e-300} == 0);
 }

@@ -40,8 +40,8 @@ TEST_CASE("a cubin and a fatbin load", "[driver][hardware]") {
 
     const std::string command = "fatbinary --create=" + folder.path("k.fatbin") +
                                 " --image3=kind=ptx,sm=75,file=" + folder.write("k.ptx", ptx());
-    if (std::system(command.c_str()) != 0)
-        SKIP("the toolkit's fatbinary is not on the path");  // NOLINT(concurrency-mt-unsafe)
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc's is safe
+    if (std::system(command.c_str()) != 0) SKIP("the toolkit's fatbinary is not on the path");
     CHECK(run(kiln::module::from_file(folder.path("k.fatbin")), "plain") == 1.5F);
 }
 

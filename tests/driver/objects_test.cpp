@@ -82,8 +82,7 @@ TEST_CASE("child: use two devices", "[.child]") {
     CHECK((y * 2).to_host() == ints{10, 6, 2});
     CHECK_ERROR(x(0) + y, kiln::argument_error, "devices 0 and 1");
 
-    const kiln::detail::context_guard as_cudaSetDevice_would{
-        second.native_handle()};  // NOLINT(readability-identifier-naming)
+    const kiln::detail::context_guard current{second.native_handle()};  // as cudaSetDevice would
     CHECK(kiln::zeros(1).context() == second);
 }
 

@@ -264,7 +264,7 @@ template <detail::operand A, detail::operand B>
         return a;                                                                                                      \
     }                                                                                                                  \
     template <detail::array_like A>                                                                                    \
-    const A& function(const A& a, const A& /*b*/) {                                                                    \
+    auto function(const A& a, const A& /*b*/) {                                                                        \
         static_assert(detail::never<A>, advice);                                                                       \
         return a;                                                                                                      \
     }

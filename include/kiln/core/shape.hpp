@@ -30,8 +30,8 @@ public:
 
     axis_list() = default;
     // Written out so that a layout is copied member by member. As one block, g++ would use a slow string instruction.
-    constexpr axis_list(const axis_list& other) noexcept
-        : size_{other.size_}, values_{other.values_} {}  // NOLINT(modernize-use-equals-default)
+    // NOLINTNEXTLINE(modernize-use-equals-default)
+    constexpr axis_list(const axis_list& other) noexcept : size_{other.size_}, values_{other.values_} {}
     axis_list& operator=(const axis_list&) = default;
     template <integer... Integers>
     axis_list(Integers... values) {

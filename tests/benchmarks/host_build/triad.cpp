@@ -5,9 +5,10 @@
 #include <cstdio>
 #include <vector>
 
-int main() {  // NOLINT(bugprone-exception-escape): as in triad.cu, an error ends the program with its message
+int main() {
     const kiln::gpu_array x = kiln::to_gpu(std::vector<float>{1, 2, 3, 4});
     const kiln::gpu_array y = kiln::to_gpu(std::vector<float>{5, 6, 7, 8});
     const kiln::gpu_array z = 2.5f * x + y;
     for (const float value : z.to_host()) std::printf("%g\n", value);
+    return 0;
 }
