@@ -8,7 +8,7 @@ function(kiln_add_tests target)
     add_dependencies(${target} kiln_test_plugin kiln_simulator)
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.cpp platform/*.cpp driver/*.cpp jit/*.cpp codegen/*.cpp array/*.cpp
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp platform/*.cpp driver/*.cpp jit/*.cpp codegen/*.cpp array/*.cpp algorithm/*.cpp
     interop/*.cpp)
 kiln_add_tests(kiln_tests ${sources})
 target_precompile_headers(kiln_tests PRIVATE support/support.hpp)

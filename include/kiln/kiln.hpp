@@ -2,6 +2,10 @@
 
 // All of kiln but the opt-in math/ and interop/.
 
+#include <kiln/algorithm/device_function.hpp>
+#include <kiln/algorithm/elementwise_kernel.hpp>
+#include <kiln/algorithm/scan.hpp>
+#include <kiln/algorithm/sort.hpp>
 #include <kiln/array/eval.hpp>
 #include <kiln/array/explain.hpp>
 #include <kiln/array/expression.hpp>

@@ -72,6 +72,9 @@ public:
 
 private:
     [[gnu::cold]] node_ptr replace(const node_ptr& old, std::shared_ptr<node> copy) override {
+        if (copy->is == node::form::operand)
+            fail<argument_error>(
+                "an operator's operands have no value on the host: write where(condition, a, b) instead of branching");
         if (copy->is == node::form::reduce)
             return load_node(copy->reduce(on_, *copy, old.get() == root_ ? preferred_ : nullptr));
         if (copy->is == node::form::view) {

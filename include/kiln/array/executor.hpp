@@ -40,6 +40,33 @@ inline void check_unchanged(const node& leaf) {
                          to_string(leaf.shape()));
 }
 
+/// CUDA source of a user's, that operations call into.
+struct user_code {
+    std::string source;
+    /// Compiles generated source behind all the user code of its plan. Only programs that have some need this.
+    std::shared_ptr<const compiled_code> (*compile)(const kernel_plan&, const std::string& generated, const toolchain&);
+};
+
+/// Compiles source of kiln's own, which includes nothing.
+[[nodiscard, gnu::cold]] inline std::shared_ptr<const compiled_code>
+compile_own(const char* name, const std::string& source, const toolchain& tools) {
+    return compile_cached({.tools = &tools,
+                           .name = name,
+                           .source = source.c_str(),
+                           .flags = {"--std=c++17", "--minimal", "--disable-warnings"}});
+}
+
+/// Loads a kernel that begins by waiting for the one before it.
+[[nodiscard, gnu::cold]] inline kernel_table::loaded
+load_kernel(const context_state& context, const compiled_code& code, const char* name, const toolchain& tools) {
+    const context_guard guard{context.handle};
+    kernel_table::loaded kernel{.owner = load_image(code.image), .starts_early = tools.architecture >= 90};
+    const CUresult found = api::cuModuleGetFunction.attempt(&kernel.function, kernel.owner, name);
+    if (found != CUDA_SUCCESS) api::cuModuleUnload.attempt(kernel.owner);
+    api::cuModuleGetFunction.check(found);
+    return kernel;
+}
+
 /// Carries out the steps of an evaluation, or only writes them down.
 class executor {
 public:
@@ -72,7 +99,8 @@ public:
         parameter_block block{plan, check != nullptr ? check->address() : 0};
         void* parameters[] = {block.data()};
 
-        bounded_vector<access, max_results + max_sources + 1> accesses;
+        bounded_vector<access, max_results + max_sources + 2> accesses;
+        if (plan.scratch != nullptr) accesses.push_back({plan.scratch, true});
         if (check != nullptr) accesses.push_back({check.get(), true});
         for (std::size_t i = 0; i < plan.operands.size(); ++i) {
             if (allocation* memory = plan.operands[i].place->memory.get())
@@ -91,16 +119,12 @@ private:
     [[nodiscard, gnu::cold, gnu::noinline]] kernel_table::loaded build(const kernel_plan& plan) const {
         const toolchain tools = toolchain_for(context->capability);
         const std::string source = plan.form->source(plan);
-        const auto code = compile_cached({.tools = &tools,
-                                          .name = plan.form->name,
-                                          .source = source.c_str(),
-                                          .flags = {"--std=c++17", "--minimal", "--disable-warnings"}});
-        const context_guard guard{context->handle};
-        kernel_table::loaded kernel{.owner = load_image(code->image), .starts_early = tools.architecture >= 90};
-        const CUresult found = api::cuModuleGetFunction.attempt(&kernel.function, kernel.owner, plan.form->name);
-        if (found != CUDA_SUCCESS) api::cuModuleUnload.attempt(kernel.owner);
-        api::cuModuleGetFunction.check(found);
-        return kernel;
+        const user_code* user = nullptr;
+        for (const step& each : plan.program.steps)
+            user = each.op != nullptr && each.op->user != nullptr ? each.op->user : user;
+        const auto code =
+            user != nullptr ? user->compile(plan, source, tools) : compile_own(plan.form->name, source, tools);
+        return load_kernel(*context, *code, plan.form->name, tools);
     }
 };
 

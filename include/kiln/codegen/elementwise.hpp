@@ -13,28 +13,20 @@ namespace kiln::detail {
     const emitter emit{plan};
     std::string outputs;
     std::string statements = emit.statements("        ");
-    std::string whole;
-    std::string partial;
+
     for (std::size_t n = 0; n < plan.outputs; ++n) {
         const dtype type = plan.operands[n].place->type;
         append(outputs, "    lanes<{}> a{};\n", stored_type_name(type), n);
         append(statements, "        a{}.lane[k] = {};\n", n, stored_form(type, text("v{}", plan.program.results[n])));
-        if (plan.is_packed) {
-            append(whole, "        store({} + c.first, a{});\n", emit.row(n), n);
-            append(partial, "        scatter({}, 1, c, a{});\n", emit.row(n), n);
-        } else {
-            append(partial, "    scatter({}, s{}_{}, c, a{});\n", emit.row(n), n, plan.rank - 1, n);
-        }
     }
-    return substitute(device_source::elementwise_kernel,
-                      {{"prelude", emit.prelude()},
-                       {"threads", block_threads},
-                       {"names", emit.parameter_names()},
-                       {"coordinates", emit.coordinates(true, "thread", "    ")},
-                       {"loads", emit.loads("    ")},
-                       {"outputs", outputs},
-                       {"statements", statements},
-                       {"stores", plan.is_packed ? emitter::by_fullness(whole, partial, "    ") : partial}});
+    return substitute(device_source::elementwise_kernel, {{"prelude", emit.prelude()},
+                                                          {"threads", block_threads},
+                                                          {"names", emit.parameter_names()},
+                                                          {"coordinates", emit.coordinates(true, "thread", "    ")},
+                                                          {"loads", emit.loads("    ")},
+                                                          {"outputs", outputs},
+                                                          {"statements", statements},
+                                                          {"stores", emit.stores("    ")}});
 }
 
 inline constexpr kernel_form elementwise_form{"kiln_elementwise", elementwise_source};

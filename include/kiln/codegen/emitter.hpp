@@ -66,7 +66,8 @@ public:
     /// The types and device functions that the kernel uses.
     [[nodiscard, gnu::cold]] std::string prelude() const {
         std::string out =
-            substitute(device_source::prelude, {{"index", plan_.is_wide ? "int64" : "int32"}, {"width", plan_.width}});
+            device_source::prelude +
+            substitute(device_source::chunks, {{"index", plan_.is_wide ? "int64" : "int32"}, {"width", plan_.width}});
         const auto require = [&](const char* part) {
             if (part != nullptr && out.find(part) == std::string::npos) out += part;
         };
@@ -110,8 +111,9 @@ public:
             append(out, "{}const index i{} = peel(i{}, d{});\n", indent, axis, first, axis);
         if (!inner_group) return out;
         append(out,
-               plan_.is_packed ? "{}const chunk c = {i{} * width, 1, extent};\n"
-                               : "{}const chunk c = {i{}, (extent + width - 1) / width, extent};\n",
+               plan_.is_packed || plan_.form->keeps_order
+                   ? "{}const chunk c = {i{} * width, 1, extent};\n"
+                   : "{}const chunk c = {i{}, (extent + width - 1) / width, extent};\n",
                indent, last - 1);
         return out;
     }
@@ -139,13 +141,29 @@ public:
         return out += by_fullness(whole, partial, indent);
     }
 
-    /// One statement for each step, for lane `k`.
-    [[nodiscard, gnu::cold]] std::string statements(std::string_view indent) const {
+    /// One statement for each step, for lane `k`; or else one for each step of the traced operator.
+    [[nodiscard, gnu::cold]] std::string statements(std::string_view indent, bool of_operator = false) const {
         std::string out;
-        for (std::size_t n = 0; n < steps_.size(); ++n) {
+        for (std::size_t n = of_operator ? 0 : plan_.operator_steps;
+             n < (of_operator ? plan_.operator_steps : steps_.size()); ++n) {
             append(out, "{}const {} v{} = {};\n", indent, value_type_name(steps_[n].type), n, expression_of(steps_[n]));
         }
         return out;
+    }
+
+    /// Writes the chunk `a<n>` of each output.
+    [[nodiscard, gnu::cold]] std::string stores(std::string_view indent) const {
+        std::string whole;
+        std::string partial;
+        for (std::size_t n = 0; n < plan_.outputs; ++n) {
+            if (plan_.is_packed) {
+                append(whole, "{}    store({} + c.first, a{});\n", indent, row(n), n);
+                append(partial, "{}    scatter({}, 1, c, a{});\n", indent, row(n), n);
+            } else {
+                append(partial, "{}scatter({}, s{}_{}, c, a{});\n", indent, row(n), n, plan_.rank - 1, n);
+            }
+        }
+        return plan_.is_packed ? by_fullness(whole, partial, indent) : partial;
     }
 
     /// The address of operand `n` at the coordinates of the axes from `first` up to `last`.
@@ -184,6 +202,7 @@ private:
     }
 
     [[nodiscard, gnu::cold]] std::string expression_of(const step& at) const {
+        if (at.form() == node::form::operand) return text(at.inputs[0] == 0 ? "left" : "right");
         if (at.form() == node::form::scalar) return text("c{}", at.inputs[0]);
         const std::size_t n = plan_.outputs + at.inputs[0];
         if (at.form() == node::form::index) return text("{} + int64(c.at(k)) * s{}_{}", row(n), n, plan_.rank - 1);

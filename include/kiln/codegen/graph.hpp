@@ -54,13 +54,14 @@ using node_ptr = std::shared_ptr<const node>;
 /// One value of an expression. Nodes never change once made, so expressions share them freely.
 struct node {
     enum class form : std::uint8_t {
-        load,    ///< the elements of `place`
-        gather,  ///< those of `place`, each moved by the first input; a second is computed first, and is the memory
-        index,   ///< the positions that `place.layout` gives, as int64, with no memory behind them
-        scalar,  ///< `value`
-        apply,   ///< `op` of the inputs
-        reduce,  ///< the input folded by `op` along `axes`, starting from `value`
-        view,    ///< the input, computed in row-major order and then seen through `place.layout`
+        load,     ///< the elements of `place`
+        gather,   ///< those of `place`, each moved by the first input; a second is computed first, and is the memory
+        index,    ///< the positions that `place.layout` gives, as int64, with no memory behind them
+        scalar,   ///< `value`
+        operand,  ///< in a traced operator, the left operand if `axes` is 0, and else the right one
+        apply,    ///< `op` of the inputs
+        reduce,   ///< the input folded by `op` along `axes`, starting from `value`
+        view,     ///< the input, computed in row-major order and then seen through `place.layout`
     };
 
     /// Computes a `reduce` node whose input is ready, in `preferred` if that is safe. Reached through the node, so

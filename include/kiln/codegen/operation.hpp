@@ -26,6 +26,9 @@ enum class typing : std::uint8_t {
     conversion,  ///< gives a type that the caller names
 };
 
+/// CUDA source of a user's. Opaque here.
+struct user_code;
+
 /// An element-wise operation: all that the library knows of it.
 ///
 /// Its code is a CUDA expression in which `$0`, `$1` and `$2` are the operands and `$R` is the result's type. `$T` is
@@ -44,6 +47,7 @@ struct operation {
     const char* on_record = nullptr;
     const char* helpers[5] = {};          ///< device functions that the code calls, each after those that it calls
     const char* complex_helpers[5] = {};  ///< likewise, for `on_complex`
+    const user_code* user = nullptr;      ///< the source that the code calls into, if that is not kiln's own
     bool reports = false;                 ///< its code writes errors to the parameter `report`
     bool negative_scalar_allowed = true;  ///< as the last operand of an integer computation
     bool saturates_scalars = false;       ///< takes an integer scalar that does not fit as the nearest that does

@@ -43,6 +43,7 @@ struct kernel_form {
     const char* name;
     std::string (*source)(const kernel_plan&);
     bool has_outer_group = false;
+    bool keeps_order = false;  ///< a chunk's lanes are adjacent even when they are not packed
 };
 
 struct kernel_plan {
@@ -61,8 +62,11 @@ struct kernel_plan {
     bool is_wide = false;  ///< its indices have 64 bits
 
     const operation* fold = nullptr;  ///< how a reduction or a scatter combines values
+    std::size_t operator_steps = 0;   ///< the steps of a traced operator, which come first
     bool folds_inner_group = false;
     bounded_vector<extra_parameter, 4> extras;  ///< the form's own parameters
+
+    allocation* scratch = nullptr;  ///< what an extra parameter points to
 
     std::int64_t grid_x = 1;
     std::int64_t grid_y = 1;
@@ -183,7 +187,8 @@ public:
         words_.push_back(reinterpret_cast<std::uintptr_t>(plan.fold));
         words_.push_back(plan.rank | plan.outer_rank << 8 | plan.outputs << 16 | plan.operands.size() << 24 |
                          static_cast<std::uint64_t>(plan.width) << 32 | flag(plan.is_packed, 40) |
-                         flag(plan.is_wide, 41) | flag(plan.folds_inner_group, 42) | plan.program.results.size() << 48);
+                         flag(plan.is_wide, 41) | flag(plan.folds_inner_group, 42) | plan.program.results.size() << 48 |
+                         plan.operator_steps << 52);
         static_assert(max_results + max_sources <= 40);  // 3^40 is below 2^64
         std::uint64_t reaches = 0;
         for (const plan_operand& each : plan.operands) reaches = 3 * reaches + static_cast<std::uint64_t>(each.by);

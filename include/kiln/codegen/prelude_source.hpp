@@ -13,15 +13,17 @@ using uint16 = unsigned short;
 using uint32 = unsigned;
 using uint64 = unsigned long long;
 
-using index = $index;
-constexpr int width = $width;
-
 // The launch lets this kernel start while the one before it drains, so this comes before any access to memory.
 __device__ inline void wait_for_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
+)";
+
+inline constexpr const char* chunks = R"(
+using index = $index;
+constexpr int width = $width;
 
 // The elements of a row that one thread handles at a time.
 struct chunk {

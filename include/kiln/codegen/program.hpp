@@ -47,6 +47,7 @@ public:
     bounded_vector<std::uint16_t, max_results> results;
     bounded_vector<visit, 2 * max_steps> visited;  ///< every node, merged or not
     bool reports = false;
+    bool takes_operands = false;  ///< whether the graphs being added may be a traced operator
 
 private:
     std::uint16_t number_of(const node& at) {
@@ -58,6 +59,9 @@ private:
         if (at.is == node::form::apply) {
             reports = reports || at.op->reports;
             for (std::size_t i = 0; i < at.op->arity && fits_; ++i) inputs[i] = number_of(*at.inputs[i]);
+        } else if (at.is == node::form::operand) {
+            fits_ = fits_ && takes_operands;
+            inputs[0] = static_cast<std::uint16_t>(at.axes);
         } else if (at.is == node::form::scalar) {
             inputs[0] = place_in(scalars, at, [](const node*) { return false; });  // equal today, different tomorrow
         } else if (at.is != node::form::reduce && at.is != node::form::view && at.inputs[1] == nullptr) {

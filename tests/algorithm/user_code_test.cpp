@@ -1,0 +1,73 @@
+#include "support/support.hpp"
+
+#include <complex>
+
+using floats = std::vector<float>;
+using kiln::to_gpu, kiln::slice, kiln::argument_error, kiln::compile_error;
+
+namespace {
+
+struct bounds {
+    float low, high;
+};
+
+}  // namespace
+
+TEST_CASE("a device function fuses into an expression", "[algorithm]") {
+    // Its names are also those of things in generated kernels.
+    const kiln::device_function<float(float, int)> power{"load", R"(
+        #include <cstdint>
+        constexpr int width = 1;
+        __device__ float load(float x, std::int32_t n) { return n == 0 ? width : x * load(x, n - 1); })"};
+    const kiln::device_function<std::complex<float>(std::complex<float>)> swapped{
+        "swapped", "__device__ float2 swapped(float2 z) { return {z.y, z.x}; }"};
+    const auto x = to_gpu({1.0F, 2.0F});
+    CHECK(test::growth([&] {
+              CHECK((power(x + 1, 3) - power(2, kiln::astype<int>(x))).to_host() == floats{6, 23});
+          }).kernel_launches == 1);
+    CHECK(imag(swapped(x)).to_host() == floats{1, 2});
+}
+
+TEST_CASE("one reduction gives the minimum and the maximum in a struct", "[algorithm]") {
+    const char* source = R"(
+        struct bounds { float low, high; };
+        __device__ bounds around(float x) { return {x, x}; }
+        __device__ bounds both(bounds a, bounds b) { return {fminf(a.low, b.low), fmaxf(a.high, b.high)}; })";
+    const kiln::device_function<bounds(float)> around{"around", source};
+    const kiln::device_function<bounds(bounds, bounds)> both{"both", source};
+    const bounds found =
+        reduce(around(abs(kiln::arange<float>(-1000, 9000)) - 5), bounds{INFINITY, -INFINITY}, both).item();
+    CHECK((found.low == -5 && found.high == 8994));
+}
+
+TEST_CASE("an error in a device function points at the user's line", "[algorithm]") {
+    const auto x = kiln::ones<float>(1);
+    const kiln::device_function<float(float)> broken{"broken", "__device__ float broken(float x) {\n    return y;\n}"};
+    CHECK_ERROR(broken(x).item(), compile_error, "broken(2): error");
+    const kiln::device_function<bounds(float)> narrow{"narrow", "__device__ char2 narrow(float) { return {}; }"};
+    CHECK_ERROR(narrow(x).item(), compile_error, "different sizes");
+    CHECK_ERROR((kiln::device_function<float(float)>{"", ""}), argument_error, "name");
+}
+
+TEST_CASE("an elementwise kernel runs its statement for each position, or for a slice", "[algorithm]") {
+    const kiln::elementwise_kernel combine{"float a, const float* x, float b, const float* y, float* z",
+                                           "z[i] = twice(a) * x[i] + b * y[i]",
+                                           "__device__ float twice(float x) { return 2 * x; }"};
+    const auto x = kiln::arange<float>(1000);
+    const auto y = kiln::ones<float>(1000);
+    auto z = kiln::empty_like(x);
+    combine(2.5, x, 6, y, z);
+    CHECK(z.to_host() == test::table(1000, [](int i) { return 5.0F * static_cast<float>(i) + 6; }));
+
+    for (const slice& range : {slice{5, 900}, slice{-10}, slice{990, 3, -7}, slice{4, 4}}) {
+        auto expected = kiln::zeros_like(z);
+        expected(range) = x(range) + 1;
+        z = 0;
+        combine(range, 0.5, x, 1, y, z);
+        CHECK(z.to_host() == expected.to_host());
+    }
+    CHECK_ERROR(combine(1, x, 1, y), argument_error, "takes 5", "given 4");
+    CHECK_ERROR(combine(1, x, 1, y, kiln::empty(1000)), argument_error, "argument 5", "double");
+    CHECK_ERROR((kiln::elementwise_kernel{"float* z", "z[i] = 1;\nz[i] = nothing"}), compile_error,
+                "statement(2): error");
+}
