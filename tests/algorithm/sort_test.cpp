@@ -21,7 +21,8 @@ TEMPLATE_TEST_CASE("sort and argsort agree with a stable sort on the host", "[al
         });
         auto order = test::table(length, [](int i) { return std::int64_t{i}; });
         const auto value_at = [&](std::int64_t i) { return values[static_cast<std::size_t>(i)]; };
-        std::ranges::stable_sort(order, [&](std::int64_t a, std::int64_t b) {
+        std::ranges::sort(order, [&](std::int64_t a, std::int64_t b) {
+            if (value_at(a) == value_at(b)) return a < b;
             return descending ? value_at(b) < value_at(a) : value_at(a) < value_at(b);
         });
         const auto x = to_gpu(values);

@@ -57,6 +57,8 @@ TEST_CASE("makers fill as NumPy's do", "[array]") {
     CHECK(kiln::arange<int>(3, 3).size() == 0);
     CHECK(kiln::arange(0.0F, 1.0F, 0.01F).size() == 100);
     CHECK(kiln::arange(0.0F, 0.3F, 0.1F).size() == 3);
+    CHECK(kiln::arange(1e308, 1.5e308, 1e308).item() == 1e308);
+    CHECK(kiln::arange(0.0, 1.0, INFINITY).item() == 0);
     CHECK(kiln::arange(INT64_MAX - 2, INT64_MAX).to_host() == std::vector<std::int64_t>{INT64_MAX - 2, INT64_MAX - 1});
     CHECK(kiln::arange(1, 1.3, 0.1).to_host() == std::vector<double>{1, 1.1, 1.2000000000000002, 1.3000000000000003});
     CHECK(kiln::linspace(-1, 1, 7).to_host() == std::vector<double>{-1, -0.6666666666666667, -0.33333333333333337, 0,

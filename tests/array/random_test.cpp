@@ -50,7 +50,7 @@ TEST_CASE("Philox gives the known answers that its authors publish", "[array]") 
     CHECK(philox(~0ULL, ~0ULL, ~0ULL) == words{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd});
     CHECK(philox(0x85a308d3'243f6a88, 0x03707344'13198a2e, 0x299f31d0'a4093822) ==
           words{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1});
-    CHECK(random_generator{0}.integers<std::uint64_t>(1).item() == 0xe169c58d'6627e8d5);
+    CHECK(random_generator{0}.integers<std::uint64_t>({1}).item() == 0xe169c58d'6627e8d5);
 }
 
 TEST_CASE("a draw has the same values wherever it is used", "[array]") {
@@ -82,10 +82,10 @@ TEST_CASE("a draw has the same values wherever it is used", "[array]") {
 TEMPLATE_TEST_CASE("real draws follow their distributions", "[array]", float, double) {
     random_generator generator{7};
     CHECK(distance_from(generator.uniform<TestType>(samples), [](double x) { return x; }) < 1.95);
-    CHECK(distance_from(generator.uniform<TestType>(samples, -2, 6), [](double x) { return (x + 2) / 8; }) < 1.95);
-    CHECK(distance_from(generator.normal<TestType>(samples, 3, 2), [](double x) { return normal_up_to((x - 3) / 2); }) <
-          1.95);
-    CHECK(distance_from(generator.lognormal<TestType>(samples, 1, 0.5),
+    CHECK(distance_from(generator.uniform<TestType>({samples}, -2, 6), [](double x) { return (x + 2) / 8; }) < 1.95);
+    CHECK(distance_from(generator.normal<TestType>({samples}, 3, 2),
+                        [](double x) { return normal_up_to((x - 3) / 2); }) < 1.95);
+    CHECK(distance_from(generator.lognormal<TestType>({samples}, 1, 0.5),
                         [](double x) { return normal_up_to((std::log(x) - 1) * 2); }) < 1.95);
     const auto series = generator.normal<TestType>(samples + 1);
     CHECK(std::abs(mean(series(slice{1}) * series(slice{.stop = -1})).item()) * std::sqrt(samples) < 3.3);
@@ -104,30 +104,30 @@ TEST_CASE("Poisson draws follow their distribution", "[array]") {
         below.push_back(below.back() +
                         std::exp(k * std::log(mean) - mean - std::lgamma(k + 1)));  // NOLINT(concurrency-mt-unsafe)
     CHECK(distance_from(
-              random_generator{11}.poisson(samples, mean),
+              random_generator{11}.poisson({samples}, mean),
               [&](double k) { return below.at(static_cast<std::size_t>(k) + 1); },
               [&](double k) { return below.at(static_cast<std::size_t>(k)); }) < 1.95);
-    CHECK(max(random_generator{11}.poisson(100, 0)).item() == 0);
+    CHECK(max(random_generator{11}.poisson({100}, 0)).item() == 0);
 }
 
 TEST_CASE("integer draws cover their range evenly", "[array]") {
     random_generator generator{5};
     CHECK(distance_from(
-              generator.integers<std::int8_t>(samples, -3, 4), [](double k) { return (k + 4) / 7; },
+              generator.integers<std::int8_t>({samples}, -3, 4), [](double k) { return (k + 4) / 7; },
               [](double k) { return (k + 3) / 7; }) < 1.95);
-    CHECK(distance_from(generator.integers<std::uint64_t>(samples, 0, 3ULL << 62),
+    CHECK(distance_from(generator.integers<std::uint64_t>({samples}, 0, 3ULL << 62),
                         [](double k) { return k / 0x3p62; }) < 1.95);
-    CHECK(max(generator.integers<std::uint8_t>(samples, 0, 256)).item() == 255);
-    CHECK(min(generator.integers(10, INT64_MIN, INT64_MIN + 1)).item() == INT64_MIN);
+    CHECK(max(generator.integers<std::uint8_t>({samples}, 0, 256)).item() == 255);
+    CHECK(min(generator.integers({10}, INT64_MIN, INT64_MIN + 1)).item() == INT64_MIN);
 }
 
 TEST_CASE("bad parameters are refused, and reserve nothing", "[array]") {
     random_generator generator{5};
-    CHECK_ERROR(generator.normal(3, 0, -1), argument_error, "deviation");
-    CHECK_ERROR(generator.uniform(3, 1, 0), argument_error, "from 1 up to 0");
-    CHECK_ERROR(generator.poisson(3, NAN), argument_error, "nan");
-    CHECK_ERROR(generator.integers(3, 2, 2), argument_error, "from 2 up to 2");
-    CHECK_ERROR(generator.integers<std::uint8_t>(3, 0, 257), argument_error, "uint8");
+    CHECK_ERROR(generator.normal({3}, 0, -1), argument_error, "deviation");
+    CHECK_ERROR(generator.uniform({3}, 1, 0), argument_error, "from 1 up to 0");
+    CHECK_ERROR(generator.poisson({3}, NAN), argument_error, "nan");
+    CHECK_ERROR(generator.integers({3}, 2, 2), argument_error, "from 2 up to 2");
+    CHECK_ERROR(generator.integers<std::uint8_t>({3}, 0, 257), argument_error, "uint8");
     CHECK_ERROR(generator.uniform(-1), kiln::shape_error, "negative");
     CHECK_ERROR(generator.skip(-1), argument_error, "-1");
     CHECK(generator.position() == 0);
@@ -142,4 +142,11 @@ TEST_CASE("a Monte Carlo sum over ten billion samples needs no memory", "[array]
     constexpr double quarter = std::numbers::pi / 4;
     CHECK(std::abs(share - quarter) < 3.3 * std::sqrt(quarter * (1 - quarter) / count));
     CHECK_THAT(kiln::explain(sum(is_inside, kiln::axis(0))), test::mentions({"1 temporary", "64-bit"}));
+}
+
+TEST_CASE("Poisson draws reach past 2^32 elements", "[array][huge]") {
+    test::require_hardware();
+    constexpr std::int64_t count = (std::int64_t{1} << 32) + 1;
+    const double share = mean(random_generator{3}.poisson({count}, 1) == 0).item();
+    CHECK(std::abs(share - std::exp(-1)) < 3.3 * std::sqrt(std::exp(-1) * (1 - std::exp(-1)) / count));
 }

@@ -1,5 +1,6 @@
 #include "support/support.hpp"
 
+#include <array>
 #include <complex>
 
 using ints = std::vector<int>;
@@ -178,6 +179,50 @@ TEST_CASE("scatter_add takes rows, bools and subnormals", "[array]") {
     CHECK(tiny.item() == 0x1p-143F);
 }
 
+TEST_CASE("put and scatter_add write through offset and reversed views", "[array]") {
+    auto a = kiln::zeros<int>({2, 3});
+    put(a(1), to_gpu({0}), 7);
+    put(flip(a), to_gpu({1, 5}), to_gpu({8, 9}));
+    scatter_add(flip(a(1)), to_gpu({0, 0}), 2);
+    CHECK(a.to_host() == ints{9, 0, 0, 7, 8, 4});
+}
+
+TEST_CASE("an index error stays until the array is read whole or replaced", "[array]") {
+    const auto x = counting(5);
+    const auto bad = to_gpu({0, 99, 1});
+    auto u = kiln::zeros<int>({2, 3});
+    u(0) = take_along_axis(x, bad);
+    CHECK_THROWS_AS(u(1).to_host(), argument_error);
+    CHECK_THROWS_AS(u(0).to_host(), argument_error);
+    u += 1;
+    CHECK_THROWS_AS(u(0).to_host(), argument_error);
+    u.assign(x(slice{0, 3}));
+    CHECK(u(1).to_host() == ints{0, 1, 2});
+    u(0) = take(x, bad);
+    u = 0;
+    CHECK(u.to_host() == ints(6, 0));
+}
+
+TEST_CASE("a loop of rolls stays small", "[array]") {
+    kiln::expression<std::int64_t> e = kiln::index_range(3);
+    for (int i = 0; i < 30; ++i) e = roll(e, 1) + roll(e, -1);
+    CHECK(e.to_host() == std::vector<std::int64_t>{(1 << 30) - 1, 1 << 30, (1 << 30) + 1});
+}
+
+TEST_CASE("structs are rearranged, and subsets reduced, on any stream", "[array]") {
+    using triple = std::array<float, 3>;  // as float3 is
+    const kiln::stream stream;
+    const kiln::stream_scope on{stream};
+    auto a = kiln::full(3, triple{1, 2, 3});
+    put(a, to_gpu({2}), triple{4, 5, 6});
+    CHECK(concatenate(roll(a, 1)(slice{0, 2}), take(a, to_gpu({-1}))).to_host() ==
+          std::vector<triple>{{4, 5, 6}, {1, 2, 3}, {4, 5, 6}});
+
+    const auto subset = take(counting(100) * 2 + 1, to_gpu({50, 7, 20}));
+    CHECK((min(subset).item() == 15 && max(subset).item() == 101 && sum(subset).item() == 157));
+    CHECK(reshape(counting({2, 3}).transpose() + 1, {-1, 3})(1).to_host() == ints{5, 3, 6});
+}
+
 TEST_CASE("assignment under a mask", "[array]") {
     auto a = counting({2, 3});
     copyto(a, 0, a > 3);
@@ -199,6 +244,17 @@ TEST_CASE("gathers, scatters and positions reach past 2^32 elements", "[array][h
     CHECK(count_nonzero(concatenate(bytes, bytes(slice{-1}))).item() == 3);
     scatter_add(kiln::view_as<int>(bytes), to_gpu({-2}), 3);
     CHECK(bytes(size - 8).item() == 3);
+
+    CHECK(mean(bytes).item() == 6.0 / size);
+    CHECK(std::abs(var(bytes).item() / (14.0 / size - 36.0 / size / size) - 1) < 1e-12);
+    CHECK((max(bytes(slice{1})).item() == 3 && min(bytes + 1).item() == 1 && dot(bytes, bytes).item() == 14));
+    CHECK(argmax(tile(bytes(slice{-9}), 1 << 29) * (kiln::index_range(9LL << 29) > size)).item() == size + 7);
+    CHECK(repeat(bytes(slice{-2}), size / 2)(slice{size / 2 - 1, size / 2 + 1}).to_host() ==
+          std::vector<std::uint8_t>{0, 2});
+    CHECK(count_nonzero(diff(bytes)).item() == 5);
+    CHECK(take_along_axis(bytes.reshape({2, -1}), to_gpu({-1, -1}, {2, 1}))(1).item() == 2);
+    copyto(bytes, 9, bytes == 2);
+    CHECK(bytes.to_host().back() == 9);
 }
 
 TEST_CASE("strides past 2^31 bytes are followed for few elements too", "[array][huge]") {

@@ -1,5 +1,6 @@
 #include "support/support.hpp"
 
+#include <numbers>
 #include <random>
 
 using longs = std::vector<std::int64_t>;
@@ -77,8 +78,8 @@ TEST_CASE("a reduction along an axis is computed once for each assignment", "[ar
     const auto e = exp(u - max(u, axis(-1), keepdims));
     kiln::gpu_array<double> p;
     CHECK(test::growth([&] { p = e / sum(e, axis(1), keepdims); }).kernel_launches == 3);
-    const double total = 1 + std::exp(1) + std::exp(2);
-    CHECK(test::worst_error(p.to_host(), std::vector{1 / total, std::exp(1) / total, std::exp(2) / total, 1 / 3.0,
+    const double total = 1 + std::numbers::e + std::exp(2);
+    CHECK(test::worst_error(p.to_host(), std::vector{1 / total, std::numbers::e / total, std::exp(2) / total, 1 / 3.0,
                                                      1 / 3.0, 1 / 3.0}) < 1e-15);
 
     auto rows = kiln::empty(2);

@@ -103,12 +103,17 @@ TEST_CASE_METHOD(two_streams, "memory is not reused while another stream reads i
 }
 
 TEST_CASE("the blocks of dead streams are used again", "[driver]") {
-    const std::size_t bytes = kiln::context::current().memory_info().free / 16;
-    for (int i = 0; i < 40; ++i) {
-        CHECK_NOTHROW(on(kiln::stream{}, [&] { kiln::device_memory{bytes}.subrange(0, 4).fill(i); }));
-        kiln::context::current().synchronize();
+    constexpr std::size_t bytes = 32 << 20;
+    const auto context = kiln::context::create();
+    for (int i = 0; i < 10; ++i) {
+        on(kiln::stream{context}, [&] { kiln::device_memory{bytes}.subrange(0, 4).fill(i); });
+        context.synchronize();
     }
-    CHECK(kiln::context::current().memory_info().free > 8 * bytes);
+    kiln::detail::entry_point<PFN_cuMemPoolGetAttribute_v11020> pool_attribute{"cuMemPoolGetAttribute", 11020};
+    const kiln::detail::context_guard guard{context.native_handle()};
+    cuuint64_t reserved = 0;
+    pool_attribute(state_of(context)->pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved);
+    CHECK((bytes <= reserved && reserved <= 2 * bytes));
 }
 
 TEST_CASE_METHOD(two_streams, "the per-thread streams of two threads are told apart", "[driver]") {

@@ -111,11 +111,7 @@ template <class T, class Operator>
 template <class T, source_for<T> Start, class Operator>
 [[nodiscard]] fold_request request_for(const expression<T>& values, const Start& start, const Operator& op) {
     fold_request request = request_for(values, op);
-    if constexpr (operand<Start>) {
-        request.start = assignable_as<combined_type<T>>(start);
-    } else {
-        request.start = record_node(context_of(*request.values), dtype_of<T>, &start);
-    }
+    request.start = graph_for<combined_type<T>>(start, request.values->home);
     if (!request.start->shape().empty())
         fail<shape_error>("the value to start from has shape {}, and must be 0-d", to_string(request.start->shape()));
     check_same_context(request.values->home, request.start->home);

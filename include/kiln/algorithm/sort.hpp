@@ -57,8 +57,7 @@ template <class T>
     const std::uint64_t line_count = lines.size() / static_cast<std::size_t>(length);
     const auto line =
         broadcast_to(positions{index_node(counting(lines.shape(), (1U << (lines.ndim() - 1)) - 1))}, lines.shape());
-    order.sort_by(astype<std::uint64_t>(line), false,
-                  static_cast<std::size_t>(divide_up(std::bit_width(line_count | 1), 8)));
+    order.sort_by(astype<std::uint64_t>(line), false, (static_cast<std::size_t>(std::bit_width(line_count)) + 7) / 8);
     return positions{reshaped_graph(graph_of(order.result() % length), lines.shape())};
 }
 

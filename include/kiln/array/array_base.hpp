@@ -21,29 +21,28 @@ class gpu_array;
 
 namespace detail {
 
-/// A struct of type `T`, on the device, as a graph that broadcasts.
-[[nodiscard]] inline node_ptr record_node(const context_ptr& context, dtype type, const void* bytes) {
-    const window place = new_window(context, type, {});
-    upload(bytes_of(place), bytes);
-    return load_node(place);
-}
-
 /// What can be assigned to elements of type `T`, or else gives a clear message at compile time.
 template <class A, class T>
 concept source_for = operand<A> || std::same_as<A, T>;
 
+/// `source` as a graph of type `T`. A struct is uploaded to the context of `home`, and broadcasts from there.
+template <class T, source_for<T> A>
+[[nodiscard]] node_ptr graph_for(const A& source, const allocation* home) {
+    if constexpr (operand<A>) {
+        return assignable_as<T>(source);
+    } else if constexpr (std::is_enum_v<A>) {
+        return assignable_as<T>(static_cast<std::underlying_type_t<A>>(source));
+    } else {
+        const window place = new_window(home != nullptr ? home->context : default_context(), dtype_of<T>, {});
+        upload(bytes_of(place), &source);
+        return load_node(place);
+    }
+}
+
 /// Writes `source` to the elements of `target`, with broadcasting.
 template <class T, source_for<T> A>
 void assign_to(const window& target, const A& source) {
-    node_ptr value;
-    if constexpr (operand<A>) {
-        value = assignable_as<T>(source);
-    } else if constexpr (std::is_enum_v<A>) {
-        value = assignable_as<T>(static_cast<std::underlying_type_t<A>>(source));
-    } else {
-        if (target.layout.size() == 0) return;
-        value = record_node(target.memory->context, dtype_of<T>, &source);
-    }
+    const node_ptr value = graph_for<T>(source, target.memory.get());
     assign({&target, 1}, {&value, 1});
 }
 

@@ -103,8 +103,11 @@ public:
         if (plan.scratch != nullptr) accesses.push_back({plan.scratch, true});
         if (check != nullptr) accesses.push_back({check.get(), true});
         for (std::size_t i = 0; i < plan.operands.size(); ++i) {
-            if (allocation* memory = plan.operands[i].place->memory.get())
-                accesses.push_back({memory, i < plan.outputs});
+            const window& place = *plan.operands[i].place;
+            if (place.memory == nullptr) continue;
+            const bool fills = i < plan.outputs && plan.operands[i].is == node::form::load &&
+                               bytes_of(place).bytes == place.memory->bytes;
+            accesses.push_back({place.memory.get(), i < plan.outputs, fills});
         }
         launch(stream_for(context), kernel.function, {.grid = {plan.grid_x, plan.grid_y}, .block = block_threads},
                parameters, accesses.span(), kernel.starts_early);

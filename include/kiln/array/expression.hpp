@@ -66,6 +66,10 @@ private:
     [[nodiscard]] const Derived& self() const noexcept { return static_cast<const Derived&>(*this); }
 };
 
+/// For a `static_assert` that fails only once its template is used.
+template <class...>
+inline constexpr bool never = false;
+
 /// An array, a view or an expression.
 template <class A>
 concept array_like = requires { typename std::remove_cvref_t<A>::readable_type; };

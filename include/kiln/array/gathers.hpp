@@ -152,6 +152,20 @@ template <detail::array_like A>
     return expression<detail::value_of<A>>{detail::flattened(graph_of(source))};
 }
 
+/// An expression for the same elements under another shape, whatever their layout. One extent may be -1.
+template <detail::array_like A>
+    requires(!detail::stored<A>)
+[[nodiscard]] auto reshape(const A& source, const shape& extents) {
+    return expression<detail::value_of<A>>{
+        detail::reshaped_graph(graph_of(source), detail::with_inferred_extent(extents, source.shape()))};
+}
+
+/// The view `array.reshape(extents)`.
+template <detail::stored A>
+[[nodiscard]] auto reshape(A&& array, const shape& extents) {
+    return array.reshape(extents);
+}
+
 /// The elements at `indices` along an axis, which the axes of `indices` replace. Negative indices count from the end.
 /// One out of range reads nothing foreign, and is an `argument_error` at the next host read of the result.
 template <detail::array_like A, detail::index_array Indices>

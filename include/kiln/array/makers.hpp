@@ -5,9 +5,12 @@
 #include <kiln/array/operations.hpp>
 #include <kiln/driver/transfer.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <iterator>
 #include <type_traits>
 #include <vector>
 
@@ -45,7 +48,7 @@ template <class Range>
         return upload_all(values);
     } else {
         std::vector<std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>> gathered;
-        for (const T value : values) gathered.push_back(value);
+        std::ranges::copy(values, std::back_inserter(gathered));
         return upload_all(gathered);
     }
 }
@@ -80,6 +83,7 @@ template <class T>
                                             : start.encoded().low - stop.encoded().low) /
                 (ascends ? step.real() : -step.real());
     }
+    if (steps == 0 && !are_integers && stop.real() != start.real() && !std::signbit(steps)) return 1;  // it underflowed
     if (steps <= 0) return 0;
     if (!(steps < 0x1p53))
         fail<shape_error>("arange({}, {}, {}) has no size that an array can have", start.to_string(), stop.to_string(),
@@ -220,8 +224,8 @@ template <class T = detail::deduced, detail::real_number Start, detail::real_num
         using computing = type_of<code_of(widened(dtype_of<result>))>;
         const auto rounded = [](double value) { return static_cast<computing>(static_cast<result>(value)); };
         const computing first = rounded(number{start}.real());
-        return gpu_array<result>(
-            progression(first, rounded(number{start}.real() + number{step}.real()) - first, count));
+        const computing stride = count > 1 ? rounded(number{start}.real() + number{step}.real()) - first : 0;
+        return gpu_array<result>(progression(first, stride, count));
     }
 }
 

@@ -134,6 +134,22 @@ public:
         return astype<T>(draw<std::uint64_t>(detail::draws::integer, extents, detail::number{~std::uint64_t{0}}));
     }
 
+// NumPy's order of arguments would otherwise compile, and mean something else.
+#define KILN_SHAPE_FIRST(function, least)                                                                              \
+    template <class T = void, detail::arithmetic First, class... Rest>                                                 \
+        requires(sizeof...(Rest) >= (least))                                                                           \
+    expression<double> function(First /*bare*/, const Rest&... /*rest*/) {                                             \
+        static_assert(detail::never<First>,                                                                            \
+                      "the shape comes first, in braces: " #function "({count}, parameters...)");                      \
+        return {};                                                                                                     \
+    }
+    KILN_SHAPE_FIRST(uniform, 1)
+    KILN_SHAPE_FIRST(normal, 1)
+    KILN_SHAPE_FIRST(lognormal, 1)
+    KILN_SHAPE_FIRST(poisson, 0)
+    KILN_SHAPE_FIRST(integers, 0)
+#undef KILN_SHAPE_FIRST
+
 private:
     template <class T>
     using computing = std::conditional_t<detail::float16_type<T>, float, T>;

@@ -87,9 +87,6 @@ template <const reduction& How, array_like A>
         reduce_node(How, graph_of(source), over.axes, over.keeps_axes)};
 }
 
-template <class...>
-inline constexpr bool never = false;
-
 }  // namespace detail
 
 /// Defines the public function that reduces `source` to `result`, given a `folding` named `over`.

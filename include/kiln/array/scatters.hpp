@@ -62,9 +62,8 @@ inline void scatter(const window& target, const operation& write, const node_ptr
 }
 
 /// The first element of `place`, at every index of `extents`.
-[[nodiscard]] inline window origin_of(window place, const shape& extents) {
-    place.layout = {.shape = extents, .offset = place.layout.offset};
-    return place;
+[[nodiscard]] inline window origin_of(const window& place, const shape& extents) {
+    return {place.memory, place.address(), place.type, {.shape = extents}};
 }
 
 [[nodiscard]] inline expression<bool> in_range(const positions& indices, std::int64_t extent) {
@@ -124,10 +123,10 @@ inline void add_values(const window& target, const positions& indices, const nod
 /// Writes `values`, taken in row-major order and repeated if they are too few, at row-major positions. Where an index
 /// repeats, the last wins. Unless there is one value, that takes 4 bytes of scratch memory for each element of
 /// `target`.
-template <detail::writable Target, detail::index_array Indices, detail::operand Values>
+template <detail::writable Target, detail::index_array Indices, detail::source_for<detail::value_of<Target>> Values>
 void put(Target&& target, const Indices& indices, const Values& values) {
     detail::put_values(window_of(target), detail::as_positions(indices),
-                       detail::assignable_as<detail::value_of<Target>>(values));
+                       detail::graph_for<detail::value_of<Target>>(values, window_of(target).memory.get()));
 }
 
 /// `numpy.add.at`: adds `values` to `take(target, indices, axis(0))`, in place, once for each time that an index

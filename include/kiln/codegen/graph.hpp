@@ -60,7 +60,7 @@ struct node {
         scalar,   ///< `value`
         operand,  ///< in a traced operator, the left operand if `axes` is 0, and else the right one
         apply,    ///< `op` of the inputs
-        reduce,   ///< the input folded by `op` along `axes`, starting from `value`
+        reduce,   ///< what `reduce` makes of the whole input: usually its fold by `op` along `axes`, from `value`
         view,     ///< the input, computed in row-major order and then seen through `place.layout`
     };
 

@@ -23,6 +23,12 @@ public:
         for (node_ptr& root : roots) root = take(root.get());
     }
 
+    /// How many nodes a rewrite would visit.
+    [[nodiscard, gnu::cold]] std::size_t count(const node_ptr& root) {
+        walk(root, pass::count);
+        return std::exchange(records_, {}).size();
+    }
+
 protected:
     ~graph_rewriter() = default;
 

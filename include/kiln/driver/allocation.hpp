@@ -17,7 +17,6 @@ struct allocation : tracked_resource {
     }
 
     CUdeviceptr address = 0;  ///< zero when it has no bytes
-    std::size_t bytes = 0;
     void (*release)(allocation&) noexcept = nullptr;
 };
 

@@ -13,6 +13,11 @@ namespace kiln::detail {
 struct access {
     tracked_resource* resource;
     bool writes;
+    bool replaces;  ///< it writes every byte, so nothing of the old contents remains
+
+    access() = default;
+    access(tracked_resource* to, bool is_write, bool is_whole = false) noexcept
+        : resource{to}, writes{is_write}, replaces{is_whole} {}
 };
 
 /// Holds the locks of an operation's resources. Taking them in address order rules out deadlock.
@@ -26,6 +31,7 @@ public:
             while (at < count && rank_of(accesses[at]) < rank_of(next)) ++at;
             if (at < count && accesses[at].resource == next.resource) {
                 accesses[at].writes = accesses[at].writes || next.writes;
+                accesses[at].replaces = accesses[at].replaces && next.replaces;
                 continue;
             }
             for (std::size_t i = count++; i > at; --i) accesses[i] = accesses[i - 1];
@@ -51,15 +57,18 @@ private:
     const context_guard guard{stream->context->handle};
     const access_locks locks{accesses};
     bool wants_event = stream->lifetime != stream_lifetime::held;
-    for (const auto [resource, writes] : locks.held()) {
+    for (const auto [resource, writes, replaces] : locks.held()) {
         resource->uses.order(stream, writes);
         wants_event = wants_event || resource->uses.wants_event();
     }
     const event_ptr done = wants_event ? make_event(*stream->context) : nullptr;
     submit(work, stream->handle);
     if (done != nullptr) api::cuEventRecord(done->handle, stream->handle);
-    for (const auto [resource, writes] : locks.held()) resource->uses.note(stream, done, writes);
-    for (const auto [resource, writes] : locks.held()) {
+    for (const auto [resource, writes, replaces] : locks.held()) {
+        resource->uses.note(stream, done, writes);
+        if (replaces && !resource->checks.empty()) resource->checks = {};
+    }
+    for (const auto [resource, writes, replaces] : locks.held()) {
         if (writes) resource->history.add();
         if (resource->checks.empty()) continue;
         for (const access& other : locks.held()) {

@@ -12,7 +12,8 @@ namespace kiln {
 namespace detail {
 
 struct pinned_block : tracked_resource {
-    pinned_block(const context_ptr& in, std::size_t size) : tracked_resource{in}, bytes{size} {
+    pinned_block(const context_ptr& in, std::size_t size) : tracked_resource{in} {
+        bytes = size;
         const context_guard guard{context->handle};
         context->retired.collect();
         if (bytes != 0) api::cuMemHostAlloc(&address, bytes, CU_MEMHOSTALLOC_PORTABLE);
@@ -23,7 +24,6 @@ struct pinned_block : tracked_resource {
     }
 
     void* address = nullptr;
-    std::size_t bytes;
 };
 
 }  // namespace detail
@@ -49,7 +49,7 @@ public:
         }
         detail::refuse_forked_child();
         state().uses.wait_on_host();
-        state().verify();
+        state().verify(size());
         return {static_cast<T*>(data()), size() / sizeof(T)};
     }
 

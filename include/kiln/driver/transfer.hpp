@@ -35,6 +35,8 @@ struct device_span {
     tracked_resource* resource;
     CUdeviceptr address;
     std::size_t bytes;
+
+    [[nodiscard]] access overwritten() const noexcept { return {resource, true, bytes == resource->bytes}; }
 };
 
 inline void synchronize(const stream_state& stream) {
@@ -46,8 +48,7 @@ inline void synchronize(const stream_state& stream) {
 inline void upload(const device_span& to, const void* from) {
     if (to.bytes == 0) return;
     const stream_ptr stream = stream_for(to.resource->context);
-    enqueue(stream, access{to.resource, true},
-            [&](CUstream on) { api::cuMemcpyHtoDAsync(to.address, from, to.bytes, on); });
+    enqueue(stream, to.overwritten(), [&](CUstream on) { api::cuMemcpyHtoDAsync(to.address, from, to.bytes, on); });
     synchronize(*stream);
 }
 
@@ -58,7 +59,7 @@ inline void download(void* to, const device_span& from, bool exclusive = false) 
     enqueue(stream, access{from.resource, exclusive},
             [&](CUstream on) { api::cuMemcpyDtoHAsync(to, from.address, from.bytes, on); });
     synchronize(*stream);
-    from.resource->verify();
+    from.resource->verify(from.bytes);
 }
 
 template <class T>
@@ -78,7 +79,7 @@ inline void copy_on_device(const device_span& to, const device_span& from) {
     if (to.bytes == 0) return;
     const context_state& destination = *to.resource->context;
     const context_state& source = *from.resource->context;
-    access accesses[] = {{to.resource, true}, {from.resource, false}};
+    access accesses[] = {to.overwritten(), {from.resource, false}};
     enqueue(stream_for(to.resource->context), accesses, [&](CUstream on) {
         if (same_context(destination, source)) return api::cuMemcpyDtoDAsync(to.address, from.address, to.bytes, on);
         api::cuMemcpyPeerAsync(to.address, destination.handle, from.address, source.handle, to.bytes, on);
@@ -88,7 +89,7 @@ inline void copy_on_device(const device_span& to, const device_span& from) {
 /// Repeats the low `width` bytes of `pattern`: 1, 2 or 4.
 inline void fill_bytes(const device_span& to, std::uint32_t pattern, std::size_t width) {
     if (to.bytes == 0) return;
-    enqueue(stream_for(to.resource->context), access{to.resource, true}, [&](CUstream on) {
+    enqueue(stream_for(to.resource->context), to.overwritten(), [&](CUstream on) {
         if (width == 1) return api::cuMemsetD8Async(to.address, static_cast<unsigned char>(pattern), to.bytes, on);
         if (width == 2)
             return api::cuMemsetD16Async(to.address, static_cast<unsigned short>(pattern), to.bytes / 2, on);

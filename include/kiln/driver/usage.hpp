@@ -180,16 +180,18 @@ struct tracked_resource {
     explicit tracked_resource(context_ptr in) noexcept : context{std::move(in)} {}
 
     const context_ptr context;
+    std::size_t bytes = 0;
     usage uses;
     write_history history;
     deferred_checks checks;  ///< under the lock of `uses`
 
-    /// After a host read: throws what the work behind the contents found wrong, once.
-    void verify() {
+    /// After a host read of that many bytes: throws what the work behind the contents found wrong. A read of
+    /// everything settles the matter, and a read of a part leaves it for the others.
+    void verify(std::size_t read) {
         std::unique_lock lock{uses.mutex};
-        const deferred_checks taken = std::exchange(checks, {});
+        const deferred_checks made = read < bytes ? checks : std::exchange(checks, {});
         lock.unlock();
-        taken.verify();
+        made.verify();
     }
 };
 

@@ -1,0 +1,105 @@
+"""Saves NumPy's answer for each reduction, scan, sort and rearrangement on each type: FOLDER/TYPE/NAME.npy.
+
+Each row of the input is ordinary values around one edge value, so that no answer depends on the order of a sum.
+"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+type_codes = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
+picks = np.array([4, -1, 0, 2, 2])
+
+
+def written(a: Any, write: Callable[[Any], object]) -> Any:
+    copy = a.copy()
+    write(copy)
+    return copy
+
+
+# These only move or compare values.
+exact: dict[str, Callable[[Any], Any]] = {
+    "min": lambda a: a.min(axis=1),
+    "max": lambda a: a.max(axis=1),
+    "argmin": lambda a: a.argmin(axis=1),
+    "argmax": lambda a: a.argmax(axis=0),
+    "any": lambda a: a[:, 2:3].any(axis=1),
+    "all": lambda a: a.all(axis=1),
+    "count_nonzero": lambda a: np.count_nonzero(a, axis=1),
+    "sort": lambda a: np.sort(a, axis=0, kind="stable"),
+    "argsort": lambda a: np.argsort(a, axis=0, kind="stable"),
+    "roll": lambda a: np.roll(a, 7),
+    "pad": lambda a: np.pad(np.pad(a, 2, mode="reflect"), 1),
+    "tile": lambda a: np.tile(a, (2, 2)),
+    "take": lambda a: np.take(a, picks, axis=1),
+    "repeat": lambda a: np.repeat(a, 2, axis=1),
+    "concatenate": lambda a: np.concatenate([np.flip(a), a], axis=1),
+    "put": lambda a: written(a, lambda copy: np.put(copy[1:], picks, a[:, 2])),
+}
+
+arithmetic: dict[str, Callable[[Any], Any]] = {
+    "sum": lambda a: a.sum(axis=1),
+    "prod": lambda a: a.prod(axis=1),
+    "mean": lambda a: a.mean(axis=1),
+    "var": lambda a: a.var(axis=1, ddof=1),
+    "stddev": lambda a: a.std(axis=1),
+    "norm": lambda a: np.linalg.norm(a, axis=1),
+    "vdot": lambda a: np.vdot(a[0], a[1]),
+    "cumsum": lambda a: a.cumsum(axis=1),
+    "cumprod": lambda a: a.cumprod(axis=1),
+    "diff": lambda a: np.diff(a),
+    "outer": lambda a: np.outer(a[:, 2], a[0]),
+    "scatter_add": lambda a: written(a, lambda copy: np.add.at(copy.T, picks, a[:, 0])),
+}
+
+
+def rows_around(edges: list[Any], dtype: Any) -> Any:
+    ordinary: list[Any] = [1, 2, 3, 2] if dtype.kind in "bu" else [1, 2, -3, 2]
+    if dtype.kind == "c":
+        ordinary = [1 + 1j, 2, -3j, 2 - 1j]
+    return np.array([[*ordinary[:2], edge, *ordinary[2:]] for edge in [1, 3, 0, *edges]], dtype=dtype)
+
+
+def inputs_of(dtype: Any, brain: bool) -> tuple[Any, Any]:
+    """The inputs for the exact and for the arithmetic operations."""
+    if dtype.kind == "b":
+        return (rows_around([], dtype),) * 2
+    if dtype.kind in "iu":
+        return (rows_around([np.iinfo(dtype).min, np.iinfo(dtype).max], dtype),) * 2
+    most, least = (255 * 2.0**120, 2.0**-133) if brain else (np.finfo(dtype).max, np.finfo(dtype).smallest_subnormal)
+    edges = [-0.0, np.nan, np.inf, -np.inf, least, -most]
+    if dtype.kind == "f":
+        return (rows_around(edges, dtype),) * 2
+    # Where a complex product of infinities has NaN depends on the order of its factors.
+    return rows_around([*edges, *(complex(2, edge) for edge in edges)], dtype), rows_around([-0.0, np.nan], dtype)
+
+
+def as_bfloat16(values: Any) -> Any:
+    bits = values.view("u4").astype("u8")
+    return np.where(np.isnan(values), 0x7FFF, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype("u2").view("V2")
+
+
+def save_all(folder: Path, dtype: Any, narrow: Callable[[Any], Any] | None = None) -> None:
+    """With `narrow`, the values are computed in float32 and then rounded, as kiln's 16-bit floats are."""
+    folder.mkdir(parents=True, exist_ok=True)
+    values, terms = inputs_of(dtype, brain=narrow is as_bfloat16)
+    if narrow:
+        values, terms = values.astype("f4"), terms.astype("f4")
+    results = {"values": values, "terms": terms}
+    results |= {name: call(values) for name, call in exact.items()}
+    results |= {name: call(terms) for name, call in arithmetic.items()}
+    for name, result in results.items():
+        array = np.asarray(result)
+        np.save(folder / name, narrow(array) if narrow and array.dtype == "f4" else array)
+
+
+if __name__ == "__main__":
+    root = Path(sys.argv[1])
+    with np.errstate(all="ignore"):
+        for code in type_codes:
+            each = np.dtype(code)
+            save_all(root / each.name, each, (lambda array: array.astype("f2")) if code == "f2" else None)
+        save_all(root / "bfloat16", np.dtype("f4"), as_bfloat16)

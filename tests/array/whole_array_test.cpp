@@ -1,0 +1,107 @@
+#include "support/support.hpp"
+
+#include <kiln/interop/npy.hpp>
+
+#include <complex>
+
+// Compares reductions, scans, sorts and rearrangements with what numpy/make_whole_arrays.py saved. Loading an answer
+// as the type that kiln gives checks that type too.
+
+using kiln::axis, kiln::slice;
+
+namespace {
+
+template <class T>
+std::vector<double> parts_of(const kiln::gpu_array<T>& array) {
+    std::vector<double> parts;
+    for (const T value : array.to_host()) {
+        if constexpr (kiln::detail::complex_type<T>) {
+            parts.insert(parts.end(), {value.real(), value.imag()});
+        } else {
+            parts.push_back(static_cast<double>(value));
+        }
+    }
+    return parts;
+}
+
+/// `roundings` is how many units in the last place a floating result may be off by.
+template <class T>
+void compare(const std::filesystem::path& file, const kiln::gpu_array<T>& actual, int roundings) {
+    CAPTURE(file);
+    const auto expected = kiln::load_npy<T>(file);
+    REQUIRE(actual.shape() == expected.shape());
+    if constexpr (std::is_integral_v<T>) {
+        CHECK(actual.to_host() == expected.to_host());
+    } else {
+        constexpr auto part = kiln::detail::real_type(kiln::detail::dtype_of<T>);
+        // A 16-bit result is a float rounded once, so it is at most one step from the other.
+        const double bound = part.size == 2 ? std::min(roundings, 1) * (part.brain ? 0x1p-7 : 0x1p-10)
+                                            : roundings * (part.size == 4 ? 0x1p-23 : 0x1p-52);
+        const std::vector<double> got = parts_of(actual), wanted = parts_of(expected);
+        for (std::size_t i = 0; i < got.size(); ++i) {
+            CAPTURE(i, got[i], wanted[i]);
+            const bool is_close =
+                std::isfinite(wanted[i]) && std::abs(got[i] - wanted[i]) <= bound * std::abs(wanted[i]);
+            CHECK((got[i] == wanted[i] || is_close || (std::isnan(got[i]) && std::isnan(wanted[i]))));
+        }
+    }
+}
+
+template <class T>
+std::filesystem::path folder_of() {
+    constexpr auto type = kiln::detail::dtype_of<T>;
+    const std::string bits = std::to_string(8 * type.size);
+    const std::string name = type.is_complex()                   ? "complex" + bits
+                             : type.is_floating() && !type.brain ? "float" + bits
+                                                                 : name_of(type);
+    return test::program_folder() / "numpy" / "whole" / name;
+}
+
+}  // namespace
+
+TEMPLATE_LIST_TEST_CASE("whole-array operations agree with NumPy on edge values", "[array]",
+                        kiln::detail::number_types) {
+    const std::filesystem::path folder = folder_of<TestType>();
+    int roundings = 0;
+    const auto check = [&](const std::string& name, const auto& actual) {
+        compare(folder / (name + ".npy"), eval(actual), roundings);
+    };
+    const auto picks = kiln::to_gpu({4, -1, 0, 2, 2});
+
+    const auto a = kiln::load_npy<TestType>(folder / "values.npy");
+    check("min", min(a, axis(1)));
+    check("max", max(a, axis(1)));
+    check("argmin", argmin(a, axis(1)));
+    check("argmax", argmax(a, axis(0)));
+    check("any", any(a(slice{}, slice{2, 3}), axis(1)));
+    check("all", all(a, axis(1)));
+    check("count_nonzero", count_nonzero(a, axis(1)));
+    check("sort", sort(a, axis(0)));
+    check("argsort", argsort(a, axis(0)));
+    check("roll", roll(a, 7));
+    check("pad", pad(pad(a, 2, kiln::pad_mode::reflect), 1));
+    check("tile", tile(a, {2, 2}));
+    check("take", take(a, picks, axis(1)));
+    check("repeat", repeat(a, 2, axis(1)));
+    check("concatenate", concatenate(flip(a), a, axis(1)));
+    auto written = a;
+    put(written(slice{1}), picks, a(slice{}, 2));
+    check("put", written);
+
+    roundings = 5;  // one for each term
+    const auto b = kiln::load_npy<TestType>(folder / "terms.npy");
+    check("sum", sum(b, axis(1)));
+    check("prod", prod(b, axis(1)));
+    check("mean", mean(b, axis(1)));
+    check("var", var(b, axis(1), kiln::ddof(1)));
+    check("stddev", stddev(b, axis(1)));
+    check("norm", norm(b, axis(1)));
+    check("vdot", vdot(b(0), b(1)));
+    check("cumsum", cumsum(b, axis(1)));
+    check("cumprod", cumprod(b, axis(1)));
+    check("diff", diff(b));
+    check("outer", outer(b(slice{}, 2), b(0)));
+    written = b;
+    scatter_add(written.transpose(), picks, b(slice{}, 0));
+    check("scatter_add", written);
+}
