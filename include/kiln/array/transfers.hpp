@@ -131,20 +131,13 @@ inline void check_pinned_size(const window& device, const pinned_memory& host) {
 inline void queue_download(const pinned_memory& to, const node_ptr& value) {
     check_pinned_size(value->place, to);
     if (to.size() == 0) return;
-    const window source = contiguous(value);
-    access accesses[] = {{source.memory.get(), false}, {state_of(to).get(), true}};
-    enqueue(stream_for(source.memory->context), accesses,
-            [&](CUstream on) { api::cuMemcpyDtoHAsync(to.data(), source.address(), to.size(), on); });
+    queue_copy(to, bytes_of(contiguous(value)));
 }
 
 inline void queue_upload(const window& target, const pinned_memory& from) {
     check_pinned_size(target, from);
     if (from.size() == 0) return;
-    fill_in_order(target, [&](const device_span& to) {
-        access accesses[] = {{to.resource, true}, {state_of(from).get(), false}};
-        enqueue(stream_for(to.resource->context), accesses,
-                [&](CUstream on) { api::cuMemcpyHtoDAsync(to.address, from.data(), to.bytes, on); });
-    });
+    fill_in_order(target, [&](const device_span& to) { queue_copy(to, from); });
 }
 
 /// Types whose bytes mean the same, as those of `long` and `long long` do.

@@ -65,16 +65,10 @@ public:
     }
 
     /// Queues the copy.
-    void copy_from(const pinned_memory& from) const {
-        copy_pinned(from, false,
-                    [&](CUstream on) { detail::api::cuMemcpyHtoDAsync(native_handle(), from.data(), size_, on); });
-    }
+    void copy_from(const pinned_memory& from) const { detail::queue_copy(matching(from.size()), from); }
 
     /// Queues the copy. `to.span()` waits for it.
-    void copy_to(const pinned_memory& to) const {
-        copy_pinned(to, true,
-                    [&](CUstream on) { detail::api::cuMemcpyDtoHAsync(to.data(), native_handle(), size_, on); });
-    }
+    void copy_to(const pinned_memory& to) const { detail::queue_copy(to, matching(to.size())); }
 
     /// Queues the copy. The two may overlap, or be of different contexts.
     void copy_from(const device_memory& from) const {
@@ -117,13 +111,6 @@ private:
         if (bytes != size_)
             detail::fail<argument_error>("cannot copy between {} bytes of device memory and {} bytes", size_, bytes);
         return {&state(), native_handle(), size_};
-    }
-
-    template <class Submit>
-    void copy_pinned(const pinned_memory& host, bool to_host, const Submit& submit) const {
-        if (matching(host.size()).bytes == 0) return;
-        detail::access accesses[] = {{&state(), !to_host}, {state_of(host).get(), to_host}};
-        detail::enqueue(detail::stream_for(state().context), accesses, submit);
     }
 
     std::size_t offset_ = 0;
