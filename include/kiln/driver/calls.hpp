@@ -2,8 +2,8 @@
 
 #include <kiln/driver/loader.hpp>
 
-// The driver calls that kiln makes. Each is pinned to the version whose signature it is called with, since a newer
-// driver answers to the same name with another one.
+// The driver calls that much of kiln makes. A feature declares those of its own beside their use. Each is pinned to the
+// version whose signature it is called with, since a newer driver answers to the same name with another one.
 
 namespace kiln::detail::api {
 
@@ -72,7 +72,5 @@ KILN_ENTRY_POINT(cuModuleGetGlobal, 3020);
 KILN_ENTRY_POINT(cuModuleLoadDataEx, 2010);
 KILN_ENTRY_POINT(cuModuleUnload, 2000);
 // NOLINTEND(readability-identifier-naming)
-
-#undef KILN_ENTRY_POINT
 
 }  // namespace kiln::detail::api
