@@ -5,11 +5,28 @@
 #include <kiln/driver/placement.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <mutex>
+
+namespace kiln {
+
+/// Where memory lies, and so who besides kernels can use it.
+enum class memory_kind : std::uint8_t {
+    device,     ///< on the device
+    shareable,  ///< on the device, and other processes can open it
+    managed,    ///< moves between the host and the devices as they touch it
+    mapped,     ///< page-locked host memory, which kernels reach across the bus
+};
+
+}  // namespace kiln
 
 namespace kiln::detail {
 
-/// A block of device memory. Its last owner frees it, behind all the work that uses it.
+/// Whose kernels can address a block.
+enum class memory_reach : std::uint8_t { own_context, enabled_peers, every_context };
+
+/// A block of memory that kernels can address. Its last owner frees it, behind all the work that uses it.
 struct allocation : tracked_resource {
     using tracked_resource::tracked_resource;
     ~allocation() {
@@ -18,9 +35,24 @@ struct allocation : tracked_resource {
 
     CUdeviceptr address = 0;  ///< zero when it has no bytes
     void (*release)(allocation&) noexcept = nullptr;
+    memory_kind kind = memory_kind::device;
+    memory_reach reach = memory_reach::enabled_peers;
+    void* host = nullptr;         ///< the host's address of the same bytes, if it has one
+    std::shared_ptr<void> owner;  ///< whatever else `release` needs
 };
 
 using allocation_ptr = std::shared_ptr<allocation>;
+
+/// Whether the kernels of `from` can use `block`.
+[[nodiscard]] inline bool can_reach(const context_state& from, const allocation& block) {
+    if (same_context(from, *block.context) || block.reach == memory_reach::every_context) return true;
+    if (block.reach == memory_reach::own_context) return false;
+    const std::lock_guard lock{block.context->memory.mutex};
+    for (const std::weak_ptr<context_state>& each : block.context->memory.peers) {
+        if (const context_ptr peer = each.lock(); peer != nullptr && same_context(from, *peer)) return true;
+    }
+    return false;
+}
 
 inline void free_when_idle(allocation& block) noexcept {
     release_when_idle(
@@ -30,6 +62,7 @@ inline void free_when_idle(allocation& block) noexcept {
 
 inline void free_allocated(allocation& block) noexcept {
     tallies::bytes_in_use.subtract(block.bytes);
+    block.context->memory.budget.give_back(block.bytes);
     if (block.context->pool == nullptr) return free_when_idle(block);
     clean_up([&] { enqueue_last(block, [&](CUstream stream) { api::cuMemFreeAsync(block.address, stream); }); });
 }
@@ -45,44 +78,88 @@ inline void free_allocated(allocation& block) noexcept {
     return block;
 }
 
-[[nodiscard]] inline CUresult try_allocate(allocation& block, std::size_t bytes, CUstream stream) {
-    // The pool would first take all that is free, and starve other processes meanwhile.
-    if (bytes > block.context->total_memory) return CUDA_ERROR_OUT_OF_MEMORY;
-    CUdeviceptr address = 0;
-    const CUresult code = block.context->pool != nullptr
-                              ? api::cuMemAllocFromPoolAsync.attempt(&address, bytes, block.context->pool, stream)
-                              : api::cuMemAlloc.attempt(&address, bytes);
-    if (code != CUDA_SUCCESS) return code;
+/// Gives `block` new memory, which `release` must take off the count again.
+inline void hold(allocation& block, CUdeviceptr address, std::size_t bytes,
+                 void (*release)(allocation&) noexcept) noexcept {
     block.address = address;
     block.bytes = bytes;
-    block.release = free_allocated;
+    block.release = release;
     tallies::allocations.add();
     tallies::bytes_in_use.add(bytes);
-    return code;
 }
 
-/// After a failure: lets the queued frees happen, gives the pool's reserve back to the device, and tries once more.
-[[gnu::cold, gnu::noinline]] inline void allocate_again(allocation& block, std::size_t bytes, CUstream stream) {
-    context_state& context = *block.context;
+/// Lets the queued frees happen, and gives the pool's reserve back to the device. The context must be current.
+[[gnu::cold]] inline void reclaim_memory(context_state& context, std::size_t keep = 0) {
     api::cuCtxSynchronize();
     context.retired.collect();
-    if (context.pool != nullptr) api::cuMemPoolTrimTo(context.pool, 0);
-    const CUresult code = try_allocate(block, bytes, stream);
-    if (code == CUDA_SUCCESS) return;
+    if (context.pool != nullptr) api::cuMemPoolTrimTo(context.pool, keep);
+}
+
+/// The context must be current.
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail_allocation(CUresult code, const char* call, std::size_t bytes) {
     std::size_t free = 0;
     std::size_t total = 0;
     api::cuMemGetInfo.attempt(&free, &total);
-    fail_call(code, context.pool != nullptr ? "cuMemAllocFromPoolAsync" : "cuMemAlloc",
+    fail_call(code, call,
               text(". {} bytes were requested, kiln has {} in use, and {} of the device's {} are free", bytes,
                    tallies::bytes_in_use.value(), free, total));
+}
+
+/// Makes the driver's `call` by `attempt()`, and once more if memory has to be reclaimed first. The context must be
+/// current.
+template <class Attempt>
+void allocate_by(const char* call, context_state& context, std::size_t bytes, const Attempt& attempt) {
+    CUresult code = attempt();
+    if (code == CUDA_ERROR_OUT_OF_MEMORY) {
+        reclaim_memory(context);
+        code = attempt();
+    }
+    if (code != CUDA_SUCCESS) fail_allocation(code, call, bytes);
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail_limit(const memory_budget& budget, std::size_t bytes) {
+    throw out_of_memory{CUDA_ERROR_OUT_OF_MEMORY, "cuMemAllocFromPoolAsync",
+                        text("{} bytes were requested of a pool that has {} in use and a limit of {}", bytes,
+                             budget.used.load(), budget.limit.load())};
+}
+
+inline void allocate_from_pool(allocation& block, std::size_t bytes, CUstream stream) {
+    context_state& context = *block.context;
+    CUdeviceptr address = 0;
+    const auto attempt = [&] {
+        // The pool would first take all that is free, and starve other processes meanwhile.
+        if (bytes > context.total_memory) return CUDA_ERROR_OUT_OF_MEMORY;
+        return context.pool != nullptr ? api::cuMemAllocFromPoolAsync.attempt(&address, bytes, context.pool, stream)
+                                       : api::cuMemAlloc.attempt(&address, bytes);
+    };
+    if (!context.memory.budget.take(bytes)) fail_limit(context.memory.budget, bytes);
+    try {
+        allocate_by(context.pool != nullptr ? "cuMemAllocFromPoolAsync" : "cuMemAlloc", context, bytes, attempt);
+    } catch (...) {
+        context.memory.budget.give_back(bytes);
+        throw;
+    }
+    hold(block, address, bytes, free_allocated);
+}
+
+/// That of the innermost `memory_scope` for `context`, else the context's own. Null stands for the pool.
+[[nodiscard]] inline source_ptr chosen_source(context_state& context) {
+    for (const source_choice* choice = scoped_source; choice != nullptr; choice = choice->outer) {
+        if (same_context(*choice->context, context)) return choice->source;
+    }
+    if (!context.memory.has_source.load(std::memory_order_relaxed)) return nullptr;
+    const std::lock_guard lock{context.memory.mutex};
+    return context.memory.source;
 }
 
 /// Uninitialised memory, usable from any stream. Throws `out_of_memory`.
 [[nodiscard, gnu::noinline]] inline allocation_ptr allocate(const context_ptr& context, std::size_t bytes) {
     auto block = std::make_shared<allocation>(context);
     if (bytes == 0) return block;
+    const source_ptr source = chosen_source(*context);
     enqueue(stream_for(context), access{block.get(), true}, [&](CUstream stream) {
-        if (try_allocate(*block, bytes, stream) != CUDA_SUCCESS) allocate_again(*block, bytes, stream);
+        if (source != nullptr) return source->provide(*block, bytes, stream);
+        allocate_from_pool(*block, bytes, stream);
     });
     return block;
 }

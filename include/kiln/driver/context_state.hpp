@@ -4,6 +4,7 @@
 #include <kiln/driver/device.hpp>
 #include <kiln/driver/handle.hpp>
 #include <kiln/driver/kernel_table.hpp>
+#include <kiln/driver/memory_policy.hpp>
 #include <kiln/driver/report_pool.hpp>
 
 #include <cstdint>
@@ -40,11 +41,19 @@ enum class stream_lifetime : std::uint8_t {
     per_thread,  ///< one handle that means another stream on each thread
 };
 
+/// The multiprocessors of a green context. Its streams belong to the primary context in all but where kernels run.
+struct partition {
+    CUcontext handle = nullptr;  ///< a stream that is created while this is current runs on the partition
+    int multiprocessors = 0;
+    mutable std::mutex mutex;  ///< held while `handle` is current, which it may be on one thread only
+};
+
 /// Whatever points to one also owns its context.
 struct stream_state {
     context_state* context;
     CUstream handle;
     stream_lifetime lifetime = stream_lifetime::held;
+    const partition* part = nullptr;  ///< null for the whole device
 };
 
 using context_ptr = std::shared_ptr<context_state>;
@@ -111,6 +120,7 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
     int multiprocessors = 0;
     std::size_t total_memory = 0;
     CUmemoryPool pool = nullptr;  ///< null on a device without stream-ordered allocation
+    memory_policy memory;
     stream_state legacy_stream{this, CU_STREAM_LEGACY};
     stream_state per_thread_stream{this, CU_STREAM_PER_THREAD, stream_lifetime::per_thread};
     stream_state reclaim_stream{this, nullptr};  ///< waits for the last uses of a resource, so no user's stream has to

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <kiln/driver/allocation.hpp>
+#include <kiln/driver/context.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+namespace kiln {
+
+/// Derive from this to supply the memory of arrays, temporaries and `device_memory`. kiln calls it on any thread, with
+/// the memory's context current, and keeps it alive until the last block is back. It may itself use `device_memory`,
+/// which then comes from the pool.
+class memory_resource {
+public:
+    virtual ~memory_resource() = default;
+
+    /// At least one byte, aligned to 256, for work that is queued on `stream` from now on. After null, kiln waits for
+    /// the context, gives back what it can and asks once more, and then throws `out_of_memory`.
+    [[nodiscard]] virtual void* allocate(std::size_t bytes, CUstream stream) = 0;
+
+    /// Takes back a block. `stream` may not be the one that it was allocated for.
+    virtual void deallocate(void* address, std::size_t bytes, CUstream stream) noexcept = 0;
+
+    /// If false, a block comes back only after all work on it has finished, and the streams can be ignored. If true,
+    /// it comes back as soon as it is dropped, and is in use until the work that `stream` then holds has finished.
+    [[nodiscard]] virtual bool is_stream_ordered() const noexcept { return false; }
+};
+
+namespace detail {
+
+/// Makes a `source_choice` the thread's innermost.
+class source_scope : immovable {
+public:
+    source_scope(context_ptr in, source_ptr source) noexcept
+        : context_{std::move(in)}, choice_{context_.get(), std::move(source), scoped_source} {
+        scoped_source = &choice_;
+    }
+    ~source_scope() { scoped_source = choice_.outer; }
+
+private:
+    context_ptr context_;
+    source_choice choice_;
+};
+
+class user_source final : public memory_source {
+public:
+    explicit user_source(std::shared_ptr<memory_resource> resource) noexcept : resource_{std::move(resource)} {}
+
+    /// Null for no resource.
+    [[nodiscard]] static source_ptr of(std::shared_ptr<memory_resource> resource) {
+        return resource != nullptr ? std::make_shared<user_source>(std::move(resource)) : nullptr;
+    }
+
+    void provide(allocation& block, std::size_t bytes, CUstream stream) const override {
+        const source_scope upstream{block.context, nullptr};
+        block.context->retired.collect();
+        void* pointer = nullptr;
+        allocate_by("memory_resource::allocate", *block.context, bytes, [&] {
+            pointer = resource_->allocate(bytes, stream);
+            return pointer != nullptr ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+        });
+        const auto address = reinterpret_cast<CUdeviceptr>(pointer);
+        if (address % alignment != 0) {
+            resource_->deallocate(pointer, bytes, stream);
+            fail<argument_error>("a memory_resource must align to {} bytes, and this one is off by {}", alignment,
+                                 address % alignment);
+        }
+        block.owner = resource_;
+        hold(block, address, bytes, give_back);
+    }
+
+private:
+    static constexpr std::size_t alignment = 256;
+
+    struct loan {
+        std::shared_ptr<memory_resource> resource;
+        void* address;
+        std::size_t bytes;
+    };
+
+    static void give_back(allocation& block) noexcept {
+        tallies::bytes_in_use.subtract(block.bytes);
+        const loan lent{std::static_pointer_cast<memory_resource>(block.owner), reinterpret_cast<void*>(block.address),
+                        block.bytes};
+        clean_up([&] {
+            if (!lent.resource->is_stream_ordered()) return release_when_idle(block, repay, new loan{lent});
+            enqueue_last(block, [&](CUstream stream) { lent.resource->deallocate(lent.address, lent.bytes, stream); });
+        });
+    }
+
+    static void repay(void* idle) {
+        const std::unique_ptr<loan> lent{static_cast<loan*>(idle)};
+        lent->resource->deallocate(lent->address, lent->bytes, CU_STREAM_LEGACY);
+    }
+
+    std::shared_ptr<memory_resource> resource_;
+};
+
+}  // namespace detail
+
+/// From now on, `resource` supplies the new memory of `in` on every thread. Null brings the pool back. A resource that
+/// holds objects of the context keeps the context alive until it is replaced.
+inline void set_memory_resource(std::shared_ptr<memory_resource> resource, const context& in = context::current()) {
+    detail::source_ptr source = detail::user_source::of(std::move(resource));
+    detail::memory_policy& policy = state_of(in)->memory;
+    const std::lock_guard lock{policy.mutex};
+    policy.has_source = source != nullptr;
+    policy.source.swap(source);  // the old one is destroyed outside the lock
+}
+
+/// While it lives, `resource` supplies this thread's new memory in one context. Null stands for the pool. Scopes nest,
+/// and end on the thread that began them.
+class [[nodiscard]] memory_scope {
+public:
+    explicit memory_scope(std::shared_ptr<memory_resource> resource, const context& in = context::current())
+        : scope_{state_of(in), detail::user_source::of(std::move(resource))} {}
+
+private:
+    detail::source_scope scope_;
+};
+
+}  // namespace kiln
