@@ -81,7 +81,8 @@ public:
         const auto require_code = [&](const operation& op, dtype computing) {
             for (const char* part : computing.is_complex() ? op.complex_helpers : op.helpers) require(part);
         };
-        require_type(plan_.operands[0].place->type);
+        for (const plan_operand& each : plan_.operands) require_type(each.place->type);
+        for (const extra_parameter& each : plan_.extras) require_type(each.type);
         for (const step& each : steps_) require_type(each.type);
         for (const step& each : steps_) {
             if (each.op != nullptr) require_code(*each.op, steps_[each.inputs[each.op->arity - 1]].type);
@@ -197,6 +198,10 @@ private:
         if (parameter.role == parameter_role::address) {
             type = text(parameter.which < plan_.outputs ? "{}*" : "const {}*",
                         stored_type_name(plan_.operands[parameter.which].place->type));
+        }
+        if (parameter.role == parameter_role::buffer) {
+            const extra_parameter& buffer = plan_.extras[parameter.which];
+            type = text(buffer.is == extra_parameter::use::writes ? "{}*" : "const {}*", stored_type_name(buffer.type));
         }
         return text("    {} {};\n", type, name_of(parameter));
     }

@@ -10,7 +10,7 @@
 namespace kiln::detail {
 
 /// What the device takes a parameter for. All but a `value` are 64-bit words to the host.
-enum class parameter_role : std::uint8_t { value, address, divisor, report };
+enum class parameter_role : std::uint8_t { value, address, buffer, divisor, report };
 
 struct kernel_parameter {
     const char* name;  ///< a pattern that `which` and `axis` complete
@@ -57,7 +57,12 @@ template <class Visit>
     visit({"inner_count", role::value, index, bits(plan.inner_count())});
     if (plan.form->has_outer_group) visit({"outer_count", role::value, index, bits(plan.outer_count())});
     if (plan.program.reports) visit({"report", role::report, word, {}});
-    for (const extra_parameter& each : plan.extras) visit({each.name, role::value, each.type, each.bits});
+    for (std::size_t i = 0; i < plan.extras.size(); ++i) {
+        const extra_parameter& each = plan.extras[i];
+        if (each.is == extra_parameter::use::constant) continue;
+        const bool points = each.is != extra_parameter::use::value;
+        visit({each.name, points ? role::buffer : role::value, points ? word : each.type, each.bits, i});
+    }
 }
 
 /// The bytes of a kernel's struct `parameters`. That is padded to a multiple of 16 bytes: on an H100 with driver 580,
@@ -78,7 +83,8 @@ public:
     [[nodiscard]] void* data() noexcept { return bytes_; }
 
 private:
-    alignas(16) std::byte bytes_[8 * (max_results + max_sources + 1) * (max_rank + 1) + 24 * (max_scalars + 10)];
+    alignas(16)
+        std::byte bytes_[8 * (max_results + max_sources + 1) * (max_rank + 1) + 24 * (max_scalars + max_extras + 6)];
 };
 
 }  // namespace kiln::detail

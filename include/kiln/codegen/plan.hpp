@@ -30,11 +30,18 @@ struct plan_operand {
     std::int64_t strides[max_rank];  ///< along the plan's axes
 };
 
+/// A parameter of one kernel form: a value of `type`, a pointer to such values, or a constant in the source.
 struct extra_parameter {
+    enum class use : std::uint8_t { value, reads, writes, constant };
+
     const char* name;
     dtype type;
     parameter_bits bits;
+    use is = use::value;
+    allocation* memory = nullptr;  ///< that it points into
 };
+
+inline constexpr std::size_t max_extras = 20;
 
 struct kernel_plan;
 
@@ -43,7 +50,8 @@ struct kernel_form {
     const char* name;
     std::string (*source)(const kernel_plan&);
     bool has_outer_group = false;
-    bool keeps_order = false;  ///< a chunk's lanes are adjacent even when they are not packed
+    bool keeps_order = false;   ///< a chunk's lanes are adjacent even when they are not packed
+    const char* parts[4] = {};  ///< the device source of an algorithm
 };
 
 struct kernel_plan {
@@ -64,12 +72,13 @@ struct kernel_plan {
     const operation* fold = nullptr;  ///< how a reduction or a scatter combines values
     std::size_t operator_steps = 0;   ///< the steps of a traced operator, which come first
     bool folds_inner_group = false;
-    bounded_vector<extra_parameter, 4> extras;  ///< the form's own parameters
+    bounded_vector<extra_parameter, max_extras> extras;  ///< the form's own parameters
 
     allocation* scratch = nullptr;  ///< what an extra parameter points to
 
     std::int64_t grid_x = 1;
     std::int64_t grid_y = 1;
+    std::int64_t threads = block_threads;
 
     /// How many values the counter takes along `axis`.
     [[nodiscard]] std::int64_t steps_along(std::size_t axis) const noexcept {
@@ -196,6 +205,10 @@ public:
         for (std::size_t i = 0; i < plan.outputs; ++i)
             words_.push_back(std::bit_cast<std::uint64_t>(plan.operands[i].place->type));
         for (const std::uint16_t result : plan.program.results) words_.push_back(result);
+        for (const extra_parameter& each : plan.extras) {
+            words_.push_back(each.is == extra_parameter::use::constant ? each.bits.low
+                                                                       : std::bit_cast<std::uint64_t>(each.type));
+        }
         static_assert(sizeof(step) == 3 * sizeof(std::uint64_t));
         std::memcpy(words_.end(), plan.program.steps.begin(), plan.program.steps.size() * sizeof(step));
         words_.resize(words_.size() + 3 * plan.program.steps.size());
@@ -204,7 +217,7 @@ public:
     [[nodiscard]] std::span<const std::uint64_t> words() const noexcept { return {words_.begin(), words_.size()}; }
 
 private:
-    bounded_vector<std::uint64_t, 4 + 2 * max_results + 3 * max_steps> words_;
+    bounded_vector<std::uint64_t, 4 + 2 * max_results + max_extras + 3 * max_steps> words_;
 };
 
 }  // namespace kiln::detail
