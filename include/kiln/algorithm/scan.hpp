@@ -69,7 +69,7 @@ template <scan_output Output>
         new_window(context, dtype_of<std::uint8_t>, linked_tiles * tile_state_bytes(request.values->type()));
     fill_bytes(bytes_of(states), 0, 1);
     plan.scratch = states.memory.get();
-    plan.extras.push_back({"states", dtype_of<std::uint64_t>, {states.address(), 0}});
+    plan.extras.push_back(value_parameter("states", number{states.address()}));
     on.run(plan);
     return result;
 }
@@ -86,7 +86,7 @@ template <scan_output Output>
         (void)add_request(plan, request);
         plan_scan<scan_output::tile_totals>(plan, totals, request.values->shape(), 0);
         totals = new_window(context, totals.type, plan.grid_x == 1 ? shape{} : shape{plan.grid_x});
-        plan.extras.push_back({"states", dtype_of<std::uint64_t>, {}});
+        plan.extras.push_back(value_parameter("states", number{std::uint64_t{0}}));
         on.run(plan);
         if (plan.grid_x == 1) return load_node(totals);
         request = {request.combined, load_node(totals), nullptr};

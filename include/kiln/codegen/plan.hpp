@@ -37,11 +37,15 @@ struct extra_parameter {
     const char* name;
     dtype type;
     parameter_bits bits;
-    use is = use::value;
-    allocation* memory = nullptr;  ///< that it points into
+    use is;
+    allocation* memory;  ///< that it points into
 };
 
 inline constexpr std::size_t max_extras = 20;
+
+[[nodiscard]] inline extra_parameter value_parameter(const char* name, const number& value) noexcept {
+    return {name, value.type(), value.encoded(), extra_parameter::use::value, nullptr};
+}
 
 struct kernel_plan;
 

@@ -106,7 +106,7 @@ inline void plan_reduction(kernel_plan& plan, const node& reduction, const windo
                                          1);
 
     const auto pass = [&](const char* name, const number& value) {
-        plan.extras.push_back({name, value.type(), value.encoded()});
+        plan.extras.push_back(value_parameter(name, value));
     };
     pass("identity", reduction.value);
     pass("team_bits", number{std::countr_zero(static_cast<std::uint64_t>(members))});
