@@ -52,7 +52,7 @@ private:
     std::span<const access> held_;
 };
 
-[[gnu::noinline]] inline void enqueue_call(const stream_ptr& stream, std::span<access> accesses,
+[[gnu::noinline]] inline bool enqueue_call(const stream_ptr& stream, std::span<access> accesses,
                                            void (*submit)(const void* work, CUstream), const void* work) {
     const context_guard guard{stream->context->handle};
     const access_locks locks{accesses};
@@ -75,20 +75,24 @@ private:
             if (other.writes && other.resource != resource) other.resource->checks.add_all(resource->checks);
         }
     }
+    return true;
 }
 
 /// The one way in which work reaches a stream. `submit(CUstream)` runs with the stream's context current, and what it
 /// queues comes after every earlier use that conflicts with `accesses`, on whichever stream that was.
+///
+/// `submit` must use the handle that it is given, which during a capture is another one. The result is false then:
+/// the work was only recorded.
 template <class Submit>
-void enqueue(const stream_ptr& stream, std::span<access> accesses, const Submit& submit) {
-    enqueue_call(
+bool enqueue(const stream_ptr& stream, std::span<access> accesses, const Submit& submit) {
+    return enqueue_call(
         stream, accesses, [](const void* work, CUstream handle) { (*static_cast<const Submit*>(work))(handle); },
         &submit);
 }
 
 template <class Submit>
-void enqueue(const stream_ptr& stream, access only, const Submit& submit) {
-    enqueue(stream, std::span{&only, 1}, submit);
+bool enqueue(const stream_ptr& stream, access only, const Submit& submit) {
+    return enqueue(stream, std::span{&only, 1}, submit);
 }
 
 /// For a destructor: queues `submit` behind every use of `resource`, without making any user's stream wait for another.

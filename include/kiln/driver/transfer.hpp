@@ -47,14 +47,19 @@ inline void synchronize(const stream_state& stream) {
 /// Returns when `from` may be reused. kiln does not own it, so it cannot leave the copy queued.
 inline void upload(const device_span& to, const void* from) {
     if (to.bytes == 0) return;
+    refuse_in_capture("a copy from host memory other than pinned_memory");
     const stream_ptr stream = stream_for(to.resource->context);
     enqueue(stream, to.overwritten(), [&](CUstream on) { api::cuMemcpyHtoDAsync(to.address, from, to.bytes, on); });
     synchronize(*stream);
 }
 
+/// `upload`, of bytes that stand for a host scalar or for an operation's parameters. A capture freezes them.
+inline void upload_frozen(const device_span& to, const void* from) { upload(to, from); }
+
 /// Returns when the bytes have arrived. `exclusive` also waits for readers, which may have written a module's globals.
 inline void download(void* to, const device_span& from, bool exclusive = false) {
     if (from.bytes == 0) return;
+    refuse_in_capture("a host read (such as to_host, item, printing, or a result whose size depends on the data)");
     const stream_ptr stream = stream_for(from.resource->context);
     enqueue(stream, access{from.resource, exclusive},
             [&](CUstream on) { api::cuMemcpyDtoHAsync(to, from.address, from.bytes, on); });

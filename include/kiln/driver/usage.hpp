@@ -2,11 +2,13 @@
 
 #include <kiln/driver/context_state.hpp>
 #include <kiln/driver/deferred_checks.hpp>
+#include <kiln/driver/diversion.hpp>
 #include <kiln/platform/process.hpp>
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -65,6 +67,7 @@ public:
 
     /// Blocks until all uses have finished.
     void wait_on_host() {
+        refuse_in_capture("waiting for the work on some memory");
         std::vector<event_ptr> pending;
         {
             const std::lock_guard lock{mutex};
@@ -175,8 +178,8 @@ private:
     std::vector<writer> writers_;
 };
 
-/// Anything that queued work can read or write.
-struct tracked_resource {
+/// Anything that queued work can read or write. It is made by `make_shared`, so that a graph can come to own it.
+struct tracked_resource : std::enable_shared_from_this<tracked_resource> {
     explicit tracked_resource(context_ptr in) noexcept : context{std::move(in)} {}
 
     const context_ptr context;
