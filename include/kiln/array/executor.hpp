@@ -99,8 +99,11 @@ public:
         parameter_block block{plan, check != nullptr ? check->address() : 0};
         void* parameters[] = {block.data()};
 
-        bounded_vector<access, max_results + max_sources + 2> accesses;
+        bounded_vector<access, max_results + max_sources + max_extras + 2> accesses;
         if (plan.scratch != nullptr) accesses.push_back({plan.scratch, true});
+        for (const extra_parameter& each : plan.extras) {
+            if (each.memory != nullptr) accesses.push_back({each.memory, each.is == extra_parameter::use::writes});
+        }
         if (check != nullptr) accesses.push_back({check.get(), true});
         for (std::size_t i = 0; i < plan.operands.size(); ++i) {
             const window& place = *plan.operands[i].place;
@@ -109,16 +112,23 @@ public:
                                bytes_of(place).bytes == place.memory->bytes;
             accesses.push_back({place.memory.get(), i < plan.outputs, fills});
         }
-        launch(stream_for(context), kernel.function, {.grid = {plan.grid_x, plan.grid_y}, .block = block_threads},
+        launch(stream_for(context), kernel.function, {.grid = {plan.grid_x, plan.grid_y}, .block = plan.threads},
                parameters, accesses.span(), kernel.starts_early);
-        for (std::size_t i = 0; i < plan.outputs && check != nullptr; ++i) {
-            allocation& output = *plan.operands[i].place->memory;
-            const std::lock_guard lock{output.uses.mutex};
-            output.checks.add(check);
-        }
+        if (check != nullptr) mark_outputs(plan, check);
     }
 
 private:
+    [[gnu::cold]] static void mark_outputs(const kernel_plan& plan, const std::shared_ptr<index_check>& check) {
+        const auto mark = [&](allocation& output) {
+            const std::lock_guard lock{output.uses.mutex};
+            output.checks.add(check);
+        };
+        for (std::size_t i = 0; i < plan.outputs; ++i) mark(*plan.operands[i].place->memory);
+        for (const extra_parameter& each : plan.extras) {
+            if (each.memory != nullptr && each.is == extra_parameter::use::writes) mark(*each.memory);
+        }
+    }
+
     [[nodiscard, gnu::cold, gnu::noinline]] kernel_table::loaded build(const kernel_plan& plan) const {
         const toolchain tools = toolchain_for(context->capability);
         const std::string source = plan.form->source(plan);

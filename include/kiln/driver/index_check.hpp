@@ -30,11 +30,7 @@ public:
         return report_->failed != 0 ? verdict::failed : verdict::passed;
     }
 
-    [[noreturn]] void raise() const override {
-        fail<argument_error>("this result was made with an index array that holds {}, which is out of range for {} "
-                             "elements. Its contents are unspecified",
-                             report_->index, report_->extent);
-    }
+    [[noreturn]] void raise() const override { report_->raise(); }
 
 private:
     index_report* report_ = nullptr;

@@ -12,11 +12,19 @@ class report_pool;
 
 /// Where a kernel tells the host of an index out of range. It is in pinned memory, which kernels write directly.
 struct index_report {
-    std::int64_t failed;  // the first three are the device's `index_report`
+    // The first three are the device's `index_report`.
+    std::int64_t failed;  ///< 1 for an index; for another error, the address of its static message, with a `{}`
     std::int64_t index;
     std::int64_t extent;
     report_pool* pool;
     index_report* next;
+
+    [[noreturn]] void raise() const {
+        if (failed != 1) fail<argument_error>(reinterpret_cast<const char*>(failed), index);
+        fail<argument_error>("this result was made with an index array that holds {}, which is out of range for {} "
+                             "elements. Its contents are unspecified",
+                             index, extent);
+    }
 };
 
 /// A context's reports. Pinning is slow, so they are allocated by the page and used again.

@@ -60,9 +60,11 @@ void launch_host_function(CUstream handle, CUhostFn callback, void* data) {
 
 void create_event(CUevent* handle, unsigned flags) {
     require_flags(flags, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS);
-    if ((flags & CU_EVENT_INTERPROCESS) != 0) lacks("events shared between processes");
-    required(handle) =
-        driver().events.add(std::make_shared<event>(event{current_context(), (flags & CU_EVENT_DISABLE_TIMING) == 0}));
+    const event created{.owner = current_context(),
+                        .is_timed = (flags & CU_EVENT_DISABLE_TIMING) == 0,
+                        .is_shared = (flags & CU_EVENT_INTERPROCESS) != 0};
+    if (created.is_shared && created.is_timed) fail(CUDA_ERROR_INVALID_VALUE, "an interprocess event cannot be timed");
+    required(handle) = driver().events.add(std::make_shared<event>(created));
 }
 
 void destroy_event(CUevent handle) { driver().events.remove(handle); }
@@ -72,7 +74,7 @@ void record(CUevent handle, CUstream stream_handle) {
     stream& on = stream_for_work(stream_handle);
     if (recorded.owner != on.owner)
         fail(CUDA_ERROR_INVALID_HANDLE, "the event and the stream are of different contexts");
-    event fresh{recorded.owner, recorded.is_timed};
+    event fresh{.owner = recorded.owner, .is_timed = recorded.is_timed, .is_shared = recorded.is_shared};
     if (on.capturing != nullptr) {
         on.capturing->require_valid();
         fresh.captured_in = on.capturing;
@@ -84,6 +86,7 @@ void record(CUevent handle, CUstream stream_handle) {
                 std::chrono::duration<double, std::milli>{std::chrono::steady_clock::now().time_since_epoch()}.count();
         });
         fresh.work = on.tail();
+        if (fresh.is_shared) driver().queues.finish(fresh.work);
     }
     recorded = std::move(fresh);
 }

@@ -107,6 +107,7 @@ struct event {
     poll_counter polls = {};
     std::shared_ptr<capture> captured_in = {};
     std::vector<std::size_t> nodes = {};
+    bool is_shared = false;  ///< other processes may wait for it, so its work runs as soon as it is recorded
 };
 
 class scheduler {
