@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 // The rules by which an argument matches a parameter. Each returns null for a match, or else the reason.
 
@@ -19,6 +20,8 @@ namespace kiln::detail {
 
 [[nodiscard]] inline const char* check_value(const argument& given, const parameter& wanted) noexcept {
     using form = argument::form;
+    if (given.is == form::texels) return wanted.type == dtype_of<CUtexObject> ? nullptr : "the types differ";
+    if (given.is == form::tensor_map) return wanted.spelling == "CUtensorMap_st" ? nullptr : "the types differ";
     if (given.is == form::record)
         return struct_matches(given.type, wanted) && given.type.size == wanted.size ? nullptr : "the types differ";
     if (given.is != form::number || wanted.type.kind == kind::record) return "the types differ";
@@ -43,19 +46,33 @@ namespace kiln::detail {
     return given.word % wanted.type.alignment == 0 ? nullptr : "its address is not aligned for that type";
 }
 
+/// For one of the device's typed textures and surfaces. A sample in a signature has no texel type.
+[[nodiscard]] inline const char* check_texels(const argument& given, const parameter& wanted) noexcept {
+    if (given.is != argument::form::texels) return "the types differ";
+    const std::string_view spelled = wanted.spelling;
+    if (given.type.size == 0) return spelled.starts_with(given.device_type) ? nullptr : "the types differ";
+    if (spelled.substr(0, spelled.find('<')) != given.device_type) return "the kinds or dimensions differ";
+    const dtype lane = wanted.lane.size != 0 ? wanted.lane : wanted.type;
+    return given.type == lane && given.last_extent * lane.size == wanted.type.size ? nullptr : "the texel types differ";
+}
+
 /// For a precompiled kernel whose symbol does not tell the type.
 [[nodiscard]] inline const char* check_size(const argument& given, const parameter& wanted) noexcept {
-    const bool is_address = given.is == argument::form::pointer || given.is == argument::form::memory;
+    const bool is_address = given.is != argument::form::number && !given.is_in_bytes();
     return (is_address ? sizeof(CUdeviceptr) : given.type.size) == wanted.size ? nullptr : "the sizes differ";
 }
 
 [[nodiscard]] inline const char* check_argument(const argument& given, const parameter& wanted,
-                                                const context_state& context) noexcept {
-    if (given.memory != nullptr && !same_context(*given.memory->context, context)) {
-        return "it is in another context than the kernel: copy it there with to(context)";
+                                                const context_state& context) {
+    if (given.object != nullptr && !same_context(*given.object->context, context))
+        return "it is in another context than the kernel: make one there";
+    if (given.memory != nullptr && !can_reach(context, *given.memory)) {
+        return "it is in another context than the kernel: copy it there with to(context), or call enable_peer_access";
     }
     if (!given.is_contiguous) return "it is not contiguous: pass a copy, eval(a)";
+    if (given.is_checked) return nullptr;
     switch (wanted.is) {
+    case parameter::form::texels: return check_texels(given, wanted);
     case parameter::form::value: return check_value(given, wanted);
     case parameter::form::pointer: return check_pointer(given, wanted);
     case parameter::form::unknown: break;
@@ -70,6 +87,11 @@ namespace kiln::detail {
     case argument::form::number: return text("the {} {}", type, given.value.to_string());
     case argument::form::record: return text("a {}", type);
     case argument::form::pointer: return text("a {}{}*", qualifier, type);
+    case argument::form::tensor_map: return text("a tensor_map");
+    case argument::form::texels:
+        if (given.type.size == 0) return text("a {}", given.device_type);
+        return text(given.last_extent == 1 ? "a {} of {}" : "a {} of {} in {} channels", given.device_type, type,
+                    given.last_extent);
     case argument::form::memory: break;
     }
     return given.type.size == 0 ? text("device_memory") : text("an array of {}{}", qualifier, type);
@@ -77,7 +99,8 @@ namespace kiln::detail {
 
 [[nodiscard, gnu::cold]] inline std::string to_string(const parameter& wanted) {
     if (wanted.spelling.empty()) return text("of {} bytes", wanted.size);
-    if (wanted.type.kind != kind::record || wanted.type.size == 0) return wanted.spelling;
+    if (wanted.is == parameter::form::texels || wanted.type.kind != kind::record || wanted.type.size == 0)
+        return wanted.spelling;
     return text("{} ({})", wanted.spelling, name_of(wanted.type));
 }
 

@@ -1,103 +1,68 @@
 #pragma once
 
-#include <kiln/driver/argument_check.hpp>
+#include <kiln/driver/checked_launch.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/kernel_argument.hpp>
+#include <kiln/driver/kernel_state.hpp>
 #include <kiln/driver/launch.hpp>
-#include <kiln/driver/signature.hpp>
+#include <kiln/driver/occupancy.hpp>
 
-#include <array>
 #include <cstddef>
-#include <cstdint>
-#include <span>
+#include <memory>
 #include <string>
+#include <vector>
 
 namespace kiln {
 namespace detail {
 
-/// Lives in its module's state, which whatever points to it also owns.
-struct kernel_state {
-    tracked_resource* owner = nullptr;
-    CUfunction function = nullptr;
-    std::string symbol;
-    declaration declared;
-    signature parameters;
-    int most_threads = 0;  ///< in a block; 0 until the kernel is first asked for
-    int most_shared_bytes = 0;
+namespace api {
+// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
+KILN_ENTRY_POINT(cuFuncSetCacheConfig, 3000);
+// NOLINTEND(readability-identifier-naming)
+}  // namespace api
+
+/// A kernel of a module that kiln does not know.
+struct borrowed_kernel : tracked_resource {
+    [[gnu::cold]] borrowed_kernel(const context_ptr& in, CUfunction handle) : tracked_resource{in} {
+        if (handle == nullptr) fail<argument_error>("a null CUfunction cannot be borrowed");
+        const context_guard guard{context->handle};
+        kernel.identify(*this, handle);
+        (void)kernel.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS);  // which has the driver load it
+        kernel.read_signature();
+        kernel.read_limits();
+    }
+
+    kernel_state kernel;
 };
 
-inline void check_config(const kernel_state& kernel, const launch_config& config) {
-    const auto& [grid, block, shared_bytes] = config;
-    const auto within = [](std::int64_t value, std::int64_t low, std::int64_t high) {
-        return low <= value && value <= high;
-    };
-    if (!within(grid.x, 0, most_blocks_x) || !within(grid.y, 0, most_blocks_yz) || !within(grid.z, 0, most_blocks_yz)) {
-        fail<argument_error>("kernel {}: a grid of ({}, {}, {}) blocks is outside the limits of ({}, {}, {})",
-                             kernel.declared.name, grid.x, grid.y, grid.z, most_blocks_x, most_blocks_yz,
-                             most_blocks_yz);
-    }
-    if (!within(block.x, 1, 1024) || !within(block.y, 1, 1024) || !within(block.z, 1, 64) ||
-        block.x * block.y * block.z > kernel.most_threads) {
-        fail<argument_error>(
-            "kernel {}: a block of ({}, {}, {}) threads is outside its limits: 1 to {} threads, and 64 along z",
-            kernel.declared.name, block.x, block.y, block.z, kernel.most_threads);
-    }
-    if (!within(shared_bytes, 0, kernel.most_shared_bytes)) {
-        fail<argument_error>("kernel {}: {} bytes of dynamic shared memory are outside its limit of {}",
-                             kernel.declared.name, shared_bytes.value, kernel.most_shared_bytes);
-    }
-}
-
-inline void check_arguments(const kernel_state& kernel, std::span<const argument> arguments) {
-    if (arguments.size() != kernel.parameters.size()) {
-        fail<argument_error>("kernel {}({}) takes {} arguments, and was given {}", kernel.declared.name,
-                             kernel.declared.parameters, kernel.parameters.size(), arguments.size());
-    }
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
-        if (const char* reason = check_argument(arguments[i], kernel.parameters[i], *kernel.owner->context)) {
-            fail<argument_error>("kernel {}: argument {} is {}, and the parameter is {}: {}", kernel.declared.name,
-                                 i + 1, to_string(arguments[i]), to_string(kernel.parameters[i]), reason);
-        }
-    }
-}
-
-/// `slots` has room for each argument, and `accesses` for one more.
-[[gnu::noinline]] inline void launch_checked(const kernel_state& kernel, const launch_config& config,
-                                             std::span<argument> arguments, void** slots, access* accesses) {
-    check_config(kernel, config);
-    check_arguments(kernel, arguments);
-    if (config.grid.x == 0 || config.grid.y == 0 || config.grid.z == 0) return;
-
-    const context_ptr& context = kernel.owner->context;
-    const auto staged = [](const argument& each) { return device_span{each.memory.get(), each.word, each.host_bytes}; };
-    std::size_t used = 0;
-    accesses[used++] = {kernel.owner, false};
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
-        argument& given = arguments[i];
-        const parameter& wanted = kernel.parameters[i];
-        if (given.host_bytes != 0) {
-            given.memory = allocate(context, given.host_bytes);
-            given.word = given.memory->address;
-            if (given.bytes != nullptr) upload(staged(given), given.bytes);
-        } else if (given.is == argument::form::number) {
-            given.word =
-                (wanted.is == parameter::form::value ? given.value.converted(wanted.type) : given.value).encoded().low;
-        }
-        slots[i] = given.is == argument::form::record ? const_cast<void*>(given.bytes) : &given.word;
-        if (given.memory != nullptr) accesses[used++] = {given.memory.get(), !given.is_const && !wanted.to_const};
-    }
-    launch(stream_for(context), kernel.function, config, slots, {accesses, used});
-    for (const argument& given : arguments) {
-        if (given.results != nullptr) download(given.results, staged(given));
-    }
-}
-
 }  // namespace detail
+
+/// What a kernel needs of the device, and the most that a launch can give it.
+struct kernel_attributes {
+    int registers = 0;                 ///< of each thread
+    int local_bytes = 0;               ///< of each thread
+    int static_shared_bytes = 0;       ///< of each block
+    int constant_bytes = 0;            ///< of its module
+    int max_threads = 0;               ///< in a block
+    int max_dynamic_shared_bytes = 0;  ///< in a block
+};
+
+struct kernel_parameter {
+    std::string type;        ///< as in `"float const*"`; empty if only the size is known
+    std::size_t offset = 0;  ///< in bytes, from the first parameter
+    std::size_t size = 0;    ///< in bytes
+};
 
 /// A `__global__` function. It keeps its module loaded.
 class kernel : public detail::shared_handle<const detail::kernel_state> {
 public:
     using shared_handle::shared_handle;
+
+    /// Uses a function of `in` whose owner keeps it loaded until its launches have finished.
+    [[nodiscard]] static kernel borrow(const kiln::context& in, CUfunction handle) {
+        const auto held = std::make_shared<detail::borrowed_kernel>(state_of(in), handle);
+        return kernel{std::shared_ptr<const detail::kernel_state>{held, &held->kernel}};
+    }
 
     /// Queues a launch on the current stream, behind the earlier uses of the arrays and memory that it is given.
     /// Throws `argument_error`, before anything is queued, unless `config` and every argument suit the kernel.
@@ -109,16 +74,69 @@ public:
     /// The C++ name, with namespaces and template arguments.
     [[nodiscard]] std::string name() const { return state().declared.name; }
 
+    [[nodiscard]] std::vector<kernel_parameter> parameters() const {
+        std::vector<kernel_parameter> list;
+        for (const detail::parameter& each : state().parameters)
+            list.push_back({each.spelling, each.offset, each.size});
+        return list;
+    }
+
+    [[nodiscard]] kernel_attributes attributes() const {
+        return {attribute(CU_FUNC_ATTRIBUTE_NUM_REGS),
+                attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
+                attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+                attribute(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES),
+                state().most_threads,
+                state().most_shared_bytes};
+    }
+
+    [[nodiscard]] int attribute(CUfunction_attribute which) const { return state().attribute(which); }
+
+    /// Holds for every handle to this kernel. Throws `argument_error` if the attribute cannot have that value.
+    void set_attribute(CUfunction_attribute which, int value) const { state().set_attribute(which, value); }
+
+    /// A hint for how to divide a multiprocessor's memory between shared memory and the L1 cache.
+    void set_cache_preference(CUfunc_cache preference) const {
+        const detail::context_guard guard{state().context().handle};
+        detail::api::cuFuncSetCacheConfig(native_handle(), static_cast<CUfunc_cache>(preference));
+    }
+
+    /// The same hint as a percentage of the most shared memory there can be, or -1 to leave it to the driver.
+    void set_shared_carveout(int percent) const {
+        if (percent < -1 || percent > 100)
+            detail::fail<argument_error>("a carve-out is from 0 to 100 percent, or -1 for none, not {}", percent);
+        set_attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, percent);
+    }
+
+    /// How much of a launch like `config` the device runs at the same time. Its grid does not matter.
+    [[nodiscard]] kiln::occupancy occupancy(const launch_config& config) const {
+        return detail::occupancy_of(state(), config);
+    }
+
+    /// The block that keeps the most threads on the device, with the smallest grid that then fills it.
+    [[nodiscard]] launch_config suggest_config(const block_needs& needs = {}) const {
+        return detail::suggested_config(state(), needs);
+    }
+
+    /// The most dynamic shared memory that each block can have if a multiprocessor is to run `blocks` of them at once.
+    /// Throws `argument_error` if that many never fit.
+    [[nodiscard]] std::size_t available_shared_bytes(const dimensions& block, detail::any_integer blocks) const {
+        return detail::available_shared_bytes(state(), block, blocks);
+    }
+
+    /// The most blocks like those of `config` in one cluster. Throws `unavailable_error` before compute capability 9.0.
+    [[nodiscard]] int max_cluster_blocks(const launch_config& config) const {
+        detail::check_block(state(), config);
+        return detail::largest_cluster(state(), config);
+    }
+
     [[nodiscard]] kiln::context context() const noexcept { return kiln::context{state().owner->context}; }
     [[nodiscard]] CUfunction native_handle() const noexcept { return state().function; }
 
 private:
     template <class... Lowered>
     void launch_lowered(const launch_config& config, Lowered... lowered) const {
-        std::array<detail::argument, sizeof...(Lowered)> arguments{detail::described(lowered)...};
-        void* slots[sizeof...(Lowered) + 1];
-        detail::access accesses[sizeof...(Lowered) + 1];
-        detail::launch_checked(state(), config, arguments, slots, accesses);
+        detail::launch_with(state(), config, detail::described(lowered)...);
     }
 };
 

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -25,19 +26,24 @@ namespace detail {
 
 /// An argument of a launch with its C++ type turned into data.
 struct argument {
-    enum class form : std::uint8_t { number, record, pointer, memory };
+    enum class form : std::uint8_t { number, record, pointer, memory, texels, tensor_map };
 
     form is = form::memory;
     dtype type = {0, 1, kind::record, false};  ///< of the value or of the elements; of size 0 for untyped memory
     bool is_const = false;
     bool is_contiguous = true;
-    std::int64_t last_extent = 0;
+    bool is_checked = false;       ///< its type is known to suit the parameter
+    std::int64_t last_extent = 0;  ///< or the channels of a texel
+    const char* device_type = "";  ///< for a texture or a surface: `"kiln::texture_2d"`
     number value = {};
     const void* bytes = nullptr;  ///< a record's, or those to upload
     void* results = nullptr;      ///< where to download to
     std::size_t host_bytes = 0;
     allocation_ptr memory = {};
-    std::uint64_t word = 0;  ///< an address, or a number once it has been converted
+    std::shared_ptr<tracked_resource> object = {};  ///< a texture or a surface over `memory`
+    std::uint64_t word = 0;                         ///< an address, a handle, or a number once it has been converted
+
+    [[nodiscard]] bool is_in_bytes() const noexcept { return is == form::record || is == form::tensor_map; }
 };
 
 template <class Source>

@@ -2,7 +2,7 @@
 
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/image.hpp>
-#include <kiln/driver/kernel.hpp>
+#include <kiln/driver/kernel_state.hpp>
 #include <kiln/driver/signature.hpp>
 
 #include <cstddef>
@@ -94,13 +94,7 @@ private:
         std::vector<CUfunction> functions(count);
         if (count != 0) api::cuModuleEnumerateFunctions(functions.data(), count, handle);
         std::vector<kernel_state> kernels(count);
-        for (std::size_t i = 0; i < count; ++i) {
-            const char* symbol = nullptr;
-            api::cuFuncGetName(&symbol, functions[i]);
-            kernels[i].owner = this;
-            kernels[i].symbol = symbol;
-            kernels[i].declared = declaration_of(kernels[i].symbol);
-        }
+        for (std::size_t i = 0; i < count; ++i) kernels[i].identify(*this, functions[i]);
         return kernels;
     }
 
@@ -155,20 +149,11 @@ private:
 
     [[gnu::cold]] void prepare(kernel_state& kernel, std::string_view asked_for) {
         api::cuModuleGetFunction(&kernel.function, handle, kernel.symbol.c_str());
-        std::size_t count = 0;
-        std::size_t offset = 0;
-        while (api::cuFuncGetParamInfo.attempt(kernel.function, count, &offset, nullptr) == CUDA_SUCCESS) ++count;
-        kernel.parameters = signature(count);
-        for (std::size_t i = 0; i < count; ++i)
-            api::cuFuncGetParamInfo(kernel.function, i, &offset, &kernel.parameters[i].size);
-        read_parameters(kernel.parameters, kernel.declared.parameters);
-
+        kernel.read_signature();
         bool is_complete = true;
         for (const parameter& each : kernel.parameters) is_complete = is_complete && each.is_complete();
         if (!is_complete) complete_signature(kernel, function_type(kernel, asked_for));
-        api::cuFuncGetAttribute(&kernel.most_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                kernel.function);
-        api::cuFuncGetAttribute(&kernel.most_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel.function);
+        kernel.read_limits();
     }
 
     void (*release_)(void*);

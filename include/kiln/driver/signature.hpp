@@ -15,17 +15,20 @@
 namespace kiln::detail {
 
 struct parameter {
-    enum class form : std::uint8_t { unknown, value, pointer };
+    enum class form : std::uint8_t { unknown, value, pointer, texels };
 
     std::string spelling;  ///< as the demangler writes it; empty if the symbol does not tell
+    std::size_t offset = 0;
     std::size_t size = 0;  ///< of the parameter itself, from the driver
     form is = form::unknown;
     bool to_const = false;
     bool to_void = false;
-    dtype type = {0, 1, kind::record, false};  ///< of the value or of what it points to; of size 0 if that is unknown
+    dtype type = {0, 1, kind::record, false};  ///< of the value, the pointee or the texel; of size 0 if unknown
     dtype lane = {0, 1, kind::record, false};  ///< `float`, if `type` is `float4`
 
-    [[nodiscard]] bool is_complete() const noexcept { return is != form::unknown && (to_void || type.size != 0); }
+    [[nodiscard]] bool is_complete() const noexcept {
+        return is == form::texels || (is != form::unknown && (to_void || type.size != 0));
+    }
 };
 
 using signature = std::vector<parameter>;
@@ -115,6 +118,17 @@ struct declaration {
     }
 }
 
+/// Reads one of the device's typed textures and surfaces, such as `kiln::texture_2d<float4>`, if `name` is one.
+[[gnu::cold]] inline void recognise_texels(parameter& into, std::string_view name) {
+    if (!name.starts_with("kiln::texture_") && !name.starts_with("kiln::surface_")) return;
+    name.remove_prefix(name.find('<') + 1);
+    name.remove_suffix(name.ends_with(" >") ? 2 : 1);
+    if (name.ends_with("complex<float>")) name = "float2";
+    if (name.ends_with("complex<double>")) name = "double2";
+    recognise_type(into, name);
+    into.is = parameter::form::texels;
+}
+
 /// Learns what a demangled type tells. That is not the size of a struct, nor what an enum or a dependent name stands
 /// for.
 [[gnu::cold]] inline void read_spelling(parameter& into, std::string_view spelled) {
@@ -131,6 +145,7 @@ struct declaration {
     into.to_void = spelled == "void";
     recognise_type(into, spelled);
     if (is_pointer || into.type.size != 0) into.is = is_pointer ? parameter::form::pointer : parameter::form::value;
+    if (!is_pointer) recognise_texels(into, spelled);
 }
 
 /// Applies a demangled parameter list to parameters that have only their sizes.

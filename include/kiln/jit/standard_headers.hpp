@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/jit/texture_source.hpp>
+
 // Device source: the everyday C and C++ headers, which NVRTC lacks. The host's own would not compile.
 
 namespace kiln::detail::device_source {
@@ -115,6 +117,7 @@ inline constexpr standard_header standard_headers[] = {
     {"cstdlib", "namespace std { using ::abs, ::free, ::labs, ::llabs, ::malloc, ::size_t; }\n"},
     {"cstring", "namespace std { using ::memcpy, ::memset, ::size_t; }\n"},
     {"float.h", "#include <cfloat>\n"},
+    {"kiln/texture.cuh", texture_header},
     {"limits.h", "#include <climits>\n"},
     {"math.h", "#include <cmath>\n"},
     {"stdbool.h", ""},

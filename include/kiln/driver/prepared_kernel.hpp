@@ -1,0 +1,143 @@
+#pragma once
+
+#include <kiln/driver/argument_check.hpp>
+#include <kiln/driver/checked_launch.hpp>
+#include <kiln/driver/kernel.hpp>
+#include <kiln/driver/kernel_argument.hpp>
+
+#include <concepts>
+#include <cstddef>
+#include <initializer_list>
+#include <type_traits>
+#include <utility>
+
+namespace kiln {
+namespace detail {
+
+/// What a launch turns into data: an array, memory, a texture, `in(h)`, a type of the user's.
+template <class Given>
+concept converted_argument = std::same_as<std::remove_cvref_t<Given>, argument> ||
+                             requires(Given& given) { kernel_argument<std::remove_cvref_t<Given>>::convert(given); };
+
+/// An array or a view, whose type tells its elements.
+template <class Given>
+concept typed_elements = converted_argument<Given> && requires(Given& given) {
+    typename std::remove_cvref_t<Given>::value_type;
+    given.data();
+};
+
+/// Whether elements of type `Given` can be those of type `Wanted`. A struct may be a short vector, such as `float4`.
+template <class Given, class Wanted>
+consteval bool may_point_to() {
+    if constexpr (std::is_const_v<Given> && !std::is_const_v<Wanted>) {
+        return false;
+    } else if constexpr (arithmetic<std::remove_cv_t<Wanted>>) {
+        return dtype_of<Given> == dtype_of<Wanted>;
+    } else {
+        return true;
+    }
+}
+
+/// Whether an argument of type `Given` can suit a parameter of type `Wanted`, as far as the types tell.
+template <class Given, class Wanted>
+consteval bool may_be_passed_as() {
+    using plain = std::remove_cvref_t<Given>;
+    if constexpr (typed_elements<Given>) {
+        return std::is_pointer_v<Wanted> && may_point_to<std::remove_pointer_t<decltype(std::declval<Given&>().data())>,
+                                                         std::remove_pointer_t<Wanted>>();
+    } else if constexpr (std::same_as<plain, Wanted> || converted_argument<Given>) {
+        return true;
+    } else if constexpr (real_number<Wanted>) {
+        return real_number<plain> && (std::integral<plain> || !std::integral<Wanted>);
+    } else {
+        return std::is_pointer_v<Wanted> && std::convertible_to<plain, Wanted>;
+    }
+}
+
+/// `given` as data, marked if its type is the one that was checked against the kernel.
+template <class Wanted, class Lowered>
+[[nodiscard]] argument described_as(Lowered& given) noexcept {
+    if constexpr (std::same_as<Lowered, Wanted> && !std::is_pointer_v<Wanted>) {
+        return {.is = argument::form::record, .type = dtype_of<Wanted>, .is_checked = true, .bytes = &given};
+    } else {
+        argument result = described(given);
+        if constexpr (std::is_pointer_v<Wanted> && arithmetic<std::remove_cv_t<std::remove_pointer_t<Wanted>>>) {
+            using pointee = std::remove_pointer_t<Wanted>;
+            result.is_checked = result.is == argument::form::memory && result.type == dtype_of<pointee> &&
+                                (std::is_const_v<pointee> || !result.is_const);
+        }
+        return result;
+    }
+}
+
+/// Any argument of type `Parameter`, for checking a signature. A texture, a surface and a tensor map have their own.
+template <class Parameter>
+[[nodiscard]] argument sample_of() noexcept {
+    if constexpr (requires { kernel_argument<Parameter>::sample(); }) {
+        return kernel_argument<Parameter>::sample();
+    } else if constexpr (std::is_pointer_v<Parameter> || real_number<Parameter> || std::is_enum_v<Parameter>) {
+        Parameter zero{};
+        return described(zero);
+    } else {
+        static_assert(element<Parameter> && !converted_argument<Parameter>,
+                      "write the signature as the kernel declares it: a pointer for an array, and no references");
+        return {.is = argument::form::record, .type = dtype_of<Parameter>};
+    }
+}
+
+[[gnu::cold]] inline void check_signature(const kernel_state& kernel, std::initializer_list<argument> samples) {
+    if (samples.size() != kernel.parameters.size()) {
+        fail<argument_error>("kernel {}({}) has {} parameters, and the signature has {}", kernel.declared.name,
+                             kernel.declared.parameters, kernel.parameters.size(), samples.size());
+    }
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+        const argument& sample = samples.begin()[i];
+        const parameter& wanted = kernel.parameters[i];
+        const bool converts =
+            sample.is == argument::form::number && wanted.is == parameter::form::value && sample.type != wanted.type;
+        if (const char* reason = converts ? "the types differ" : check_argument(sample, wanted, kernel.context())) {
+            fail<argument_error>("kernel {}: parameter {} is {}, and the signature has {}: {}", kernel.declared.name,
+                                 i + 1, to_string(wanted),
+                                 sample.is == argument::form::number ? name_of(sample.type) : to_string(sample),
+                                 reason);
+        }
+    }
+}
+
+}  // namespace detail
+
+template <class Signature>
+class prepared_kernel;
+
+/// A kernel with its signature in its type: `prepared_kernel<void(float*, const float*, float, int)>`. The signature is
+/// checked against the kernel once, and an argument that cannot suit it does not compile. A launch checks only what
+/// types do not tell: contiguity, the context, and the range of a number of another type.
+template <class... Parameters>
+class prepared_kernel<void(Parameters...)> {
+public:
+    /// Throws `argument_error` unless the kernel has these parameters.
+    prepared_kernel(const kiln::kernel& function) : kernel_{function} {
+        detail::check_signature(*state_of(kernel_), {detail::sample_of<Parameters>()...});
+    }
+
+    /// Queues a launch, as `kernel` does.
+    template <class... Arguments>
+        requires(sizeof...(Arguments) == sizeof...(Parameters)) &&
+                (detail::may_be_passed_as<Arguments, Parameters>() && ...)
+    void operator()(const launch_config& config, Arguments&&... arguments) const {
+        launch_lowered(config, detail::lowered(std::forward<Arguments>(arguments))...);
+    }
+
+    /// For its attributes and occupancy.
+    [[nodiscard]] const kiln::kernel& kernel() const noexcept { return kernel_; }
+
+private:
+    template <class... Lowered>
+    void launch_lowered(const launch_config& config, Lowered... lowered) const {
+        detail::launch_with(*state_of(kernel_), config, detail::described_as<Parameters>(lowered)...);
+    }
+
+    kiln::kernel kernel_;
+};
+
+}  // namespace kiln
