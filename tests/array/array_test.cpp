@@ -154,6 +154,10 @@ TEST_CASE("structs are stored, filled and copied through any view", "[array]") {
     points(slice{.step = 2}) = point{1, 2, 3};
     points(1) = point{4, 5, 6};
     CHECK(points(slice{.step = -1}).to_host() == std::vector<point>{{0, 0, 0}, {1, 2, 3}, {4, 5, 6}, {1, 2, 3}});
+
+    using odd = std::array<char, 19>;
+    const odd runs{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 0, 0, 0, 0, 3, 3, 4};
+    CHECK(kiln::full(2, runs).to_host() == std::vector{runs, runs});
 }
 
 TEST_CASE("empty and 0-d arrays take part in everything", "[array]") {

@@ -21,6 +21,8 @@ TEST_CASE("concatenate and stack join in every spelling", "[array]") {
     CHECK(concatenate(a, b, a(slice{}, slice{0, 0}), axis(-1)).to_host() == std::vector<double>{0, 1, 0.5, 2, 3, 1.5});
     CHECK(kiln::concatenate<int>({a.transpose(), a(slice{1}) * 10}).to_host() == ints{0, 2, 1, 3, 20, 30});
     CHECK(stack(std::vector{a(0), a(1), a(0)}, axis(1)).to_host() == ints{0, 2, 0, 1, 3, 1});
+    CHECK(concatenate(to_gpu<std::int8_t>({-1}), to_gpu<std::uint8_t>({200}), to_gpu<kiln::half>({0.5})).to_host() ==
+          std::vector<kiln::half>{-1, 200, 0.5});
     CHECK(stack(a(0, 1), a(1, 1)).to_host() == ints{1, 3});
     CHECK(kiln::stack<int>({a, a}, axis(-1)).shape() == shape{2, 2, 2});
     CHECK_ERROR(concatenate(a, b), shape_error, "(2, 2)", "(2, 1)", "axis 0");
@@ -103,6 +105,19 @@ TEST_CASE("take and take_along_axis", "[array]") {
     CHECK_ERROR(take(rows, indices.to(kiln::context::create())), argument_error, "different contexts");
 }
 
+TEST_CASE("indices may be on the host, and go to the array's context", "[array]") {
+    auto a = counting({2, 3}).to(kiln::context::create());
+    CHECK(take(a, {0, -2, std::size_t{5}}).to_host() == ints{0, 4, 5});
+    CHECK(take(a, ints{2, 0}, axis(1)).to_host() == ints{2, 0, 5, 3});
+    CHECK(take(a, -1, axis(1)).shape() == shape{2});
+    CHECK(eval(take(a, {}, axis(0))).shape() == shape{0, 3});
+    put(a, {0, 1}, 9);
+    scatter_add(a, {1, 1}, 10);
+    scatter_add(a, 0, 1);
+    CHECK(a.to_host() == ints{10, 10, 3, 23, 24, 25});
+    CHECK_ERROR(take(a, {UINT64_MAX}).item(), argument_error, "out of range");
+}
+
 TEST_CASE("rearrangements fuse, and may read the array that they are assigned to", "[array]") {
     auto u = counting({3, 4});
     auto v = kiln::empty_like(u);
@@ -160,6 +175,25 @@ TEMPLATE_TEST_CASE("scatter_add counts every occurrence", "[array]", std::uint8_
     auto bins = kiln::ones<TestType>(4);
     scatter_add(bins, counting(700) % 3, 1);
     CHECK(bins.to_host() == std::vector<TestType>{235, 234, 234, 1});
+}
+
+TEMPLATE_TEST_CASE("a few indices need no scratch memory or work of the target's size", "[array]", std::int16_t,
+                   kiln::half) {
+    // Neither 4 bytes for each of these elements, nor a pass over them, would ever succeed.
+    auto storage = kiln::zeros<TestType>(5000);
+    kiln::detail::window claimed = window_of(storage);
+    claimed.layout.shape[0] = std::int64_t{1} << 50;
+    const kiln::gpu_view<TestType> vast{claimed};
+
+    put(vast, counting(6000) % 1000 * 5, kiln::astype<TestType>(counting(6000) / 1000.0 >= 5) * 2048);
+    scatter_add(vast, counting(4000) % 500 * 10, 1);  // one at a time, a half would stay at 2048
+    CHECK(storage.to_host() == test::table(5000, [](int i) {
+              return TestType(i % 10 == 0 ? 2056 : i % 5 == 0 ? 2048 : 0);
+          }));
+
+    scatter_add(storage, {1, 5000}, 3);
+    CHECK_ERROR(storage.to_host(), argument_error, "holds 5000");
+    CHECK(storage(slice{0, 2}).to_host() == std::vector<TestType>{2056, 3});
 }
 
 TEST_CASE("scatter_add takes rows, bools and subnormals", "[array]") {
@@ -221,6 +255,24 @@ TEST_CASE("structs are rearranged, and subsets reduced, on any stream", "[array]
     const auto subset = take(counting(100) * 2 + 1, to_gpu({50, 7, 20}));
     CHECK((min(subset).item() == 15 && max(subset).item() == 101 && sum(subset).item() == 157));
     CHECK(reshape(counting({2, 3}).transpose() + 1, {-1, 3})(1).to_host() == ints{5, 3, 6});
+}
+
+TEST_CASE("structs are chosen, padded and assigned under a mask", "[array]") {
+    using triple = std::array<float, 3>;
+    using triples = std::vector<triple>;
+    constexpr triple none{}, p{1, 2, 3}, q{4, 5, 6}, r{7, 8, 9};
+    auto a = to_gpu({p, q}).to(kiln::context::create());
+    const auto is_first = kiln::index_range(2) == 0;
+    CHECK(where(is_first, a, flip(a)).to_host() == triples{p, p});
+    CHECK(where(is_first, r, a).to_host() == triples{r, q});
+    CHECK(where(kiln::index_range(2), p, r).to_host() == triples{r, p});
+    CHECK(pad(a, {1, 0}).to_host() == triples{none, p, q});
+    CHECK(pad(a, {0, 1}, r).to_host() == triples{p, q, r});
+    CHECK(pad(a, 1, pad_mode::wrap).to_host() == triples{q, p, q, p});
+    copyto(a, flip(a), is_first);
+    copyto(a, r, !is_first);
+    CHECK(a.to_host() == triples{q, r});
+    CHECK_ERROR(where(is_first, a, to_gpu({p, q})), argument_error, "different contexts");
 }
 
 TEST_CASE("assignment under a mask", "[array]") {

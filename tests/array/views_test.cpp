@@ -56,6 +56,7 @@ TEST_CASE("axes are inserted, removed, flipped and permuted without a copy", "[a
               CHECK(squeeze(a, axis(1)).is_contiguous());
               CHECK(permute_dims(a, {2, 0, 1}).strides() == shape{1, 3, 3});
               CHECK(transpose(a).shape() == shape{3, 1, 2});
+              CHECK(transpose(a, {1, 0, 2}).shape() == shape{1, 2, 3});
           }).allocations == 0);
     CHECK(flip(a).to_host() == ints{5, 4, 3, 2, 1, 0});
     CHECK(flip(squeeze(a + 1), axis(1)).to_host() == ints{3, 2, 1, 6, 5, 4});
@@ -95,6 +96,15 @@ TEST_CASE("parts of complex numbers and fields of structs are views", "[array]")
           }).allocations == 0);
     CHECK(particles(1).item().position == 9);
     CHECK(field(flip(particles), &particle::id).to_host() == ints{6, 3});
+
+    struct tagged : particle {
+        short tags[2][2];
+    };
+    auto both = kiln::zeros<tagged>(2);
+    field(both, &tagged::id) = 4;
+    field(both, &tagged::tags)(1, 1, 0) = 5;
+    const tagged second = both(1).item();
+    CHECK((second.id == 4 && second.tags[1][0] == 5 && second.tags[0][1] == 0));
 }
 
 TEST_CASE("bytes are seen as another type", "[array]") {

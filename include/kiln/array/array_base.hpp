@@ -6,7 +6,9 @@
 
 #include <array>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -25,7 +27,22 @@ namespace detail {
 template <class A, class T>
 concept source_for = operand<A> || std::same_as<A, T>;
 
-/// `source` as a graph of type `T`. A struct is uploaded to the context of `home`, and broadcasts from there.
+/// A 0-d copy of a host struct. It is written by queued fills, one for each run of equal words, since an upload would
+/// wait for the stream.
+[[nodiscard]] inline node_ptr struct_node(const void* value, dtype type, const context_ptr& context) {
+    const window place = new_window(context, type, {});
+    const auto* const bytes = static_cast<const std::byte*>(value);
+    for (std::size_t start = 0, end = 0; start < type.size; start = end) {
+        const std::size_t width = type.size - start < 4 ? 1 : 4;
+        std::uint32_t word = 0;
+        std::memcpy(&word, bytes + start, width);
+        while (end + width <= type.size && std::memcmp(&word, bytes + end, width) == 0) end += width;
+        fill_bytes({place.memory.get(), place.address() + start, end - start}, word, width);
+    }
+    return load_node(place);
+}
+
+/// `source` as a graph of type `T`. A struct goes to the context of `home`, and broadcasts from there.
 template <class T, source_for<T> A>
 [[nodiscard]] node_ptr graph_for(const A& source, const allocation* home) {
     if constexpr (operand<A>) {
@@ -33,9 +50,7 @@ template <class T, source_for<T> A>
     } else if constexpr (std::is_enum_v<A>) {
         return assignable_as<T>(static_cast<std::underlying_type_t<A>>(source));
     } else {
-        const window place = new_window(home != nullptr ? home->context : default_context(), dtype_of<T>, {});
-        upload(bytes_of(place), &source);
-        return load_node(place);
+        return struct_node(&source, dtype_of<T>, context_of(home));
     }
 }
 

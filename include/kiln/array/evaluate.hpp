@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/array/executor.hpp>
+#include <kiln/codegen/apply.hpp>
 #include <kiln/codegen/elementwise.hpp>
 #include <kiln/codegen/overlap.hpp>
 #include <kiln/codegen/rewrite.hpp>
@@ -56,11 +57,18 @@ namespace kiln::detail {
     return true;
 }
 
-/// Computes a graph that fits one kernel into a new temporary.
-[[nodiscard, gnu::cold]] inline window stage(executor& on, const node_ptr& value) {
-    window staged = on.temporary(value->type(), value->shape());
+/// Computes a graph that fits one kernel into a new temporary, of its own type or of the one that it is computed in.
+[[nodiscard, gnu::cold]] inline window stage(executor& on, const node_ptr& value, bool as_computed = false) {
+    window staged = on.temporary(as_computed ? widened(value->type()) : value->type(), value->shape());
     write_in_one_pass(on, {&staged, 1}, {&value, 1});
     return staged;
+}
+
+/// A graph of the 16-bit floating `type` whose values are the floats of `wide` as they are. Such a value is rounded
+/// only where the user stores or casts it, so one that has to wait in a temporary does so as a float.
+[[nodiscard, gnu::cold]] inline node_ptr unrounded(node_ptr wide, dtype type) {
+    static constexpr operation same_value{"unrounded", 1, typing::same, "$0"};
+    return wide->type() == type ? wide : apply_node(same_value, type, {&wide, 1});
 }
 
 /// Computes the reductions in graphs, and enough of any oversized part that each root then fits one kernel.
@@ -89,7 +97,8 @@ private:
         }
         while (!program{}.add(*copy)) {
             const std::size_t largest = largest_input(*copy);
-            copy->set_input(largest, load_node(stage(on_, copy->inputs[largest])));
+            const node_ptr part = copy->inputs[largest];
+            copy->set_input(largest, unrounded(load_node(stage(on_, part, true)), part->type()));
         }
         return copy;
     }
@@ -110,6 +119,19 @@ private:
     const node* root_;
     const window* preferred_;
 };
+
+/// Computes ever more of `graphs` into temporaries until `accepts()` is true: first their reductions and oversized
+/// parts, then each whole graph in turn. Returns false if even that is not enough.
+template <class Accepts>
+bool simplify_until(executor& on, std::span<node_ptr> graphs, const Accepts& accepts) {
+    if (accepts()) return true;
+    graph_lowering{on, nullptr, nullptr}.rewrite(graphs);
+    for (node_ptr& each : graphs) {
+        if (accepts()) return true;
+        each = load_node(stage(on, each));
+    }
+    return accepts();
+}
 
 [[gnu::cold, gnu::noinline]] inline void write_in_steps(executor& on, std::span<const window> targets,
                                                         std::span<const node_ptr> graphs, bool targets_are_new) {
@@ -159,10 +181,24 @@ inline void check_same_context(const allocation* a, const allocation* b) {
         a->context->device.ordinal(), b->context->device.ordinal());
 }
 
-/// The context that a graph's result lives in.
-[[nodiscard]] inline context_ptr context_of(const node& value) {
-    return value.home != nullptr ? value.home->context : default_context();
+/// Whichever of two allocations is not null, to stand for the context of both. Throws `argument_error` if they have
+/// two.
+inline const allocation* common_home(const allocation* a, const allocation* b) {
+    check_same_context(a, b);
+    return a != nullptr ? a : b;
 }
+
+/// The same for the memory that all of `graphs` read, and perhaps one more allocation.
+inline const allocation* common_home(std::span<const node_ptr> graphs, const allocation* home = nullptr) {
+    for (const node_ptr& each : graphs) home = common_home(home, each->home);
+    return home;
+}
+
+/// The context that a result lives in, given some memory that it is made from, if there is any.
+[[nodiscard]] inline context_ptr context_of(const allocation* home) {
+    return home != nullptr ? home->context : default_context();
+}
+[[nodiscard]] inline context_ptr context_of(const node& value) { return context_of(value.home); }
 
 /// Assigns each value, which has its target's type. Throws before any target is touched.
 [[gnu::noinline]] inline void assign(std::span<const window> targets, std::span<const node_ptr> values,
@@ -173,10 +209,9 @@ inline void check_same_context(const allocation* a, const allocation* b) {
             fail<shape_error>("cannot assign shape {} to shape {}", to_string(values[i]->shape()),
                               to_string(targets[i].layout.shape));
         }
-        if (home == nullptr) home = targets[i].memory.get();
-        check_same_context(home, targets[i].memory.get());
-        check_same_context(home, values[i]->home);
+        home = common_home(home, targets[i].memory.get());
     }
+    common_home(values, home);
     if (home == nullptr || (targets.size() == 1 && write_without_kernel(targets[0], *values[0]))) return;
     device_executor on{home->context};
     write(on, targets, values, targets_are_new);

@@ -66,10 +66,6 @@ private:
     [[nodiscard]] const Derived& self() const noexcept { return static_cast<const Derived&>(*this); }
 };
 
-/// For a `static_assert` that fails only once its template is used.
-template <class...>
-inline constexpr bool never = false;
-
 /// An array, a view or an expression.
 template <class A>
 concept array_like = requires { typename std::remove_cvref_t<A>::readable_type; };
@@ -176,9 +172,7 @@ namespace detail {
 [[nodiscard, gnu::noinline]] inline node_ptr build(const operation& op, operation_types types, std::span<term> terms) {
     const allocation* home = nullptr;
     for (const term& each : terms) {
-        if (each.graph == nullptr || each.graph->home == nullptr) continue;
-        check_same_context(home, each.graph->home);
-        home = each.graph->home;
+        if (each.graph != nullptr) home = common_home(home, each.graph->home);
     }
     return apply(op, types, terms);
 }
@@ -186,11 +180,36 @@ namespace detail {
 template <const operation& Op, class... Operands>
 inline constexpr operation_types types_for = types_of(Op.rule, std::array{operand_type_of<Operands>()...});
 
+/// What a user's operator is called with, and whatever it computes from that. It stands for every operand at once.
+template <class T>
+class traced : public expression<T> {
+public:
+    using is_traced = void;
+
+    explicit traced(node_ptr graph) noexcept : expression<T>{std::move(graph)} {}
+
+    [[nodiscard]] T item() const {
+        static_assert(never<T>, "an operator cannot branch on its operands: write where(condition, a, b)");
+        return {};
+    }
+    explicit operator bool() const { return static_cast<void>(item()), false; }
+};
+
+template <class A>
+concept traced_operand = requires { typename A::is_traced; };
+
+/// The type of an expression of `T` that is made from these.
+template <class T, class... Operands>
+using expression_from = std::conditional_t<(traced_operand<Operands> || ...), traced<T>, expression<T>>;
+
+template <const operation& Op, class... Operands>
+using result_of =
+    expression_from<typename result_type<code_of(types_for<Op, Operands...>.result), Operands...>::type, Operands...>;
+
 /// The expression `Op(operands...)`. The type records the operation and its operands, and only checks them: the
 /// value is a node, shared with every expression that is built on it.
 template <const operation& Op, class... Operands>
-class [[nodiscard]] applied
-    : public expression<typename result_type<code_of(types_for<Op, Operands...>.result), Operands...>::type> {
+class [[nodiscard]] applied : public result_of<Op, Operands...> {
     static constexpr operation_types types = types_for<Op, Operands...>;
     static_assert(Op.takes(types.computing),
                   "this operation is not defined for this element type: convert with kiln::astype<T>");
@@ -199,7 +218,8 @@ public:
     explicit applied(const Operands&... operands) : applied{std::array{term_of(operands)...}} {}
 
 private:
-    explicit applied(std::array<term, sizeof...(Operands)>&& terms) : applied::expression{build(Op, types, terms)} {}
+    explicit applied(std::array<term, sizeof...(Operands)>&& terms)
+        : result_of<Op, Operands...>{build(Op, types, terms)} {}
 };
 
 }  // namespace detail

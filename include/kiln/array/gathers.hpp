@@ -166,17 +166,19 @@ template <detail::stored A>
     return array.reshape(extents);
 }
 
-/// The elements at `indices` along an axis, which the axes of `indices` replace. Negative indices count from the end.
-/// One out of range reads nothing foreign, and is an `argument_error` at the next host read of the result.
-template <detail::array_like A, detail::index_array Indices>
+/// The elements at `indices` along an axis, which the axes of `indices` replace. They are on the device, or else one
+/// integer, a host range or a list in braces. Negative ones count from the end. One out of range reads nothing foreign,
+/// and is an `argument_error` at the next host read of the result.
+template <detail::array_like A, detail::index_source Indices = detail::index_list>
 [[nodiscard]] auto take(const A& source, const Indices& indices, const axis& axes) {
     const std::size_t along = detail::only_axis(axes, source.shape());
-    return expression<detail::value_of<A>>{
-        detail::taken(graph_of(source), detail::checked(detail::as_positions(indices), source.shape()[along]), along)};
+    const detail::node_ptr graph = graph_of(source);
+    return expression<detail::value_of<A>>{detail::taken(
+        graph, detail::checked(detail::as_positions(indices, graph->home), source.shape()[along]), along)};
 }
 
 /// By position in row-major order.
-template <detail::array_like A, detail::index_array Indices>
+template <detail::array_like A, detail::index_source Indices = detail::index_list>
 [[nodiscard]] auto take(const A& source, const Indices& indices) {
     return kiln::take(kiln::ravel(source), indices, axis(0));
 }
@@ -208,17 +210,18 @@ template <detail::array_like A>
 }
 
 /// Extends each axis with `value`, which converts as in an assignment.
-template <detail::array_like A, detail::arithmetic Value = bool>
-[[nodiscard]] expression<detail::value_of<A>> pad(const A& source, const pad_widths& widths, Value value = {}) {
+template <detail::array_like A, class Value = detail::value_of<A>>
+    requires detail::arithmetic<Value> || std::same_as<Value, detail::value_of<A>>
+[[nodiscard]] expression<detail::value_of<A>> pad(const A& source, const pad_widths& widths, const Value& value = {}) {
     using T = detail::value_of<A>;
-    const expression<T> filler{detail::assignable_as<T>(value)};
+    const detail::node_ptr graph = graph_of(source);
+    const expression<T> filler{detail::graph_for<T>(value, graph->home)};
     const shape extents = detail::padded_shape(source.shape(), widths);
     // An empty source has no element to read and discard, so a stand-in in its context takes its place.
-    const expression<T> inner =
-        source.size() != 0 ? kiln::pad(source, widths, pad_mode::edge)
-                           : broadcast_to(expression<T>{detail::load_node(detail::new_window(
-                                              detail::context_of(*graph_of(source)), detail::dtype_of<T>, {}))},
-                                          extents);
+    const expression<T> inner = source.size() != 0 ? kiln::pad(source, widths, pad_mode::edge)
+                                                   : broadcast_to(expression<T>{detail::load_node(detail::new_window(
+                                                                      detail::context_of(*graph), graph->type(), {}))},
+                                                                  extents);
     return expression<T>{graph_of(where(detail::unpadded(source.shape(), widths), inner, filler))};
 }
 
@@ -256,8 +259,8 @@ template <detail::array_like A>
 }
 
 /// With an order of 1.
-template <detail::array_like A>
-[[nodiscard]] auto diff(const A& source, const axis& axes) {
+template <detail::array_like A, std::same_as<axis> Axis>
+[[nodiscard]] auto diff(const A& source, const Axis& axes) {
     return kiln::diff(source, 1, axes);
 }
 

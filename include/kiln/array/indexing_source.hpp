@@ -15,6 +15,16 @@ __device__ inline int64 check_index(int64 position, int64 extent, bool is_real, 
 }
 )";
 
+inline constexpr const char* claim_slot = R"(
+// The slot of a hash table that holds `key`, which takes a free one if it is new. Free slots hold -1, and some remain.
+__device__ inline int64 claim_slot(uint64 key, uint64* table, uint64 slots) {
+    for (uint64 slot = __umul64hi(key * 0x9e3779b97f4a7c15, slots);; slot = slot + 1 < slots ? slot + 1 : 0) {
+        const uint64 found = atomicCAS(table + slot, ~0ULL, key);
+        if (found == ~0ULL || found == key) return slot;
+    }
+}
+)";
+
 inline constexpr const char* atomic_add = R"(
 template <class T> __device__ inline void atomic_add(T* to, T value) { atomicAdd(to, value); }
 __device__ inline void atomic_add(int64* to, int64 value) { atomicAdd(reinterpret_cast<uint64*>(to), uint64(value)); }

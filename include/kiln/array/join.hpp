@@ -23,7 +23,7 @@ namespace detail {
     if (parts.empty()) fail<argument_error>("there are no arrays to join");
     const shape first = parts[0]->shape();
     const std::size_t along = only_axis(axes, stacks ? with_new_axes(row_major(first), axes).shape : first);
-    const allocation* home = nullptr;
+    const allocation* const home = common_home(parts);
     std::int64_t length = 0;
     for (node_ptr& part : parts) {
         shape others = part->shape();
@@ -31,14 +31,12 @@ namespace detail {
         if (others != first)
             fail<shape_error>("cannot join shapes {} and {} along axis {}", to_string(first), to_string(part->shape()),
                               along);
-        check_same_context(home, part->home);
-        if (part->home != nullptr) home = part->home;
         if (stacks) part = rearranged(part, [&](const layout& from) { return with_new_axes(from, axes); });
         length = checked_extent(1, length, part->shape()[along]);
     }
     shape extents = parts[0]->shape();
     extents[along] = length;
-    window whole = new_window(home != nullptr ? home->context : default_context(), parts[0]->type(), extents);
+    window whole = new_window(context_of(home), parts[0]->type(), extents);
     std::int64_t start = 0;
     for (const node_ptr& part : parts) {
         window target = whole;
@@ -63,12 +61,13 @@ template <class Range>
 template <array_like First, class... Rest>
 [[nodiscard]] auto joined_list(bool stacks, const First& first, const Rest&... rest) {
     constexpr dtype type = [] {
-        dtype common = dtype_of<value_of<First>>;
+        operand_type arrays[1 + sizeof...(Rest)] = {operand_type_of<First>()};
+        operand_type* last = arrays + 1;
         const auto meet = [&]<class Next>(std::type_identity<Next>) {
-            if constexpr (array_like<Next>) common = promote(common, dtype_of<value_of<Next>>);
+            if constexpr (array_like<Next>) *last++ = operand_type_of<Next>();
         };
         (meet(std::type_identity<Rest>{}), ...);
-        return common;
+        return arrays[0].type.kind == kind::record ? arrays[0].type : common_type(arrays, last);
     }();
     using T = std::conditional_t<type == dtype_of<value_of<First>>, value_of<First>, type_of<code_of(type)>>;
     std::vector<node_ptr> graphs{assignable_as<T>(first)};
@@ -85,7 +84,7 @@ template <array_like First, class... Rest>
 }
 
 template <class A>
-concept joinable = array_like<A> || std::same_as<A, axis>;
+concept joinable = array_like<A> || std::convertible_to<A, axis>;
 
 /// Which element each one of the result repeats.
 template <class Counts>
@@ -106,7 +105,7 @@ template <class Counts>
         std::vector<std::int64_t> sources;
         std::int64_t next = 0;
         for (const auto count : counts) sources.resize(sources.size() + static_cast<std::size_t>(count), next++);
-        upload(bytes_of(place), sources.data());
+        upload_frozen(bytes_of(place), sources.data());
         return positions{load_node(place)};
     }
 }

@@ -57,10 +57,9 @@ template <class Range>
 inline constexpr operation rounded_product{"multiply", 2, typing::same,
                                            "sizeof($T) == 4 ? $T(__fmul_rn($0, $1)) : $T(__dmul_rn($0, $1))"};
 
-/// `first + i * step` for each `i` below `count`.
+/// `first + position * step`.
 template <class T>
-[[nodiscard]] expression<T> progression(T first, T step, std::int64_t count) {
-    const expression<T> position = astype<T>(index_range(count));
+[[nodiscard]] expression<T> progression(T first, T step, const expression<T>& position) {
     if constexpr (std::is_floating_point_v<T>) {
         return applied<rounded_product, expression<T>, T>{position, step} + first;
     } else {
@@ -206,6 +205,7 @@ template <class T = detail::deduced, detail::real_number Start, detail::real_num
     constexpr operand_type given[] = {{dtype_of<Start>, true}, {dtype_of<Stop>, true}, {dtype_of<Step>, true}};
     using result = chosen<T, type_of<code_of(common_type(std::begin(given), std::end(given)))>>;
     const std::int64_t count = arange_count(number{start}, number{stop}, number{step});
+    const positions position = index_range(count);
     if constexpr (integer<result>) {
         static_assert(integer<Start> && integer<Step>, "an arange of integers starts and steps by integers");
         const auto first = static_cast<std::uint64_t>(+start);
@@ -218,14 +218,17 @@ template <class T = detail::deduced, detail::real_number Start, detail::real_num
             (void)scalar_node(ends_below_zero ? number{static_cast<std::int64_t>(last)} : number{last},
                               dtype_of<result>);
         }
-        return gpu_array<result>(progression(first, stride, count));
+        return gpu_array<result>(progression(first, stride, astype<std::uint64_t>(position)));
     } else {
         // As NumPy does, round the first two elements and continue from those.
-        using computing = type_of<code_of(widened(dtype_of<result>))>;
-        const auto rounded = [](double value) { return static_cast<computing>(static_cast<result>(value)); };
+        using part = type_of<code_of(real_type(dtype_of<result>))>;
+        using computing = type_of<code_of(widened(dtype_of<part>))>;
+        static_assert(!std::is_same_v<result, bool>, "arange counts in numbers, not in bools");
+        const auto rounded = [](double value) { return static_cast<computing>(static_cast<part>(value)); };
         const computing first = rounded(number{start}.real());
-        const computing stride = count > 1 ? rounded(number{start}.real() + number{step}.real()) - first : 0;
-        return gpu_array<result>(progression(first, stride, count));
+        const computing second = rounded(number{start}.real() + number{step}.real());
+        const auto rest = progression<computing>(first, second - first, astype<computing>(position));
+        return gpu_array<result>(kiln::where(position == 0, first, kiln::where(position == 1, second, rest)));
     }
 }
 
@@ -248,9 +251,13 @@ template <detail::real_number T = double, detail::real_number Start, detail::rea
     const std::int64_t size = detail::checked_size(count.value);
     const std::int64_t steps = options.endpoint ? size - 1 : size;
 
-    const auto values =
-        kiln::where(index_range(size) == (steps > 0 ? steps : size), last,
-                    detail::progression(first, steps > 0 ? (last - first) / static_cast<double>(steps) : 0.0, size));
+    const double span = last - first;
+    const double step = steps > 0 ? span / static_cast<double>(steps) : span;
+    const expression<double> position = astype<double>(index_range(size));
+    const auto spaced = step == 0 && span != 0
+                            ? detail::progression<double>(first, span, position / steps)  // underflow
+                            : detail::progression(first, step, position);
+    const auto values = kiln::where(index_range(size) == (steps > 0 ? steps : size), last, spaced);
     if constexpr (detail::integer<T>) {
         return astype<T>(kiln::floor(values));
     } else {

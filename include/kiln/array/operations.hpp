@@ -77,12 +77,44 @@ namespace kiln {
 /// An expression of the elements converted to `T`. A floating value is truncated toward zero to make an integer, and
 /// the result is unspecified if that is out of range.
 template <detail::arithmetic T, detail::array_like A>
-[[nodiscard]] expression<T> astype(const A& source) {
+[[nodiscard]] detail::expression_from<T, A> astype(const A& source) {
     static_assert(detail::element<T> && detail::dtype_of<detail::value_of<A>>.kind != detail::kind::record,
                   "astype converts between numbers");
     static_assert(!detail::complex_type<detail::value_of<A>> || detail::complex_type<T> || std::same_as<T, bool>,
                   "this would drop the imaginary part: write real(a) or abs(a)");
-    return expression<T>{detail::cast_node(graph_of(source), detail::dtype_of<T>, true)};
+    return detail::expression_from<T, A>{detail::cast_node(graph_of(source), detail::dtype_of<T>, true)};
+}
+
+namespace detail {
+
+/// The element type of an array, or the type of a host value.
+template <class A>
+struct item_of : std::type_identity<A> {};
+
+template <array_like A>
+struct item_of<A> : std::type_identity<value_of<A>> {};
+
+inline constexpr operation choose_struct{
+    .name = "where", .arity = 3, .rule = typing::selection, .code = "$0 ? $1 : $2", .on_record = "$0 ? $1 : $2"};
+
+}  // namespace detail
+
+/// `where` between structs of one type, each side an array or a host value.
+template <detail::array_like Condition, class A, class B, detail::element T = typename detail::item_of<A>::type>
+    requires(!detail::arithmetic<T> || !detail::arithmetic<typename detail::item_of<B>::type>)
+[[nodiscard]] auto where(const Condition& condition, const A& a, const B& b) {
+    constexpr bool are_alike = std::same_as<T, typename detail::item_of<B>::type>;
+    static_assert(are_alike, "where chooses between numbers, or between structs of one type");
+    detail::node_ptr inputs[] = {graph_of(astype<bool>(condition)), nullptr, nullptr};
+    if constexpr (are_alike) {
+        // A host value goes to the context of the arrays.
+        const detail::allocation* home = inputs[0]->home;
+        if constexpr (detail::array_like<B>) home = detail::common_home(home, graph_of(b)->home);
+        inputs[1] = detail::graph_for<T>(a, home);
+        inputs[2] = detail::graph_for<T>(b, detail::common_home(home, inputs[1]->home));
+    }
+    return detail::expression_from<T, Condition, A, B>{
+        detail::apply_node(detail::choose_struct, detail::dtype_of<T>, inputs)};
 }
 
 /// An expression of the real parts of an expression.
@@ -103,7 +135,7 @@ template <detail::array_like A>
 template <detail::array_like A>
 [[nodiscard]] auto angle(const A& z) {
     if constexpr (detail::complex_type<detail::value_of<A>>) {
-        const expression whole = z;
+        const detail::expression_from<detail::value_of<A>, A> whole{graph_of(z)};
         return kiln::atan2(kiln::imag(whole), kiln::real(whole));
     } else {
         return kiln::atan2(0, z);
@@ -146,7 +178,7 @@ struct isclose_options {
 /// An expression of whether `abs(a - b) <= atol + rtol * abs(b)`. An infinity is close only to itself.
 template <detail::operand A, detail::operand B>
     requires(detail::array_like<A> || detail::array_like<B>)
-[[nodiscard]] expression<bool> isclose(const A& a, const B& b, const isclose_options& options = {}) {
+[[nodiscard]] detail::expression_from<bool, A, B> isclose(const A& a, const B& b, const isclose_options& options = {}) {
     // Integers are compared as doubles, so that their difference cannot wrap.
     constexpr detail::dtype compared = detail::types_for<detail::operations::equal, A, B>.computing;
     using common = std::conditional_t<compared.is_inexact(), detail::type_of<detail::code_of(compared)>, double>;
@@ -154,8 +186,8 @@ template <detail::operand A, detail::operand B>
     const expression<common> wanted{detail::assignable_as<common>(b)};
     const auto is_within = kiln::abs(value - wanted) <= options.atol + options.rtol * kiln::abs(wanted);
     const auto is_close = (is_within && kiln::isfinite(wanted)) || value == wanted;
-    if (!options.equal_nan) return is_close;
-    return is_close || (kiln::isnan(value) && kiln::isnan(wanted));
+    return detail::expression_from<bool, A, B>{
+        options.equal_nan ? graph_of(is_close || (kiln::isnan(value) && kiln::isnan(wanted))) : graph_of(is_close)};
 }
 
 /// What `nan_to_num` puts in place of each value that is not finite.
@@ -176,24 +208,24 @@ namespace detail {
 
 /// An expression with NaN and the infinities replaced, in each part of a complex number separately.
 template <detail::array_like A>
-[[nodiscard]] expression<detail::value_of<A>> nan_to_num(const A& source, const nan_to_num_options& options = {}) {
+[[nodiscard]] detail::expression_from<detail::value_of<A>, A> nan_to_num(const A& source,
+                                                                         const nan_to_num_options& options = {}) {
     using T = detail::value_of<A>;
     expression<T> x = source;
     if constexpr (detail::complex_type<T>) {
         using part = expression<typename T::value_type>;
-        return detail::applied<detail::operations::from_parts, part, part>{kiln::nan_to_num(kiln::real(x), options),
-                                                                           kiln::nan_to_num(kiln::imag(x), options)};
+        x = detail::applied<detail::operations::from_parts, part, part>{kiln::nan_to_num(kiln::real(x), options),
+                                                                        kiln::nan_to_num(kiln::imag(x), options)};
     } else if constexpr (detail::dtype_of<T>.is_floating()) {
         // A 16-bit value is computed in float, and may become infinite only when it is rounded.
         if constexpr (detail::float16_type<T>) x = astype<T>(astype<float>(x));
         constexpr double highest = detail::highest_finite(detail::dtype_of<T>);
         constexpr double infinity = std::numeric_limits<double>::infinity();
-        return kiln::where(x == infinity, options.posinf.value_or(highest),
-                           kiln::where(x == -infinity, options.neginf.value_or(-highest),
-                                       kiln::where(kiln::isnan(x), options.nan, x)));
-    } else {
-        return x;
+        x = kiln::where(x == infinity, options.posinf.value_or(highest),
+                        kiln::where(x == -infinity, options.neginf.value_or(-highest),
+                                    kiln::where(kiln::isnan(x), options.nan, x)));
     }
+    return detail::expression_from<T, A>{graph_of(x)};
 }
 
 }  // namespace kiln

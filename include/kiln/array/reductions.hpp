@@ -41,15 +41,14 @@ template <class T, class... Allowed>
 concept one_of = (std::same_as<T, Allowed> || ...);
 
 /// A bare integer is let in to be told what to write instead.
-template <class T>
-concept reduction_option = one_of<T, axis, keepdims_t> || integer<T>;
+template <class T, class... More>
+concept reduction_option = one_of<T, axis, keepdims_t, More...> || integer<T>;
 
 /// What the options of a call ask for.
 struct folding {
     template <class... Options>
     explicit folding(const shape& of, const Options&... options) : space{of} {
         static_assert((std::same_as<Options, axis> + ... + 0) <= 1, "name several axes in one argument: axis(0, 2)");
-        static_assert(!(integer<Options> || ...), "an axis is written axis(0), not 0");
         (read(options), ...);
     }
 
@@ -68,7 +67,6 @@ struct folding {
 
 private:
     void read(const axis& named) { axes = axis_mask(named, space); }
-    static void read(any_integer /*refused*/) noexcept {}
     void read(keepdims_t /*tag*/) noexcept { keeps_axes = true; }
     void read(ddof lost) noexcept { degrees = lost.value; }
 };
@@ -211,14 +209,14 @@ KILN_REDUCES(argmax, detail::position_of_extreme<true>(source, over))
 #undef KILN_REDUCES
 
 /// The variance. It takes `ddof(1)` among its options for that of a sample.
-template <detail::array_like A, detail::one_of<axis, keepdims_t, ddof>... Options>
+template <detail::array_like A, detail::reduction_option<ddof>... Options>
 [[nodiscard]] auto var(const A& source, const Options&... options) {
     const auto variance = detail::variance_of(source, detail::folding{source.shape(), options...});
     return detail::delivered<Options...>(astype<detail::spread_of<detail::value_of<A>>>(variance));
 }
 
 /// NumPy's `std`: the square root of `var`.
-template <detail::array_like A, detail::one_of<axis, keepdims_t, ddof>... Options>
+template <detail::array_like A, detail::reduction_option<ddof>... Options>
 [[nodiscard]] auto stddev(const A& source, const Options&... options) {
     const auto variance = detail::variance_of(source, detail::folding{source.shape(), options...});
     return detail::delivered<Options...>(astype<detail::spread_of<detail::value_of<A>>>(sqrt(variance)));

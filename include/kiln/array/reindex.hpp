@@ -8,10 +8,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <limits>
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 // Reading a graph at computed coordinates: the one mechanism behind take, roll, pad, tile and the rest.
 
@@ -25,12 +27,12 @@ struct coordinate_source {
 
 /// A node that has the graph's value, and reads it from a temporary.
 [[nodiscard]] inline node_ptr computed_first(const node_ptr& graph) {
-    auto made = make_node(node::form::reduce, graph->type(), row_major(graph->shape()));
+    auto made = make_node(node::form::reduce, widened(graph->type()), row_major(graph->shape()));
     made->reduce = [](executor& on, const node& self, const window* /*preferred*/) {
-        return stage(on, self.inputs[0]);
+        return stage(on, self.inputs[0], true);
     };
     made->set_input(0, graph);
-    return made;
+    return unrounded(std::move(made), graph->type());
 }
 
 class reindexing final : public leaf_rewriter {
@@ -112,7 +114,8 @@ private:
 }
 
 /// `indices` followed by `count` axes of extent 1.
-[[nodiscard]] inline positions before_axes(const positions& indices, std::size_t count) {
+template <class T>
+[[nodiscard]] expression<T> before_axes(const expression<T>& indices, std::size_t count) {
     if (count == 0) return indices;
     return with_layout(indices, [&](layout from) {
         for (std::size_t i = 0; i < count; ++i) from.push_axis(1, 0);
@@ -149,6 +152,29 @@ template <index_array A>
         return astype<std::int64_t>(minimum(indices, std::numeric_limits<std::int64_t>::max()));
     } else {
         return astype<std::int64_t>(indices);
+    }
+}
+
+/// Indices in braces.
+using index_list = std::initializer_list<any_integer>;
+
+/// An array, a view or an expression of integers, one integer, or a host range of them.
+template <class A>
+concept index_source = index_array<A> || integer<A> || integer_range<A> || std::same_as<A, index_list>;
+
+/// Indices of any of those kinds. A host range is uploaded to the context of `home`.
+template <index_source A>
+[[nodiscard]] positions as_positions(const A& indices, const allocation* home) {
+    if constexpr (index_array<A>) {
+        return as_positions(indices);
+    } else if constexpr (integer<A>) {
+        return index_range({}) + any_integer{indices}.value;
+    } else {
+        std::vector<std::int64_t> values;
+        for (const any_integer index : indices) values.push_back(index);
+        const window place = new_window(context_of(home), dtype_of<std::int64_t>, values.size());
+        upload_frozen(bytes_of(place), values.data());
+        return positions{load_node(place)};
     }
 }
 

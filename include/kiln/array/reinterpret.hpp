@@ -69,6 +69,15 @@ template <class Struct, class Member>
                                     reinterpret_cast<const char*>(&unset));
 }
 
+/// Adds the axes of a C array, if `T` is one.
+template <class T>
+void push_axes_of(layout& arranged) {
+    if constexpr (std::is_array_v<T>) {
+        arranged.push_axis(std::extent_v<T>, sizeof(T) / std::extent_v<T> / sizeof(std::remove_all_extents_t<T>));
+        push_axes_of<std::remove_extent_t<T>>(arranged);
+    }
+}
+
 /// Memory that someone else allocated, and whatever keeps it alive.
 struct foreign_allocation : allocation {
     using owner_ptr = std::shared_ptr<const void>;
@@ -111,12 +120,19 @@ template <detail::element T>
         {state_of(bytes), bytes.native_handle(), detail::dtype_of<std::uint8_t>, detail::row_major(bytes.size())}});
 }
 
-/// A view of one member of each struct: `field(particles, &particle::mass)`. Throws `shape_error` unless the structs
-/// lie a whole number of members apart.
-template <detail::stored A, detail::element Member>
-[[nodiscard]] auto field(A&& array, Member detail::value_of<A>::* member) {
-    return gpu_view<detail::part_of<Member, A>>{
-        detail::retyped(window_of(array), detail::dtype_of<Member>, detail::offset_of(member))};
+/// A view of one member of each struct: `field(particles, &particle::mass)`. A member that is a C array adds its axes.
+/// Strides count elements, so the struct's size must be a multiple of theirs.
+template <detail::stored A, detail::element Member, class Struct>
+    requires std::is_base_of_v<Struct, detail::value_of<A>>
+[[nodiscard]] auto field(A&& array, Member Struct::* member) {
+    using part = std::remove_all_extents_t<Member>;
+    static_assert(sizeof(detail::value_of<A>) % sizeof(part) == 0,
+                  "field needs the struct's size to be a multiple of the member's: pad the struct, or make the member "
+                  "a C array such as float[3]");
+    detail::window place = detail::retyped(window_of(array), detail::dtype_of<part>,
+                                           detail::offset_of<detail::value_of<A>, Member>(member));
+    detail::push_axes_of<Member>(place.layout);
+    return gpu_view<detail::part_of<part, A>>{std::move(place)};
 }
 
 /// A view of the real parts.

@@ -3,6 +3,7 @@
 #include <kiln/array/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/indexing_source.hpp>
+#include <kiln/array/slots.hpp>
 #include <kiln/codegen/scatter.hpp>
 
 #include <cstddef>
@@ -11,8 +12,8 @@
 #include <type_traits>
 
 // Writing to some elements of an array or a view. Values convert as in an assignment, and all operands are read before
-// anything is written. Negative indices count from the end. One out of range writes nothing, and is an
-// `argument_error` at the next host read of the target.
+// anything is written. Indices are given as to `take`, and negative ones count from the end. One out of range writes
+// nothing, and is an `argument_error` at the next host read of the target.
 
 namespace kiln {
 namespace detail {
@@ -40,10 +41,10 @@ inline constexpr operation add{.name = "scatter_add",
 inline void scatter(const window& target, const operation& write, const node_ptr& value, const positions& distance,
                     const expression<bool>& wanted) {
     node_ptr graphs[] = {value, graph_of(distance), graph_of(wanted)};
-    for (const node_ptr& each : graphs) check_same_context(target.memory.get(), each->home);
+    common_home(graphs, target.memory.get());
     if (target.layout.size() == 0) return;
     device_executor on{target.memory->context};
-    const auto run = [&] {
+    simplify_until(on, graphs, [&] {
         kernel_plan plan;
         for (const node_ptr& each : graphs) {
             if (!plan.program.add(*each)) return false;
@@ -54,11 +55,7 @@ inline void scatter(const window& target, const operation& write, const node_ptr
         plan_scatter(plan, target, write);
         on.run(plan);
         return true;
-    };
-    if (run()) return;
-    graph_lowering{on, nullptr, nullptr}.rewrite(graphs);
-    for (node_ptr& each : graphs) each = load_node(stage(on, each));
-    run();
+    });
 }
 
 /// The first element of `place`, at every index of `extents`.
@@ -75,12 +72,13 @@ inline void scatter(const window& target, const operation& write, const node_ptr
 template <class Ticket>
 [[nodiscard]] expression<bool> is_last_of_its_kind(const positions& places, const expression<bool>& wanted,
                                                    const window& target) {
-    const window ballots = new_window(target.memory->context, dtype_of<Ticket>, target.layout.size());
+    const context_ptr& context = target.memory->context;
+    const auto [slots, owners] = slots_for(places, target.layout.size(), context);
+    const window ballots = new_window(context, dtype_of<Ticket>, owners.shape());
+    fill_bytes(bytes_of(ballots), 0, 1);
     const expression<Ticket> ticket = astype<Ticket>(index_range(places.shape()));
-    scatter(origin_of(ballots, places.shape()), writes::store, scalar_node(number{0}, ballots.type), places,
-            in_range(places, target.layout.size()));
-    scatter(origin_of(ballots, places.shape()), writes::keep_largest, graph_of(ticket), places, wanted);
-    return wanted && expression<Ticket>{taken(load_node(ballots), places, 0)} == ticket;
+    scatter(origin_of(ballots, places.shape()), writes::keep_largest, graph_of(ticket), slots, wanted);
+    return wanted && expression<Ticket>{taken(load_node(ballots), slots, 0)} == ticket;
 }
 
 inline void put_values(const window& target, const positions& given, node_ptr values) {
@@ -89,6 +87,7 @@ inline void put_values(const window& target, const positions& given, node_ptr va
     const std::int64_t available = size_of(values->shape());
     const positions indices{flattened(graph_of(given))};
     const positions places = checked(indices, size);
+    common_home({{graph_of(indices), values}}, target.memory.get());
     if (count == 0 || available == 0) return;
 
     expression<bool> wanted = in_range(indices, size);
@@ -104,58 +103,75 @@ inline void put_values(const window& target, const positions& given, node_ptr va
             positions{taken(flattened(index_node(distances)), places, 0)}, wanted);
 }
 
-inline void add_values(const window& target, const positions& indices, const node_ptr& values) {
-    const layout& rows = target.layout;
-    const std::int64_t extent = rows.shape[0];
-    window spread = origin_of(target, spliced(rows.shape, 0, indices.shape()));
-    (void)checked_size(spread.layout.shape);
-    for (std::size_t i = 1; i < rows.rank(); ++i) spread.layout.strides[i + indices.ndim() - 1] = rows.strides[i];
-    if (!assigns_to(values->shape(), spread.layout.shape)) {
+/// Where `wanted` holds, writes `values` to what `rows` select along the first axis of `target`.
+inline void scatter_rows(const window& target, const operation& write, const node_ptr& values, const positions& rows,
+                         const expression<bool>& wanted) {
+    const layout& whole = target.layout;
+    window spread = origin_of(target, spliced(whole.shape, 0, rows.shape()));
+    for (std::size_t i = 1; i < whole.rank(); ++i) spread.layout.strides[i + rows.ndim() - 1] = whole.strides[i];
+    scatter(spread, write, values, before_axes(rows, whole.rank() - 1) * whole.strides[0],
+            before_axes(wanted, whole.rank() - 1));
+}
+
+/// GPUs add 8-bit integers atomically only by retrying, which is very slow where indices repeat, and 16-bit floats
+/// have to accumulate in float. So the rows that are named are widened, added to, and written back.
+inline void add_narrow_values(const window& target, const node_ptr& values, const positions& rows,
+                              const expression<bool>& wanted) {
+    const dtype wide = target.type.is_integer() ? dtype_of<std::int32_t> : dtype_of<float>;
+    const auto [slots, owners] = slots_for(rows, target.layout.shape[0], target.memory->context);
+    const window totals = evaluated(cast_node(taken(load_node(target), maximum(owners, 0), 0), wide));
+    scatter_rows(totals, writes::add, cast_node(values, wide), slots, wanted);
+    scatter_rows(target, writes::store, cast_node(load_node(totals), target.type), owners, owners >= 0);
+}
+
+template <class T>
+void add_values(const window& target, const positions& indices, const node_ptr& values) {
+    const std::int64_t extent = target.layout.shape[0];
+    const shape selected = spliced(target.layout.shape, 0, indices.shape());
+    if (!assigns_to(values->shape(), selected)) {
         fail<shape_error>("cannot add shape {} to the selected shape {}", to_string(values->shape()),
-                          to_string(spread.layout.shape));
+                          to_string(selected));
     }
-    const positions aligned = before_axes(indices, rows.rank() - 1);
-    scatter(spread, writes::add, values, checked(aligned, extent) * rows.strides[0], in_range(aligned, extent));
+    common_home({{graph_of(indices), values}}, target.memory.get());
+    const positions rows = checked(indices, extent);
+    if (checked_size(selected) == 0) return;
+    if constexpr (sizeof(T) >= 4 || dtype_of<T> == dtype_of<bool>) {
+        scatter_rows(target, writes::add, values, rows, in_range(indices, extent));
+    } else {
+        add_narrow_values(target, values, rows, in_range(indices, extent));
+    }
 }
 
 }  // namespace detail
 
 /// Writes `values`, taken in row-major order and repeated if they are too few, at row-major positions. Where an index
-/// repeats, the last wins. Unless there is one value, that takes 4 bytes of scratch memory for each element of
-/// `target`.
-template <detail::writable Target, detail::index_array Indices, detail::source_for<detail::value_of<Target>> Values>
+/// repeats, the last wins. Unless there is one value, that takes up to 32 bytes of scratch memory for each index.
+template <detail::writable Target, detail::index_source Indices = detail::index_list,
+          detail::source_for<detail::value_of<Target>> Values>
 void put(Target&& target, const Indices& indices, const Values& values) {
-    detail::put_values(window_of(target), detail::as_positions(indices),
-                       detail::graph_for<detail::value_of<Target>>(values, window_of(target).memory.get()));
+    const detail::window& place = window_of(target);
+    detail::put_values(place, detail::as_positions(indices, place.memory.get()),
+                       detail::graph_for<detail::value_of<Target>>(values, place.memory.get()));
 }
 
 /// `numpy.add.at`: adds `values` to `take(target, indices, axis(0))`, in place, once for each time that an index
-/// occurs. Floating sums may round differently from run to run.
-template <detail::writable Target, detail::index_array Indices, detail::operand Values>
+/// occurs. Floating sums may round differently from run to run. 8 and 16-bit elements are summed in 32-bit scratch
+/// memory, in proportion to the number of additions.
+template <detail::writable Target, detail::index_source Indices = detail::index_list, detail::operand Values>
 void scatter_add(Target&& target, const Indices& indices, const Values& values) {
     using T = detail::value_of<Target>;
     static_assert(detail::arithmetic<T>, "this operation is not defined for this element type");
-    const detail::node_ptr addends = detail::assignable_as<T>(values);
-    if constexpr (sizeof(T) >= 4 || std::is_same_v<T, bool>) {
-        detail::add_values(window_of(target), detail::as_positions(indices), addends);
-    } else {
-        // Not every GPU adds narrow types atomically, and 16-bit floats accumulate in float anyway.
-        using wide = std::conditional_t<detail::integer<T>, std::int32_t, float>;
-        const gpu_array<wide> totals = target;
-        detail::add_values(window_of(totals), detail::as_positions(indices),
-                           detail::cast_node(addends, detail::dtype_of<wide>));
-        target.assign(totals);
-    }
+    const detail::window& place = window_of(target);
+    detail::add_values<T>(place, detail::as_positions(indices, place.memory.get()), detail::assignable_as<T>(values));
 }
 
 /// Assignment under a mask: writes `source` where `mask` is true. Both broadcast to the target. The other elements are
 /// read and written back, so another thread must not write them meanwhile.
-template <detail::writable Target, detail::operand Source, detail::array_like Mask>
+template <detail::writable Target, detail::source_for<detail::value_of<Target>> Source, detail::array_like Mask>
     requires std::same_as<detail::value_of<Mask>, bool>
 void copyto(Target&& target, const Source& source, const Mask& mask) {
-    static_assert(detail::arithmetic<detail::value_of<Target>>, "this operation is not defined for this element type");
     using T = detail::value_of<Target>;
-    target.assign(where(mask, expression<T>{detail::assignable_as<T>(source)}, target));
+    target.assign(where(mask, expression<T>{detail::graph_for<T>(source, window_of(target).memory.get())}, target));
 }
 
 }  // namespace kiln

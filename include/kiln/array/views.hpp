@@ -147,6 +147,12 @@ template <detail::array_like A>
 
 /// `source.transpose(order)`.
 template <detail::array_like A>
+[[nodiscard]] auto transpose(A&& source, const detail::axis_list& order) {
+    return source.transpose(order);
+}
+
+/// The same, by its name in the array API standard.
+template <detail::array_like A>
 [[nodiscard]] auto permute_dims(A&& source, const detail::axis_list& order) {
     return source.transpose(order);
 }

@@ -1,11 +1,12 @@
 #pragma once
 
-// Device source: the element-wise kernel. Each thread computes one chunk, and the grid covers them all.
+// Device source: the kernel of element-wise assignments and scatters. Each thread computes one chunk, and the grid
+// covers them all.
 
 namespace kiln::detail::device_source {
 
 inline constexpr const char* elementwise_kernel = R"($prelude
-extern "C" __global__ void __launch_bounds__($threads) kiln_elementwise(const parameters given) {
+extern "C" __global__ void __launch_bounds__($threads) $kernel(const parameters given) {
     auto [$names] = given;
     wait_for_earlier_kernels();
     const index thread = index(blockIdx.x) * $threads + index(threadIdx.x);

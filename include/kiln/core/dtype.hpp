@@ -41,6 +41,10 @@ struct dtype {
             family, false};
 }
 
+/// For a `static_assert` that fails only once its template is used.
+template <class...>
+inline constexpr bool never = false;
+
 template <class T>
 concept float16_type = std::same_as<T, half> || std::same_as<T, bfloat16>;
 

@@ -91,6 +91,10 @@ struct layout {
     while (unknown < result.size() && result[unknown] != -1) ++unknown;
     if (unknown < result.size()) {
         result[unknown] = 1;
+        for (const std::int64_t extent : result) {
+            if (extent < 0)
+                fail<shape_error>("cannot reshape to {}: only one extent may be negative", to_string(wanted));
+        }
         const std::int64_t known = checked_size(result);
         result[unknown] = known == 0 ? -1 : size_of(from) / known;
     }

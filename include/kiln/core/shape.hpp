@@ -105,10 +105,18 @@ public:
 /// The axes that a reduction removes: `axis(1)`, `axis(0, 2)`. Negative ones count from the end.
 class axis : public detail::axis_list {
 public:
-    template <detail::integer... Integers>
-    explicit axis(Integers... axes) : axis_list{axes...} {}
+    explicit axis() = default;
+    template <detail::integer First, detail::integer... Rest>
+    explicit axis(First first, Rest... rest) : axis_list{first, rest...} {}
     template <detail::integer_range Range>
     explicit axis(const Range& axes) : axis_list{axes} {}
+
+    /// A bare integer converts only to be told what to write instead.
+    template <detail::integer... Bare>
+        requires(sizeof...(Bare) == 1)
+    axis(Bare... /*refused*/) {
+        static_assert(detail::never<Bare...>, "an axis is written axis(0), not 0");
+    }
 };
 
 namespace detail {

@@ -38,6 +38,14 @@ struct subscript {
     subscript(newaxis_t /*tag*/) noexcept : is{form::new_axis} {}
     subscript(ellipsis_t /*tag*/) noexcept : is{form::rest} {}
 
+    /// An array converts only to be told what to write instead.
+    template <class Array, class = typename Array::readable_type>
+    subscript(const Array& /*refused*/) noexcept : is{form::rest} {
+        constexpr bool is_mask = std::same_as<typename Array::value_type, bool>;
+        static_assert(!is_mask, "a mask is not an index: write extract(mask, a) to read, or copyto(a, values, mask)");
+        static_assert(is_mask, "an array is not an index: write take(a, indices, axis(0)), or put(a, indices, values)");
+    }
+
     form is;
     slice range;
 };
