@@ -85,7 +85,8 @@ TEST_CASE("argmin and argmax stop at NaN, tie the zeros, and count in row-major 
 }
 
 TEST_CASE("dot products at lengths around warps and blocks", "[array]") {
-    for (const int length : {0, 1, 31, 32, 33, 255, 256, 257, 1023, 1025, 20'000}) {
+    for (const int length :
+         {0, 1, 2, 3, 4, 5, 6, 7, 31, 32, 33, 127, 128, 129, 255, 256, 257, 1023, 1025, 15'391, 20'000}) {
         const std::int64_t n = length;
         CHECK(dot(kiln::arange(n), kiln::arange<std::int16_t>(n)).item() == (n - 1) * n * (2 * n - 1) / 6);
     }

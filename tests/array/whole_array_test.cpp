@@ -4,8 +4,8 @@
 
 #include <complex>
 
-// Compares reductions, scans, sorts and rearrangements with what numpy/make_whole_arrays.py saved. Loading an answer
-// as the type that kiln gives checks that type too.
+// Compares makers, views, reductions, scans, sorts and rearrangements with what numpy/make_whole_arrays.py saved.
+// Loading an answer as the type that kiln gives checks that type too.
 
 using kiln::axis, kiln::slice;
 
@@ -43,6 +43,9 @@ void compare(const std::filesystem::path& file, const kiln::gpu_array<T>& actual
             const bool is_close =
                 std::isfinite(wanted[i]) && std::abs(got[i] - wanted[i]) <= bound * std::abs(wanted[i]);
             CHECK((got[i] == wanted[i] || is_close || (std::isnan(got[i]) && std::isnan(wanted[i]))));
+            // Which of two zeros is the larger is unspecified.
+            if (roundings == 0 && wanted[i] == 0 && file.stem() != "max")
+                CHECK(std::signbit(got[i]) == std::signbit(wanted[i]));
         }
     }
 }
@@ -87,6 +90,28 @@ TEMPLATE_LIST_TEST_CASE("whole-array operations agree with NumPy on edge values"
     auto written = a;
     put(written(slice{1}), picks, a(slice{}, 2));
     check("put", written);
+    written = a;
+    copyto(written, a(slice{}, slice{2, 3}), picks > 0);
+    check("copyto", written);
+    check("take_along_axis", take_along_axis(a, picks(kiln::newaxis)));
+    const auto edges = a(slice{}, 2);
+    check("stack", stack(edges, flip(edges), axis(1)));
+
+    check("eye", kiln::eye<TestType>(3, 5, -1));
+    check("full", kiln::full({2, 3}, edges(-1).item()));
+    check("zeros_like", zeros_like(a.transpose()));
+    check("ones_like", ones_like(a(slice{.step = 2})));
+    const auto [x, y] = meshgrid(edges, a(0));
+    const auto [i, j] = meshgrid(kiln::indexing::ij, a(0), edges);
+    check("meshgrid", kiln::stack<TestType>({x, y, i, j}));
+    check("slice", a(slice{.start = -2, .step = -2}, kiln::newaxis, kiln::ellipsis, slice{1, 99}));
+    check("broadcast_to", broadcast_to(a(slice{}, slice{2, 3}), {2, a.shape()[0], 3}));
+    check("permute_dims", permute_dims(expand_dims(a, axis(0, -1)), {2, 0, 3, 1}));
+    check("squeeze", squeeze(flip(a(slice{}, slice{2, 3}), axis(0))));
+    check("diagonal", diagonal(a, 1));
+    check("reshape", reshape(kiln::expression{a.transpose()}, {-1, 5}));
+    check("real", real(a));
+    check("imag", imag(a));
 
     roundings = 5;  // one for each term
     const auto b = kiln::load_npy<TestType>(folder / "terms.npy");
@@ -97,6 +122,7 @@ TEMPLATE_LIST_TEST_CASE("whole-array operations agree with NumPy on edge values"
     check("stddev", stddev(b, axis(1)));
     check("norm", norm(b, axis(1)));
     check("vdot", vdot(b(0), b(1)));
+    check("dot", dot(b(0), b(-1)));
     check("cumsum", cumsum(b, axis(1)));
     check("cumprod", cumprod(b, axis(1)));
     check("diff", diff(b));
@@ -104,4 +130,45 @@ TEMPLATE_LIST_TEST_CASE("whole-array operations agree with NumPy on edge values"
     written = b;
     scatter_add(written.transpose(), picks, b(slice{}, 0));
     check("scatter_add", written);
+}
+
+TEMPLATE_TEST_CASE("arange and linspace give NumPy's bits", "[array]", std::int8_t, std::int64_t, kiln::half, float,
+                   double, std::complex<float>) {
+    const std::filesystem::path folder = folder_of<TestType>();
+    std::vector<kiln::gpu_array<TestType>> parts;
+    using argument = std::conditional_t<std::is_integral_v<TestType>, std::int64_t, double>;
+    const auto ranges = kiln::load_npy<argument>(folder / "arange_arguments.npy").to_host();
+    for (std::size_t i = 0; i < ranges.size(); i += 3)
+        parts.push_back(kiln::arange<TestType>(ranges[i], ranges[i + 1], ranges[i + 2]));
+    compare(folder / "arange.npy", kiln::concatenate(parts), 0);
+
+    if constexpr (kiln::detail::real_number<TestType>) {
+        parts.clear();
+        const auto lines = kiln::load_npy<double>(folder / "linspace_arguments.npy").to_host();
+        for (std::size_t i = 0; i < lines.size(); i += 3) {
+            for (const bool endpoint : {true, false})
+                parts.push_back(
+                    kiln::linspace<TestType>(lines[i], lines[i + 1], std::lround(lines[i + 2]), {endpoint}));
+        }
+        compare(folder / "linspace.npy", kiln::concatenate(parts), 0);
+    }
+}
+
+TEST_CASE("bytes seen as other types and as fields are NumPy's", "[array]") {
+    struct particle {
+        double weight;
+        float position[3];
+        int id;
+    };
+    const std::filesystem::path folder = test::program_folder() / "numpy" / "whole" / "bytes";
+    const auto check = [&](const std::string& name, const auto& actual) {
+        compare(folder / (name + ".npy"), eval(actual), 0);
+    };
+    using kiln::view_as;
+    const auto raw = kiln::load_npy<std::uint8_t>(folder / "raw.npy");
+    check("wider", view_as<std::int64_t>(raw(slice{.step = -2}, slice{8, 40})));
+    check("same_size", view_as<float>(view_as<int>(raw).transpose()));
+    check("narrower", view_as<std::uint16_t>(view_as<std::complex<float>>(raw)(slice{1}, slice{2})));
+    check("id", field(view_as<particle>(raw).transpose(), &particle::id));
+    check("position", field(view_as<particle>(raw), &particle::position));
 }

@@ -1,4 +1,4 @@
-"""Saves NumPy's answer for each reduction, scan, sort and rearrangement on each type: FOLDER/TYPE/NAME.npy.
+"""Saves NumPy's answer for each maker, view, reduction, scan, sort and rearrangement: FOLDER/TYPE/NAME.npy.
 
 Each row of the input is ordinary values around one edge value, so that no answer depends on the order of a sum.
 """
@@ -38,6 +38,22 @@ exact: dict[str, Callable[[Any], Any]] = {
     "repeat": lambda a: np.repeat(a, 2, axis=1),
     "concatenate": lambda a: np.concatenate([np.flip(a), a], axis=1),
     "put": lambda a: written(a, lambda copy: np.put(copy[1:], picks, a[:, 2])),
+    "copyto": lambda a: written(a, lambda copy: np.copyto(copy, a[:, 2:3], where=picks > 0)),
+    "take_along_axis": lambda a: np.take_along_axis(a, picks[np.newaxis], axis=1),
+    "stack": lambda a: np.stack([a[:, 2], a[::-1, 2]], axis=1),
+    "eye": lambda a: np.eye(3, 5, -1, dtype=a.dtype),
+    "full": lambda a: np.full((2, 3), a[-1, 2]),
+    "zeros_like": lambda a: np.zeros_like(a.T),
+    "ones_like": lambda a: np.ones_like(a[::2]),
+    "meshgrid": lambda a: np.stack([*np.meshgrid(a[:, 2], a[0]), *np.meshgrid(a[0], a[:, 2], indexing="ij")]),
+    "slice": lambda a: a[-2::-2, np.newaxis, ..., 1:99],
+    "broadcast_to": lambda a: np.broadcast_to(a[:, 2:3], (2, len(a), 3)),
+    "permute_dims": lambda a: np.permute_dims(np.expand_dims(a, (0, -1)), (2, 0, 3, 1)),
+    "squeeze": lambda a: np.squeeze(np.flip(a[:, 2:3], 0)),
+    "diagonal": lambda a: np.diagonal(a, 1),
+    "reshape": lambda a: a.T.reshape(-1, 5),
+    "real": np.real,
+    "imag": np.imag,
 }
 
 arithmetic: dict[str, Callable[[Any], Any]] = {
@@ -48,6 +64,7 @@ arithmetic: dict[str, Callable[[Any], Any]] = {
     "stddev": lambda a: a.std(axis=1),
     "norm": lambda a: np.linalg.norm(a, axis=1),
     "vdot": lambda a: np.vdot(a[0], a[1]),
+    "dot": lambda a: np.dot(a[0], a[-1]),
     "cumsum": lambda a: a.cumsum(axis=1),
     "cumprod": lambda a: a.cumprod(axis=1),
     "diff": lambda a: np.diff(a),
@@ -96,6 +113,38 @@ def save_all(folder: Path, dtype: Any, narrow: Callable[[Any], Any] | None = Non
         np.save(folder / name, narrow(array) if narrow and array.dtype == "f4" else array)
 
 
+def save_ranges(root: Path) -> None:
+    """Saves the arguments of many calls of arange and linspace, and for each type their results end to end."""
+    random = np.random.default_rng(0)
+    starts, steps = random.integers(-40, 40, 30) / 10, random.integers(1, 40, 30) / random.choice([-10, 10], 30)
+    real = [[0, 1, 0.1], [1, 1.3, 0.1], [-0.0, 2, 1], [3, 3, 1], [0, 1, -1], [0, 1, np.inf], [0, 2e-323, 5e-324]]
+    real += np.stack([starts, starts + 6 * steps, steps], axis=1).tolist()
+    whole = [[0, 5, 1], [10, 0, -3], [3, 3, 1], [5, 0, 1], [0, 128, 127], [127, -1, -1], [1, 2, 100]]
+    spaced = [[0, 1, 50], [-1, 1, 7], [2, 3, 1], [2, 3, 0], [5, 5, 3], [100, -7, 9], [0.1, 0.7, 13], [0, 1e-323, 6]]
+    unbounded = [[0, np.inf, 1], [0, np.inf, 3], [-1e308, 1e308, 3], [np.nan, 1, 2]]
+    for code in ["i1", "i8", "f2", "f4", "f8", "c8"]:
+        dtype = np.dtype(code)
+        folder = root / dtype.name
+        ranges: list[Any] = whole if dtype.kind == "i" else real
+        lines: list[Any] = spaced if dtype.kind == "i" else spaced + unbounded
+        np.save(folder / "arange_arguments", ranges)
+        np.save(folder / "arange", np.concatenate([np.arange(*each, dtype=dtype) for each in ranges]))
+        np.save(folder / "linspace_arguments", lines)
+        parts = [np.linspace(a, b, int(n), endpoint=end, dtype=dtype) for a, b, n in lines for end in (True, False)]
+        np.save(folder / "linspace", np.concatenate(parts))
+
+
+def save_reinterpreted(folder: Path) -> None:
+    """Saves some bytes, and what they are as other types and as the fields of a struct."""
+    folder.mkdir(exist_ok=True)
+    raw = np.random.default_rng(0).integers(0, 100, (4, 48), dtype="u1")
+    fields = raw.view([("weight", "f8"), ("position", "f4", (3,)), ("id", "i4")])
+    results = {"raw": raw, "wider": raw[::-2, 8:40].view("i8"), "same_size": raw.view("i4").T.view("f4")}
+    results |= {"narrower": raw.view("c8")[1:, 2:].view("u2"), "id": fields.T["id"], "position": fields["position"]}
+    for name, result in results.items():
+        np.save(folder / name, result)
+
+
 if __name__ == "__main__":
     root = Path(sys.argv[1])
     with np.errstate(all="ignore"):
@@ -103,3 +152,5 @@ if __name__ == "__main__":
             each = np.dtype(code)
             save_all(root / each.name, each, (lambda array: array.astype("f2")) if code == "f2" else None)
         save_all(root / "bfloat16", np.dtype("f4"), as_bfloat16)
+        save_ranges(root)
+    save_reinterpreted(root / "bytes")
