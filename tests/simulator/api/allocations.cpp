@@ -69,6 +69,7 @@ void allocate_host_with_flags(void** pointer, std::size_t bytes, unsigned flags)
     if (bytes > word{1} << 40) fail(CUDA_ERROR_OUT_OF_MEMORY, "the host has no room for ", bytes, " bytes");
     allocation block = in_current_context(memory_kind::pinned, bytes);
     block.name = "a pinned allocation";
+    block.host_flags = flags;
     *pointer = driver().memory.add(std::move(block))->contents();
 }
 
@@ -113,6 +114,10 @@ void get_device_pointer(CUdeviceptr* address, void* pointer, unsigned flags) {
     required(address) = reinterpret_cast<word>(pointer);
 }
 
+void get_host_flags(unsigned* flags, void* pointer) {
+    required(flags) = allocation_holding(reinterpret_cast<word>(pointer), CUDA_ERROR_INVALID_VALUE)->host_flags;
+}
+
 void get_address_range(CUdeviceptr* base, std::size_t* bytes, CUdeviceptr address) {
     const allocation_ptr block = allocation_holding(address, CUDA_ERROR_NOT_FOUND);
     set_if_wanted(base, block->address);
@@ -154,6 +159,7 @@ KILN_ENTRY_POINT(cuMemFreeHost, 2000, "", free_host);
 KILN_ENTRY_POINT(cuMemHostRegister, 6050, "_v2", register_host);
 KILN_ENTRY_POINT(cuMemHostUnregister, 4000, "", unregister_host);
 KILN_ENTRY_POINT(cuMemHostGetDevicePointer, 3020, "_v2", get_device_pointer);
+KILN_ENTRY_POINT(cuMemHostGetFlags, 2030, "", get_host_flags);
 KILN_ENTRY_POINT(cuMemGetAddressRange, 3020, "_v2", get_address_range);
 KILN_ENTRY_POINT(cuPointerGetAttribute, 4000, "", get_pointer_attribute);
 

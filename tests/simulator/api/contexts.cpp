@@ -143,6 +143,20 @@ std::size_t& limit_of(CUlimit limit) {
 void get_limit(std::size_t* value, CUlimit limit) { required(value) = limit_of(limit); }
 void set_limit(CUlimit limit, std::size_t value) { limit_of(limit) = value; }
 
+void get_api_version(CUcontext handle, unsigned* version) {
+    if (handle != nullptr) require_live(handle);
+    required(version) = 3020;
+}
+
+/// The preference is remembered, and changes nothing.
+CUfunc_cache& cache_preference_of_context() {
+    static auto* const by_context = new std::map<CUcontext, CUfunc_cache>;
+    return (*by_context)[current_context()->handle];
+}
+
+void get_context_cache(CUfunc_cache* preference) { required(preference) = cache_preference_of_context(); }
+void set_context_cache(CUfunc_cache preference) { cache_preference_of_context() = preference; }
+
 void enable_peer(CUcontext peer, unsigned flags) {
     require_flags(flags, 0);
     if (driver().contexts.at(peer)->device == current_context()->device)
@@ -182,6 +196,9 @@ KILN_ENTRY_POINT(cuCtxSynchronize, 2000, "", synchronize_current);
 KILN_ENTRY_POINT(cuCtxGetFlags, 7000, "", get_flags);
 KILN_ENTRY_POINT(cuCtxGetLimit, 3010, "", get_limit);
 KILN_ENTRY_POINT(cuCtxSetLimit, 3010, "", set_limit);
+KILN_ENTRY_POINT(cuCtxGetApiVersion, 3020, "", get_api_version);
+KILN_ENTRY_POINT(cuCtxGetCacheConfig, 3020, "", get_context_cache);
+KILN_ENTRY_POINT(cuCtxSetCacheConfig, 3020, "", set_context_cache);
 KILN_ENTRY_POINT(cuCtxEnablePeerAccess, 4000, "", enable_peer);
 KILN_ENTRY_POINT(cuCtxDisablePeerAccess, 4000, "", disable_peer);
 #if CUDA_VERSION >= 12050

@@ -107,45 +107,87 @@ void copy_on_device(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, optiona
     copy_bytes(to, CU_MEMORYTYPE_DEVICE, from, CU_MEMORYTYPE_DEVICE, bytes, handle);
 }
 
+const context& context_holding(word address, CUcontext named) {
+    const context& owner = *driver().contexts.at(named);
+    const allocation_ptr block = driver().memory.find(address);
+    if (block != nullptr && !is_reachable(*block, owner))
+        fail(CUDA_ERROR_INVALID_CONTEXT, hex{address}, " is not memory of the context given with it");
+    return owner;
+}
+
 /// Without a stream, the copy is serialised with all the work of both contexts.
 void copy_between_contexts(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
                            std::size_t bytes, optional_stream handle) {
     for (const auto& [address, named] : {std::pair{to, to_context}, std::pair{from, from_context}}) {
-        const context& owner = *driver().contexts.at(named);
-        const allocation_ptr block = driver().memory.find(address);
-        if (block != nullptr && !is_reachable(*block, owner))
-            fail(CUDA_ERROR_INVALID_CONTEXT, hex{address}, " is not memory of the context given with it");
+        const context& owner = context_holding(address, named);
         if (!handle) wait_for(driver().queues.work_of(owner), owner);
     }
     copy_on_device(to, from, bytes, handle);
     if (!handle) synchronize(stream_at(nullptr));
 }
 
-void copy_rectangle(const CUDA_MEMCPY2D* description, optional_stream handle) {
-    const CUDA_MEMCPY2D& job = required(description);
+/// One end of a 2-D or 3-D copy, as its description gives it.
+struct described_end {
+    CUmemorytype type;
+    const void* host;
+    CUdeviceptr address;
+    word x;
+    word y;
+    word pitch;
+};
+
+buffer end_of(const described_end& end, rectangle size) {
+    if (end.type == CU_MEMORYTYPE_ARRAY) lacks("CUDA arrays");
+    const word start = end.type == CU_MEMORYTYPE_HOST ? reinterpret_cast<word>(end.host) : end.address;
+    return {start + end.y * end.pitch + end.x, end.type, size, end.pitch};
+}
+
+/// Copies the rectangle whose first rows are `to_y` and `from_y`.
+template <class Description>
+void copy_slice(const Description& job, word to_y, word from_y, optional_stream handle) {
     const rectangle size{job.WidthInBytes, job.Height};
     if (size.width == 0 || size.height == 0) return;
-    const auto end = [&](CUmemorytype type, const void* host, CUdeviceptr address, word x, word y, word pitch) {
-        if (type == CU_MEMORYTYPE_ARRAY) lacks("CUDA arrays");
-        const word start = type == CU_MEMORYTYPE_HOST ? reinterpret_cast<word>(host) : address;
-        return buffer{start + y * pitch + x, type, size, pitch};
-    };
-    copy(end(job.dstMemoryType, job.dstHost, job.dstDevice, job.dstXInBytes, job.dstY, job.dstPitch),
-         end(job.srcMemoryType, job.srcHost, job.srcDevice, job.srcXInBytes, job.srcY, job.srcPitch), size, handle);
+    copy(end_of({job.dstMemoryType, job.dstHost, job.dstDevice, job.dstXInBytes, to_y, job.dstPitch}, size),
+         end_of({job.srcMemoryType, job.srcHost, job.srcDevice, job.srcXInBytes, from_y, job.srcPitch}, size), size,
+         handle);
+}
+
+template <class Description>
+void copy_volume(const Description* description, optional_stream handle) {
+    const Description& job = required(description);
+    if (job.Depth > 1 && (job.srcHeight < job.srcY + job.Height || job.dstHeight < job.dstY + job.Height))
+        fail(CUDA_ERROR_INVALID_VALUE, "a slice has fewer rows than the copy");
+    if constexpr (std::same_as<Description, CUDA_MEMCPY3D_PEER>) {
+        context_holding(job.dstDevice, job.dstContext);
+        context_holding(job.srcDevice, job.srcContext);
+    }
+    for (word z = 0; z < job.Depth; ++z)
+        copy_slice(job, (job.dstZ + z) * job.dstHeight + job.dstY, (job.srcZ + z) * job.srcHeight + job.srcY, handle);
+}
+
+void copy_rectangle(const CUDA_MEMCPY2D* description, optional_stream handle) {
+    const CUDA_MEMCPY2D& job = required(description);
+    copy_slice(job, job.dstY, job.srcY, handle);
+}
+
+template <class Element>
+void fill_rows(CUdeviceptr address, std::size_t pitch, Element value, std::size_t count, std::size_t height,
+               optional_stream handle) {
+    stream& on = stream_for_work(handle.value_or(nullptr));
+    if (count == 0 || height == 0) return;
+    if (address % sizeof value != 0 || pitch % sizeof value != 0 || count > SIZE_MAX / sizeof value)
+        fail(CUDA_ERROR_INVALID_VALUE, "the fill at ", hex{address}, " is misaligned or too long");
+    const buffer to{address, CU_MEMORYTYPE_DEVICE, {count * sizeof value, height}, pitch};
+    submit(on, CU_GRAPH_NODE_TYPE_MEMSET, [=](const operation& running) {
+        to.note_use_by(running);
+        for (word y = 0; y < height; ++y) std::fill_n(reinterpret_cast<Element*>(to.row(y)), count, value);
+    });
+    if (!handle && to.is_on_host()) synchronize(on);
 }
 
 template <class Element>
 void fill(CUdeviceptr address, Element value, std::size_t count, optional_stream handle) {
-    stream& on = stream_for_work(handle.value_or(nullptr));
-    if (count == 0) return;
-    if (address % sizeof value != 0 || count > SIZE_MAX / sizeof value)
-        fail(CUDA_ERROR_INVALID_VALUE, "the fill at ", hex{address}, " is misaligned or too long");
-    const buffer to{address, CU_MEMORYTYPE_DEVICE, {count * sizeof value}, 0};
-    submit(on, CU_GRAPH_NODE_TYPE_MEMSET, [=](const operation& running) {
-        to.note_use_by(running);
-        std::fill_n(reinterpret_cast<Element*>(to.row(0)), count, value);
-    });
-    if (!handle && to.is_on_host()) synchronize(on);
+    fill_rows(address, 0, value, count, 1, handle);
 }
 
 /// The two calls that `Function` serves, given the parameters that they share.
@@ -163,6 +205,10 @@ using between_contexts = forms<copy_between_contexts, CUdeviceptr, CUcontext, CU
 using of_rectangle = forms<copy_rectangle, const CUDA_MEMCPY2D*>;
 template <class Element>
 using fill_with = forms<fill<Element>, CUdeviceptr, Element, std::size_t>;
+template <class Element>
+using fill_rows_with = forms<fill_rows<Element>, CUdeviceptr, std::size_t, Element, std::size_t, std::size_t>;
+template <class Description>
+using of_volume = forms<copy_volume<Description>, const Description*>;
 
 }  // namespace
 
@@ -172,6 +218,11 @@ KILN_STREAM_ENTRY_POINT(cuMemcpyDtoH, 3020, "_v2", "_ptds", to_host::plain);
 KILN_STREAM_ENTRY_POINT(cuMemcpyDtoD, 3020, "_v2", "_ptds", on_device::plain);
 KILN_STREAM_ENTRY_POINT(cuMemcpyPeer, 4000, "", "_ptds", between_contexts::plain);
 KILN_STREAM_ENTRY_POINT(cuMemcpy2D, 3020, "_v2", "_ptds", of_rectangle::plain);
+KILN_STREAM_ENTRY_POINT(cuMemcpy3D, 3020, "_v2", "_ptds", of_volume<CUDA_MEMCPY3D>::plain);
+KILN_STREAM_ENTRY_POINT(cuMemcpy3DPeer, 4000, "", "_ptds", of_volume<CUDA_MEMCPY3D_PEER>::plain);
+KILN_STREAM_ENTRY_POINT(cuMemsetD2D8, 3020, "_v2", "_ptds", fill_rows_with<unsigned char>::plain);
+KILN_STREAM_ENTRY_POINT(cuMemsetD2D16, 3020, "_v2", "_ptds", fill_rows_with<unsigned short>::plain);
+KILN_STREAM_ENTRY_POINT(cuMemsetD2D32, 3020, "_v2", "_ptds", fill_rows_with<unsigned>::plain);
 KILN_STREAM_ENTRY_POINT(cuMemsetD8, 3020, "_v2", "_ptds", fill_with<unsigned char>::plain);
 KILN_STREAM_ENTRY_POINT(cuMemsetD16, 3020, "_v2", "_ptds", fill_with<unsigned short>::plain);
 KILN_STREAM_ENTRY_POINT(cuMemsetD32, 3020, "_v2", "_ptds", fill_with<unsigned>::plain);
@@ -182,6 +233,11 @@ KILN_STREAM_ENTRY_POINT(cuMemcpyDtoHAsync, 3020, "_v2", "_ptsz", to_host::async)
 KILN_STREAM_ENTRY_POINT(cuMemcpyDtoDAsync, 3020, "_v2", "_ptsz", on_device::async);
 KILN_STREAM_ENTRY_POINT(cuMemcpyPeerAsync, 4000, "", "_ptsz", between_contexts::async);
 KILN_STREAM_ENTRY_POINT(cuMemcpy2DAsync, 3020, "_v2", "_ptsz", of_rectangle::async);
+KILN_STREAM_ENTRY_POINT(cuMemcpy3DAsync, 3020, "_v2", "_ptsz", of_volume<CUDA_MEMCPY3D>::async);
+KILN_STREAM_ENTRY_POINT(cuMemcpy3DPeerAsync, 4000, "", "_ptsz", of_volume<CUDA_MEMCPY3D_PEER>::async);
+KILN_STREAM_ENTRY_POINT(cuMemsetD2D8Async, 3020, "", "_ptsz", fill_rows_with<unsigned char>::async);
+KILN_STREAM_ENTRY_POINT(cuMemsetD2D16Async, 3020, "", "_ptsz", fill_rows_with<unsigned short>::async);
+KILN_STREAM_ENTRY_POINT(cuMemsetD2D32Async, 3020, "", "_ptsz", fill_rows_with<unsigned>::async);
 KILN_STREAM_ENTRY_POINT(cuMemsetD8Async, 3020, "", "_ptsz", fill_with<unsigned char>::async);
 KILN_STREAM_ENTRY_POINT(cuMemsetD16Async, 3020, "", "_ptsz", fill_with<unsigned short>::async);
 KILN_STREAM_ENTRY_POINT(cuMemsetD32Async, 3020, "", "_ptsz", fill_with<unsigned>::async);

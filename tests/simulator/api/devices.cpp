@@ -1,6 +1,7 @@
 #include "api/entry_point.hpp"
 #include "driver/modules.hpp"
 
+#include <cstdlib>
 #include <cstring>
 
 namespace kiln::simulator {
@@ -42,7 +43,23 @@ constexpr std::pair<CUdevice_attribute, int> attributes[] = {
     {CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, 1},
     {CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, 1},
     {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 1},
+    {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 1},
+    {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1},
+    {CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED, 1},
+    {CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, 256},
+    {CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT, 32},
+    {CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH, 131072},
+    {CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_HEIGHT, 65000},
+    {CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH, 2097120},
+    {CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH, 1 << 28},
 };
+
+/// Whether KILN_SIM_WITHOUT lists the attribute's number, to make the device lack a feature.
+bool is_withheld(CUdevice_attribute attribute) {
+    const char* const listed = std::getenv("KILN_SIM_WITHOUT");  // NOLINT(concurrency-mt-unsafe): nothing here sets any
+    return listed != nullptr &&
+           text(",", listed, ",").find(text(",", static_cast<int>(attribute), ",")) != std::string::npos;
+}
 
 int bus_of(CUdevice ordinal) {
     std::ignore = device_at(ordinal);
@@ -85,7 +102,7 @@ void get_device_attribute(int* value, CUdevice_attribute attribute, CUdevice ord
         fail(CUDA_ERROR_INVALID_VALUE, "there is no device attribute ", static_cast<int>(attribute));
     required(value) = attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? bus : 0;
     for (const auto& [known, known_value] : attributes) {
-        if (known == attribute) *value = known_value;
+        if (known == attribute && !is_withheld(attribute)) *value = known_value;
     }
 }
 

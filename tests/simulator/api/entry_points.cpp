@@ -1,6 +1,7 @@
 #include "api/entry_point.hpp"
 #include "api/toolkit.hpp"
 
+#include <cstdlib>
 #include <mutex>
 
 // The way into the driver, and the calls that work before cuInit.
@@ -24,7 +25,14 @@ void init(unsigned flags) {
     initialise();
 }
 
-void get_version(int* version) { required(version) = CUDA_VERSION; }
+/// That of the headers, unless KILN_SIM_VERSION asks for an older one.
+int supported_version() {
+    const char* const asked = std::getenv("KILN_SIM_VERSION");  // NOLINT(concurrency-mt-unsafe): nothing here sets any
+    const long version = asked != nullptr ? std::strtol(asked, nullptr, 10) : 0;
+    return version > 0 && version < CUDA_VERSION ? static_cast<int>(version) : CUDA_VERSION;
+}
+
+void get_version(int* version) { required(version) = supported_version(); }
 
 CUresult get_error_name(CUresult code, const char** name) {
     const auto found = std::ranges::find(error_names(), code, &error_name::code);
@@ -52,7 +60,7 @@ void find_call(const char* symbol, void** address, int version, cuuint64_t flags
     const std::string_view name = &required(symbol);
     required(address) = nullptr;
     require_flags(flags, CU_GET_PROC_ADDRESS_LEGACY_STREAM | CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
-    if (version > CUDA_VERSION) fail(CUDA_ERROR_INVALID_VALUE, "version ", version, " is newer than the driver");
+    if (version > supported_version()) fail(CUDA_ERROR_INVALID_VALUE, "version ", version, " is newer than the driver");
 
     // An older signature must never stand in for the one that the headers prescribe for this version.
     int since = 0;

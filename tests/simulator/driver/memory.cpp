@@ -3,6 +3,8 @@
 #include "driver/state.hpp"
 #include "machine/access.hpp"
 
+#include <new>
+
 namespace kiln::simulator {
 namespace {
 
@@ -23,20 +25,27 @@ std::string freed_memory(const allocation& block) {
 std::byte* allocation::contents() {
     if (kind == memory_kind::registered) return reinterpret_cast<std::byte*>(address);
     if (storage == nullptr) {
-        storage.reset(static_cast<std::byte*>(::operator new(bytes, page, std::nothrow)));
-        if (storage == nullptr) fail(CUDA_ERROR_OUT_OF_MEMORY, "the host has no room for ", bytes, " bytes");
+        constexpr std::align_val_t page{4096};
+        auto* const taken = static_cast<std::byte*>(::operator new(bytes, page, std::nothrow));
+        if (taken == nullptr) fail(CUDA_ERROR_OUT_OF_MEMORY, "the host has no room for ", bytes, " bytes");
+        storage = {taken, [](std::byte* start) { ::operator delete(start, page); }};
         poison({storage.get(), bytes});
     }
     return storage.get();
 }
 
+word address_space::reserve(word bytes, word alignment) noexcept {
+    // Aligned as the driver promises and no better, for the programs that assume more.
+    const word start = round_up(next_address_ + margin, 2 * alignment) + alignment;
+    next_address_ = round_up(start + bytes + margin, margin);
+    return start;
+}
+
 allocation_ptr address_space::add(allocation block) {
     if (block.is_on_host) {
         block.address = reinterpret_cast<word>(block.contents());
-    } else {
-        // Aligned as the driver promises and no better, for the programs that assume more.
-        block.address = next_address_ + margin + allocation_granularity;
-        next_address_ = round_up(block.address + block.bytes + margin, margin);
+    } else if (block.address == 0) {
+        block.address = reserve(block.bytes, allocation_granularity);
     }
     auto added = std::make_shared<allocation>(std::move(block));
     live_[added->address] = added;
@@ -126,6 +135,7 @@ void note_use(allocation& block, const operation& by) {
 bool is_reachable(const allocation& block, const context& from) {
     if (block.is_on_host) return true;
     if (block.pool != nullptr) return block.device == from.device || block.pool->peers.contains(from.device);
+    if (block.owner == nullptr) return block.device == from.device;
     return block.owner.get() == &from || from.peers.contains(block.owner->handle);
 }
 

@@ -4,7 +4,6 @@
 #include "driver/streams.hpp"
 
 #include <map>
-#include <new>
 #include <optional>
 
 namespace kiln::simulator {
@@ -17,12 +16,24 @@ enum class memory_kind : std::uint8_t {
     pinned,
     registered,
     managed,
+    imported,  ///< another process's
+    mapped,    ///< the accessible start of a reserved range
+};
+
+/// What the program has said of one page of managed memory.
+struct managed_page {
+    static constexpr word bytes = 4096;
+
+    bool is_read_mostly = false;
+    CUmemLocation preferred = {};
+    CUmemLocation prefetched = {};
+    std::set<int> accessed_by = {};
 };
 
 struct allocation {
     memory_kind kind = memory_kind::device;
     word bytes = 0;
-    std::shared_ptr<context> owner = {};  ///< null for pooled memory, which belongs to a device
+    std::shared_ptr<context> owner = {};  ///< null for pooled and mapped memory, which belong to a device
     int device = 0;
     std::string name = "an allocation";
     bool is_writable = true;  ///< by kernels
@@ -43,11 +54,10 @@ struct allocation {
         return start - address < bytes && length <= bytes - (start - address);
     }
 
-    static constexpr std::align_val_t page{4096};
-    struct delete_pages {
-        void operator()(std::byte* pages) const noexcept { ::operator delete(pages, page); }
-    };
-    std::unique_ptr<std::byte, delete_pages> storage = {};
+    std::shared_ptr<std::byte> storage = {};
+    unsigned host_flags = 0;  ///< of pinned memory
+    std::vector<managed_page> pages = {};
+    int file = -1;  ///< that holds the storage, once it is shared with other processes
 };
 
 using allocation_ptr = std::shared_ptr<allocation>;
@@ -58,7 +68,10 @@ using allocation_ptr = std::shared_ptr<allocation>;
 /// cannot hit other memory.
 class address_space {
 public:
-    /// Gives `block` an address, unless it is registered memory and has one.
+    /// Device addresses that nothing else will be given.
+    [[nodiscard]] word reserve(word bytes, word alignment) noexcept;
+
+    /// Gives `block` an address, unless it has one.
     allocation_ptr add(allocation block);
 
     void remove(const allocation_ptr& block);
