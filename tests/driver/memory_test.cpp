@@ -56,6 +56,22 @@ TEST_CASE("copies through pinned memory are queued, and its span waits for them"
     CHECK(down.span<int>()[1] == 41);
 }
 
+TEST_CASE("pinned copies and a launch with a 2-D block share one stream", "[driver]") {
+    const kiln::source_module module{R"(__global__ void multiply(int* out, const int* a) {
+        const int i = threadIdx.y * blockDim.x + threadIdx.x;
+        out[i] = a[i] * threadIdx.y;
+    })"};
+    const kiln::stream_scope on{kiln::stream{}};
+    const kiln::pinned_memory host{24};
+    const kiln::device_memory in{24};
+    const kiln::device_memory out{24};
+    std::iota(host.span<int>().begin(), host.span<int>().end(), 1);
+    in.copy_from(host);
+    module.get_kernel("multiply")({.block = {2, 3}}, out, in);
+    out.copy_to(host);
+    CHECK(ints(host.span<int>().begin(), host.span<int>().end()) == ints{0, 0, 3, 4, 10, 12});
+}
+
 TEST_CASE("statistics follow the memory in use", "[driver]") {
     std::optional<kiln::device_memory> memory;
     const std::uint64_t before = kiln::statistics().bytes_in_use;

@@ -1,5 +1,11 @@
 #include "support/support.hpp"
 
+#include <kiln/driver/device_attributes.hpp>
+#include <kiln/driver/driver_function.hpp>
+#include <kiln/driver/memory_pool.hpp>
+
+#include <unordered_set>
+
 namespace api = kiln::detail::api;
 using ints = std::vector<int>;
 
@@ -23,6 +29,85 @@ TEST_CASE("a device describes itself", "[driver]") {
     CHECK(kiln::driver_version() >= 12040);
     CHECK_ERROR(kiln::device{kiln::device::count()}, kiln::argument_error, "no device");
     CHECK_ERROR(kiln::device{-1}, kiln::argument_error, "no device -1");
+}
+
+TEST_CASE("a device has an identity, and lists its attributes by name", "[driver]") {
+    const kiln::device gpu{0};
+    CHECK(kiln::device::all().front() == gpu);
+    CHECK(std::ssize(kiln::device::all()) == kiln::device::count());
+    CHECK(std::unordered_set{gpu, kiln::device{}}.size() == 1);
+    CHECK(std::unordered_set{kiln::context::primary(), kiln::context::current(), kiln::context::create()}.size() == 2);
+    CHECK_FALSE(gpu.can_access_peer(gpu));
+    CHECK_THAT(gpu.uuid(), Catch::Matchers::Matches("GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"));
+    if (test::is_simulated()) CHECK(gpu.uuid() == "GPU-6b696c6e-2073-696d-756c-617465642001");
+
+    std::map<std::string, kiln::device_attribute> by_name;
+    for (const kiln::device_attribute& each : attributes(gpu)) by_name[each.name] = each;
+    CHECK(by_name.size() > 120);
+    CHECK(by_name["warp_size"].value == 32);
+    CHECK(by_name["max_threads_per_block"].number == CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    CHECK(by_name["multicast_supported"].number == CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED);
+}
+
+TEST_CASE("a context has flags, limits and a cache preference of its own", "[driver]") {
+    const auto context = kiln::context::create(kiln::device{}, CU_CTX_SCHED_BLOCKING_SYNC);
+    CHECK((context.flags() & CU_CTX_SCHED_MASK) == CU_CTX_SCHED_BLOCKING_SYNC);
+    CHECK(context.api_version() >= 3020);
+    context.set_cache_preference(kiln::cache_preference::shared);
+    CHECK(context.cache_preference() == kiln::cache_preference::shared);
+    CHECK(kiln::context::primary().cache_preference() == kiln::cache_preference::none);
+
+    constexpr std::size_t heap = 64 << 20;
+    context.set_limit(CU_LIMIT_MALLOC_HEAP_SIZE, heap);
+    CHECK(context.limit(CU_LIMIT_MALLOC_HEAP_SIZE) == heap);
+    CHECK_ERROR(context.set_limit(CU_LIMIT_STACK_SIZE, -1), kiln::argument_error, "negative");
+    const auto has_room = [](const kiln::context& in) {
+        int found = -1;
+        kiln::source_module{
+            in, "__global__ void ask(int* found) { void* p = malloc(16 << 20); *found = p != 0; if (p) free(p); }"}
+            .get_kernel("ask")({}, kiln::out(found));
+        return found;
+    };
+    CHECK(has_room(context) == 1);
+    CHECK(has_room(kiln::context::create()) == 0);
+}
+
+TEST_CASE("memory is freed while another context is current", "[driver]") {
+    const auto owner = GENERATE(kiln::context::primary(), kiln::context::create());
+    const auto other = owner == kiln::context::primary() ? kiln::context::create() : kiln::context::primary();
+    const kiln::memory_pool pool{owner};
+    owner.synchronize();
+    const std::size_t before = pool.statistics().used;
+    std::optional<kiln::device_memory> memory{std::in_place, owner, 1 << 20};
+    CHECK(pool.statistics().used == before + (1 << 20));
+    const kiln::detail::context_guard guard{other.native_handle()};
+    memory.reset();
+    owner.synchronize();
+    CHECK(pool.statistics().used == before);
+    CHECK(current_context() == other.native_handle());
+}
+
+TEST_CASE("any driver call runs in a context, checked, with the signature that the headers give it", "[driver]") {
+    // The headers rename the first of these, and the driver's lookup by version has two signatures for the second.
+    std::size_t free = 0;
+    std::size_t total = 0;
+    KILN_DRIVER(cuMemGetInfo)(&free, &total);
+    CHECK(total == kiln::device{}.total_memory());
+    CUdevice ordinal = -1;
+    KILN_DRIVER(cuCtxGetDevice)(&ordinal);
+    CHECK(ordinal == 0);
+
+    const auto other = kiln::context::create();
+    CUcontext inside = nullptr;
+    KILN_DRIVER(cuCtxGetCurrent).in(other)(&inside);
+    CHECK(inside == other.native_handle());
+    CHECK(current_context() == nullptr);
+
+    CHECK(KILN_DRIVER(cuDeviceGet).attempt(&ordinal, -1) == CUDA_ERROR_INVALID_DEVICE);
+    CHECK_ERROR(KILN_DRIVER(cuDeviceGet)(&ordinal, -1), kiln::driver_error, "cuDeviceGet", "CUDA_ERROR_INVALID_DEVICE");
+    if (test::is_simulated())
+        CHECK_ERROR(KILN_DRIVER(cuMulticastAddDevice)(0, 0), kiln::unavailable_error, "no cuMulticastAddDevice",
+                    "CUDA 1");
 }
 
 TEST_CASE("a driver error has its code and the call's name", "[driver]") {

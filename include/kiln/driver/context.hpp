@@ -2,12 +2,34 @@
 
 #include <kiln/driver/context_state.hpp>
 #include <kiln/driver/device.hpp>
+#include <kiln/driver/diversion.hpp>
 #include <kiln/driver/handle.hpp>
+#include <kiln/driver/peer_access.hpp>
 #include <kiln/driver/placement.hpp>
 
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 
 namespace kiln {
+namespace detail::api {
+// NOLINTBEGIN(readability-identifier-naming)
+KILN_ENTRY_POINT(cuCtxGetApiVersion, 3020);
+KILN_ENTRY_POINT(cuCtxGetCacheConfig, 3020);
+KILN_ENTRY_POINT(cuCtxGetFlags, 7000);
+KILN_ENTRY_POINT(cuCtxGetLimit, 3010);
+KILN_ENTRY_POINT(cuCtxSetCacheConfig, 3020);
+KILN_ENTRY_POINT(cuCtxSetLimit, 3010);
+// NOLINTEND(readability-identifier-naming)
+}  // namespace detail::api
+
+/// Which gets more of a multiprocessor's fast memory, where the hardware lets one choose.
+enum class cache_preference : std::uint8_t {
+    none = CU_FUNC_CACHE_PREFER_NONE,
+    shared = CU_FUNC_CACHE_PREFER_SHARED,
+    l1 = CU_FUNC_CACHE_PREFER_L1,
+    equal = CU_FUNC_CACHE_PREFER_EQUAL,
+};
 
 /// A device's memory, in bytes. What kiln's pool holds in reserve is not free.
 struct memory_info {
@@ -27,11 +49,11 @@ public:
         return context{detail::immortal<detail::primary_contexts>().of(on.ordinal())};
     }
 
-    /// A new private context.
-    [[nodiscard]] static context create(kiln::device on = kiln::device{}) {
+    /// A new private context. `flags` are `CUctx_flags`, such as `CU_CTX_SCHED_BLOCKING_SYNC`.
+    [[nodiscard]] static context create(kiln::device on = kiln::device{}, unsigned flags = 0) {
         detail::refuse_forked_child();
         CUcontext handle = nullptr;
-        detail::api::cuCtxCreate(&handle, 0, on.native_handle());
+        detail::api::cuCtxCreate(&handle, flags, on.native_handle());
         detail::api::cuCtxPopCurrent(&handle);  // creating it made it current
         return adopt(handle);
     }
@@ -50,6 +72,7 @@ public:
 
     /// Waits for the work of all its streams.
     void synchronize() const {
+        detail::refuse_in_capture("waiting for a context");
         const detail::context_guard guard{native_handle()};
         detail::api::cuCtxSynchronize();
         state().retired.collect();
@@ -62,11 +85,58 @@ public:
         return info;
     }
 
+    /// A size such as `CU_LIMIT_STACK_SIZE`, `CU_LIMIT_MALLOC_HEAP_SIZE` or `CU_LIMIT_PRINTF_FIFO_SIZE`.
+    [[nodiscard]] std::size_t limit(CUlimit which) const { return ask<std::size_t>(detail::api::cuCtxGetLimit, which); }
+
+    /// The driver may round the value. The heap's and printf's sizes must be set before a kernel uses them.
+    void set_limit(CUlimit which, detail::any_integer value) const {
+        if (value < 0) detail::fail<argument_error>("a limit cannot be negative: {}", value.value);
+        const detail::context_guard guard{native_handle()};
+        detail::api::cuCtxSetLimit(which, static_cast<std::size_t>(value.value));
+    }
+
+    [[nodiscard]] kiln::cache_preference cache_preference() const {
+        return static_cast<kiln::cache_preference>(ask<CUfunc_cache>(detail::api::cuCtxGetCacheConfig));
+    }
+
+    /// For the kernels that have no preference of their own.
+    void set_cache_preference(kiln::cache_preference preferred) const {
+        const detail::context_guard guard{native_handle()};
+        detail::api::cuCtxSetCacheConfig(static_cast<CUfunc_cache>(preferred));
+    }
+
+    /// Its `CUctx_flags`.
+    [[nodiscard]] unsigned flags() const { return ask<unsigned>(detail::api::cuCtxGetFlags); }
+
+    /// The version of the context interface that it was made with, such as 3020. Not the driver's version.
+    [[nodiscard]] int api_version() const {
+        const detail::context_guard guard{native_handle()};
+        unsigned version = 0;
+        detail::api::cuCtxGetApiVersion(native_handle(), &version);
+        return static_cast<int>(version);
+    }
+
+    /// Lets kernels in this context take the arrays and memory of `peer`, old and new, and not the reverse. A second
+    /// call does nothing. Throws `argument_error` if the two share a device, and `unavailable_error` unless
+    /// `device::can_access_peer`.
+    void enable_peer_access(const context& peer) const { detail::enable_peer_access(state_of(*this), peer.state()); }
+
+    /// Waits for this context's work, and undoes `enable_peer_access`. Does nothing if there is no access.
+    void disable_peer_access(const context& peer) const { detail::disable_peer_access(state(), peer.state()); }
+
     [[nodiscard]] CUcontext native_handle() const noexcept { return state().handle; }
 
     friend bool operator==(const context& a, const context& b) noexcept { return same_context(a.state(), b.state()); }
 
 private:
+    template <class Answer, class Call, class... Arguments>
+    [[nodiscard]] Answer ask(Call& call, Arguments... arguments) const {
+        const detail::context_guard guard{native_handle()};
+        Answer answer{};
+        call(&answer, arguments...);
+        return answer;
+    }
+
     [[nodiscard]] static context wrap(CUcontext handle, detail::releaser<CUcontext> release) {
         if (handle == nullptr) detail::fail<argument_error>("a null CUcontext cannot be adopted or borrowed");
         const detail::context_guard guard{handle};
@@ -77,3 +147,10 @@ private:
 };
 
 }  // namespace kiln
+
+template <>
+struct std::hash<kiln::context> {
+    std::size_t operator()(const kiln::context& of) const noexcept {
+        return std::hash<CUcontext>{}(of.native_handle());
+    }
+};

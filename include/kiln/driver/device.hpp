@@ -5,9 +5,17 @@
 
 #include <compare>
 #include <cstddef>
+#include <memory>
 #include <string>
+#include <vector>
 
 namespace kiln {
+namespace detail::api {
+// NOLINTBEGIN(readability-identifier-naming)
+KILN_ENTRY_POINT(cuDeviceCanAccessPeer, 4000);
+KILN_ENTRY_POINT(cuDeviceGetUuid, 11040);
+// NOLINTEND(readability-identifier-naming)
+}  // namespace detail::api
 
 /// A GPU generation, ordered: `{9, 0}` is the H100.
 struct compute_capability {
@@ -41,6 +49,13 @@ public:
         return devices;
     }
 
+    /// In order of ordinal. Empty on a machine with no usable driver.
+    [[nodiscard]] static std::vector<device> all() {
+        std::vector<device> found;
+        for (int ordinal = 0; ordinal < count(); ++ordinal) found.emplace_back(ordinal);  // NOLINT(performance-*)
+        return found;
+    }
+
     /// The number that the constructor takes.
     [[nodiscard]] int ordinal() const noexcept { return handle_; }
 
@@ -48,6 +63,28 @@ public:
 
     /// In the form `domain:bus:device.function`.
     [[nodiscard]] std::string pci_bus_id() const { return string_from(detail::api::cuDeviceGetPCIBusId); }
+
+    /// As nvidia-smi prints it, and `CUDA_VISIBLE_DEVICES` takes it: `GPU-` and 32 digits in five groups.
+    [[nodiscard, gnu::cold]] std::string uuid() const {
+        detail::refuse_forked_child();
+        CUuuid identity{};
+        detail::api::cuDeviceGetUuid(&identity, handle_);
+        std::string written = "GPU";
+        for (int i = 0; i < 16; ++i) {
+            if (i == 0 || (i >= 4 && i <= 10 && i % 2 == 0)) written += '-';
+            for (const int shift : {4, 0}) written += "0123456789abcdef"[identity.bytes[i] >> shift & 15];
+        }
+        return written;
+    }
+
+    /// Whether kernels on this device can be given the memory of `peer`, after `context::enable_peer_access`. A device
+    /// is not its own peer.
+    [[nodiscard]] bool can_access_peer(device peer) const {
+        detail::refuse_forked_child();
+        int can = 0;
+        if (peer != *this) detail::api::cuDeviceCanAccessPeer(&can, handle_, peer.handle_);
+        return can != 0;
+    }
 
     /// In bytes.
     [[nodiscard]] std::size_t total_memory() const {
@@ -87,4 +124,22 @@ private:
 /// The newest CUDA version that the driver supports, as 1000 * major + 10 * minor.
 [[nodiscard]] inline int driver_version() { return detail::driver().version(); }
 
+/// The CUDA version of the headers that the program was compiled with, in the same form.
+inline constexpr int header_version = CUDA_VERSION;
+
+namespace detail {
+
+/// Throws `unavailable_error` unless the attribute is set. `needs` is what a GPU that has the feature is like.
+[[gnu::cold]] inline void require_feature(device on, CUdevice_attribute which, const char* feature, const char* needs) {
+    if (on.attribute(which) != 0) return;
+    fail<unavailable_error>("device {} ({}) does not support {}, which needs {}", on.ordinal(), on.name(), feature,
+                            needs);
+}
+
+}  // namespace detail
 }  // namespace kiln
+
+template <>
+struct std::hash<kiln::device> {
+    std::size_t operator()(kiln::device of) const noexcept { return static_cast<std::size_t>(of.ordinal()); }
+};

@@ -2,24 +2,37 @@
 
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/context.hpp>
+#include <kiln/driver/memory_kinds.hpp>
 #include <kiln/driver/pinned_memory.hpp>
 #include <kiln/driver/transfer.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <type_traits>
 
 namespace kiln {
 
-/// Untyped bytes on a device, from the context's stream-ordered pool. Copies of the handle share the bytes.
-/// Each copy below throws `argument_error` unless both sides have the same size: `subrange` takes a part.
+/// Untyped bytes that kernels can address, usually from the context's stream-ordered pool. Copies of the handle share
+/// the bytes. Each copy below throws `argument_error` unless both sides have the same size: `subrange` takes a part.
 class device_memory : public detail::shared_handle<detail::allocation> {
 public:
     /// Uninitialised, and aligned to at least 256 bytes. Throws `out_of_memory`.
     device_memory(const kiln::context& in, detail::any_integer bytes)
         : shared_handle{detail::allocate(state_of(in), detail::checked_bytes(bytes))}, size_{state().bytes} {}
     explicit device_memory(detail::any_integer bytes) : device_memory{kiln::context::current(), bytes} {}
+
+    /// Memory of a given kind. Throws `unavailable_error` if the device lacks it.
+    device_memory(const kiln::context& in, detail::any_integer bytes, memory_kind kind)
+        : device_memory{detail::allocate_kind(state_of(in), detail::checked_bytes(bytes), kind), 0} {}
+    device_memory(detail::any_integer bytes, memory_kind kind) : device_memory{kiln::context::current(), bytes, kind} {}
+
+    /// The same bytes as kernels see them, across the bus.
+    device_memory(const pinned_memory& host) noexcept : device_memory{state_of(host), 0} {}
+
+    explicit device_memory(const detail::allocation_ptr& whole, std::size_t offset) noexcept
+        : shared_handle{whole}, offset_{offset}, size_{whole->bytes - offset} {}
 
     /// Takes over memory of `in` from `cuMemAlloc`, and frees it after its last use.
     [[nodiscard]] static device_memory adopt(const kiln::context& in, CUdeviceptr address, detail::any_integer bytes) {
@@ -35,6 +48,15 @@ public:
 
     /// In bytes.
     [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+    [[nodiscard]] memory_kind kind() const noexcept { return state().kind; }
+
+    /// Waits for the work queued so far on managed or mapped memory, and gives the contents to read or write. Ask again
+    /// after queueing more. Throws `argument_error` for another kind, or unless they are whole, aligned elements.
+    template <detail::element T = std::byte>
+    [[nodiscard]] std::span<T> span() const {
+        return detail::elements_on_host<T>(state(), offset_, size_);
+    }
 
     /// A handle to `bytes` bytes from `offset` on. Throws `argument_error` if they are not all inside.
     [[nodiscard]] device_memory subrange(detail::any_integer offset, detail::any_integer bytes) const {
@@ -104,9 +126,6 @@ public:
     [[nodiscard]] kiln::context context() const noexcept { return kiln::context{state().context}; }
 
 private:
-    device_memory(const detail::allocation_ptr& whole, std::size_t offset) noexcept
-        : shared_handle{whole}, offset_{offset}, size_{whole->bytes - offset} {}
-
     [[nodiscard]] detail::device_span matching(std::size_t bytes) const {
         if (bytes != size_)
             detail::fail<argument_error>("cannot copy between {} bytes of device memory and {} bytes", size_, bytes);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/driver/context.hpp>
+#include <kiln/driver/diversion.hpp>
 
 #include <chrono>
 #include <memory>
@@ -10,7 +11,18 @@ namespace kiln {
 struct event_options {
     bool timing = true;          ///< without it an event is cheaper, and can only order work
     bool blocking_sync = false;  ///< `synchronize` sleeps instead of spinning
+    bool shareable = false;      ///< `share` can send it to another process; such an event has no timing
 };
+
+namespace detail {
+
+[[nodiscard]] inline unsigned flags_of(const event_options& options) noexcept {
+    return (options.timing && !options.shareable ? 0U : unsigned{CU_EVENT_DISABLE_TIMING}) |
+           (options.blocking_sync ? unsigned{CU_EVENT_BLOCKING_SYNC} : 0U) |
+           (options.shareable ? unsigned{CU_EVENT_INTERPROCESS} : 0U);
+}
+
+}  // namespace detail
 
 /// A point in a stream's work, set by `stream::record`. One that was never recorded counts as done.
 class event : public detail::shared_handle<detail::event_state> {
@@ -18,9 +30,7 @@ public:
     using shared_handle::shared_handle;
 
     explicit event(const kiln::context& in = kiln::context::current(), const event_options& options = {})
-        : shared_handle{
-              detail::make_event(*state_of(in), (options.timing ? 0U : unsigned{CU_EVENT_DISABLE_TIMING}) |
-                                                    (options.blocking_sync ? unsigned{CU_EVENT_BLOCKING_SYNC} : 0U))} {}
+        : shared_handle{detail::make_event(*state_of(in), detail::flags_of(options))} {}
 
     /// Takes over an event of `in`, and destroys it after its last use.
     [[nodiscard]] static event adopt(const kiln::context& in, CUevent handle) {
@@ -33,11 +43,13 @@ public:
     }
 
     void synchronize() const {
+        detail::refuse_in_capture("waiting for an event");
         const detail::context_guard guard{state().context->handle};
         detail::api::cuEventSynchronize(native_handle());
     }
 
     [[nodiscard]] bool is_done() const {
+        detail::refuse_in_capture("asking whether an event is done");
         const detail::context_guard guard{state().context->handle};
         return detail::api::cuEventQuery.poll(native_handle());
     }

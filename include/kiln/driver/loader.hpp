@@ -19,7 +19,6 @@ namespace kiln::detail {
 class driver_library {
 public:
     [[gnu::cold]] driver_library() {
-        const shared_library library = shared_library::open(driver_file);
         if (!library) {
             problem_ = text("no NVIDIA driver was found on the loader's path ({}). Install the driver for your GPU",
                             shared_library::last_failure());
@@ -54,17 +53,27 @@ public:
         return version_;
     }
 
+    /// In place of a version: the name is that of an exported symbol, as the linker would look for it.
+    static constexpr int by_symbol = 0;
+
     /// The function with the signature that it had in CUDA `since`.
     [[nodiscard, gnu::cold, gnu::noinline]] void* find(const char* name, int since) const {
         require();
         void* address = nullptr;
-        if (find_(name, &address, since, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr) != CUDA_SUCCESS ||
-            address == nullptr) {
+        if (since == by_symbol) {
+            address = library.function<void*>(name);
+            since = CUDA_VERSION;
+        } else if (find_(name, &address, since, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr) != CUDA_SUCCESS) {
+            address = nullptr;
+        }
+        if (address == nullptr) {
             fail<unavailable_error>("this driver has no {}. Install one that supports CUDA {}.{}", name, since / 1000,
                                     since % 1000 / 10);
         }
         return address;
     }
+
+    const shared_library library = shared_library::open(driver_file);
 
 private:
     static const char* remedy_for(CUresult code) noexcept {
@@ -84,12 +93,21 @@ private:
     std::string problem_;
 };
 
-/// Throws `unavailable_error` in the child of a fork, where every driver call would fail without saying why.
-inline void refuse_forked_child() {
-    if (phase.load(std::memory_order_relaxed) == process_phase::forked) {
+[[gnu::cold, gnu::noinline]] inline void check_phase() {
+    if (phase == process_phase::forked) {
         fail<unavailable_error>("CUDA cannot be used after fork() in a process that had already started it. "
                                 "Call exec in the child, or fork before the first use of the GPU");
     }
+    if (is_locked_by_this_thread()) {
+        fail<unavailable_error>("this thread has locked its own process for a checkpoint, and would wait for ever. "
+                                "Resume the process before using the GPU");
+    }
+}
+
+/// Throws `unavailable_error` in the child of a fork, where every driver call would fail without saying why, and on
+/// a thread that has locked its own process.
+inline void refuse_forked_child() {
+    if (phase.load(std::memory_order_relaxed) != process_phase::running) check_phase();
 }
 
 [[nodiscard]] inline const driver_library& driver() {
@@ -107,8 +125,12 @@ inline void refuse_forked_child() {
                                                              std::string_view more = "") {
     const char* name = nullptr;
     const char* meaning = nullptr;
-    reinterpret_cast<PFN_cuGetErrorName_v6000>(driver().find("cuGetErrorName", 6000))(code, &name);
-    reinterpret_cast<PFN_cuGetErrorString_v6000>(driver().find("cuGetErrorString", 6000))(code, &meaning);
+    const auto describe = [&](const char* symbol, const char** words) {
+        void* const found = immortal<driver_library>().find(symbol, driver_library::by_symbol);
+        reinterpret_cast<PFN_cuGetErrorName_v6000>(found)(code, words);
+    };
+    describe("cuGetErrorName", &name);
+    describe("cuGetErrorString", &meaning);
     const std::string message =
         text("{} failed with {}: {}{}{}", call, name != nullptr ? name : "an unknown code",
              meaning != nullptr ? meaning : "",
@@ -130,10 +152,13 @@ public:
     void operator()(Parameters... arguments) { check(attempt(arguments...)); }
 
     /// Returns the driver's code, for callers that expect some failures.
-    CUresult attempt(Parameters... arguments) {
+    CUresult attempt(Parameters... arguments) { return resolve()(arguments...); }
+
+    /// Throws `unavailable_error` if the driver lacks the function.
+    auto resolve() {
         void* address = address_.load(std::memory_order_acquire);
         if (address == nullptr) address_.store(address = driver().find(name_, since_), std::memory_order_release);
-        return reinterpret_cast<CUresult(CUDAAPI*)(Parameters...)>(address)(arguments...);
+        return reinterpret_cast<CUresult(CUDAAPI*)(Parameters...)>(address);
     }
 
     void check(CUresult code) const {
@@ -157,7 +182,7 @@ private:
 /// here: one that matters is sticky, and the next checked call reports it.
 template <class Calls>
 void clean_up(const Calls& calls) noexcept {
-    if (phase.load(std::memory_order_relaxed) != process_phase::running) return;
+    if (phase.load(std::memory_order_relaxed) >= process_phase::exiting || is_locked_by_this_thread()) return;
     try {
         calls();
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/driver/handle.hpp>
+
 #include <cuda.h>
 
 #include <atomic>
@@ -7,6 +9,7 @@
 #include <limits>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 // What a user has chosen about a context's memory: how much, from where, and who else may touch it.
@@ -58,6 +61,20 @@ struct source_choice {
 
 /// This thread's innermost `memory_scope`. Exported as `scoped_stream` is.
 [[gnu::visibility("default")]] inline constinit thread_local const source_choice* scoped_source = nullptr;
+
+/// Makes a `source_choice` the thread's innermost.
+class source_scope : immovable {
+public:
+    source_scope(std::shared_ptr<context_state> in, source_ptr source) noexcept
+        : context_{std::move(in)}, choice_{context_.get(), std::move(source), scoped_source} {
+        scoped_source = &choice_;
+    }
+    ~source_scope() { scoped_source = choice_.outer; }
+
+private:
+    std::shared_ptr<context_state> context_;
+    source_choice choice_;
+};
 
 struct memory_policy {
     memory_budget budget;

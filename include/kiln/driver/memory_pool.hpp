@@ -40,6 +40,7 @@ public:
 
     /// Waits for the context, and gives unused memory back to the device until `keep` bytes or fewer are reserved.
     void trim(detail::any_integer keep = 0) const {
+        detail::refuse_in_capture("trimming a pool");
         const detail::context_guard guard{state().handle};
         detail::reclaim_memory(state(), detail::checked_bytes(keep));
     }

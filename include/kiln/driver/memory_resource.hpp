@@ -2,6 +2,7 @@
 
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/context.hpp>
+#include <kiln/driver/memory_kinds.hpp>
 
 #include <cstddef>
 #include <memory>
@@ -30,20 +31,6 @@ public:
 };
 
 namespace detail {
-
-/// Makes a `source_choice` the thread's innermost.
-class source_scope : immovable {
-public:
-    source_scope(context_ptr in, source_ptr source) noexcept
-        : context_{std::move(in)}, choice_{context_.get(), std::move(source), scoped_source} {
-        scoped_source = &choice_;
-    }
-    ~source_scope() { scoped_source = choice_.outer; }
-
-private:
-    context_ptr context_;
-    source_choice choice_;
-};
 
 class user_source final : public memory_source {
 public:
@@ -117,6 +104,10 @@ class [[nodiscard]] memory_scope {
 public:
     explicit memory_scope(std::shared_ptr<memory_resource> resource, const context& in = context::current())
         : scope_{state_of(in), detail::user_source::of(std::move(resource))} {}
+
+    /// All new memory is of one kind, temporaries included.
+    explicit memory_scope(memory_kind kind, const context& in = context::current())
+        : scope_{state_of(in), detail::kind_source::of(kind)} {}
 
 private:
     detail::source_scope scope_;

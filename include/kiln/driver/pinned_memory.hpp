@@ -1,60 +1,124 @@
 #pragma once
 
+#include <kiln/driver/allocation.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/enqueue.hpp>
+#include <kiln/driver/memory_kinds.hpp>
 #include <kiln/driver/transfer.hpp>
 
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <type_traits>
+#include <utility>
 
 namespace kiln {
+
+struct pinned_options {
+    bool portable = true;         ///< every context treats it as pinned, and not only its own
+    bool write_combined = false;  ///< uncached, so the host should only write it
+};
+
 namespace detail {
 
-struct pinned_block : tracked_resource {
-    pinned_block(const context_ptr& in, std::size_t size) : tracked_resource{in} {
-        bytes = size;
-        const context_guard guard{context->handle};
-        context->retired.collect();
-        if (bytes != 0) api::cuMemHostAlloc(&address, bytes, CU_MEMHOSTALLOC_PORTABLE);
-    }
-    ~pinned_block() {
-        if (address != nullptr)
-            release_when_idle(*this, [](void* block) { api::cuMemFreeHost.attempt(block); }, address);
-    }
+namespace api {
+// NOLINTBEGIN(readability-identifier-naming)
+KILN_ENTRY_POINT(cuMemHostRegister, 6050);
+KILN_ENTRY_POINT(cuMemHostUnregister, 4000);
+// NOLINTEND(readability-identifier-naming)
+}  // namespace api
 
-    void* address = nullptr;
-};
+[[nodiscard]] inline allocation_ptr new_host_block(const context_ptr& in) {
+    auto block = std::make_shared<allocation>(in);
+    block->kind = memory_kind::mapped;
+    return block;
+}
+
+[[nodiscard]] inline unsigned flags_of(const pinned_options& options) noexcept {
+    return (options.portable ? unsigned{CU_MEMHOSTALLOC_PORTABLE} : 0U) |
+           (options.write_combined ? unsigned{CU_MEMHOSTALLOC_WRITECOMBINED} : 0U);
+}
+
+[[nodiscard]] inline allocation_ptr allocate_pinned(const context_ptr& in, std::size_t bytes, unsigned flags) {
+    allocation_ptr block = new_host_block(in);
+    const context_guard guard{in->handle};
+    if (bytes != 0) allocate_mapped(*block, bytes, flags);
+    return block;
+}
+
+/// The range's owner may free it as soon as this returns, so it has to wait.
+inline void unregister(allocation& block) noexcept {
+    finish_uses(block);
+    clean_up([&] {
+        const context_guard guard{block.context->handle};
+        api::cuMemHostUnregister.attempt(block.host);
+    });
+}
+
+[[nodiscard, gnu::cold]] inline allocation_ptr register_range(const context_ptr& in, std::span<std::byte> range,
+                                                              std::shared_ptr<void> owner) {
+    allocation_ptr block = new_host_block(in);
+    if (range.empty()) return block;
+    require_feature(in->device, CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, "pinning existing host memory",
+                    "a GPU and a system with I/O coherence");
+    const context_guard guard{in->handle};
+    const CUresult code = api::cuMemHostRegister.attempt(range.data(), range.size(),
+                                                         CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (code == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
+        fail<argument_error>("some of these {} bytes are pinned already", range.size());
+    api::cuMemHostRegister.check(code);
+    block->owner = std::move(owner);
+    map_host(*block, range.data(), range.size(), true, unregister);
+    return block;
+}
 
 }  // namespace detail
 
-/// Page-locked host memory. Copies between it and `device_memory` are queued without waiting, and keep it alive.
-class pinned_memory : public detail::shared_handle<detail::pinned_block> {
+/// Page-locked host memory. Copies between it and `device_memory` are queued without waiting, and keep it alive. It is
+/// also mapped, so it can stand for a `device_memory`, and be given to a kernel.
+class pinned_memory : public detail::shared_handle<detail::allocation> {
 public:
+    using shared_handle::shared_handle;
+
     /// Uninitialised. Throws `out_of_memory`.
-    pinned_memory(const kiln::context& in, detail::any_integer bytes)
-        : shared_handle{std::make_shared<detail::pinned_block>(state_of(in), detail::checked_bytes(bytes))} {}
-    explicit pinned_memory(detail::any_integer bytes) : pinned_memory{kiln::context::current(), bytes} {}
+    pinned_memory(const kiln::context& in, detail::any_integer bytes, const pinned_options& options = {})
+        : shared_handle{
+              detail::allocate_pinned(state_of(in), detail::checked_bytes(bytes), detail::flags_of(options))} {}
+    explicit pinned_memory(detail::any_integer bytes, const pinned_options& options = {})
+        : pinned_memory{kiln::context::current(), bytes, options} {}
+
+    /// Page-locks a contiguous range where it is, and keeps a container that is moved in. Any other range must outlive
+    /// the last handle or view, whose destructor waits for the work on it. Throws `argument_error` if some of the range
+    /// is pinned already.
+    template <detail::host_range Range>
+        requires(!std::is_const_v<detail::host_element<Range>>)
+    [[nodiscard]] static pinned_memory pin(Range&& range, const kiln::context& in = kiln::context::current()) {
+        const auto bytes = [](auto& elements) { return std::as_writable_bytes(detail::host_span(elements)); };
+        if constexpr (std::is_lvalue_reference_v<Range>) {
+            return pinned_memory{detail::register_range(state_of(in), bytes(range), nullptr)};
+        } else {
+            const auto kept = std::make_shared<Range>(std::forward<Range>(range));
+            try {
+                return pinned_memory{detail::register_range(state_of(in), bytes(*kept), kept)};
+            } catch (...) {
+                range = std::move(*kept);
+                throw;
+            }
+        }
+    }
 
     /// In bytes.
     [[nodiscard]] std::size_t size() const noexcept { return state().bytes; }
 
-    /// Waits for the copies queued so far, and gives the contents to read or write. Ask again after queueing another.
+    /// Waits for the work queued on it so far, and gives the contents to read or write. Ask again after queueing more.
     /// Throws `argument_error` unless the size is a whole number of `T`.
     template <detail::element T = std::byte>
     [[nodiscard]] std::span<T> span() const {
-        if (size() % sizeof(T) != 0) {
-            detail::fail<argument_error>("{} pinned bytes are not a whole number of {}-byte elements", size(),
-                                         sizeof(T));
-        }
-        detail::refuse_forked_child();
-        state().uses.wait_on_host();
-        state().verify(size());
-        return {static_cast<T*>(data()), size() / sizeof(T)};
+        return detail::elements_on_host<T>(state(), 0, size());
     }
 
     /// The raw pointer. kiln neither orders what is done through it nor keeps the memory alive for it.
-    [[nodiscard]] void* data() const noexcept { return state().address; }
+    [[nodiscard]] void* data() const noexcept { return state().host; }
     [[nodiscard]] void* native_handle() const noexcept { return data(); }
 
     [[nodiscard]] kiln::context context() const noexcept { return kiln::context{state().context}; }

@@ -39,16 +39,24 @@ namespace kiln::detail {
 #endif
 }
 
-/// The driver cannot be used in the child of a fork, and tears itself down while the process exits.
-enum class process_phase : std::uint8_t { running, exiting, forked };
+/// The driver cannot be used in the child of a fork, and tears itself down while the process exits. Its calls
+/// block while the process is locked for a checkpoint.
+enum class process_phase : std::uint8_t { running, locked, exiting, forked };
 
 inline constinit std::atomic<process_phase> phase = process_phase::running;
+
+/// In the phase `locked`, the thread that locked the process.
+inline constinit std::atomic<long long> locking_thread = 0;
+
+/// Whether a driver call would wait for an unlock that this very thread has yet to make.
+[[nodiscard]] inline bool is_locked_by_this_thread() noexcept {
+    return phase == process_phase::locked && locking_thread == thread_id();
+}
 
 /// Keeps `phase` up to date. Exit handlers run newest first, so call this after the driver has registered its own.
 inline void watch_process() noexcept {
     std::atexit([] {
-        auto expected = process_phase::running;
-        phase.compare_exchange_strong(expected, process_phase::exiting);
+        if (phase != process_phase::forked) phase = process_phase::exiting;
     });
 #ifndef _WIN32
     pthread_atfork(nullptr, nullptr, [] { phase = process_phase::forked; });

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <kiln/array/gpu_array.hpp>
+#include <kiln/array/reinterpret.hpp>
+#include <kiln/array/storage.hpp>
+#include <kiln/driver/ipc.hpp>
+
+#include <cstddef>
+#include <span>
+#include <type_traits>
+
+// Arrays in two processes at once.
+
+namespace kiln {
+namespace detail {
+
+[[nodiscard, gnu::cold]] inline ipc_bytes share_window(const window& place, ipc_subject subject) {
+    const allocation* const block = place.memory.get();
+    return share_block(place.memory, ipc_record::of(subject, place.type, place.layout,
+                                                    block != nullptr ? place.address() - block->address : 0,
+                                                    block != nullptr ? block->bytes : 0));
+}
+
+[[nodiscard, gnu::cold]] inline window open_window(std::span<const std::byte> bytes, ipc_subject subject, dtype type,
+                                                   const context_ptr& in) {
+    const ipc_record record = unsealed(bytes, subject);
+    if (record.type != type) {
+        fail<argument_error>("these shared bytes describe an array of {}, not of {}", name_of(record.type),
+                             name_of(type));
+    }
+    window place{open_block(record, in), 0, type, record.layout()};
+    place.base = place.memory->address + record.first;
+    if (place.layout.size() == 0) place.layout = row_major(place.layout.shape);
+    if (subject == ipc_subject::array && !has_distinct_elements(place.layout))
+        fail<argument_error>("the elements of this shared view may repeat: call open_shared<const T>");
+    check_alignment(place);
+    return place;
+}
+
+}  // namespace detail
+
+/// Bytes from which another process on this machine can open the same elements, read-only if they are const here. Waits
+/// for the work queued on them so far. Throws `argument_error` unless the storage is of `memory_kind::shareable`.
+template <detail::stored A>
+[[nodiscard]] ipc_bytes share(A&& array) {
+    static_assert(!detail::temporary_array<A>,
+                  "a temporary array would be freed before another process could open it: give it a name");
+    return detail::share_window(window_of(array),
+                                detail::writable<A> ? detail::ipc_subject::array : detail::ipc_subject::const_array);
+}
+
+/// A view of the elements that `share` described. The destructor of the last view of that storage waits for the work on
+/// it. Throws `argument_error` for bytes that are damaged, or describe something else or another element type.
+template <detail::element T>
+[[nodiscard]] gpu_view<T> open_shared(std::span<const std::byte> bytes, const context& in = context::current()) {
+    return gpu_view<T>{
+        detail::open_window(bytes, std::is_const_v<T> ? detail::ipc_subject::const_array : detail::ipc_subject::array,
+                            detail::dtype_of<T>, state_of(in))};
+}
+
+}  // namespace kiln

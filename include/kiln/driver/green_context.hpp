@@ -1,0 +1,197 @@
+#pragma once
+
+#include <kiln/driver/context.hpp>
+#include <kiln/driver/stream.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace kiln {
+
+/// Some of a device's multiprocessors. It only describes them, so a split is its own dry run.
+class multiprocessor_group {
+public:
+    multiprocessor_group(kiln::device of, const CUdevResource& resource) noexcept : device_{of}, resource_{resource} {}
+
+    /// How many multiprocessors it has.
+    [[nodiscard]] int size() const noexcept { return static_cast<int>(resource_.sm.smCount); }
+    [[nodiscard]] kiln::device device() const noexcept { return device_; }
+    [[nodiscard]] const CUdevResource& native_handle() const noexcept { return resource_; }
+
+private:
+    kiln::device device_;
+    CUdevResource resource_;
+};
+
+struct split_options {
+    detail::any_integer size =
+        1;  ///< the fewest multiprocessors in a group; the driver rounds it up to what it can make
+    std::optional<detail::any_integer> groups = {};  ///< by default as many as there can be
+};
+
+/// Groups of one size that share no multiprocessor.
+struct multiprocessor_split {
+    std::vector<multiprocessor_group> groups;
+    std::optional<multiprocessor_group> remainder;  ///< those in no group, if there are any
+};
+
+namespace detail {
+
+namespace api {
+// NOLINTBEGIN(readability-identifier-naming)
+KILN_ENTRY_POINT(cuCtxFromGreenCtx, 12040);
+KILN_ENTRY_POINT(cuDevResourceGenerateDesc, 12040);
+KILN_ENTRY_POINT(cuDevSmResourceSplitByCount, 12040);
+KILN_ENTRY_POINT(cuDeviceGetDevResource, 12040);
+KILN_ENTRY_POINT(cuGreenCtxCreate, 12040);
+KILN_ENTRY_POINT(cuGreenCtxDestroy, 12040);
+KILN_ENTRY_POINT(cuGreenCtxGetDevResource, 12040);
+KILN_ENTRY_POINT(cuGreenCtxRecordEvent, 12040);
+// NOLINTEND(readability-identifier-naming)
+}  // namespace api
+
+[[nodiscard, gnu::cold]] inline multiprocessor_split split_group(const multiprocessor_group& whole,
+                                                                 const split_options& options) {
+    if (options.size < 1 || options.size > whole.size())
+        fail<argument_error>("a group cannot have {} of {} multiprocessors", options.size.value, whole.size());
+    const auto size = static_cast<unsigned>(options.size);
+    unsigned count = 0;
+    const CUresult code =
+        api::cuDevSmResourceSplitByCount.attempt(nullptr, &count, &whole.native_handle(), nullptr, 0, size);
+    if (code == CUDA_ERROR_NOT_SUPPORTED) {
+        fail<unavailable_error>(
+            "device {} cannot be split, which needs CUDA 12.4 and a 64-bit system that supports green "
+            "contexts",
+            whole.device().ordinal());
+    }
+    if (code != CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION) api::cuDevSmResourceSplitByCount.check(code);
+    const std::int64_t wanted = options.groups.value_or(count != 0 ? count : 1);
+    if (wanted < 1 || wanted > count) {
+        fail<argument_error>("{} multiprocessors make at most {} groups of {} or more, and {} were asked for",
+                             whole.size(), count, size, wanted);
+    }
+    count = static_cast<unsigned>(wanted);
+    std::vector<CUdevResource> parts(count);
+    CUdevResource rest{};
+    api::cuDevSmResourceSplitByCount(parts.data(), &count, &whole.native_handle(), &rest, 0, size);
+    multiprocessor_split made;
+    for (std::size_t i = 0; i < count; ++i) made.groups.emplace_back(whole.device(), parts[i]);
+    if (rest.type == CU_DEV_RESOURCE_TYPE_SM && rest.sm.smCount != 0) made.remainder.emplace(whole.device(), rest);
+    return made;
+}
+
+struct green_state : immovable {
+    explicit green_state(context_ptr of) noexcept : primary{std::move(of)} {}
+    ~green_state() {
+        if (handle == nullptr) return;
+        const outside_capture now;
+        clean_up([&] { synchronize(); });
+        clean_up([&] { api::cuGreenCtxDestroy.attempt(handle); });
+    }
+
+    void synchronize() const {
+        refuse_in_capture("waiting for a green context");
+        const event done{context{primary}, {.timing = false}};
+        api::cuGreenCtxRecordEvent(handle, done.native_handle());
+        done.synchronize();
+    }
+
+    context_ptr primary;
+    CUgreenCtx handle = nullptr;
+    partition part;
+};
+
+/// The driver wants a stream destroyed before its green context.
+struct green_stream {
+    explicit green_stream(const std::shared_ptr<green_state>& in) noexcept
+        : green{in}, resource{in->primary, &api::cuStreamDestroy}, state{in->primary.get(), nullptr} {
+        state.part = &in->part;
+    }
+
+    std::shared_ptr<green_state> green;
+    context_resource<CUstream> resource;
+    stream_state state;
+};
+
+}  // namespace detail
+
+/// Splits a device into equal groups and a remainder. Throws `argument_error` if it has too few multiprocessors.
+[[nodiscard]] inline multiprocessor_split split_multiprocessors(device whole, const split_options& options) {
+    detail::refuse_forked_child();
+    CUdevResource all{};
+    detail::api::cuDeviceGetDevResource(whole.native_handle(), &all, CU_DEV_RESOURCE_TYPE_SM);
+    return detail::split_group({whole, all}, options);
+}
+
+/// A part of a device, whose streams run kernels on its multiprocessors alone. It shares the primary context's memory
+/// and modules, so ordinary arrays and kernels work on it. Its streams keep it alive, and its end waits for its work.
+class green_context : public detail::shared_handle<detail::green_state> {
+public:
+    explicit green_context(const multiprocessor_group& group) : green_context{std::vector{group}} {}
+
+    /// Joins groups, and perhaps the remainder, of one split. Throws `argument_error` for any others.
+    explicit green_context(const std::vector<multiprocessor_group>& groups) : shared_handle{create(groups)} {}
+
+    /// How many it has.
+    [[nodiscard]] int multiprocessors() const noexcept { return state().part.multiprocessors; }
+
+    /// A new stream on this part, for a `stream_scope`. Its `context()` is the primary one.
+    [[nodiscard]] stream create_stream() const {
+        const auto held = std::make_shared<detail::green_stream>(state_of(*this));
+        const std::lock_guard lock{state().part.mutex};
+        const detail::context_guard guard{state().part.handle};
+        detail::api::cuStreamCreate(&held->resource.handle, CU_STREAM_NON_BLOCKING);
+        held->state.handle = held->resource.handle;
+        return stream{detail::stream_ptr{held, &held->state}};
+    }
+
+    /// Waits for the work of all its streams.
+    void synchronize() const { state().synchronize(); }
+
+    /// The primary context of its device.
+    [[nodiscard]] kiln::context context() const noexcept { return kiln::context{state().primary}; }
+    [[nodiscard]] CUgreenCtx native_handle() const noexcept { return state().handle; }
+
+    /// Splits a part further.
+    [[nodiscard]] friend multiprocessor_split split_multiprocessors(const green_context& whole,
+                                                                    const split_options& options) {
+        return detail::split_group(group_of(whole.state()), options);
+    }
+
+private:
+    [[nodiscard]] static multiprocessor_group group_of(const detail::green_state& green) {
+        detail::refuse_forked_child();
+        CUdevResource all{};
+        detail::api::cuGreenCtxGetDevResource(green.handle, &all, CU_DEV_RESOURCE_TYPE_SM);
+        return {green.primary->device, all};
+    }
+
+    [[nodiscard, gnu::cold]] static std::shared_ptr<detail::green_state>
+    create(const std::vector<multiprocessor_group>& groups) {
+        if (groups.empty()) detail::fail<argument_error>("a green context needs at least one group of multiprocessors");
+        const device on = groups.front().device();
+        auto green = std::make_shared<detail::green_state>(state_of(context::primary(on)));
+        std::vector<CUdevResource> resources;
+        resources.reserve(groups.size());
+        for (const multiprocessor_group& each : groups) resources.push_back(each.native_handle());
+        CUdevResourceDesc description = nullptr;
+        const CUresult code = detail::api::cuDevResourceGenerateDesc.attempt(&description, resources.data(),
+                                                                             static_cast<unsigned>(resources.size()));
+        if (code == CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION) {
+            detail::fail<argument_error>("these {} groups cannot be joined: they must come from one split",
+                                         groups.size());
+        }
+        detail::api::cuDevResourceGenerateDesc.check(code);
+        detail::api::cuGreenCtxCreate(&green->handle, description, on.native_handle(), CU_GREEN_CTX_DEFAULT_STREAM);
+        detail::api::cuCtxFromGreenCtx(&green->part.handle, green->handle);
+        green->part.multiprocessors = group_of(*green).size();
+        return green;
+    }
+};
+
+}  // namespace kiln
