@@ -60,6 +60,7 @@ TEST_CASE("makers fill as NumPy's do", "[array]") {
     CHECK(kiln::arange(1e308, 1.5e308, 1e308).item() == 1e308);
     CHECK(kiln::arange(0.0, 1.0, INFINITY).item() == 0);
     CHECK(kiln::arange(INT64_MAX - 2, INT64_MAX).to_host() == std::vector<std::int64_t>{INT64_MAX - 2, INT64_MAX - 1});
+    CHECK(kiln::arange(INT64_MIN, INT64_MAX, INT64_MAX).to_host() == std::vector<std::int64_t>{INT64_MIN, -1});
     CHECK(kiln::arange(1, 1.3, 0.1).to_host() == std::vector<double>{1, 1.1, 1.2000000000000002, 1.3000000000000003});
     CHECK(kiln::linspace(-1, 1, 7).to_host() == std::vector<double>{-1, -0.6666666666666667, -0.33333333333333337, 0,
                                                                     0.33333333333333326, 0.6666666666666665, 1});
@@ -78,6 +79,7 @@ TEST_CASE("makers refuse bad sizes and values without allocating", "[array]") {
               CHECK_ERROR(kiln::arange(0.0, NAN), shape_error, "nan");
               CHECK_ERROR(kiln::arange<std::uint8_t>(300), argument_error, "299", "uint8");
               CHECK_ERROR(kiln::arange<unsigned>(1, -3, -1), argument_error, "-2");
+              CHECK_ERROR(kiln::arange<std::int64_t>(0, 1e20, 1LL << 62), argument_error, "int64 cannot hold");
           }).allocations == 0);
     CHECK_ERROR(kiln::full<std::uint8_t>(1, 300), argument_error, "300");
 }

@@ -56,6 +56,7 @@ TEST_CASE("roll, diff, outer and ravel", "[array]") {
     CHECK(roll(a, {1, 1, 1}, axis(0, 1, 1)).to_host() == ints{4, 5, 3, 1, 2, 0});
     CHECK(eval(roll(kiln::empty(0), 3)).size() == 0);
     CHECK_ERROR(roll(a, {1, 2}, axis(0)), shape_error, "shifts");
+    CHECK_ERROR(roll(a, -a.ndim()), argument_error, "unsigned");
 
     const auto squares = square(counting(5));
     CHECK(diff(squares).to_host() == ints{1, 3, 5, 7});

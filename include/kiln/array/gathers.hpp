@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <limits>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -66,7 +67,10 @@ namespace detail {
     for (std::size_t i = 0; i < axes.size(); ++i) {
         const std::size_t along = extents.position_of(axes[i]);
         const std::int64_t extent = std::max<std::int64_t>(extents[along], 1);
-        const std::int64_t shift = shifts[shifts.size() == 1 ? 0 : i] % extent;
+        const std::int64_t given = shifts[shifts.size() == 1 ? 0 : i];
+        if (given == std::numeric_limits<std::int64_t>::max())  // what any larger integer has saturated to
+            fail<argument_error>("a shift of 2^63 - 1 or more is too large: is it an unsigned number, negated?");
+        const std::int64_t shift = given % extent;
         const positions moved =
             map.sources[along].computed.value_or(coordinate(extents, along)) - (shift < 0 ? shift + extent : shift);
         map.sources[along].computed = where(moved < 0, moved + extent, moved);

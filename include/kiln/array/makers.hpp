@@ -91,6 +91,22 @@ template <class T>
     return static_cast<double>(whole) < steps ? whole + 1 : whole;
 }
 
+/// Throws `argument_error` unless `T` holds both `start` and `start + steps * step`.
+template <integer T, integer Start, integer Step>
+void check_progression(Start start, Step step, std::int64_t steps) {
+    const bool descends = number{step}.is_negative();
+    const auto stride = static_cast<std::uint64_t>(+step);
+    std::uint64_t distance = 0;
+    T last{};
+    if (!number{start}.fits(dtype_of<T>) || __builtin_mul_overflow(descends ? 0 - stride : stride, steps, &distance) ||
+        (descends ? __builtin_sub_overflow(+start, distance, &last)
+                  : __builtin_add_overflow(+start, distance, &last))) {
+        fail<argument_error>("this arange runs from {} to {}, which {} cannot hold", number{start}.to_string(),
+                             number{start}.real() + number{step}.real() * static_cast<double>(steps),
+                             name_of(dtype_of<T>));
+    }
+}
+
 template <class T, class Model>
 [[nodiscard]] gpu_array<chosen<T, value_of<Model>>> storage_like(const Model& model) {
     using result = chosen<T, value_of<Model>>;
@@ -210,14 +226,7 @@ template <class T = detail::deduced, detail::real_number Start, detail::real_num
         static_assert(integer<Start> && integer<Step>, "an arange of integers starts and steps by integers");
         const auto first = static_cast<std::uint64_t>(+start);
         const auto stride = static_cast<std::uint64_t>(+step);
-        if (count > 0) {
-            const std::uint64_t last = first + stride * static_cast<std::uint64_t>(count - 1);
-            const bool ends_below_zero =
-                static_cast<double>(start) + static_cast<double>(step) * static_cast<double>(count - 1) < 0;
-            (void)scalar_node(number{start}, dtype_of<result>);
-            (void)scalar_node(ends_below_zero ? number{static_cast<std::int64_t>(last)} : number{last},
-                              dtype_of<result>);
-        }
+        if (count > 0) check_progression<result>(start, step, count - 1);
         return gpu_array<result>(progression(first, stride, astype<std::uint64_t>(position)));
     } else {
         // As NumPy does, round the first two elements and continue from those.

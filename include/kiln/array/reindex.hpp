@@ -6,9 +6,11 @@
 #include <kiln/array/views.hpp>
 #include <kiln/codegen/rewrite.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <iterator>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -171,7 +173,7 @@ template <index_source A>
         return index_range({}) + any_integer{indices}.value;
     } else {
         std::vector<std::int64_t> values;
-        for (const any_integer index : indices) values.push_back(index);
+        std::ranges::transform(indices, std::back_inserter(values), [](any_integer index) { return index.value; });
         const window place = new_window(context_of(home), dtype_of<std::int64_t>, values.size());
         upload_frozen(bytes_of(place), values.data());
         return positions{load_node(place)};
