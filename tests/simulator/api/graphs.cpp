@@ -1,63 +1,25 @@
 #include "api/entry_point.hpp"
 
-// Capture and replay. A captured node holds the very action that a stream would have queued.
+// Executable graphs.
 
 namespace kiln::simulator {
 namespace {
 
-void require_mode(CUstreamCaptureMode mode) {
-    if (mode > CU_STREAM_CAPTURE_MODE_RELAXED) fail(CUDA_ERROR_INVALID_VALUE, "there is no such capture mode");
+void require_legal_bodies(const graph& source) {
+    source.for_each_node([](const graph_node& outer) {
+        if (outer.type != CU_GRAPH_NODE_TYPE_CONDITIONAL) return;
+        for (const auto& body : outer.bodies) {
+            body->for_each_node([](const graph_node& inner) {
+                if (inner.type == CU_GRAPH_NODE_TYPE_HOST || inner.point != nullptr)
+                    fail(CUDA_ERROR_INVALID_VALUE, "the body of a conditional holds a host function or an event");
+            });
+        }
+    });
 }
-
-void begin_capture(CUstream handle, CUstreamCaptureMode mode) {
-    require_mode(mode);
-    stream& origin = stream_for_work(handle);
-    if (origin.kind == stream_kind::legacy)
-        fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the legacy stream cannot be captured");
-    if (origin.capturing != nullptr) fail(CUDA_ERROR_ILLEGAL_STATE, "the stream is being captured already");
-    origin.capturing = std::make_shared<capture>(capture{mode, this_thread().id, {origin.shared_from_this()}});
-    driver().captures.push_back(origin.capturing);
-}
-
-void finish_capture(CUstream handle, CUgraph* result) {
-    stream& origin = stream_at(handle);
-    const std::shared_ptr<capture> ended = origin.capturing;
-    set_if_wanted(result, nullptr);
-    if (ended == nullptr) fail(CUDA_ERROR_ILLEGAL_STATE, "the stream is not being captured");
-    if (ended->streams.front().get() != &origin)
-        ended->invalidate(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, "the capture began on another stream");
-    if (ended->mode != CU_STREAM_CAPTURE_MODE_RELAXED && ended->thread != this_thread().id)
-        ended->invalidate(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "the capture began on another thread");
-
-    const std::vector<bool> joined = ended->recorded.leading_to(origin.last_nodes);
-    end_capture(ended);
-    ended->require_valid();
-    if (std::find(joined.begin(), joined.end(), false) != joined.end())
-        fail(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, "a stream that the capture forked to was not joined again");
-    if (result != nullptr) *result = driver().graphs.add(std::make_shared<graph>(std::move(ended->recorded)));
-}
-
-void is_capturing(CUstream handle, CUstreamCaptureStatus* status) {
-    const std::shared_ptr<capture>& under_way = stream_at(handle).capturing;
-    required(status) = under_way == nullptr        ? CU_STREAM_CAPTURE_STATUS_NONE
-                       : under_way->is_invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-                                                   : CU_STREAM_CAPTURE_STATUS_ACTIVE;
-}
-
-void exchange_capture_mode(CUstreamCaptureMode* mode) {
-    require_mode(required(mode));
-    std::swap(*mode, this_thread().capture_mode);
-}
-
-void count_nodes(CUgraph handle, CUgraphNode* nodes, std::size_t* count) {
-    if (nodes != nullptr) lacks("handles of graph nodes");
-    required(count) = driver().graphs.at(handle)->nodes.size();
-}
-
-void destroy_graph(CUgraph handle) { driver().graphs.remove(handle); }
 
 executable_graph executable_from(const graph& source) {
-    return {source, std::make_shared<const std::vector<action>>(source.schedule())};
+    require_legal_bodies(source);
+    return {source.clone(), std::make_shared<const action>(source.program())};
 }
 
 void instantiate(CUgraphExec* result, CUgraph handle, unsigned long long flags) {
@@ -67,19 +29,30 @@ void instantiate(CUgraphExec* result, CUgraph handle, unsigned long long flags) 
         std::make_shared<executable_graph>(executable_from(*driver().graphs.at(handle))));
 }
 
+CUgraphExecUpdateResult difference_between(const graph& a, const graph& b) {
+    const auto agree_in = [&](auto member) { return std::ranges::equal(a.nodes, b.nodes, {}, member, member); };
+    if (!agree_in(&graph_node::dependencies)) return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+    if (!agree_in(&graph_node::type)) return CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
+    if (!agree_in(&graph_node::steering) || !agree_in([](const graph_node& node) { return node.bodies.size(); }))
+        return CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
+    for (std::size_t i = 0; i < a.nodes.size(); ++i) {
+        for (std::size_t k = 0; k < a.nodes[i].bodies.size(); ++k) {
+            const auto inside = difference_between(*a.nodes[i].bodies[k], *b.nodes[i].bodies[k]);
+            if (inside != CU_GRAPH_EXEC_UPDATE_SUCCESS) return inside;
+        }
+    }
+    return CU_GRAPH_EXEC_UPDATE_SUCCESS;
+}
+
 void update(CUgraphExec handle, CUgraph source_handle, CUgraphExecUpdateResultInfo* outcome) {
     executable_graph& updated = *driver().executable_graphs.at(handle);
     const graph& source = *driver().graphs.at(source_handle);
-    const auto agree_in = [&](auto member) {
-        return std::ranges::equal(source.nodes, updated.source.nodes, {}, member, member);
-    };
-    required(outcome) = {};
-    if (!agree_in(&graph_node::dependencies) || !agree_in(&graph_node::type)) {
-        outcome->result = agree_in(&graph_node::dependencies) ? CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED
-                                                              : CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+    required(outcome) = {difference_between(updated.source, source), nullptr, nullptr};
+    if (outcome->result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
         fail(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, "the graphs differ in their nodes or edges");
-    }
-    updated.order = executable_from(source).order;
+    executable_graph fresh = executable_from(source);
+    fresh.last_launch = updated.last_launch;
+    updated = std::move(fresh);
 }
 
 void upload(CUgraphExec handle, CUstream stream_handle) {
@@ -87,28 +60,30 @@ void upload(CUgraphExec handle, CUstream stream_handle) {
     std::ignore = stream_for_work(stream_handle);
 }
 
-/// Launches of one executable graph never overlap, whichever streams they are on.
+/// Launches of one executable graph never overlap, whichever streams they are on. A launch is one operation, so it
+/// waits for its events at its start, and they are reached at its end.
 void launch_graph(CUgraphExec handle, CUstream stream_handle) {
     executable_graph& launched = *driver().executable_graphs.at(handle);
     stream& on = stream_for_work(stream_handle);
     forbid_capture(on, "launching a graph into a stream");
-    const auto replay = [order = launched.order](const operation& running) {
-        for (const action& node : *order) node(running);
-    };
-    driver().queues.enqueue(on, replay, launched.last_launch);
+    prerequisites after = launched.last_launch;
+    launched.source.for_each_node([&](const graph_node& node) {
+        if (node.type == CU_GRAPH_NODE_TYPE_WAIT_EVENT) after.add(node.point->work);
+    });
+    driver().queues.enqueue(on, [program = launched.program](const operation& running) { (*program)(running); }, after);
     launched.last_launch = on.tail();
+    launched.source.for_each_node([&](const graph_node& node) {
+        if (node.type != CU_GRAPH_NODE_TYPE_EVENT_RECORD) return;
+        *node.point = node.point->unrecorded();
+        node.point->work = on.tail();
+        node.point->milliseconds = node.milliseconds;
+    });
 }
 
 void destroy_executable(CUgraphExec handle) { driver().executable_graphs.remove(handle); }
 
 }  // namespace
 
-KILN_STREAM_ENTRY_POINT(cuStreamBeginCapture, 10010, "_v2", "_ptsz", begin_capture);
-KILN_STREAM_ENTRY_POINT(cuStreamEndCapture, 10000, "", "_ptsz", finish_capture);
-KILN_STREAM_ENTRY_POINT(cuStreamIsCapturing, 10000, "", "_ptsz", is_capturing);
-KILN_ENTRY_POINT(cuThreadExchangeStreamCaptureMode, 10010, "", exchange_capture_mode);
-KILN_ENTRY_POINT(cuGraphGetNodes, 10000, "", count_nodes);
-KILN_ENTRY_POINT(cuGraphDestroy, 10000, "", destroy_graph);
 KILN_ENTRY_POINT(cuGraphInstantiateWithFlags, 11040, "", instantiate);
 KILN_ENTRY_POINT(cuGraphExecUpdate, 12000, "_v2", update);
 KILN_STREAM_ENTRY_POINT(cuGraphUpload, 11010, "", "_ptsz", upload);

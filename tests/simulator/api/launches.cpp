@@ -40,6 +40,12 @@ public:
         driver().memory.remove(block);
     }
 
+    void set_condition(word handle, unsigned value) override {
+        const auto found = driver().conditions.find(handle);
+        if (found == driver().conditions.end()) fail(CUDA_ERROR_ILLEGAL_ADDRESS, "there is no condition ", handle);
+        found->second = value;
+    }
+
     /// Zeroed memory, in which cooperative groups keep the barrier of the grid.
     [[nodiscard]] region workspace_region() noexcept {
         return {reinterpret_cast<word>(workspace_.data()), sizeof workspace_,

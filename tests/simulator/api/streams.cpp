@@ -1,7 +1,5 @@
 #include "api/entry_point.hpp"
 
-#include <chrono>
-
 // Streams and events.
 
 namespace kiln::simulator {
@@ -74,17 +72,14 @@ void record(CUevent handle, CUstream stream_handle) {
     stream& on = stream_for_work(stream_handle);
     if (recorded.owner != on.owner)
         fail(CUDA_ERROR_INVALID_HANDLE, "the event and the stream are of different contexts");
-    event fresh{.owner = recorded.owner, .is_timed = recorded.is_timed, .is_shared = recorded.is_shared};
+    event fresh = recorded.unrecorded();
     if (on.capturing != nullptr) {
         on.capturing->require_valid();
         fresh.captured_in = on.capturing;
         fresh.nodes = on.last_nodes;
     } else {
         fresh.milliseconds = std::make_shared<double>();
-        submit(on, CU_GRAPH_NODE_TYPE_EVENT_RECORD, [time = fresh.milliseconds](const operation&) {
-            *time =
-                std::chrono::duration<double, std::milli>{std::chrono::steady_clock::now().time_since_epoch()}.count();
-        });
+        submit(on, CU_GRAPH_NODE_TYPE_EVENT_RECORD, reading_clock(fresh.milliseconds));
         fresh.work = on.tail();
         if (fresh.is_shared) driver().queues.finish(fresh.work);
     }

@@ -96,7 +96,7 @@ void submit(stream& on, CUgraphNodeType type, action run) {
         return;
     }
     on.capturing->require_valid();
-    std::vector<graph_node>& nodes = on.capturing->recorded.nodes;
+    std::vector<graph_node>& nodes = on.capturing->recorded->nodes;
     nodes.push_back({type, on.last_nodes, std::move(run)});
     on.last_nodes = {nodes.size() - 1};
 }

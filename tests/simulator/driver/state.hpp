@@ -45,6 +45,7 @@ struct driver_state {
     scheduler queues;
     address_space memory;
     std::vector<std::shared_ptr<capture>> captures;
+    std::map<CUgraphConditionalHandle, unsigned> conditions;
 
     handle_table<CUcontext, context> contexts{serial, "context", CUDA_ERROR_INVALID_CONTEXT};
     handle_table<CUstream, stream> streams{serial, "stream"};
@@ -53,6 +54,7 @@ struct driver_state {
     handle_table<CUmodule, loaded_module> modules{serial, "module"};
     handle_table<CUfunction, loaded_kernel> kernels{serial, "function"};
     handle_table<CUgraph, graph> graphs{serial, "graph"};
+    handle_table<CUgraphNode, node_place> graph_nodes{serial, "graph node"};
     handle_table<CUgraphExec, executable_graph> executable_graphs{serial, "executable graph"};
 };
 

@@ -3,6 +3,7 @@
 #include "driver/state.hpp"
 
 #include <algorithm>
+#include <chrono>
 
 namespace kiln::simulator {
 
@@ -35,6 +36,12 @@ prerequisites stream::tail() const {
     all.add(pending.back().after);
     all.add(pending.back().place);
     return all;
+}
+
+action reading_clock(std::shared_ptr<double> milliseconds) {
+    return [time = std::move(milliseconds)](const operation&) {
+        *time = std::chrono::duration<double, std::milli>{std::chrono::steady_clock::now().time_since_epoch()}.count();
+    };
 }
 
 prerequisites scheduler::next_after(const stream& on) const {

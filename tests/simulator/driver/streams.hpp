@@ -108,7 +108,12 @@ struct event {
     std::shared_ptr<capture> captured_in = {};
     std::vector<std::size_t> nodes = {};
     bool is_shared = false;  ///< other processes may wait for it, so its work runs as soon as it is recorded
+
+    [[nodiscard]] event unrecorded() const { return {.owner = owner, .is_timed = is_timed, .is_shared = is_shared}; }
 };
+
+/// What recording an event does when its turn comes.
+[[nodiscard]] action reading_clock(std::shared_ptr<double> milliseconds);
 
 class scheduler {
 public:

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-// The functions that the driver provides to device code: printf, assert, malloc and free.
+// The functions that the driver provides to device code: printf, assert, malloc, free and steering a graph.
 
 namespace kiln::simulator {
 namespace {
@@ -125,6 +125,11 @@ word device_free(warp& caller, unsigned lane, std::span<const word> arguments) {
     return 0;
 }
 
+word device_set_condition(warp& caller, unsigned /*lane*/, std::span<const word> arguments) {
+    caller.owner().owner().memory.set_condition(arguments[0], static_cast<unsigned>(arguments[1]));
+    return 0;
+}
+
 }  // namespace
 
 builtin builtin_named(std::string_view name) noexcept {
@@ -132,6 +137,7 @@ builtin builtin_named(std::string_view name) noexcept {
     if (name == "__assertfail") return device_assert;
     if (name == "malloc") return device_malloc;
     if (name == "free") return device_free;
+    if (name == "cudaGraphSetConditional") return device_set_condition;
     return nullptr;
 }
 

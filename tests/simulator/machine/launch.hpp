@@ -19,6 +19,9 @@ public:
     /// Device code's `malloc` and `free`.
     [[nodiscard]] virtual word allocate(word bytes) = 0;
     virtual void release(word address) = 0;
+
+    /// Device code's `cudaGraphSetConditional`.
+    virtual void set_condition(word handle, unsigned value) = 0;
 };
 
 struct launch {
