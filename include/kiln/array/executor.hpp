@@ -34,7 +34,7 @@ inline void check_unchanged(const node& leaf) {
     allocation* const memory = leaf.place.memory.get();
     if (memory == nullptr || leaf.time >= memory->history.now()) return;
     const std::lock_guard lock{memory->uses.mutex};
-    if (!memory->history.this_thread_wrote_after(leaf.time)) return;
+    if (memory->history.last_by_this_thread() <= leaf.time) return;
     fail<argument_error>("this expression reads an array of shape {} that was written after the expression was made. "
                          "Call eval(e) before the write to keep the old values, or use live(e) for the current ones",
                          to_string(leaf.shape()));
@@ -94,9 +94,8 @@ public:
         const kernel_table::loaded kernel =
             context->kernels.find(plan_identity{plan}.words(), [&] { return build(plan); });
 
-        const std::shared_ptr<index_check> check =
-            plan.program.reports ? std::make_shared<index_check>(context) : nullptr;
-        parameter_block block{plan, check != nullptr ? check->address() : 0};
+        std::shared_ptr<index_check> check;
+        parameter_block block{plan, plan.program.reports ? new_report(check) : 0};
         void* parameters[] = {block.data()};
 
         bounded_vector<access, max_results + max_sources + max_extras + 2> accesses;
@@ -118,6 +117,13 @@ public:
     }
 
 private:
+    /// Where the next kernel reports. A capture keeps track of that itself, and leaves `check` null.
+    [[nodiscard, gnu::cold]] std::uint64_t new_report(std::shared_ptr<index_check>& check) const {
+        if (recorder* const capture = active_recorder()) return capture->new_report(context);
+        check = std::make_shared<index_check>(context);
+        return check->address();
+    }
+
     [[gnu::cold]] static void mark_outputs(const kernel_plan& plan, const std::shared_ptr<index_check>& check) {
         const auto mark = [&](allocation& output) {
             const std::lock_guard lock{output.uses.mutex};

@@ -2,6 +2,7 @@
 
 #include <kiln/array/array_base.hpp>
 #include <kiln/array/gpu_view.hpp>
+#include <kiln/array/storage_moves.hpp>
 
 #include <type_traits>
 #include <utility>
@@ -26,11 +27,17 @@ public:
 
     gpu_array(const gpu_array& other)
         : base{other.place_.memory != nullptr ? detail::evaluated(graph_of(other)) : other.place_} {}
-    gpu_array(gpu_array&& other) noexcept : base{std::exchange(other.place_, base::nothing())} {}
+    gpu_array(gpu_array&& other) noexcept : base{other.exchange(base::nothing())} {
+        witness_.tell(this->place_, base::nothing());
+    }
     ~gpu_array() = default;
 
     gpu_array& operator=(gpu_array&& other) noexcept {
-        this->place_ = std::exchange(other.place_, base::nothing());
+        if (this->place_.memory == other.place_.memory) {  // as after `tie` has written in place
+            this->place_ = std::exchange(other.place_, base::nothing());
+        } else {
+            exchange(other.exchange(base::nothing()));
+        }
         return *this;
     }
 
@@ -58,7 +65,17 @@ public:
         detail::assign_to<T>(this->place_, source);
     }
 
-    friend void swap(gpu_array& a, gpu_array& b) noexcept { std::swap(a.place_, b.place_); }
+    friend void swap(gpu_array& a, gpu_array& b) noexcept {
+        if (&a != &b) b.exchange(a.exchange(b.place_));
+    }
+
+private:
+    detail::window exchange(detail::window storage) noexcept {
+        witness_.tell(this->place_, this->place_);
+        return std::exchange(this->place_, std::move(storage));
+    }
+
+    detail::move_witness witness_;
 };
 
 template <detail::array_like A>

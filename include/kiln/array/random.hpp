@@ -2,13 +2,14 @@
 
 #include <kiln/array/index_range.hpp>
 #include <kiln/array/operations.hpp>
+#include <kiln/array/random_sequence.hpp>
 #include <kiln/array/random_source.hpp>
 
-#include <atomic>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -50,27 +51,31 @@ concept floating = element<T> && dtype_of<T>.is_floating();
 /// A draw is an expression. It reserves one counter for each element when it is called, so it takes no memory and has
 /// the same values wherever and however often it is used. Threads may draw from one generator. A parameter outside its
 /// range is an `argument_error`, and reserves nothing.
+///
+/// In a capture, a draw or a skip reserves its counters anew at each launch. A generator has no one position then, so
+/// asking for it, copying and assigning are an `argument_error`.
 class random_generator {
 public:
     template <detail::integer Seed>
-    explicit random_generator(Seed seed) noexcept : key_{static_cast<std::uint64_t>(+seed)} {}
+    explicit random_generator(Seed seed) : sequence_{detail::new_sequence({static_cast<std::uint64_t>(+seed), 0})} {}
 
     /// The copy repeats what the original draws next.
-    random_generator(const random_generator& other) noexcept : key_{other.key_}, position_{other.position()} {}
-    random_generator& operator=(const random_generator& other) noexcept {  // NOLINT(bugprone-unhandled-self-assignment)
-        key_ = other.key_;
-        position_ = other.position();
+    random_generator(const random_generator& other) : sequence_{detail::new_sequence(other.next())} {}
+
+    /// The graphs that draw from this generator follow.
+    random_generator& operator=(const random_generator& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+        sequence_->set(other.next());
         return *this;
     }
 
     /// How many elements have been drawn or skipped.
-    [[nodiscard]] std::uint64_t position() const noexcept { return position_.load(); }
+    [[nodiscard]] std::uint64_t position() const { return next().position; }
 
     /// Moves on as if `count` elements had been drawn.
     template <detail::integer Count>
     void skip(Count count) {
         if (detail::number{count}.is_negative()) detail::fail<argument_error>("cannot skip {} elements", count);
-        position_ += static_cast<std::uint64_t>(count);
+        (void)detail::reserve(sequence_, static_cast<std::uint64_t>(count));
     }
 
     /// From 0 up to but without 1.
@@ -157,17 +162,19 @@ private:
     template <class T>
     [[nodiscard]] expression<T> draw(const detail::operation& op, const shape& extents, detail::number parameter = {}) {
         const auto count = static_cast<std::uint64_t>(detail::checked_size(extents));
-
-        const std::uint64_t start = position_.fetch_add(count);
+        const auto [key, start] = detail::reserve(sequence_, count);
         const expression<std::uint64_t> counter = astype<std::uint64_t>(index_range(extents)) + start;
-        detail::node_ptr inputs[] = {graph_of(counter),
-                                     detail::scalar_node(detail::number{key_}, detail::dtype_of<std::uint64_t>),
+        detail::node_ptr inputs[] = {graph_of(counter), graph_of(key),
                                      detail::scalar_node(parameter, parameter.type())};
         return expression<T>{detail::apply_node(op, detail::dtype_of<T>, {inputs, op.arity})};
     }
 
-    std::uint64_t key_;
-    std::atomic<std::uint64_t> position_ = 0;
+    [[nodiscard]] detail::random_sequence::mark next() const {
+        detail::refuse_in_capture("copying a random generator, or asking for its position,");
+        return sequence_->take(0);
+    }
+
+    std::shared_ptr<detail::random_sequence> sequence_;
 };
 
 }  // namespace kiln

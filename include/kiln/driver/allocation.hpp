@@ -30,10 +30,12 @@ enum class memory_reach : std::uint8_t { own_context, enabled_peers, every_conte
 struct allocation : tracked_resource {
     using tracked_resource::tracked_resource;
     ~allocation() {
+        bytes += spare;
         if (release != nullptr) release(*this);
     }
 
     CUdeviceptr address = 0;  ///< zero when it has no bytes
+    std::size_t spare = 0;    ///< bytes beyond `bytes`, when a capture has used it again for less
     void (*release)(allocation&) noexcept = nullptr;
     memory_kind kind = memory_kind::device;
     memory_reach reach = memory_reach::enabled_peers;
@@ -90,7 +92,7 @@ inline void hold(allocation& block, CUdeviceptr address, std::size_t bytes,
 
 /// Lets the queued frees happen, and gives the pool's reserve back to the device. The context must be current.
 [[gnu::cold]] inline void reclaim_memory(context_state& context, std::size_t keep = 0) {
-    api::cuCtxSynchronize();
+    context.synchronize();
     context.retired.collect();
     if (context.pool != nullptr) api::cuMemPoolTrimTo(context.pool, keep);
 }
@@ -154,6 +156,7 @@ inline void allocate_from_pool(allocation& block, std::size_t bytes, CUstream st
 
 /// Uninitialised memory, usable from any stream. Throws `out_of_memory`.
 [[nodiscard, gnu::noinline]] inline allocation_ptr allocate(const context_ptr& context, std::size_t bytes) {
+    if (diverted != nullptr && bytes != 0) return active_recorder()->allocate(context, bytes);
     auto block = std::make_shared<allocation>(context);
     if (bytes == 0) return block;
     const source_ptr source = chosen_source(*context);
@@ -162,6 +165,12 @@ inline void allocate_from_pool(allocation& block, std::size_t bytes, CUstream st
         allocate_from_pool(*block, bytes, stream);
     });
     return block;
+}
+
+/// `allocate`, of memory that a capture does not take for one of its temporaries.
+[[nodiscard]] inline allocation_ptr allocate_now(const context_ptr& context, std::size_t bytes) {
+    const outside_capture now;
+    return allocate(context, bytes);
 }
 
 }  // namespace kiln::detail

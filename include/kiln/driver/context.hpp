@@ -74,8 +74,9 @@ public:
     void synchronize() const {
         detail::refuse_in_capture("waiting for a context");
         const detail::context_guard guard{native_handle()};
-        detail::api::cuCtxSynchronize();
+        state().synchronize();
         state().retired.collect();
+        state().failed_callbacks.rethrow();
     }
 
     [[nodiscard]] kiln::memory_info memory_info() const {

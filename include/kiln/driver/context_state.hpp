@@ -1,6 +1,8 @@
 #pragma once
 
+#include <kiln/driver/callback_failures.hpp>
 #include <kiln/driver/calls.hpp>
+#include <kiln/driver/capture_gate.hpp>
 #include <kiln/driver/device.hpp>
 #include <kiln/driver/handle.hpp>
 #include <kiln/driver/kernel_table.hpp>
@@ -105,12 +107,21 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
             const context_guard guard{handle};
             api::cuCtxSynchronize.attempt();
             retired.collect();
+            memory.source.reset();
             kernels.unload_all();
             reports.free_all();
             if (reclaim_stream.handle != nullptr) api::cuStreamDestroy.attempt(reclaim_stream.handle);
             if (pool != nullptr) api::cuMemPoolDestroy.attempt(pool);
         });
         if (destroy != nullptr) clean_up([&] { destroy->attempt(handle); });
+    }
+
+    /// Waits for all its streams, without harm to a capture on any thread.
+    void synchronize() {
+        const context_guard guard{handle};
+        const std::lock_guard lock{capture.mutex};
+        capture.close();
+        api::cuCtxSynchronize();
     }
 
     const CUcontext handle;  // NOLINT(misc-misplaced-const)
@@ -127,6 +138,8 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
     retired_resources retired;
     report_pool reports;
     kernel_table kernels;
+    capture_gate capture;
+    callback_failures failed_callbacks;
 };
 
 [[nodiscard, gnu::cold]] inline context_ptr open_context(CUcontext handle, device on, releaser<CUcontext> release) {

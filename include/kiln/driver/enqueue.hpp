@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/driver/recorder.hpp>
 #include <kiln/driver/usage.hpp>
 
 #include <cstddef>
@@ -20,24 +21,28 @@ struct access {
         : resource{to}, writes{is_write}, replaces{is_whole} {}
 };
 
+/// Sorts `accesses` by address, and merges those to one resource. It is quick if they are sorted already.
+[[nodiscard]] inline std::span<access> merged(std::span<access> accesses) noexcept {
+    const auto rank_of = [](access use) { return reinterpret_cast<std::uintptr_t>(use.resource); };
+    std::size_t count = 0;
+    for (const access next : accesses) {
+        std::size_t at = count;
+        while (at > 0 && rank_of(accesses[at - 1]) > rank_of(next)) --at;
+        if (at > 0 && accesses[at - 1].resource == next.resource) {
+            access& known = accesses[at - 1];
+            known = {next.resource, known.writes || next.writes, known.replaces && next.replaces};
+            continue;
+        }
+        for (std::size_t i = count++; i > at; --i) accesses[i] = accesses[i - 1];
+        accesses[at] = next;
+    }
+    return accesses.first(count);
+}
+
 /// Holds the locks of an operation's resources. Taking them in address order rules out deadlock.
 class access_locks : immovable {
 public:
-    /// Sorts `accesses`, and merges those to one resource.
-    explicit access_locks(std::span<access> accesses) {
-        std::size_t count = 0;
-        for (const access next : accesses) {
-            std::size_t at = 0;
-            while (at < count && rank_of(accesses[at]) < rank_of(next)) ++at;
-            if (at < count && accesses[at].resource == next.resource) {
-                accesses[at].writes = accesses[at].writes || next.writes;
-                accesses[at].replaces = accesses[at].replaces && next.replaces;
-                continue;
-            }
-            for (std::size_t i = count++; i > at; --i) accesses[i] = accesses[i - 1];
-            accesses[at] = next;
-        }
-        held_ = accesses.first(count);
+    explicit access_locks(std::span<access> accesses) : held_{merged(accesses)} {
         for (const access& each : held_) each.resource->uses.mutex.lock();
     }
     ~access_locks() {
@@ -47,34 +52,49 @@ public:
     [[nodiscard]] std::span<const access> held() const noexcept { return held_; }
 
 private:
-    static std::uintptr_t rank_of(access use) noexcept { return reinterpret_cast<std::uintptr_t>(use.resource); }
-
     std::span<const access> held_;
 };
 
-[[gnu::noinline]] inline bool enqueue_call(const stream_ptr& stream, std::span<access> accesses,
-                                           void (*submit)(const void* work, CUstream), const void* work) {
-    const context_guard guard{stream->context->handle};
-    const access_locks locks{accesses};
+/// Has `submit(CUstream)` queue an operation behind the uses that conflict with it. The context must be current.
+template <class Submit>
+void submit_in_order(const stream_ptr& stream, const access_locks& locks, const Submit& submit) {
     bool wants_event = stream->lifetime != stream_lifetime::held;
     for (const auto [resource, writes, replaces] : locks.held()) {
         resource->uses.order(stream, writes);
         wants_event = wants_event || resource->uses.wants_event();
     }
     const event_ptr done = wants_event ? make_event(*stream->context) : nullptr;
-    submit(work, stream->handle);
+    submit(stream->handle);
     if (done != nullptr) api::cuEventRecord(done->handle, stream->handle);
+    for (const access& each : locks.held()) each.resource->uses.note(stream, done, each.writes);
+    for (const access& each : locks.held()) {
+        if (each.writes) each.resource->history.add();
+    }
+}
+
+/// What an operation writes comes to depend on the checks of all that it touches.
+inline void pass_on_checks(const access_locks& locks) {
     for (const auto [resource, writes, replaces] : locks.held()) {
-        resource->uses.note(stream, done, writes);
         if (replaces && !resource->checks.empty()) resource->checks = {};
     }
     for (const auto [resource, writes, replaces] : locks.held()) {
-        if (writes) resource->history.add();
         if (resource->checks.empty()) continue;
         for (const access& other : locks.held()) {
             if (other.writes && other.resource != resource) other.resource->checks.add_all(resource->checks);
         }
     }
+}
+
+[[gnu::noinline]] inline bool enqueue_call(const stream_ptr& stream, std::span<access> accesses, submitter submit,
+                                           const void* work) {
+    if (recorder* const capture = active_recorder()) {
+        capture->record(stream, accesses, submit, work);
+        return false;
+    }
+    const context_guard guard{stream->context->handle};
+    const access_locks locks{accesses};
+    submit_in_order(stream, locks, [&](CUstream on) { submit(work, on); });
+    pass_on_checks(locks);
     return true;
 }
 

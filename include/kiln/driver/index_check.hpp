@@ -22,11 +22,7 @@ public:
     [[nodiscard]] std::uint64_t address() const noexcept { return reinterpret_cast<std::uintptr_t>(report_); }
 
     [[nodiscard, gnu::cold]] verdict outcome(bool wait) override {
-        if (wait) {
-            uses.wait_on_host();
-        } else if (!uses.is_idle()) {  // its one use never changes, so this needs no lock
-            return verdict::pending;
-        }
+        if (!uses.has_ended(wait)) return verdict::pending;
         return report_->failed != 0 ? verdict::failed : verdict::passed;
     }
 

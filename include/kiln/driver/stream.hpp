@@ -2,20 +2,43 @@
 
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/event.hpp>
+#include <kiln/driver/host_call.hpp>
+#include <kiln/driver/make_stream.hpp>
 #include <kiln/driver/placement.hpp>
+#include <kiln/driver/transfer.hpp>
 
+#include <concepts>
 #include <memory>
 #include <utility>
 
 namespace kiln {
+
+struct stream_options {
+    int priority = 0;  ///< as in CUDA, a lower number is more urgent: see `stream::priorities`
+};
+
+/// The priorities that a context's streams can have. `highest` is the lower number.
+struct priority_range {
+    int lowest = 0;
+    int highest = 0;
+};
 
 /// A queue of device work that runs in order. Work is sent to one with a `stream_scope`.
 class stream : public detail::shared_handle<const detail::stream_state> {
 public:
     using shared_handle::shared_handle;
 
-    /// A new stream, which does not wait for the legacy default stream.
-    explicit stream(const kiln::context& in = kiln::context::current()) : stream{adopt(in, create(in))} {}
+    /// A new stream, which does not wait for the legacy default stream. Throws `argument_error` for a priority that
+    /// the device lacks.
+    explicit stream(const kiln::context& in = kiln::context::current(), const stream_options& options = {})
+        : stream{detail::make_stream(state_of(in), checked_priority(in, options.priority))} {}
+
+    [[nodiscard]] static priority_range priorities(const kiln::context& in = kiln::context::current()) {
+        const detail::context_guard guard{in.native_handle()};
+        priority_range range;
+        detail::api::cuCtxGetStreamPriorityRange(&range.lowest, &range.highest);
+        return range;
+    }
 
     /// The stream that this thread's work in `in` goes to: the scope's, or else the legacy default stream.
     [[nodiscard]] static stream current(const kiln::context& in = kiln::context::current()) {
@@ -42,23 +65,28 @@ public:
         return wrap(in, handle, nullptr, detail::stream_lifetime::borrowed);
     }
 
+    /// Throws what a host callback on it threw, as any other wait for it does.
     void synchronize() const {
+        detail::refuse_in_capture("waiting for a stream");
         const detail::context_guard guard{state().context->handle};
-        detail::api::cuStreamSynchronize(native_handle());
+        detail::synchronize(state());
         state().context->retired.collect();
     }
 
     [[nodiscard]] bool is_done() const {
+        detail::refuse_in_capture("asking whether a stream is done");
         const detail::context_guard guard{state().context->handle};
-        return detail::api::cuStreamQuery.poll(native_handle());
+        return detail::api::cuStreamQuery.poll(state().handle);
     }
 
     /// Moves `point` behind the work queued so far. Throws `argument_error` for an event of another context.
     void record(const event& point) const {
         if (point.context() != context())
             detail::fail<argument_error>("an event is recorded on a stream of its own context");
+        if (detail::recorder* const capture = detail::active_recorder())
+            return capture->record_event(state_of(*this), state_of(point));
         const detail::context_guard guard{state().context->handle};
-        detail::api::cuEventRecord(point.native_handle(), native_handle());
+        detail::api::cuEventRecord(point.native_handle(), state().handle);
     }
 
     /// A new event behind the work queued so far.
@@ -71,35 +99,51 @@ public:
     /// Later work here starts after `point`. The host does not wait. Arrays and memory need none of this: kiln orders
     /// their uses.
     void wait(const event& point) const {
+        if (detail::recorder* const capture = detail::active_recorder())
+            return capture->wait_for_event(state_of(*this), state_of(point));
         const detail::context_guard guard{state().context->handle};
-        detail::api::cuStreamWaitEvent(native_handle(), point.native_handle(), 0);
+        detail::api::cuStreamWaitEvent(state().handle, point.native_handle(), 0);
     }
 
     /// Later work here starts after what `other` holds now.
-    void wait(const stream& other) const { wait(other.record({.timing = false})); }
+    void wait(const stream& other) const {
+        if (detail::recorder* const capture = detail::active_recorder())
+            return capture->wait_for_stream(state_of(*this), state_of(other));
+        wait(other.record({.timing = false}));
+    }
+
+    /// Has a thread of the driver's call `function()` after the work queued so far, and before what follows. It cannot
+    /// use the GPU. If it throws, the stream goes on, and the host's next wait for the stream or its context throws
+    /// that exception.
+    template <std::invocable Function>
+    void call_on_host(Function function) const {
+        std::make_shared<detail::host_call>(state_of(context()), std::move(function))->queue(state_of(*this));
+    }
+
+    [[nodiscard]] int priority() const { return detail::priority_of(state()); }
 
     [[nodiscard]] kiln::context context() const { return kiln::context{state().context->shared_from_this()}; }
-    [[nodiscard]] CUstream native_handle() const noexcept { return state().handle; }
+
+    /// Throws `argument_error` during a capture, which would miss the work queued through it: see `enqueue_native`.
+    [[nodiscard]] CUstream native_handle() const {
+        if (detail::diverted != nullptr && detail::diverted->to != nullptr) {
+            detail::fail<argument_error>("a graph capture would miss the work queued through a stream's native handle: "
+                                         "queue it with kiln::enqueue_native");
+        }
+        return state().handle;
+    }
 
     friend bool operator==(const stream& a, const stream& b) noexcept {
-        return a.native_handle() == b.native_handle() && same_context(*a.state().context, *b.state().context);
+        return a.state().handle == b.state().handle && same_context(*a.state().context, *b.state().context);
     }
 
 private:
-    struct holder {
-        holder(const detail::context_ptr& in, CUstream handle, detail::releaser<CUstream> release,
-               detail::stream_lifetime lifetime)
-            : resource{in, release, handle}, state{in.get(), handle, lifetime} {}
-
-        detail::context_resource<CUstream> resource;
-        detail::stream_state state;
-    };
-
-    [[nodiscard]] static CUstream create(const kiln::context& in) {
-        const detail::context_guard guard{in.native_handle()};
-        CUstream handle = nullptr;
-        detail::api::cuStreamCreate(&handle, CU_STREAM_NON_BLOCKING);
-        return handle;
+    [[nodiscard]] static int checked_priority(const kiln::context& in, int priority) {
+        if (priority == 0) return priority;
+        const auto [lowest, highest] = priorities(in);
+        if (priority >= highest && priority <= lowest) return priority;
+        detail::fail<argument_error>("a stream's priority is from {} (the lowest) to {} (the highest), not {}", lowest,
+                                     highest, priority);
     }
 
     [[nodiscard]] static stream wrap(const kiln::context& in, CUstream handle, detail::releaser<CUstream> release,
@@ -110,8 +154,7 @@ private:
         CUcontext actual = nullptr;
         detail::api::cuStreamGetCtx(handle, &actual);
         if (actual != in.native_handle()) detail::fail<argument_error>("this CUstream belongs to another context");
-        const auto held = std::make_shared<holder>(state_of(in), handle, release, lifetime);
-        return stream{detail::stream_ptr{held, &held->state}};
+        return stream{detail::hold_stream({state_of(in).get(), handle, lifetime}, release)};
     }
 };
 

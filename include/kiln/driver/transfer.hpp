@@ -39,9 +39,11 @@ struct device_span {
     [[nodiscard]] access overwritten() const noexcept { return {resource, true, bytes == resource->bytes}; }
 };
 
+/// Throws what a host callback on the stream threw.
 inline void synchronize(const stream_state& stream) {
     const context_guard guard{stream.context->handle};
     api::cuStreamSynchronize(stream.handle);
+    stream.context->failed_callbacks.rethrow(stream.handle);
 }
 
 /// Returns when `from` may be reused. kiln does not own it, so it cannot leave the copy queued.
@@ -54,7 +56,11 @@ inline void upload(const device_span& to, const void* from) {
 }
 
 /// `upload`, of bytes that stand for a host scalar or for an operation's parameters. A capture freezes them.
-inline void upload_frozen(const device_span& to, const void* from) { upload(to, from); }
+inline void upload_frozen(const device_span& to, const void* from) {
+    recorder* const capture = active_recorder();
+    if (capture == nullptr || to.bytes == 0) return upload(to, from);
+    capture->upload_frozen(to, from);
+}
 
 /// Returns when the bytes have arrived. `exclusive` also waits for readers, which may have written a module's globals.
 inline void download(void* to, const device_span& from, bool exclusive = false) {
@@ -86,7 +92,9 @@ inline void copy_on_device(const device_span& to, const device_span& from) {
     const context_state& source = *from.resource->context;
     access accesses[] = {to.overwritten(), {from.resource, false}};
     enqueue(stream_for(to.resource->context), accesses, [&](CUstream on) {
-        if (same_context(destination, source)) return api::cuMemcpyDtoDAsync(to.address, from.address, to.bytes, on);
+        // A peer copy cannot be captured, and a plain one finds the contexts from the addresses.
+        if (same_context(destination, source) || diverted != nullptr)
+            return api::cuMemcpyDtoDAsync(to.address, from.address, to.bytes, on);
         api::cuMemcpyPeerAsync(to.address, destination.handle, from.address, source.handle, to.bytes, on);
     });
 }

@@ -81,6 +81,12 @@ public:
         }
     }
 
+    /// `is_idle`, or with `wait` true once it is so. For a resource that gets no more uses, and so needs no lock.
+    [[nodiscard]] bool has_ended(bool wait) {
+        if (wait) wait_on_host();
+        return wait || is_idle();
+    }
+
 private:
     /// How many uses get an event after a change of stream.
     static constexpr int eager_span = 16;
@@ -157,12 +163,19 @@ public:
         writes_.store(entry->time, std::memory_order_relaxed);
     }
 
-    /// Under the resource's lock.
-    [[nodiscard]] bool this_thread_wrote_after(std::uint64_t time) const noexcept {
+    /// Under the resource's lock. 0 if this thread never wrote.
+    [[nodiscard]] std::uint64_t last_by_this_thread() const noexcept {
         for (const writer& each : writers_) {
-            if (each.thread == thread_id()) return each.time > time;
+            if (each.thread == thread_id()) return each.time;
         }
-        return false;
+        return 0;
+    }
+
+    /// Under the resource's lock. Forgets this thread's writes after `time`.
+    void rewind_this_thread(std::uint64_t time) noexcept {
+        for (writer& each : writers_) {
+            if (each.thread == thread_id()) each.time = time;
+        }
     }
 
 private:

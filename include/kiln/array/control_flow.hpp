@@ -1,0 +1,148 @@
+#pragma once
+
+#include <kiln/array/control_flow_source.hpp>
+#include <kiln/array/eval.hpp>
+#include <kiln/array/expression.hpp>
+#include <kiln/driver/conditional_node.hpp>
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+// Loops and branches on device data. During a capture each becomes a node that the device steers by itself, and each
+// function that it is given is called once to record it. At any other time the host reads the condition and does the
+// same, so that one piece of code serves both ways.
+
+namespace kiln {
+namespace detail {
+
+inline constexpr operation set_condition_operation{.name = "set_condition",
+                                                   .arity = 2,
+                                                   .rule = typing::predicate,
+                                                   .code = "set_condition($0, $1, c.has(k))",
+                                                   .helpers = {device_source::set_condition}};
+
+[[nodiscard]] inline const node_ptr& single(const node_ptr& condition) {
+    if (size_of(condition->shape()) == 1) return condition;
+    fail<shape_error>("a condition has one element, and this one has shape {}: reduce it with any or all",
+                      to_string(condition->shape()));
+}
+
+template <class Condition>
+[[nodiscard]] node_ptr truth_of(const Condition& condition) {
+    static_assert(array_like<Condition>, "a condition is an array, a view or an expression, of one bool");
+    static_assert(std::same_as<value_of<Condition>, bool>, "a condition's element is bool: write a comparison");
+    return single(graph_of(condition));
+}
+
+template <class Condition>
+[[nodiscard]] node_ptr next_truth_of(Condition& condition) {
+    if constexpr (array_like<Condition>) {
+        return truth_of(live(condition));
+    } else {
+        static_assert(std::invocable<Condition&>, "a loop's condition is an expression, or a function that gives one");
+        return truth_of(condition());
+    }
+}
+
+/// Computes `value` and steers `conditional` by it, in one kernel. Returns what that writes.
+[[gnu::cold]] inline allocation_ptr steer(const conditional_node& conditional, const node_ptr& value) {
+    node_ptr inputs[] = {scalar_node(number{std::uint64_t{conditional.condition()}}, dtype_of<std::uint64_t>),
+                         cast_node(value, dtype_of<std::uint64_t>)};
+    const node_ptr steering = apply_node(set_condition_operation, dtype_of<bool>, inputs);
+    const window done = new_window(conditional.context(), dtype_of<bool>, value->shape());
+    assign({&done, 1}, {&steering, 1}, true);
+    return done.memory;
+}
+
+/// Records `body(conditional, i)` as each of the `count` bodies of a node that `value` steers.
+template <class Body>
+void record_conditional(recorder& to, CUgraphConditionalNodeType type, std::size_t count, node_ptr value,
+                        const Body& body) {
+    auto& capture = static_cast<recording&>(to);
+    capture.all_or_nothing([&] {
+        conditional_node conditional{capture, value->home != nullptr ? value->home->context : capture.context(), type,
+                                     count};
+        const allocation_ptr decision = steer(conditional, value);
+        value = nullptr;
+        conditional.add(*decision, [&](std::size_t i) { body(conditional, i); });
+    });
+}
+
+/// The node types that came with CUDA 12.8.
+inline void require_several_bodies(const char* function) {
+    if (CUDA_VERSION >= 12080 && driver().version() >= 12080) return;
+    fail<unavailable_error>("capturing {} needs the headers and a driver of CUDA 12.8 or later. if_then needs neither",
+                            function);
+}
+
+#if CUDA_VERSION >= 12080
+inline constexpr CUgraphConditionalNodeType switch_type = CU_GRAPH_COND_TYPE_SWITCH;
+#else
+inline constexpr CUgraphConditionalNodeType switch_type{};
+#endif
+
+template <class... Bodies>
+void call_one(std::uint64_t which, Bodies&... bodies) {
+    std::uint64_t position = 0;
+    ((position++ == which ? void(bodies()) : void()), ...);
+}
+
+}  // namespace detail
+
+/// `while (condition) body()`. The condition is one bool: a function that returns an array, a view or an expression, or
+/// else one of those itself, which is read anew each time. A capture calls such a function twice.
+///
+/// In all of these, a captured body may hold no host callback and no event, and must leave older arrays their storage.
+/// Either is an `argument_error`, and a condition of another size is a `shape_error`.
+template <class Condition, std::invocable Body>
+void while_loop(Condition&& condition, Body&& body) {
+    if (detail::recorder* const capture = detail::active_recorder()) {
+        detail::record_conditional(*capture, CU_GRAPH_COND_TYPE_WHILE, 1, detail::next_truth_of(condition),
+                                   [&](const detail::conditional_node& loop, std::size_t /*only*/) {
+                                       body();
+                                       detail::steer(loop, detail::next_truth_of(condition));
+                                   });
+        return;
+    }
+    while (expression<bool>{detail::next_truth_of(condition)}.item()) body();
+}
+
+/// `if (condition) body()`.
+template <detail::array_like Condition, std::invocable Body>
+void if_then(const Condition& condition, Body&& body) {
+    const detail::node_ptr truth = detail::truth_of(condition);
+    if (detail::recorder* const capture = detail::active_recorder()) {
+        detail::record_conditional(*capture, CU_GRAPH_COND_TYPE_IF, 1, truth,
+                                   [&](const auto&, std::size_t) { body(); });
+    } else if (condition.item()) {
+        body();
+    }
+}
+
+/// `if (condition) on_true(); else on_false();`. Capturing it needs CUDA 12.8, or throws `unavailable_error`.
+template <detail::array_like Condition, std::invocable OnTrue, std::invocable OnFalse>
+void if_else(const Condition& condition, OnTrue&& on_true, OnFalse&& on_false) {
+    const detail::node_ptr truth = detail::truth_of(condition);
+    detail::recorder* const capture = detail::active_recorder();
+    if (capture == nullptr) return detail::call_one(condition.item() ? 0 : 1, on_true, on_false);
+    detail::require_several_bodies("if_else");
+    detail::record_conditional(*capture, CU_GRAPH_COND_TYPE_IF, 2, truth,
+                               [&](const auto&, std::size_t i) { detail::call_one(i, on_true, on_false); });
+}
+
+/// Runs the body at the position that `index`, one integer, gives, or none if there is no such. Capturing it needs CUDA
+/// 12.8, or throws `unavailable_error`.
+template <detail::array_like Index, std::invocable... Bodies>
+    requires(detail::integer<detail::value_of<Index>> && sizeof...(Bodies) > 0)
+void switch_on(const Index& index, Bodies&&... bodies) {
+    const detail::node_ptr which = detail::single(graph_of(index));
+    detail::recorder* const capture = detail::active_recorder();
+    if (capture == nullptr) return detail::call_one(static_cast<std::uint64_t>(+index.item()), bodies...);
+    detail::require_several_bodies("switch_on");
+    detail::record_conditional(*capture, detail::switch_type, sizeof...(Bodies), which,
+                               [&](const auto&, std::size_t i) { detail::call_one(i, bodies...); });
+}
+
+}  // namespace kiln

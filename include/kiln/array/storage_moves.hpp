@@ -1,0 +1,109 @@
+#pragma once
+
+#include <kiln/codegen/graph.hpp>
+#include <kiln/driver/recording.hpp>
+
+#include <atomic>
+#include <memory>
+#include <utility>
+#include <vector>
+
+// Moving storage from one array to another happens on the host, where a graph's launch cannot repeat it.
+
+namespace kiln::detail {
+
+/// Where an array keeps its window, or null once the array is gone.
+using array_address = std::shared_ptr<std::atomic<window*>>;
+
+/// The arrays whose storage changed during a capture. It refuses the changes that matter, and can take them all back.
+class storage_moves final : public capture_part {
+public:
+    /// The array is about to give up `old`.
+    [[gnu::cold]] void add(const recording& capture, const array_address& array, const window& old) {
+        const captured_resources::entry* const known = capture.resources().find(old.memory.get());
+        const auto is_older_than = [&](std::size_t level) {
+            return old.memory != nullptr && old.memory->bytes != 0 &&
+                   (known == nullptr || known->born < capture.start_of(level));
+        };
+        // A body may run never or often, and yet the array would have changed exactly once.
+        if (capture.depth() > 0 && is_older_than(capture.depth()) && !refused_) {
+            refused_ = true;
+            refused_shape_ = old.layout.shape;
+        }
+        changes_.push_back({array, is_older_than(0) ? old : empty_window(old.type)});
+    }
+
+    [[gnu::cold]] void end_level(recording& capture) override {
+        if (refused_) refuse(refused_shape_, "loop or branch");
+        if (capture.depth() > 0) return;
+        for (const change& each : changes_) {
+            const captured_resources::entry* const known = capture.resources().find(each.old.memory.get());
+            if (known != nullptr && known->last_use != 0) refuse(each.old.layout.shape, "capture that uses it");
+        }
+    }
+
+    void commit() noexcept override {
+        changes_.clear();
+        refused_ = false;
+    }
+
+    [[gnu::cold]] void undo() noexcept override {
+        for (change& each : changes_) {
+            const window* const now = *each.array;
+            each.stays = now == nullptr || has_no_other_home(now->memory.get());
+        }
+        for (auto each = changes_.rbegin(); each != changes_.rend(); ++each) {
+            if (!each->stays) *each->array->load() = each->old;
+        }
+        commit();
+    }
+
+private:
+    struct change {
+        array_address array;
+        window old;  ///< empty for storage that the capture allocated, which holds nothing yet
+        bool stays = false;
+    };
+
+    [[noreturn, gnu::cold]] static void refuse(const shape& extents, const char* where) {
+        fail<argument_error>("an older array of shape {} was moved, swapped or given new storage in a {}, and a launch "
+                             "could not repeat that. Write to it in place instead, with a.assign(value)",
+                             to_string(extents), where);
+    }
+
+    /// Whether the array that held `storage` before the capture is gone, as when a vector of arrays has grown.
+    [[nodiscard]] bool has_no_other_home(const allocation* storage) const noexcept {
+        for (const change& each : changes_) {
+            if (storage != nullptr && each.old.memory.get() == storage) return *each.array == nullptr;
+        }
+        return false;
+    }
+
+    std::vector<change> changes_;
+    bool refused_ = false;
+    shape refused_shape_;
+};
+
+/// An array's means of telling a capture that its storage changes.
+class move_witness : immovable {
+public:
+    move_witness() = default;
+    ~move_witness() {
+        if (address_ != nullptr) *address_ = nullptr;
+    }
+
+    /// The array's window, `place`, has changed from `old` or is about to.
+    void tell(window& place, const window& old) noexcept {
+        if (recording* const capture = recording::current()) tell(*capture, place, old);
+    }
+
+private:
+    [[gnu::cold, gnu::noinline]] void tell(recording& capture, window& place, const window& old) {
+        if (address_ == nullptr) address_ = std::make_shared<std::atomic<window*>>(&place);
+        capture.part<storage_moves>(&capture).add(capture, address_, old);
+    }
+
+    array_address address_;
+};
+
+}  // namespace kiln::detail

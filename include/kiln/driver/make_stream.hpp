@@ -1,0 +1,46 @@
+#pragma once
+
+#include <kiln/driver/context_state.hpp>
+
+#include <memory>
+#include <mutex>
+
+namespace kiln::detail {
+namespace api {
+// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
+KILN_ENTRY_POINT(cuCtxGetStreamPriorityRange, 5050);
+KILN_ENTRY_POINT(cuStreamCreateWithPriority, 5050);
+KILN_ENTRY_POINT(cuStreamGetPriority, 5050);
+// NOLINTEND(readability-identifier-naming)
+}  // namespace api
+
+/// Gives `state` an owner, which also keeps the context alive, and releases the handle unless `release` is null.
+[[nodiscard]] inline stream_ptr hold_stream(const stream_state& state, releaser<CUstream> release) {
+    struct holder {
+        holder(const stream_state& given, releaser<CUstream> by)
+            : resource{given.context->shared_from_this(), by, given.handle}, state{given} {}
+
+        context_resource<CUstream> resource;
+        stream_state state;
+    };
+    const auto held = std::make_shared<holder>(state, release);
+    return {held, &held->state};
+}
+
+/// A new non-blocking stream. `part`, if there is one, must outlive it.
+[[nodiscard]] inline stream_ptr make_stream(const context_ptr& context, int priority, const partition* part = nullptr) {
+    const auto lock = part != nullptr ? std::unique_lock{part->mutex} : std::unique_lock<std::mutex>{};
+    const context_guard guard{part != nullptr ? part->handle : context->handle};
+    stream_state state{.context = context.get(), .handle = nullptr, .part = part};
+    api::cuStreamCreateWithPriority(&state.handle, CU_STREAM_NON_BLOCKING, priority);
+    return hold_stream(state, &api::cuStreamDestroy);
+}
+
+[[nodiscard]] inline int priority_of(const stream_state& stream) {
+    const context_guard guard{stream.context->handle};
+    int priority = 0;
+    api::cuStreamGetPriority(stream.handle, &priority);
+    return priority;
+}
+
+}  // namespace kiln::detail

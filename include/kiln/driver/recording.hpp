@@ -1,0 +1,306 @@
+#pragma once
+
+#include <kiln/driver/captured_resources.hpp>
+#include <kiln/driver/graph_contents.hpp>
+#include <kiln/driver/graph_writer.hpp>
+#include <kiln/driver/node_order.hpp>
+#include <kiln/driver/transfer.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace kiln::detail {
+namespace api {
+// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
+KILN_ENTRY_POINT(cuGraphAddChildGraphNode, 10000);
+KILN_ENTRY_POINT(cuGraphAddEventRecordNode, 11010);
+KILN_ENTRY_POINT(cuGraphAddEventWaitNode, 11010);
+// NOLINTEND(readability-identifier-naming)
+}  // namespace api
+
+/// A graph in the making. It belongs to the context of its first operation.
+class recording final : public recorder, immovable {
+public:
+    [[gnu::cold]] recording() : levels_(1) {}
+    [[gnu::cold]] ~recording() { undo(); }
+
+    /// The one that this thread's work goes to, or null.
+    [[nodiscard]] static recording* current() noexcept {
+        return diverted != nullptr ? static_cast<recording*>(diverted->to) : nullptr;
+    }
+
+    /// Records what `work()` does on this thread, behind `after`, and returns the last nodes. `commit` or `undo` comes
+    /// next.
+    template <class Work>
+    graph_nodes run(graph_nodes after, Work& work) {
+        const diversion_scope scope{&diversion_};
+        begin(std::move(after));
+        work();
+        end_level();
+        return levels_.front().order.tails();
+    }
+
+    [[gnu::cold]] void commit() noexcept {
+        for (const keyed_part& each : parts_) each.part->commit();
+        is_open_ = has_new_nodes_ = false;
+        resources_.forget_writes();
+    }
+
+    /// Puts the host's state back. Nodes cannot be taken back, so after any the recording is of no more use.
+    [[gnu::cold]] void undo() noexcept {
+        if (writer_ != nullptr) writer_->close();
+        if (!std::exchange(is_open_, false)) return;
+        for (const keyed_part& each : parts_) each.part->undo();
+        is_spoilt_ = is_spoilt_ || has_new_nodes_;
+        resources_.forget_writes();
+    }
+
+    /// Hands everything over.
+    [[nodiscard, gnu::cold]] graph_contents finish() {
+        writer(context()).hand_over(contents_);
+        for (const captured_resources::entry& each : resources_.entries()) {
+            if (each.is_dead()) contents_.checks.hide(*each.resource);
+            contents_.owned.push_back(each.resource);
+            contents_.accesses.emplace_back(each.resource.get(), each.is_written || each.born != 0);
+        }
+        (void)merged(contents_.accesses);
+        for (const keyed_part& each : parts_) contents_.parts.push_back(each.part);
+        return std::move(contents_);
+    }
+
+    [[nodiscard]] context_ptr context() const { return writer_ != nullptr ? writer_->context : default_context(); }
+    [[nodiscard]] const captured_resources& resources() const noexcept { return resources_; }
+
+    /// How many conditionals enclose the work that is being recorded.
+    [[nodiscard]] std::size_t depth() const noexcept { return levels_.size() - 1; }
+    [[nodiscard]] capture_time start_of(std::size_t level) const noexcept { return levels_[level].start; }
+
+    /// The part that goes with `key`, made from `arguments` the first time.
+    template <class Part, class... Arguments>
+    [[nodiscard]] Part& part(const void* key, const Arguments&... arguments) {
+        for (const keyed_part& each : parts_) {
+            if (each.key == key) return static_cast<Part&>(*each.part);
+        }
+        parts_.push_back({key, std::make_shared<Part>(arguments...)});
+        return static_cast<Part&>(*parts_.back().part);
+    }
+
+    /// Runs steps that leave the graph in pieces if they throw.
+    template <class Steps>
+    void all_or_nothing(const Steps& steps) {
+        has_new_nodes_ = true;
+        try {
+            steps();
+        } catch (...) {
+            is_spoilt_ = true;
+            throw;
+        }
+    }
+
+    [[gnu::cold]] void record(const stream_ptr& stream, std::span<access> accesses, submitter submit,
+                              const void* work) override {
+        add(stream, merged(accesses), [&](CUgraph graph, const graph_nodes& after) {
+            return writer_->capture(graph, stream, after, submit, work);
+        });
+    }
+
+    [[gnu::cold]] void record_event(const stream_ptr& stream, const event_ptr& event) override {
+        events_.push_back({event, add_event_node(stream, event, api::cuGraphAddEventRecordNode)});
+    }
+
+    [[gnu::cold]] void wait_for_event(const stream_ptr& stream, const event_ptr& event) override {
+        refuse_in_body("an event");
+        for (auto each = events_.rbegin(); each != events_.rend(); ++each) {
+            if (each->event->handle == event->handle) return add_nodes(lane_of(stream).tail, {&each->node, 1});
+        }
+        (void)add_event_node(stream, event, api::cuGraphAddEventWaitNode);
+    }
+
+    [[gnu::cold]] void wait_for_stream(const stream_ptr& stream, const stream_ptr& other) override {
+        const graph_nodes awaited = lane_of(other).tail;
+        add_nodes(lane_of(stream).tail, awaited);
+    }
+
+    [[nodiscard, gnu::cold]] allocation_ptr allocate(const context_ptr& in, std::size_t bytes) override {
+        const std::size_t known = resources_.entries().size();
+        allocation_ptr block = resources_.allocate(in, bytes, loops_);
+        // A body's accesses are followed together at its end, and a reused block's earlier life may be among them.
+        if (depth() == 0 || resources_.entries().size() != known) contents_.checks.forget(*block);
+        return block;
+    }
+
+    [[gnu::cold]] void upload_frozen(const device_span& to, const void* from) override {
+        const allocation_ptr frozen = allocate_now(to.resource->context, to.bytes);
+        const device_span copy{frozen.get(), frozen->address, to.bytes};
+        {
+            const outside_capture now;
+            upload(copy, from);
+        }
+        copy_on_device(to, copy);
+    }
+
+    [[nodiscard, gnu::cold]] std::uint64_t new_report(const context_ptr& in) override {
+        return contents_.checks.new_report(writer(in).context);
+    }
+
+    [[gnu::cold]] void expect_host_call(host_call& call) override {
+        refuse_in_body("a host callback");
+        contents_.owned.push_back(call.shared_from_this());
+        contents_.host_calls.push_back(&call);
+    }
+
+    /// Records a launch of another graph, as it is now.
+    [[gnu::cold]] void add_child(const stream_ptr& stream, const graph_contents& child) {
+        if (child.has_conditionals) {
+            fail<argument_error>("CUDA cannot make a graph with a loop or a branch part of another graph: call the "
+                                 "code that it captured instead");
+        }
+        if (child.has_events) refuse_in_body("a graph with an event");
+        for (host_call* call : child.host_calls) expect_host_call(*call);
+        for (const auto& each : child.parts) each->before_embedding(*this);
+        contents_.include(child, depth() == 0);
+        const auto make = [&](CUgraph graph, const graph_nodes& after) {
+            return writer_->add_node(api::cuGraphAddChildGraphNode, graph, after, child.definition->handle);
+        };
+        add_unchecked(stream, child.accesses, make);
+        depth() == 0 ? contents_.checks.follow_child(child.checks) : contents_.checks.expect_child(child.checks);
+    }
+
+    /// Records an operation, whose nodes `make(graph, after)` adds. That returns the last of them, as this does.
+    template <class Make>
+    CUgraphNode add(const stream_ptr& stream, std::span<const access> accesses, const Make& make) {
+        CUgraphNode node = add_unchecked(stream, accesses, make);
+        if (depth() == 0) contents_.checks.follow(accesses);
+        return node;
+    }
+
+    /// Records an operation without accesses, by one of the driver's calls that add a node.
+    template <class Call, class... Arguments>
+    CUgraphNode add_node(const stream_ptr& stream, Call& call, Arguments... arguments) {
+        return add_unchecked(stream, {}, [&](CUgraph graph, const graph_nodes& after) {
+            return writer_->add_node(call, graph, after, arguments...);
+        });
+    }
+
+    /// Sends the work that follows to the body of a conditional.
+    [[gnu::cold]] void enter_body(CUgraph body, bool repeats) {
+        levels_.push_back({.body = body, .start = resources_.tick()});
+        if (repeats) loops_.push_back(levels_.back().start);
+        contents_.has_conditionals = true;
+    }
+
+    /// Adds to the lists what the body used. Since it may not run, it replaces nothing.
+    [[gnu::cold]] void leave_body(std::vector<access>& accesses, std::vector<stream_ptr>& streams) {
+        end_level();
+        const level& body = levels_.back();
+        for (const access& each : body.accesses) accesses.emplace_back(each.resource, each.writes);
+        for (const node_order::lane& each : body.order.lanes()) streams.push_back(each.stream);
+        if (!loops_.empty() && loops_.back() == body.start) loops_.pop_back();
+        levels_.pop_back();
+    }
+
+    [[nodiscard]] CUgraph current_graph() const noexcept {
+        return depth() == 0 ? writer_->root() : levels_.back().body;
+    }
+
+    /// Throws `argument_error` if the graph is of another context.
+    [[nodiscard, gnu::cold]] graph_writer& writer(const context_ptr& in) {
+        require_whole();
+        if (writer_ == nullptr) writer_ = std::make_unique<graph_writer>(in);
+        if (!same_context(*in, *writer_->context))
+            fail<argument_error>("a graph runs in one context, and this work is in another: capture it separately");
+        return *writer_;
+    }
+
+private:
+    /// The graph itself, or the body of a conditional.
+    struct level {
+        CUgraph body = nullptr;
+        capture_time start = 0;
+        node_order order = {};
+        std::vector<access> accesses = {};  ///< of a body
+    };
+
+    struct keyed_part {
+        const void* key;
+        std::shared_ptr<capture_part> part;
+    };
+
+    struct recorded_event {
+        event_ptr event;
+        CUgraphNode node;
+    };
+
+    [[gnu::cold]] void begin(graph_nodes after) {
+        require_whole();
+        is_open_ = true;
+        levels_.front().start = resources_.tick();
+        levels_.front().order.restart(std::move(after));
+    }
+
+    [[gnu::cold]] void end_level() {
+        require_whole();
+        for (const keyed_part& each : parts_) each.part->end_level(*this);
+    }
+
+    void require_whole() const {
+        if (is_spoilt_) fail<argument_error>("this graph is incomplete: an exception interrupted its recording");
+    }
+
+    void refuse_in_body(const char* what) const {
+        if (depth() > 0) fail<argument_error>("CUDA does not allow {} in a captured loop or branch", what);
+    }
+
+    [[nodiscard]] node_order::lane& lane_of(const stream_ptr& stream) {
+        (void)writer(stream->context->shared_from_this());
+        return levels_.back().order.lane_of(stream);
+    }
+
+    /// `add`, which leaves the deferred checks to its caller.
+    template <class Make>
+    CUgraphNode add_unchecked(const stream_ptr& stream, std::span<const access> accesses, const Make& make) {
+        const graph_nodes after = levels_.back().order.before(lane_of(stream), accesses);
+        CUgraphNode node = nullptr;
+        all_or_nothing([&] {
+            node = make(current_graph(), after);
+            note(stream, node, accesses);
+        });
+        return node;
+    }
+
+    [[gnu::cold]] void note(const stream_ptr& stream, CUgraphNode node, std::span<const access> accesses) {
+        level& current = levels_.back();
+        for (const access& each : accesses) resources_.note(each, stream->handle);
+        current.order.note(lane_of(stream), node, accesses);
+        if (depth() > 0) current.accesses.insert(current.accesses.end(), accesses.begin(), accesses.end());
+    }
+
+    template <class Call>
+    [[nodiscard]] CUgraphNode add_event_node(const stream_ptr& stream, const event_ptr& event, Call& call) {
+        refuse_in_body("an event");
+        contents_.owned.push_back(event);
+        contents_.has_events = true;
+        return add_node(stream, call, event->handle);
+    }
+
+    static constexpr const char* reason = "during a graph capture, which records work and runs none. Do it before "
+                                          "the capture, or after a launch";
+
+    const diversion diversion_{this, reason};
+    std::unique_ptr<graph_writer> writer_;
+    std::vector<level> levels_;
+    std::vector<capture_time> loops_;  // when each enclosing one began
+    captured_resources resources_;
+    graph_contents contents_;
+    std::vector<keyed_part> parts_;
+    std::vector<recorded_event> events_;
+    bool is_open_ = false;  // from `run` to `commit` or `undo`
+    bool has_new_nodes_ = false;
+    bool is_spoilt_ = false;
+};
+
+}  // namespace kiln::detail
