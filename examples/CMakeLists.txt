@@ -1,4 +1,4 @@
-foreach(name IN ITEMS demo devices kmeans quickstart)
+foreach(name IN ITEMS demo devices kmeans kmers quickstart)
     add_executable(kiln_${name} ${name}.cpp)
     target_link_libraries(kiln_${name} PRIVATE kiln::kiln)
     target_compile_options(kiln_${name} PRIVATE ${KILN_WARNINGS})
@@ -11,4 +11,6 @@ if(KILN_BUILD_TESTS)
     endforeach()
     add_test(NAME "example: kmeans"
         COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tests/interop/kmeans_check.py $<TARGET_FILE:kiln_kmeans>)
+    add_test(NAME "example: kmers"
+        COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tests/algorithm/kmers_check.py $<TARGET_FILE:kiln_kmers>)
 endif()

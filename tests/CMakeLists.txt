@@ -14,12 +14,13 @@ kiln_add_tests(kiln_tests ${sources})
 target_precompile_headers(kiln_tests PRIVATE support/support.hpp)
 catch_discover_tests(kiln_tests PROPERTIES SKIP_RETURN_CODE 4 TIMEOUT 300)
 
-# NumPy's own answers, for array/conformance_test.cpp and array/whole_array_test.cpp.
-file(GLOB numpy_scripts CONFIGURE_DEPENDS array/numpy/*.py)
+# NumPy's own answers, for array/conformance_test.cpp, array/whole_array_test.cpp and algorithm/statistics_test.cpp.
+file(GLOB numpy_scripts CONFIGURE_DEPENDS array/numpy/*.py algorithm/numpy/*.py)
 set(operation_table ${PROJECT_SOURCE_DIR}/include/kiln/array/operation_table.hpp)
 add_custom_command(OUTPUT numpy.stamp
     COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/array/numpy/make_expected.py ${operation_table} numpy
     COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/array/numpy/make_whole_arrays.py numpy/whole
+    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/algorithm/numpy/make_statistics.py numpy/statistics
     COMMAND ${CMAKE_COMMAND} -E touch numpy.stamp
     DEPENDS ${numpy_scripts} ${operation_table}
     COMMENT "Recording NumPy's answers")

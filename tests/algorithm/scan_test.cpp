@@ -1,42 +1,16 @@
-#include "support/support.hpp"
+#include "algorithm/samples.hpp"
 
 #include <complex>
-#include <random>
 
 using ints = std::vector<int>;
 using longs = std::vector<std::int64_t>;
-using kiln::to_gpu, kiln::shape, kiln::slice, kiln::axis, kiln::argument_error;
-
-namespace {
-
-/// The map `x * scale + shift`. Composing two is associative and not commutative.
-struct affine {
-    std::uint32_t scale, shift, depth;
-    friend bool operator==(const affine&, const affine&) = default;
-};
-
-affine then(affine f, affine g) { return {f.scale * g.scale, f.shift * g.scale + g.shift, f.depth + g.depth}; }
-
-const kiln::device_function<affine(affine, affine)> device_then{"then", R"(
-    struct affine { unsigned scale, shift, depth; };
-    __device__ affine then(affine f, affine g) { return {f.scale * g.scale, f.shift * g.scale + g.shift, f.depth + g.depth}; }
-)"};
-
-/// Around every chunk, warp and tile, and more tiles than one look-back reads.
-std::vector<std::size_t> lengths() {
-    std::vector<std::size_t> all{0, 140'001};
-    for (std::size_t power = 2; power <= (test::is_simulated() ? 1U << 13 : 1U << 24); power *= 2)
-        all.insert(all.end(), {power - 1, power, power + 1});
-    return all;
-}
-
-}  // namespace
+using kiln::to_gpu, kiln::shape, kiln::slice, kiln::axis, kiln::argument_error, test::affine;
 
 TEST_CASE("both prefix sums and the total agree with the standard library", "[algorithm]") {
-    std::mt19937 random{1};
-    for (const std::size_t length : lengths()) {
-        CAPTURE(length);
-        const auto values = test::table(length, [&](int) { return static_cast<std::uint32_t>(random()); });
+    // Around a chunk, a warp, the longest line of a team, a tile, and a group of tiles.
+    auto lengths = test::lengths_around({4, 32, 128, 256, 1024, 4096, 8192, 16'384, 1U << 18});
+    lengths.push_back(test::is_simulated() ? 600'000 : (1U << 22) + 1);
+    test::for_samples<std::uint32_t>(lengths, [](const auto& values) {
         const auto x = to_gpu(values);
         auto expected = values;
         std::inclusive_scan(values.begin(), values.end(), expected.begin());
@@ -44,23 +18,59 @@ TEST_CASE("both prefix sums and the total agree with the standard library", "[al
         std::exclusive_scan(values.begin(), values.end(), expected.begin(), 7U);
         REQUIRE((exclusive_scan(x, 7, std::plus{}).to_host() == expected));
         REQUIRE(reduce(x, 7, std::plus{}).item() == std::reduce(values.begin(), values.end(), 7U));
-    }
+    });
 }
 
 TEST_CASE("an operator that is not commutative sees its operands in order", "[algorithm]") {
-    std::mt19937 random{2};
-    const auto length = GENERATE(as<std::size_t>{}, 0, 1, 33, 1024, 1025, 40'000);
-    const auto maps = test::table(length, [&](int) {
-        return affine{static_cast<std::uint32_t>(random()) | 1, static_cast<std::uint32_t>(random()), 1};
-    });
-    const auto x = to_gpu(maps);
     const affine start{3, 4, 0};
-    auto expected = maps;
-    std::partial_sum(maps.rbegin(), maps.rend(), expected.begin(), then);
-    CHECK((inclusive_scan(flip(x), device_then).to_host() == expected));
-    std::exclusive_scan(maps.begin(), maps.end(), expected.begin(), start, then);
-    CHECK((exclusive_scan(x, start, device_then).to_host() == expected));
-    CHECK(reduce(x, start, device_then).item() == std::accumulate(maps.begin(), maps.end(), start, then));
+    const auto then = test::device_then();
+    for (const std::size_t length : {0U, 1U, 33U, 256U, 257U, 2049U, test::is_simulated() ? 140'000U : 2'200'000U}) {
+        CAPTURE(length);
+        const auto maps = test::affine_maps(length);
+        const auto x = to_gpu(maps);
+        auto expected = maps;
+        std::partial_sum(maps.rbegin(), maps.rend(), expected.begin(), test::then);
+        CHECK((inclusive_scan(flip(x), then).to_host() == expected));
+        std::exclusive_scan(maps.begin(), maps.end(), expected.begin(), start, test::then);
+        CHECK((exclusive_scan(x, start, then).to_host() == expected));
+        CHECK(reduce(x, start, then).item() == std::accumulate(maps.begin(), maps.end(), start, test::then));
+    }
+}
+
+TEST_CASE("scans and reductions go along an axis of any length", "[algorithm]") {
+    const shape extents = GENERATE(shape{700, 3, 2}, shape{9, 21, 1}, shape{5, 1100, 1}, shape{3, 9000, 2},
+                                   shape{2, 70, 1024}, shape{2, 1, 3});
+    CAPTURE(extents);
+    const auto step = static_cast<std::size_t>(extents[2]), line = step * static_cast<std::size_t>(extents[1]);
+    const auto values = test::sample<std::uint32_t>(line * static_cast<std::size_t>(extents[0]), test::pattern::random);
+    auto before = values;
+    std::vector<std::uint32_t> totals;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        before[i] = i % line < step ? 7 : before[i - step] + values[i - step];
+        if (i % line >= line - step) totals.push_back(before[i] + values[i]);
+    }
+    const auto x = to_gpu(values, extents);
+    CHECK((exclusive_scan(x, 7, std::plus{}, axis(1)).to_host() == before));
+    const auto reduced = reduce(x, 7, std::plus{}, axis(-2));
+    CHECK((reduced.shape() == shape{extents[0], extents[2]} && reduced.to_host() == totals));
+    CHECK(reduce(x(slice{0, 2}, slice{0, 0}, 0), 7, std::plus{}, axis(1)).to_host() == std::vector{7U, 7U});
+}
+
+TEST_CASE("a scan fuses its input, and takes no temporary for it", "[algorithm]") {
+    const auto x = kiln::ones<float>(20'000);
+    (void)cumsum(x * 2 + 1);
+    const std::size_t before = kiln::statistics().bytes_in_use;
+    kiln::gpu_array<float> sums;
+    CHECK(test::growth([&] { sums = cumsum(x * 2 + 1); }).kernel_launches == 1);
+    CHECK(kiln::statistics().bytes_in_use - before == 80'000);
+    CHECK(sums(-1).item() == 60'000);
+}
+
+TEST_CASE("a floating scan gives the same bits on every run", "[algorithm][hardware]") {
+    test::require_hardware();
+    const kiln::gpu_array x = kiln::random_generator{5}.normal<float>({1 << 26});
+    const auto first = cumsum(x);
+    for (int run = 0; run < 20; ++run) REQUIRE(all(cumsum(x) == first).item());
 }
 
 TEST_CASE("cumsum and cumprod have NumPy's types, flat or along an axis", "[algorithm]") {
@@ -90,7 +100,10 @@ TEST_CASE("a lambda is traced, and what it captures is an argument", "[algorithm
     CHECK((counts.compilations + counts.disk_cache_hits == 0 && counts.kernel_launches == 1));
 
     CHECK_ERROR(reduce(x, 0, [&](auto a, auto b) { return a + b * x(0); }), argument_error, "read no array");
-    CHECK_ERROR(reduce(x, 0, [](auto a, auto b) { return a > b ? a : b; }), argument_error, "where(");
+    const auto branching = [](const kiln::expression<float>& a, const kiln::expression<float>& b) {
+        return a > b ? a : b;
+    };
+    CHECK_ERROR(reduce(x, 0, branching), argument_error, "where(");
     CHECK_ERROR(kiln::reduce(x, x, std::plus{}), kiln::shape_error, "0-d");
 }
 

@@ -28,6 +28,17 @@ TEST_CASE("a device function fuses into an expression", "[algorithm]") {
     CHECK(imag(swapped(x)).to_host() == floats{1, 2});
 }
 
+TEST_CASE("a device function takes any number of parameters", "[algorithm]") {
+    const kiln::device_function<double(float, int, std::int8_t, bounds, kiln::half, std::complex<double>)> mixed{
+        "mixed", R"(
+        __device__ double mixed(float a, int b, signed char c, float2 d, float e, double2 f) {
+            return a + 10 * b + 100 * c + 1e3 * d.y + 1e4 * e + 1e5 * f.y;
+        })"};
+    const auto x = to_gpu({1.0F, 2.0F});
+    CHECK(mixed(x, 2, -3, to_gpu({bounds{0, 4}}), x + 4, std::complex{0.0, 6.0}).to_host() ==
+          std::vector<double>{653'721, 663'722});
+}
+
 TEST_CASE("one reduction gives the minimum and the maximum in a struct", "[algorithm]") {
     const char* source = R"(
         struct bounds { float low, high; };
@@ -44,6 +55,9 @@ TEST_CASE("an error in a device function points at the user's line", "[algorithm
     const auto x = kiln::ones<float>(1);
     const kiln::device_function<float(float)> broken{"broken", "__device__ float broken(float x) {\n    return y;\n}"};
     CHECK_ERROR(broken(x).item(), compile_error, "broken(2): error");
+    const kiln::device_function<float(float, float)> add{
+        "add", "\n\n__device__ float add(float a, float b) { return a + c; }"};
+    CHECK_ERROR(inclusive_scan(x, add), compile_error, "add(3): error");
     const kiln::device_function<bounds(float)> narrow{"narrow", "__device__ char2 narrow(float) { return {}; }"};
     CHECK_ERROR(narrow(x).item(), compile_error, "different sizes");
     CHECK_ERROR((kiln::device_function<float(float)>{"", ""}), argument_error, "name");

@@ -1,4 +1,4 @@
-# Compiles SOURCE with its misuses switched on. Each line that ends in `// says: TEXT` must give an error that holds TEXT.
+# Compiles SOURCE with its misuses switched on. Each line that ends in `// says: TEXT` must give an error of its own that holds TEXT.
 list(TRANSFORM INCLUDES PREPEND -I)
 execute_process(COMMAND ${COMPILER} -std=c++20 -fsyntax-only -DMISUSE ${INCLUDES} ${SOURCE} ERROR_VARIABLE output)
 file(READ ${SOURCE} source)
@@ -9,6 +9,12 @@ endif()
 foreach(expectation IN LISTS expectations)
     string(REPLACE "// says: " "" wanted "${expectation}")
     if(NOT output MATCHES "error: [^\n]*${wanted}")
-        message(FATAL_ERROR "No error says '${wanted}':\n${output}")
+        message(FATAL_ERROR "Too few errors say '${wanted}':\n${output}")
     endif()
+    # Each error answers for one line only.
+    string(FIND "${output}" "${CMAKE_MATCH_0}" start)
+    string(SUBSTRING "${output}" 0 ${start} before)
+    math(EXPR start "${start} + 1")
+    string(SUBSTRING "${output}" ${start} -1 after)
+    set(output "${before}${after}")
 endforeach()

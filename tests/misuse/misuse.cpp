@@ -1,5 +1,6 @@
 #include <kiln/kiln.hpp>
 
+#include <array>
 #include <vector>
 
 #ifdef MISUSE
@@ -25,5 +26,34 @@ void misuse_copies(kiln::gpu_array<float>& x, kiln::gpu_view<const float> fixed,
     x.copy_from(host.data());            // says: take a contiguous host range, a kiln::host_view or
     x.copy_to(host);                     // says: cannot write to const host memory
     fixed.copy_from(host);               // says: cannot write to a const array or a view of const
+}
+
+struct particle {
+    std::array<float, 3> position;
+    float mass;
+};
+
+// A static_assert fires once for each type, so the integers differ.
+void misuse_indices(kiln::gpu_array<float>& x, kiln::gpu_array<int>& i, kiln::gpu_array<particle>& particles) {
+    x(x > 0) = 1;                                 // says: a mask is not an index: write extract
+    (void)(x + 1)(i);                             // says: an array is not an index: write take
+    (void)var(x, 0U);                             // says: an axis is written axis.0.
+    (void)roll(x, 1, 0L);                         // says: an axis is written axis.0.
+    (void)take(x, {0, 2}, 0UL);                   // says: an axis is written axis.0.
+    (void)concatenate(x, x, 0LL);                 // says: an axis is written axis.0.
+    (void)where(x > 0, particles, 0);             // says: between structs of one type
+    (void)field(particles, &particle::position);  // says: pad the struct, or make the member a C array
+    (void)kiln::arange<bool>(2);                  // says: arange counts in numbers
+}
+
+void misuse_algorithms(kiln::gpu_array<float>& x, kiln::gpu_array<particle>& particles) {
+    (void)reduce(x, 0,
+                 [](auto a, auto b) { return a > b ? a : b; });  // says: cannot branch on its operands: write where
+    (void)sort(x, [](auto a, auto b) {
+        return astype<int>(a) ? a < b : b < a;
+    });                       // says: cannot branch on its operands: write where
+    (void)sort(x, short{0});  // says: an axis is written axis.0.
+    (void)sort(particles);    // says: structs have no order of their own
+    (void)bincount(x);        // says: bincount counts integers
 }
 #endif

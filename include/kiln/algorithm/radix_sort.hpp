@@ -1,104 +1,115 @@
 #pragma once
 
+#include <kiln/algorithm/line_kernel.hpp>
+#include <kiln/algorithm/merge_sort.hpp>
+#include <kiln/algorithm/order_source.hpp>
 #include <kiln/algorithm/radix_source.hpp>
-#include <kiln/algorithm/scan.hpp>
-#include <kiln/codegen/prelude_source.hpp>
 
-#include <cstddef>
+#include <algorithm>
 #include <cstdint>
 #include <limits>
-#include <span>
-#include <string>
-#include <utility>
 
 namespace kiln::detail {
 
-/// A stable sort of a 1-D graph of real numbers, from the lowest byte up.
+/// What moves with the keys of a radix sort.
+enum class cargo : std::uint8_t { nothing, positions, values };
+
+inline constexpr kernel_form radix_census_form = lines_form("kiln_radix_census", device_source::ordered_bits,
+                                                            device_source::radix_digits, device_source::radix_census);
+inline constexpr kernel_form radix_pass_form =
+    lines_form("kiln_radix_pass", device_source::ordered_bits, device_source::radix_digits, device_source::radix_pass);
+
+/// Whether a radix sort can carry values of this type, which it moves as unsigned numbers.
+[[nodiscard]] constexpr bool is_radix_cargo(dtype type) noexcept {
+    return type.size <= 8 && type.alignment == type.size;
+}
+
+/// A stable sort of real numbers along their last axis, a line at a time.
 class radix_sort {
 public:
-    /// Only the low `bytes` of each key are looked at.
-    radix_sort(const node_ptr& values, std::size_t bytes, bool descending, bool with_positions)
-        : keys{evaluated(values)}, context_{keys.memory->context} {
-        const std::int64_t size = keys.layout.size();
-        position_type_ =
-            size <= std::numeric_limits<std::uint32_t>::max() ? dtype_of<std::uint32_t> : dtype_of<std::uint64_t>;
-        positions = new_window(context_, position_type_, with_positions ? size : 0);
-        window spare_keys = new_window(context_, keys.type, size);
-        window spare_positions = new_window(context_, position_type_, positions.layout.shape);
-        for (std::size_t byte = 0; byte < bytes && size != 0; ++byte) {
-            pass(byte, descending, spare_keys, spare_positions);
-            std::swap(keys, spare_keys);
-            std::swap(positions, spare_positions);
+    /// The keys are not empty. `values` has their shape, and is null unless it is carried.
+    radix_sort(const context_ptr& context, const node_ptr& keys, bool descending, cargo carries, const node_ptr& values)
+        : context_{context}, type_{keys->type()}, length_{keys->shape()[-1]}, descending_{descending},
+          carries_{carries} {
+        const dtype carried = values != nullptr ? values->type() : position_type(length_);
+        const auto new_lines = [&](const shape& extents) {
+            return sorted_lines{new_window(context, type_, extents),
+                                carries != cargo::nothing ? new_window(context, carried, extents) : no_buffer(carried)};
+        };
+        result = new_lines(keys->shape());
+        unsorted_ = {in_memory(keys, result.keys),
+                     values != nullptr ? in_memory(values, result.payload) : no_buffer(carried)};
+        spare_ = new_lines(type_.size > 1 ? length_ : 0);
+        for (std::int64_t line = 0; line < result.keys.layout.size() / length_; ++line) sort_line(line);
+    }
+
+    sorted_lines result;
+
+private:
+    static constexpr std::int64_t digits = 256;
+
+    /// An input that has to be computed is computed in its result's place, if the passes can bring it back there.
+    [[nodiscard]] window in_memory(const node_ptr& input, const window& sorted) {
+        if (type_.size == 1 || (input->is == node::form::load && input->place.layout.is_contiguous()))
+            return contiguous_in(context_, input);
+        assign({&sorted, 1}, {&input, 1}, true);
+        starts_in_place_ = true;
+        return sorted;
+    }
+
+    /// One line of a buffer, as unsigned numbers.
+    [[nodiscard]] window bits_of(const window& lines, std::int64_t line) const {
+        return {lines.memory, lines.address() + static_cast<std::uint64_t>(line * length_) * lines.type.size,
+                number_type(kind::unsigned_integer, lines.type.size), row_major(length_)};
+    }
+
+    void describe_keys(line_kernel& kernel, const window& census) const {
+        const number infinity{type_.is_floating() ? std::numeric_limits<double>::infinity() : 0.0};
+        kernel.constant("sign", std::uint64_t{type_.kind >= kind::signed_integer} << (8 * type_.size - 1));
+        kernel.constant("infinity", type_.is_floating() ? infinity.converted(type_).encoded().low : 0);
+        kernel.pass("inversion", descending_ ? ~std::uint64_t{0} : 0);
+        kernel.writes("census", census);
+    }
+
+    void sort_line(std::int64_t line) const {
+        const window keys = bits_of(unsorted_.keys, line);
+        const std::int64_t threads = digits;
+        const std::int64_t turns = type_.size > 4 || carries_ != cargo::nothing ? 16 : 24;  // what the registers hold
+        const std::int64_t tiles = divide_up(length_, threads * turns);
+
+        // The counts of each byte's digits, a word for which bytes vary, and then each tile's mailboxes.
+        const dtype count = length_ < (1 << 30) - threads * turns ? dtype_of<std::uint32_t> : dtype_of<std::uint64_t>;
+        const window census = zeroed_window(context_, count, {type_.size + 1 + tiles, digits});
+        line_kernel counting{context_, {load_node(keys)}, 0};
+        const std::int64_t blocks = tallying_blocks(counting, type_.size);
+        describe_keys(counting, census);
+        counting.run(radix_census_form, blocks);
+
+        for (std::uint32_t byte = 0; byte < type_.size; ++byte) {
+            line_kernel pass{context_, {load_node(keys)}, 0};
+            pass.set_tile(threads, turns, 1);
+            describe_keys(pass, census);
+            pass.constant("carries", static_cast<int>(carries_));
+            pass.pass("byte", byte);
+            pass.pass("starts_in_place", starts_in_place_);
+            pass.reads("keys", keys);
+            pass.writes("sorted_keys", bits_of(result.keys, line));
+            pass.writes("spare_keys", bits_of(spare_.keys, 0));
+            pass.reads("payload", bits_of(unsorted_.payload, line));
+            pass.writes("sorted_payload", bits_of(result.payload, line));
+            pass.writes("spare_payload", bits_of(spare_.payload, 0));
+            pass.run(radix_pass_form, tiles);
         }
     }
 
-    window keys;
-    window positions;  ///< that the keys came from
-
-private:
-    static constexpr std::int64_t turns = 16;
-
-    /// The device's `radix_parameters`.
-    struct parameters {
-        std::uint64_t keys, positions, sorted_keys, sorted_positions, counts, size, sign, infinity, inversion, shift;
-    };
-
-    void pass(std::size_t byte, bool descending, const window& sorted_keys, const window& sorted_positions) {
-        const dtype type = keys.type;
-        const std::int64_t tiles = divide_up(keys.layout.size(), block_threads * turns);
-        window counts = new_window(context_, position_type_, 256 * tiles);
-        parameters given{.keys = keys.address(),
-                         .positions = byte == 0 ? 0 : positions.address(),
-                         .sorted_keys = sorted_keys.address(),
-                         .sorted_positions = sorted_positions.address(),
-                         .counts = counts.address(),
-                         .size = static_cast<std::uint64_t>(keys.layout.size()),
-                         .sign = type.kind >= kind::signed_integer ? std::uint64_t{1} << (8 * type.size - 1) : 0,
-                         .infinity = type.is_floating()
-                                         ? number{std::numeric_limits<double>::infinity()}.converted(type).encoded().low
-                                         : 0,
-                         .inversion = descending ? ~std::uint64_t{0} : 0,
-                         .shift = 8 * byte};
-        access counting[] = {{keys.memory.get(), false}, {counts.memory.get(), true}};
-        run("kiln_radix_count", tiles, given, counting);
-
-        counts = position_type_.size == 4 ? starts_of<std::uint32_t>(counts) : starts_of<std::uint64_t>(counts);
-        given.counts = counts.address();
-        access moving[] = {{keys.memory.get(), false},
-                           {positions.memory.get(), false},
-                           {counts.memory.get(), false},
-                           {sorted_keys.memory.get(), true},
-                           {sorted_positions.memory.get(), true}};
-        run("kiln_radix_move", tiles, given, moving);
-    }
-
-    template <class Count>
-    [[nodiscard]] static window starts_of(const window& counts) {
-        return window_of(
-            kiln::exclusive_scan(gpu_view<const Count>{counts}, 0, [](const auto& a, const auto& b) { return a + b; }));
-    }
-
-    void run(const char* name, std::int64_t tiles, parameters given, std::span<access> accesses) const {
-        const std::uint64_t description[] = {reinterpret_cast<std::uintptr_t>(name), keys.type.size,
-                                             position_type_.size};
-        const kernel_table::loaded kernel = context_->kernels.find(description, [&] {
-            const toolchain tools = toolchain_for(context_->capability);
-            const std::string source =
-                device_source::prelude +
-                substitute(device_source::radix_pass,
-                           {{"key", name_of(number_type(kind::unsigned_integer, keys.type.size))},
-                            {"position", name_of(position_type_)},
-                            {"threads", block_threads},
-                            {"turns", turns}});
-            return load_kernel(*context_, *compile_own("kiln_radix", source, tools), name, tools);
-        });
-        void* arguments[] = {&given};
-        launch(stream_for(context_), kernel.function, {.grid = tiles, .block = block_threads}, arguments, accesses,
-               kernel.starts_early);
-    }
-
     context_ptr context_;
-    dtype position_type_{};
+    dtype type_;
+    std::int64_t length_;
+    bool descending_;
+    cargo carries_;
+    bool starts_in_place_ = false;
+    sorted_lines unsorted_;
+    sorted_lines spare_;
 };
 
 }  // namespace kiln::detail

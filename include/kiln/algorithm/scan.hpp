@@ -1,121 +1,80 @@
 #pragma once
 
+#include <kiln/algorithm/look_back.hpp>
+#include <kiln/algorithm/operators.hpp>
+#include <kiln/algorithm/scan_source.hpp>
 #include <kiln/array/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/reductions.hpp>
-#include <kiln/codegen/scan.hpp>
 
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
-#include <utility>
 
-// Scans and reductions with the user's operator, which must be associative and need not be commutative. It is a generic
-// lambda over kiln's functions, which is traced into the kernel, or a `device_function`. Numbers that it captures
-// become kernel arguments. Each returns an array, reads its input once, and fuses it. Floating scans may round
-// differently from run to run.
+// Scans and reductions with the user's operator, which must be associative and need not be commutative. Each returns an
+// array, reads its input once, fuses it, and gives the same bits on every run. A value to start from is a number, a
+// struct or a 0-d array.
 
 namespace kiln {
 namespace detail {
 
-/// An operator, what it runs over, and perhaps a value to start from, all of one type.
-struct fold_request {
-    node_ptr combined;
-    node_ptr values;
-    node_ptr start;
-};
+enum class scan_mode : std::uint8_t { inclusive, exclusive, totals_only };
 
-/// Puts a request into a plan's program. Returns false if the values do not fit beside the operator.
-[[nodiscard]] inline bool add_request(kernel_plan& plan, const fold_request& request) {
-    plan.program.takes_operands = true;
-    if (!plan.program.add(*request.combined) || !plan.program.sources.empty()) {
-        fail<argument_error>(
-            "an operator must be one small formula of its two operands and host numbers, and read no array");
+inline constexpr kernel_form scan_by_tiles =
+    lines_form("kiln_scan", device_source::look_back, device_source::scan_chunk, device_source::scan_by_tiles);
+inline constexpr kernel_form scan_by_teams =
+    lines_form("kiln_scan_lines", device_source::look_back, device_source::scan_chunk, device_source::scan_by_teams);
+
+/// Scans each line into `output`. With none, it folds each tile by itself, and returns the totals by line and tile.
+inline window run_scan(const context_ptr& context, const line_inputs& inputs, std::size_t along, scan_mode mode,
+                       const window* output) {
+    line_kernel kernel{context, inputs, along, output};
+    const dtype total = inputs.first->type();
+    const std::int64_t lines = kernel.lines();
+    const std::int64_t length = kernel.length();
+
+    // Lines that are many and lie side by side in memory get a thread each, and short ones a part of a warp.
+    const bool is_across = row_major(inputs.first->shape()).strides[along] >= 32;
+    const bool is_alone = is_across && (lines >= 4096 || length <= 256);
+    const bool by_teams = is_alone || length <= 4096;
+    const std::int64_t threads = is_alone ? 64 : block_threads;
+    const std::int64_t tile = kernel.fill_tile(threads, by_teams && !is_alone ? 32 : look_back_bytes, total.size);
+    const std::int64_t tiles = by_teams ? 1 : divide_up(length, tile);
+    const int team_bits = is_alone ? 0 : std::min(bits_to_count(kernel.chunks()), 5);
+
+    window totals = output == nullptr ? new_window(context, total, {lines, tiles}) : no_buffer(total);
+    const window mailboxes = link_tiles(kernel, output != nullptr ? tiles : 1, total.size);
+    kernel.constant("mode", static_cast<int>(mode));
+    kernel.constant("has_start", inputs.second != nullptr);
+    kernel.pass("tiles", static_cast<std::uint32_t>(tiles));
+    kernel.writes("totals", totals);
+    if (by_teams) {
+        kernel.constant("is_alone", is_alone);
+        kernel.pass("team_bits", team_bits);
     }
-    plan.program.takes_operands = false;
-    plan.operator_steps = plan.program.steps.size();
-    return plan.program.add(*request.values) && (request.start == nullptr || plan.program.add(*request.start));
+    kernel.run(by_teams ? scan_by_teams : scan_by_tiles,
+               by_teams ? divide_up(lines, threads >> team_bits) : lines * tiles);
+    return totals;
 }
 
-/// Computes whatever keeps a request from fitting one kernel.
-inline void make_fit(executor& on, fold_request& request) {
-    const auto fits = [&] {
-        kernel_plan trial;
-        return add_request(trial, request);
-    };
-    if (fits()) return;
-    graph_lowering{on, nullptr, nullptr}.rewrite({&request.values, 1});
-    if (request.start != nullptr) request.start = load_node(evaluated(request.start));
-    if (!fits()) request.values = load_node(stage(on, request.values));
-    if (!fits()) fail<argument_error>("this operator is too large for one kernel");
-}
-
-template <scan_output Output>
-[[nodiscard]] window scanned(fold_request request, std::size_t along, dtype stored) {
-    const context_ptr context = context_of(*request.values);
-    window result = new_window(context, stored, request.values->shape());
-    device_executor on{context};
-    make_fit(on, request);
-    if (result.layout.size() == 0) return result;
-
-    kernel_plan plan;
-    (void)add_request(plan, request);
-    plan_scan<Output>(plan, result, result.layout.shape, along);
-    if (plan.grid_x > most_blocks_x)
-        fail<shape_error>("cannot scan {} lines at once: the limit is {}", plan.outer_count(), most_blocks_x);
-    const std::int64_t linked_tiles = plan.grid_x > plan.outer_count() ? plan.grid_x : 0;
-    const window states =
-        new_window(context, dtype_of<std::uint8_t>, linked_tiles * tile_state_bytes(request.values->type()));
-    fill_bytes(bytes_of(states), 0, 1);
-    plan.scratch = states.memory.get();
-    plan.extras.push_back(value_parameter("states", number{states.address()}));
-    on.run(plan);
+[[nodiscard]] inline window scanned(const line_inputs& inputs, std::size_t along, scan_mode mode, dtype stored) {
+    const context_ptr context = context_of(inputs.first, inputs.second);
+    window result = new_window(context, stored, inputs.first->shape());
+    if (result.layout.size() != 0) run_scan(context, inputs, along, mode, &result);
     return result;
 }
 
-/// Folds tiles, then the tiles' totals, and so on. The order is fixed, so the bits are the same on every run.
-[[nodiscard]] inline node_ptr folded_in_order(fold_request request) {
-    const context_ptr context = context_of(*request.values);
-    device_executor on{context};
-    make_fit(on, request);
-    if (request.values->shape()[0] == 0) return load_node(stage(on, request.start));
-    while (true) {
-        window totals{nullptr, 0, request.values->type(), {}};
-        kernel_plan plan;
-        (void)add_request(plan, request);
-        plan_scan<scan_output::tile_totals>(plan, totals, request.values->shape(), 0);
-        totals = new_window(context, totals.type, plan.grid_x == 1 ? shape{} : shape{plan.grid_x});
-        plan.extras.push_back(value_parameter("states", number{std::uint64_t{0}}));
-        on.run(plan);
-        if (plan.grid_x == 1) return load_node(totals);
-        request = {request.combined, load_node(totals), nullptr};
-    }
-}
+/// Folds tiles, then the tiles' totals, and so on.
+[[nodiscard]] inline window folded_in_order(const line_inputs& inputs, std::size_t along, dtype stored) {
+    const context_ptr context = context_of(inputs.first, inputs.second);
+    const shape kept = reduced_shape(inputs.first->shape(), 1U << along, false);
+    if (size_of(inputs.first->shape()) == 0) return filled_window(context, cast_node(inputs.second, stored), kept);
 
-/// The type that values of `T` are combined in.
-template <class T>
-using combined_type = std::conditional_t<float16_type<T>, float, T>;
-
-template <class T, class Operator>
-[[nodiscard]] fold_request request_for(const expression<T>& values, const Operator& op) {
-    using total = combined_type<T>;
-    const auto operand = [](std::uint32_t side) {
-        auto made = make_node(node::form::operand, dtype_of<total>, {});
-        made->axes = side;
-        return expression<total>{node_ptr{std::move(made)}};
-    };
-    return {assignable_as<total>(op(operand(0), operand(1))), assignable_as<total>(values), nullptr};
-}
-
-template <class T, source_for<T> Start, class Operator>
-[[nodiscard]] fold_request request_for(const expression<T>& values, const Start& start, const Operator& op) {
-    fold_request request = request_for(values, op);
-    request.start = graph_for<combined_type<T>>(start, request.values->home);
-    if (!request.start->shape().empty())
-        fail<shape_error>("the value to start from has shape {}, and must be 0-d", to_string(request.start->shape()));
-    check_same_context(request.values->home, request.start->home);
-    return request;
+    window totals = run_scan(context, inputs, along, scan_mode::totals_only, nullptr);
+    while (totals.layout.shape[1] > 1)
+        totals = run_scan(context, {.first = load_node(totals), .op = inputs.op}, 1, scan_mode::totals_only, nullptr);
+    totals.layout = row_major(kept);
+    return contiguous(cast_node(load_node(totals), stored));
 }
 
 /// `source` in the type that NumPy's `sum` gives.
@@ -130,8 +89,8 @@ template <array_like A>
 template <detail::array_like A, class Operator>
 [[nodiscard]] auto inclusive_scan(const A& source, const Operator& op, const axis& axes) {
     using T = detail::value_of<A>;
-    return gpu_array<T>{detail::scanned<detail::scan_output::inclusive>(
-        detail::request_for(expression<T>{source}, op), detail::only_axis(axes, source.shape()), detail::dtype_of<T>)};
+    return gpu_array<T>{detail::scanned(detail::folding_inputs(source, op), detail::only_axis(axes, source.shape()),
+                                        detail::scan_mode::inclusive, detail::dtype_of<T>)};
 }
 
 /// In row-major order, in one dimension.
@@ -140,13 +99,13 @@ template <detail::array_like A, class Operator>
     return kiln::inclusive_scan(kiln::ravel(source), op, axis(0));
 }
 
-/// `start` combined with all the elements before each one along an axis. It is a number, a struct or a 0-d array.
+/// `start` combined with all the elements before each one along an axis.
 template <detail::array_like A, detail::source_for<detail::value_of<A>> Start, class Operator>
 [[nodiscard]] auto exclusive_scan(const A& source, const Start& start, const Operator& op, const axis& axes) {
     using T = detail::value_of<A>;
-    return gpu_array<T>{
-        detail::scanned<detail::scan_output::exclusive>(detail::request_for(expression<T>{source}, start, op),
-                                                        detail::only_axis(axes, source.shape()), detail::dtype_of<T>)};
+    return gpu_array<T>{detail::scanned(detail::folding_inputs(source, start, op),
+                                        detail::only_axis(axes, source.shape()), detail::scan_mode::exclusive,
+                                        detail::dtype_of<T>)};
 }
 
 /// In row-major order, in one dimension.
@@ -155,12 +114,18 @@ template <detail::array_like A, detail::source_for<detail::value_of<A>> Start, c
     return kiln::exclusive_scan(kiln::ravel(source), start, op, axis(0));
 }
 
-/// `start` combined with every element in row-major order, as a 0-d array. It gives the same bits on every run.
+/// `start` combined with the elements along an axis, in order. The result lacks that axis.
+template <detail::array_like A, detail::source_for<detail::value_of<A>> Start, class Operator>
+[[nodiscard]] auto reduce(const A& source, const Start& start, const Operator& op, const axis& axes) {
+    using T = detail::value_of<A>;
+    return gpu_array<T>{detail::folded_in_order(detail::folding_inputs(source, start, op),
+                                                detail::only_axis(axes, source.shape()), detail::dtype_of<T>)};
+}
+
+/// `start` combined with every element in row-major order, as a 0-d array.
 template <detail::array_like A, detail::source_for<detail::value_of<A>> Start, class Operator>
 [[nodiscard]] auto reduce(const A& source, const Start& start, const Operator& op) {
-    using T = detail::value_of<A>;
-    const detail::node_ptr total = detail::folded_in_order(detail::request_for(kiln::ravel(source), start, op));
-    return gpu_array<T>{detail::contiguous(detail::cast_node(total, detail::dtype_of<T>))};
+    return kiln::reduce(kiln::ravel(source), start, op, axis(0));
 }
 
 /// Running sums, along an axis or else in row-major order. Small integers widen as in `sum`.

@@ -1,17 +1,21 @@
 #pragma once
 
+#include <kiln/algorithm/merge_sort.hpp>
+#include <kiln/algorithm/operators.hpp>
 #include <kiln/algorithm/radix_sort.hpp>
 #include <kiln/array/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
 
-#include <bit>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <utility>
 
-// Sorts are stable, and in NumPy's order: the two zeros are equal, NaN is highest, and complex numbers go by their
-// real part first. As in NumPy the axis is the last unless given; `sort(ravel(a))` sorts everything.
+// Sorts are stable. As in NumPy the axis is the last unless given; `sort(ravel(a))` sorts everything.
+//
+// The last argument is `sort_options`, for NumPy's order: the two zeros are equal, NaN is highest, and complex numbers
+// go by their real part first. Or it is an operator that tells whether its first operand comes before its second, which
+// must be a strict weak order, as for `std::sort`.
 
 namespace kiln {
 
@@ -19,89 +23,147 @@ struct sort_options {
     bool descending = false;  ///< equal elements still keep their order
 };
 
-namespace detail {
-
-/// An order of the row-major positions of a graph, made by sorting on one key after another, the least important first.
-class ordering {
-public:
-    template <array_like A>
-    void sort_by(const A& keys, bool descending, std::size_t bytes = sizeof(value_of<A>)) {
-        const node_ptr flat = flattened(graph_of(keys));
-        const radix_sort sorted{order_ ? taken(flat, *order_, 0) : flat, bytes, descending, true};
-        const positions moves{cast_node(load_node(sorted.positions), dtype_of<std::int64_t>)};
-        order_ = order_ ? positions{load_node(evaluated(taken(graph_of(*order_), moves, 0)))} : moves;
-    }
-
-    [[nodiscard]] const positions& result() const { return *order_; }
-
-private:
-    std::optional<positions> order_;
+/// Keys, and a value for each.
+template <class Key, class Value>
+struct keyed_values {
+    gpu_array<Key> keys;
+    gpu_array<Value> values;
 };
 
-/// The position along the last axis of each element of the sorted lines.
-template <class T>
-[[nodiscard]] positions sorted_positions(const expression<T>& lines, bool descending) {
-    ordering order;
-    if constexpr (complex_type<T>) {
-        order.sort_by(imag(lines), descending);
-        order.sort_by(real(lines), descending);
-        order.sort_by(astype<std::uint8_t>(isnan(real(lines))) * 2 + isnan(imag(lines)), descending);
-    } else {
-        order.sort_by(lines, descending);
-    }
-    const std::int64_t length = lines.shape()[-1];
-    if (length == 0 || lines.size() == static_cast<std::size_t>(length))
-        return positions{reshaped_graph(graph_of(order.result()), lines.shape())};
+namespace detail {
 
-    // Sorting by line last brings each line together again.
-    const std::uint64_t line_count = lines.size() / static_cast<std::size_t>(length);
-    const auto line =
-        broadcast_to(positions{index_node(counting(lines.shape(), (1U << (lines.ndim() - 1)) - 1))}, lines.shape());
-    order.sort_by(astype<std::uint64_t>(line), false, (static_cast<std::size_t>(std::bit_width(line_count)) + 7) / 8);
-    return positions{reshaped_graph(graph_of(order.result() % length), lines.shape())};
+inline constexpr operation precedes_operation{
+    .name = "precedes",
+    .arity = 2,
+    .rule = typing::predicate,
+    .code = "precedes($0, $1)",
+    .on_complex = "precedes($0, $1)",
+    .helpers = {device_source::precedence},
+    .complex_helpers = {device_source::precedence, device_source::complex_precedence}};
+
+template <class Order>
+concept sort_order = !std::same_as<Order, axis> && !operand<Order>;
+
+/// An order, with no C++ type left in it.
+struct ordering {
+    node_ptr is_before;
+    bool has_digits;  ///< it is that of real numbers
+    bool descending;
+};
+
+template <class T, class Order>
+[[nodiscard]] ordering ordering_of(const Order& order) {
+    if constexpr (std::same_as<Order, sort_options>) {
+        static_assert(arithmetic<T>, "structs have no order of their own: pass a comparison");
+        const auto is_before = [&](const expression<T>& a, const expression<T>& b) {
+            return applied<precedes_operation, expression<T>, expression<T>>{order.descending ? b : a,
+                                                                             order.descending ? a : b};
+        };
+        return {trace<bool, T>(is_before), !complex_type<T>, order.descending};
+    } else {
+        return {trace<bool, T>(order), false, false};
+    }
 }
 
-/// `value` with one axis and the last exchanged.
-template <class T>
-[[nodiscard]] expression<T> with_axis_last(const expression<T>& value, std::size_t along) {
+/// The graph with an axis exchanged for the last.
+[[nodiscard]] inline node_ptr with_axis_last(const node_ptr& graph, std::size_t along) {
+    if (along + 1 == graph->shape().size()) return graph;
     axis_list order;
-    for (std::size_t i = 0; i < value.ndim(); ++i) order.push_back(i);
+    for (std::size_t i = 0; i < graph->shape().size(); ++i) order.push_back(i);
     std::swap(order[along], order[-1]);
-    return value.transpose(order);
+    return rearranged(graph, [&](const layout& from) { return permuted(from, order); });
+}
+
+/// For each of `places`, which are in range, that element of its line.
+[[nodiscard]] inline node_ptr picked_from_lines(const node_ptr& lines, const node_ptr& places) {
+    shape extents = lines->shape();
+    extents[-1] = places->shape()[-1];
+    reindexing map{lines, extents};
+    map.sources[extents.size() - 1].computed = positions{cast_node(places, dtype_of<std::int64_t>)};
+    return map.result();
+}
+
+/// Sorts along the last axis. `values` has the keys' shape, and is null unless it is carried.
+[[nodiscard]] inline sorted_lines sort_lines(node_ptr keys, const ordering& order, cargo carries,
+                                             const node_ptr& values = nullptr) {
+    const context_ptr context = context_of(keys, values);
+    const std::int64_t length = keys->shape()[-1];
+    const std::int64_t size = size_of(keys->shape());
+    if (size == 0) {
+        return {new_window(context, keys->type(), keys->shape()),
+                new_window(context, values != nullptr ? values->type() : position_type(0), keys->shape())};
+    }
+    keys = cast_node(keys, keys->type(), true);  // what is compared is what is stored
+
+    // A radix sort takes launches for each line, and a merge sort a pass for each doubling of their length.
+    const bool by_digits = order.has_digits && length > (size == length ? merge_tile : 1 << 21);
+    if (by_digits && (values == nullptr || is_radix_cargo(values->type())))
+        return radix_sort{context, keys, order.descending, carries, values}.result;
+    sorted_lines sorted = by_digits ? radix_sort{context, keys, order.descending, cargo::positions, nullptr}.result
+                                    : merge_sort(context, keys, order.is_before, carries != cargo::nothing);
+    if (values != nullptr) sorted.payload = evaluated(picked_from_lines(values, load_node(sorted.payload)));
+    return sorted;
+}
+
+/// Lines as an array of `T`, with their axis back in its place.
+template <class T>
+[[nodiscard]] gpu_array<T> restored(const window& lines, std::size_t along) {
+    return gpu_array<T>{contiguous(cast_node(with_axis_last(load_node(lines), along), dtype_of<T>))};
 }
 
 }  // namespace detail
 
-/// The indices along an axis that would sort it, as an array.
-template <detail::array_like A>
-[[nodiscard]] gpu_array<std::int64_t> argsort(const A& source, const axis& axes, const sort_options& options = {}) {
-    static_assert(detail::arithmetic<detail::value_of<A>>, "this operation is not defined for this element type");
-    const std::size_t along = detail::only_axis(axes, source.shape());
-    return detail::with_axis_last(
-        detail::sorted_positions(detail::with_axis_last(expression{source}, along), options.descending), along);
-}
-
-template <detail::array_like A>
-[[nodiscard]] gpu_array<std::int64_t> argsort(const A& source, const sort_options& options = {}) {
-    return kiln::argsort(source, axis(-1), options);
-}
-
 /// A sorted copy.
-template <detail::array_like A>
-[[nodiscard]] gpu_array<detail::value_of<A>> sort(const A& source, const axis& axes, const sort_options& options = {}) {
+template <detail::array_like A, detail::sort_order Order = sort_options>
+[[nodiscard]] gpu_array<detail::value_of<A>> sort(const A& source, const axis& axes, const Order& order = {}) {
     using T = detail::value_of<A>;
-    static_assert(detail::arithmetic<T>, "this operation is not defined for this element type");
-    (void)detail::only_axis(axes, source.shape());
-    if (source.ndim() == 1 && !detail::complex_type<T>) {
-        return gpu_array<T>{detail::radix_sort{graph_of(source), sizeof(T), options.descending, false}.keys};
-    }
-    const expression<T> values{detail::load_node(detail::contiguous(graph_of(source)))};
-    return kiln::take_along_axis(values, kiln::argsort(values, axes, options), axes);
+    const std::size_t along = detail::only_axis(axes, source.shape());
+    const detail::window keys = detail::sort_lines(detail::with_axis_last(graph_of(source), along),
+                                                   detail::ordering_of<T>(order), detail::cargo::nothing)
+                                    .keys;
+    return detail::restored<T>(keys, along);
 }
 
-template <detail::array_like A>
-[[nodiscard]] gpu_array<detail::value_of<A>> sort(const A& source, const sort_options& options = {}) {
-    return kiln::sort(source, axis(-1), options);
+template <detail::array_like A, detail::sort_order Order = sort_options>
+[[nodiscard]] gpu_array<detail::value_of<A>> sort(const A& source, const Order& order = {}) {
+    return kiln::sort(source, axis(-1), order);
+}
+
+/// The indices along an axis that would sort it, as an array.
+template <detail::array_like A, detail::sort_order Order = sort_options>
+[[nodiscard]] gpu_array<std::int64_t> argsort(const A& source, const axis& axes, const Order& order = {}) {
+    const std::size_t along = detail::only_axis(axes, source.shape());
+    const detail::window places =
+        detail::sort_lines(detail::with_axis_last(graph_of(source), along),
+                           detail::ordering_of<detail::value_of<A>>(order), detail::cargo::positions)
+            .payload;
+    return detail::restored<std::int64_t>(places, along);
+}
+
+template <detail::array_like A, detail::sort_order Order = sort_options>
+[[nodiscard]] gpu_array<std::int64_t> argsort(const A& source, const Order& order = {}) {
+    return kiln::argsort(source, axis(-1), order);
+}
+
+/// The keys sorted, and the values moved with them. Throws `shape_error` unless the two have one shape.
+template <detail::array_like Keys, detail::array_like Values, detail::sort_order Order = sort_options>
+[[nodiscard]] keyed_values<detail::value_of<Keys>, detail::value_of<Values>>
+sort_by_key(const Keys& keys, const Values& values, const axis& axes, const Order& order = {}) {
+    if (keys.shape() != values.shape()) {
+        detail::fail<shape_error>("keys of shape {} do not go with values of shape {}", to_string(keys.shape()),
+                                  to_string(values.shape()));
+    }
+    const std::size_t along = detail::only_axis(axes, keys.shape());
+    const detail::sorted_lines sorted = detail::sort_lines(
+        detail::with_axis_last(graph_of(keys), along), detail::ordering_of<detail::value_of<Keys>>(order),
+        detail::cargo::values, detail::with_axis_last(graph_of(values), along));
+    return {detail::restored<detail::value_of<Keys>>(sorted.keys, along),
+            detail::restored<detail::value_of<Values>>(sorted.payload, along)};
+}
+
+template <detail::array_like Keys, detail::array_like Values, detail::sort_order Order = sort_options>
+[[nodiscard]] auto sort_by_key(const Keys& keys, const Values& values, const Order& order = {}) {
+    return kiln::sort_by_key(keys, values, axis(-1), order);
 }
 
 }  // namespace kiln

@@ -85,7 +85,7 @@ public:
         for (const extra_parameter& each : plan_.extras) require_type(each.type);
         for (const step& each : steps_) require_type(each.type);
         for (const step& each : steps_) {
-            if (each.op != nullptr) require_code(*each.op, steps_[each.inputs[each.op->arity - 1]].type);
+            if (each.form() == node::form::apply) require_code(*each.op, steps_[each.inputs[each.op->arity - 1]].type);
         }
         if (plan_.fold != nullptr) require_code(*plan_.fold, steps_[plan_.program.results[0]].type);
         out += "\nstruct alignas(16) parameters {\n";
@@ -112,9 +112,8 @@ public:
             append(out, "{}const index i{} = peel(i{}, d{});\n", indent, axis, first, axis);
         if (!inner_group) return out;
         append(out,
-               plan_.is_packed || plan_.form->keeps_order
-                   ? "{}const chunk c = {i{} * width, 1, extent};\n"
-                   : "{}const chunk c = {i{}, (extent + width - 1) / width, extent};\n",
+               plan_.is_packed ? "{}const chunk c = {i{} * width, 1, extent};\n"
+                               : "{}const chunk c = {i{}, (extent + width - 1) / width, extent};\n",
                indent, last - 1);
         return out;
     }
@@ -147,7 +146,9 @@ public:
         std::string out;
         for (std::size_t n = of_operator ? 0 : plan_.operator_steps;
              n < (of_operator ? plan_.operator_steps : steps_.size()); ++n) {
-            append(out, "{}const {} v{} = {};\n", indent, value_type_name(steps_[n].type), n, expression_of(steps_[n]));
+            const std::string type =
+                steps_[n].op == &address_operation ? text("auto") : value_type_name(steps_[n].type);
+            append(out, "{}const {} v{} = {};\n", indent, type, n, expression_of(steps_[n]));
         }
         return out;
     }
@@ -210,6 +211,7 @@ private:
         if (at.form() == node::form::operand) return text(at.inputs[0] == 0 ? "left" : "right");
         if (at.form() == node::form::scalar) return text("c{}", at.inputs[0]);
         const std::size_t n = plan_.outputs + at.inputs[0];
+        if (at.op == &address_operation) return text("p{}", n);
         if (at.form() == node::form::index) return text("{} + int64(c.at(k)) * s{}_{}", row(n), n, plan_.rank - 1);
         if (at.form() != node::form::apply) {
             const std::string element =

@@ -158,6 +158,16 @@ private:
     return made;
 }
 
+/// A pointer to the first element of `table`. Its type is the element's, so only an operation made for it may take it.
+[[nodiscard]] inline node_ptr address_node(const window& table) {
+    auto made = make_node(node::form::gather, table.type, {});
+    made->op = &address_operation;
+    made->place.memory = table.memory;
+    made->place.base = table.address();
+    made->set_input(0, scalar_node(number{0}, dtype_of<std::int64_t>));
+    return made;
+}
+
 /// A computed 16-bit float is really a float, so with `rounds` a cast even to its own type does something.
 [[nodiscard]] inline node_ptr cast_node(node_ptr input, dtype type, bool rounds = false) {
     if (input->type() == type && !(rounds && type.is_float16() && input->is == node::form::apply)) return input;

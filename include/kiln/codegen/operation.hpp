@@ -122,6 +122,9 @@ struct operation_types {
 /// Converts its operand to the node's type. Its code depends on both types, so the emitter writes it.
 inline constexpr operation cast_operation{"astype", 1, typing::conversion};
 
+/// Marks a gather that gives the address of its memory, for an operation that finds its own way there.
+inline constexpr operation address_operation{"address", 1, typing::same};
+
 /// The sign of `a - b` where each is an int64 or a uint64, which no one type holds both of.
 inline constexpr operation order_operation{
     "order", 2, typing::same,

@@ -54,7 +54,6 @@ struct kernel_form {
     const char* name;
     std::string (*source)(const kernel_plan&);
     bool has_outer_group = false;
-    bool keeps_order = false;   ///< a chunk's lanes are adjacent even when they are not packed
     const char* parts[4] = {};  ///< the device source of an algorithm
 };
 

@@ -28,8 +28,9 @@ constexpr int width = $width;
 // The elements of a row that one thread handles at a time.
 struct chunk {
     index first, step, extent;
+    bool is_whole = false;  // where that is known, nothing is checked
     __device__ index at(int lane) const { return first + lane * step; }
-    __device__ bool has(int lane) const { return at(lane) < extent; }
+    __device__ bool has(int lane) const { return is_whole || at(lane) < extent; }
 };
 
 template <class T> struct lanes { T lane[width]; };

@@ -24,14 +24,15 @@ class Check:
 
     def __init__(self, row: GpuRow) -> None:
         self.row = row
-        self.request = Request(row.workload, row.method, row.inputs, sample_positions(row.size))
         inputs = [Values(each) for each in row.inputs]
+        self._size = row.size if isinstance(row.size, int) else row.size(*inputs)
+        self.request = Request(row.workload, row.method, row.inputs, sample_positions(self._size))
         self._expected = [row.reference(position, *inputs) for position in self.request.positions]
 
     def judge(self, measured: Measurement) -> Outcome:
         """The median time, if the result is right."""
-        if measured.size != self.row.size:
-            return Problem("WRONG", f"the result has {measured.size} elements instead of {self.row.size}")
+        if measured.size != self._size:
+            return Problem("WRONG", f"the result has {measured.size} elements instead of {self._size}")
         tolerance = self.row.tolerance
         for position, value, expected in zip(self.request.positions, measured.values, self._expected, strict=True):
             # Written so that a NaN fails.

@@ -1,8 +1,15 @@
 """Element `i` of each result, in float64 on the host. It shares no code with any library that is timed."""
 
 import math
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate
 
 from harness.data import PERIOD, Values
+
+BINS = 256
 
 
 def copy(i: int, x: Values) -> float:
@@ -60,3 +67,56 @@ def sum_axis1(i: int, a: Values) -> float:
 
 def softmax(i: int, s: Values) -> float:
     return math.exp(s[i]) / math.fsum(map(math.exp, s.row(i // s.shape[1])))
+
+
+@cache
+def running_sums(x: Values) -> Sequence[float]:
+    """Exact, since the values have few bits."""
+    return list(accumulate(x.pattern))
+
+
+def scan(i: int, x: Values) -> float:
+    periods, rest = divmod(i, PERIOD)
+    return periods * running_sums(x)[-1] + running_sums(x)[rest]
+
+
+@cache
+def above_one(x: Values) -> Sequence[float]:
+    return [value for value in x.pattern if value > 1]
+
+
+def extracted_size(x: Values) -> int:
+    periods, rest = divmod(x.size, PERIOD)
+    return periods * len(above_one(x)) + sum(value > 1 for value in x.pattern[:rest])
+
+
+def extract(i: int, x: Values) -> float:
+    return above_one(x)[i % len(above_one(x))]
+
+
+@cache
+def ranked(x: Values) -> tuple[Sequence[float], Sequence[int]]:
+    """The distinct values in order, and how many elements are at most each."""
+    periods, rest = divmod(x.size, PERIOD)
+    whole, extra = Counter(x.pattern), Counter(x.pattern[:rest])
+    values = sorted(whole)
+    return values, list(accumulate(periods * whole[value] + extra[value] for value in values))
+
+
+def histogram(i: int, x: Values) -> float:
+    values, at_most = ranked(x)
+
+    def below(edge: float) -> int:
+        distinct = bisect_right(values, math.nextafter(edge, 0))
+        return at_most[distinct - 1] if distinct else 0
+
+    return below(0.5 + (i + 1) / BINS) - below(0.5 + i / BINS)
+
+
+def sort(i: int, x: Values) -> float:
+    values, at_most = ranked(x)
+    return values[bisect_right(at_most, i)]
+
+
+def top_k(i: int, x: Values) -> float:
+    return sort(x.size - 1 - i, x)

@@ -48,8 +48,8 @@ class Row:
 class GpuRow(Row):
     inputs: tuple[Input, ...]
     reference: Callable[..., float]
-    size: int
-    """Of the result."""
+    size: int | Callable[..., int]
+    """Of the result, or a function of the inputs that gives it."""
     tolerance: Tolerance
     method: Method
     workload: str
@@ -60,7 +60,7 @@ def gpu_row(
     name: str,
     expected: Callable[..., float],
     *inputs: Input,
-    size: int | None = None,
+    size: int | Callable[..., int] | None = None,
     tolerance: Tolerance = FLOAT32,
     calls: int = Method.calls,
     targets: tuple[Target, ...] = (Target(1.00),),
@@ -88,7 +88,7 @@ A, B, S = floats("x", HEIGHT, WIDTH), floats("y", WIDTH, HEIGHT), floats("x", 32
 R, C = floats("y", WIDTH), floats("t", HEIGHT, 1)
 HALVES = Input("x16", "float16", X.shape), Input("y16", "float16", Y.shape)
 SMALL = floats("x", 1024), floats("y", 1024)
-TRANSFERRED = floats("x", 2**26)
+KEYS = TRANSFERRED = floats("x", 2**26)
 
 NEAR_BARE_LAUNCH = Target(1.15, BARE_LAUNCH)
 ONE_CALL = Method(warm_up_batches=0, batches=1, calls=1)
@@ -109,6 +109,11 @@ ROWS: list[Row] = [
     gpu_row("sum_axis0", reference.sum_axis0, A, size=WIDTH),
     gpu_row("sum_axis1", reference.sum_axis1, A, size=HEIGHT),
     gpu_row("softmax", reference.softmax, S),
+    gpu_row("scan", reference.scan, X),
+    gpu_row("extract", reference.extract, X, size=reference.extracted_size, tolerance=EXACT, targets=(Target(1.05),)),
+    gpu_row("histogram", reference.histogram, X, size=reference.BINS, tolerance=EXACT, targets=(Target(1.02),)),
+    gpu_row("sort", reference.sort, KEYS, tolerance=EXACT, targets=(Target(1.10),)),
+    gpu_row("top_k", reference.top_k, KEYS, size=1000, tolerance=EXACT, targets=(Target(0.25),)),
     gpu_row("small_triad", reference.triad, *SMALL, calls=2000, targets=(Target(0.90), NEAR_BARE_LAUNCH)),
     gpu_row("small_chain", reference.chain, *SMALL, calls=2000, targets=(NEAR_BARE_LAUNCH,)),
     gpu_row("upload", reference.copy, TRANSFERRED, tolerance=EXACT, calls=2, targets=(Target(0.33),)),

@@ -1,10 +1,14 @@
-// The rows, written with CUB and Thrust. Neither has a primitive for sum_axis0 or softmax.
+// The rows, written with CUB and Thrust. Neither has a primitive for sum_axis0, softmax or top_k.
 
 #include "worker.hpp"
 
 #include <cub/device/device_for.cuh>
+#include <cub/device/device_histogram.cuh>
+#include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
+#include <cub/device/device_scan.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
+#include <cub/device/device_select.cuh>
 #include <cub/device/device_transform.cuh>
 #include <cuda/functional>
 #include <cuda/std/tuple>
@@ -90,8 +94,8 @@ subjects tabulating(unsigned rows, unsigned columns, const std::vector<buffer<fl
 }
 
 /// `algorithm(scratch, bytes)`, with the scratch memory that it asks for allocated once.
-template <class Algorithm>
-subjects with_scratch(const buffer<float>& out, const Algorithm& algorithm) {
+template <class T, class Algorithm>
+subjects with_scratch(const buffer<T>& out, const Algorithm& algorithm) {
     std::size_t needed = 0;
     check(algorithm(nullptr, needed));
     const buffer<char> scratch(needed);
@@ -180,6 +184,47 @@ subjects sum_axis1(const inputs& in) {
     });
 }
 
+subjects scan(const inputs& in) {
+    const buffer<float> x = load(in[0]), out(x.size);
+    return with_scratch(out, [=](void* scratch, std::size_t& bytes) {
+        return cub::DeviceScan::InclusiveSum(scratch, bytes, x.data, out.data, x.size);
+    });
+}
+
+struct above_one {
+    __device__ bool operator()(float value) const { return value > 1; }
+};
+
+/// The count stays on the device, so unlike kiln and the Python peers this never waits for it.
+subjects extract(const inputs& in) {
+    const buffer<float> x = load(in[0]), out(x.size);
+    const buffer<int> count(1);
+    subjects all = with_scratch(out, [=](void* scratch, std::size_t& bytes) {
+        return cub::DeviceSelect::If(scratch, bytes, x.data, out.data, count.data, x.size, above_one{});
+    });
+    all[0].size = [count] {
+        int value = 0;
+        copy(&value, count.data, 1);
+        return value;
+    };
+    return all;
+}
+
+subjects histogram(const inputs& in) {
+    const buffer<float> x = load(in[0]);
+    const buffer<int> out(256);
+    return with_scratch(out, [=](void* scratch, std::size_t& bytes) {
+        return cub::DeviceHistogram::HistogramEven(scratch, bytes, x.data, out.data, out.size + 1, 0.5f, 1.5f, x.size);
+    });
+}
+
+subjects sort(const inputs& in) {
+    const buffer<float> x = load(in[0]), out(x.size);
+    return with_scratch(out, [=](void* scratch, std::size_t& bytes) {
+        return cub::DeviceRadixSort::SortKeys(scratch, bytes, x.data, out.data, x.size);
+    });
+}
+
 subjects upload(const inputs& in) {
     const auto host = std::make_shared<const std::vector<float>>(in[0].on_host());
     const buffer<float> out(host->size());
@@ -208,6 +253,10 @@ bench::library start() {
                 {"stencil", stencil},
                 {"sum_sq_diff", sum_sq_diff},
                 {"sum_axis1", sum_axis1},
+                {"scan", scan},
+                {"extract", extract},
+                {"histogram", histogram},
+                {"sort", sort},
                 {"small_triad", triad<float>},
                 {"small_chain", chain},
                 {"upload", upload},

@@ -117,6 +117,17 @@ subjects softmax(const inputs& in) {
     })};
 }
 
+/// Each call makes a new array with `algorithm(x)`, from the pool, after giving back the last.
+template <class Algorithm>
+subjects making(const inputs& in, const Algorithm& algorithm) {
+    const auto x = load(in[0]);
+    const auto out = std::make_shared<decltype(algorithm(x))>();
+    return {writing("kiln", out, bench::repeated([=] {
+                        *out = decltype(algorithm(x)){};
+                        *out = algorithm(x);
+                    }))};
+}
+
 subjects upload(const inputs& in) {
     const auto host = std::make_shared<const std::vector<float>>(in[0].on_host());
     const kiln::device_memory memory{host->size() * sizeof(float)};
@@ -142,26 +153,33 @@ subjects download(const inputs& in) {
 bench::library start() {
     const auto x = kiln::to_gpu(std::vector<float>(1024, 1)), y = kiln::to_gpu(std::vector<float>(1024, 2));
     (void)(x - y).to_host();
-    return {KILN_BENCHMARKED_VERSION,
-            [context = x.context()] { context.synchronize(); },
-            {
-                {"triad", triad<float>},
-                {"triad_f16", triad<kiln::half>},
-                {"chain", chain},
-                {"black_scholes", black_scholes},
-                {"broadcast", broadcast},
-                {"transpose_add", transpose_add},
-                {"stencil", stencil},
-                {"sum_sq_diff", sum_sq_diff},
-                {"sum_axis0", sum_axis<0>},
-                {"sum_axis1", sum_axis<1>},
-                {"softmax", softmax},
-                {"small_triad", [](const inputs& in) { return beside_bare_launch(triad<float>(in), "triad", in); }},
-                {"small_chain", [](const inputs& in) { return beside_bare_launch(chain(in), "chain", in); }},
-                {"upload", upload},
-                {"download", download},
-                {"first_use", chain},
-            }};
+    return {
+        KILN_BENCHMARKED_VERSION,
+        [context = x.context()] { context.synchronize(); },
+        {
+            {"triad", triad<float>},
+            {"triad_f16", triad<kiln::half>},
+            {"chain", chain},
+            {"black_scholes", black_scholes},
+            {"broadcast", broadcast},
+            {"transpose_add", transpose_add},
+            {"stencil", stencil},
+            {"sum_sq_diff", sum_sq_diff},
+            {"sum_axis0", sum_axis<0>},
+            {"sum_axis1", sum_axis<1>},
+            {"softmax", softmax},
+            {"scan", [](const inputs& in) { return making(in, [](auto x) { return cumsum(x); }); }},
+            {"extract", [](const inputs& in) { return making(in, [](auto x) { return extract(x > 1, x); }); }},
+            {"histogram",
+             [](const inputs& in) { return making(in, [](auto x) { return histogram(x, 256, {0.5, 1.5}).counts; }); }},
+            {"sort", [](const inputs& in) { return making(in, [](auto x) { return sort(x); }); }},
+            {"top_k", [](const inputs& in) { return making(in, [](auto x) { return top_k(x, 1000).values; }); }},
+            {"small_triad", [](const inputs& in) { return beside_bare_launch(triad<float>(in), "triad", in); }},
+            {"small_chain", [](const inputs& in) { return beside_bare_launch(chain(in), "chain", in); }},
+            {"upload", upload},
+            {"download", download},
+            {"first_use", chain},
+        }};
 }
 
 }  // namespace

@@ -24,6 +24,16 @@ def fused_workloads() -> dict[str, Workload]:
     }
 
 
+def algorithms() -> dict[str, Workload]:
+    return {
+        "scan": cupy.cumsum,
+        "extract": lambda x: x[x > 1],
+        "histogram": lambda x: cupy.histogram(x, 256, (0.5, 1.5))[0],
+        "sort": cupy.sort,
+        "top_k": lambda x: cupy.sort(x)[:-1001:-1],
+    }
+
+
 class CuPy(Library):
     def __init__(self, *, fused: bool) -> None:
         self.version = cupy.__version__
@@ -32,7 +42,7 @@ class CuPy(Library):
             self.workloads = fused_workloads()
         else:
             self.subtract = formulas.subtract
-            self.workloads = formulas.formulas(cupy, erfc) | {"upload": upload, "download": download}
+            self.workloads = formulas.formulas(cupy, erfc) | algorithms() | {"upload": upload, "download": download}
 
     def to_device(self, host: Array) -> Array:
         return cupy.asarray(host)

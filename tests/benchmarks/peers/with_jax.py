@@ -18,6 +18,11 @@ class Jax(Library):
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)  # or quick compiles would not be cached
         self.subtract = jax.jit(formulas.subtract)
         self.workloads = {name: jax.jit(each) for name, each in formulas.formulas(jnp, jax.lax.erfc).items()}
+        self.workloads |= {
+            "scan": jax.jit(jnp.cumsum),
+            "sort": jax.jit(jnp.sort),
+            "top_k": jax.jit(lambda x: jax.lax.top_k(x, 1000)[0]),
+        }
         # Unlike kernels, transfers may overlap, so waiting for the last of a batch would not be enough.
         self.workloads["upload"] = lambda host, _: jax.device_put(host).block_until_ready()
 

@@ -26,6 +26,11 @@ def eager_workloads() -> dict[str, Workload]:
         "triad_f16": triad,
         "small_triad": triad,
         "broadcast": lambda a, r, c: torch.addcmul(c, a, r),
+        "scan": lambda x: x.cumsum(0),
+        "extract": lambda x: x[x > 1],
+        "histogram": lambda x: torch.histc(x, 256, 0.5, 1.5),
+        "sort": lambda x: x.sort().values,
+        "top_k": lambda x: x.topk(1000).values,
         "upload": lambda host, device: device.copy_(torch.from_numpy(host)),
         "download": download,
     }

@@ -1,0 +1,229 @@
+#pragma once
+
+#include <kiln/algorithm/histogram_source.hpp>
+#include <kiln/algorithm/operators.hpp>
+#include <kiln/algorithm/requirement.hpp>
+#include <kiln/algorithm/search.hpp>
+#include <kiln/array/makers.hpp>
+#include <kiln/array/reductions.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+// Counting by bin. Weights have the values' shape. Floating ones are added in double, in no fixed order.
+
+namespace kiln {
+
+/// What `histogram` gives. Each bin holds its left edge, and the last its right edge too.
+template <class Count, class Edge>
+struct histogram_result {
+    gpu_array<Count> counts;
+    gpu_array<Edge> edges;  ///< one more than there are bins
+};
+
+/// The outer edges of a histogram, `{low, high}`. With `{}` they are the least and the greatest value.
+struct bin_range {
+    bin_range() = default;
+
+    /// Throws `argument_error` unless they are finite and in order.
+    template <detail::real_number Low, detail::real_number High>
+    bin_range(Low from, High to) : is_given{true}, low{detail::number{from}.real()}, high{detail::number{to}.real()} {
+        constexpr double largest = std::numeric_limits<double>::max();
+        if (!(-largest <= low && low <= high && high <= largest))
+            detail::fail<argument_error>("a histogram cannot range from {} to {}", low, high);
+    }
+
+    bool is_given = false;
+    double low = 0;
+    double high = 1;
+};
+
+struct bincount_options {
+    detail::any_integer minlength = 0;               ///< the fewest bins
+    std::optional<detail::any_integer> length = {};  ///< exactly this many, so that nothing waits for the device
+};
+
+namespace detail {
+
+inline constexpr kernel_form bincount_form =
+    lines_form("kiln_tally", device_source::bins_by_value, device_source::tally_kernel);
+inline constexpr kernel_form histogram_form =
+    lines_form("kiln_tally", device_source::precedence, device_source::table_search, device_source::bins_by_edges,
+               device_source::tally_kernel);
+
+/// Adds to each of the `totals` the number of values in its bin, or their weights in its type. Without `edges`, a value
+/// is its own bin.
+inline void tally(const window& totals, const node_ptr& values, const node_ptr& weights, const window* edges,
+                  bool has_even_edges) {
+    if (weights != nullptr && weights->shape() != values->shape()) {
+        fail<shape_error>("weights of shape {} do not go with values of shape {}", to_string(weights->shape()),
+                          to_string(values->shape()));
+    }
+    if (weights != nullptr) check_same_context(totals.memory.get(), weights->home);
+    if (size_of(values->shape()) == 0 || totals.layout.size() == 0) return;
+    const context_ptr& context = totals.memory->context;
+    line_kernel kernel{context, {flattened(values), weights != nullptr ? flattened(weights) : nullptr}, 0};
+    const std::int64_t blocks = tallying_blocks(kernel, weights != nullptr ? 8 : values->type().size);
+    const std::int64_t bins = totals.layout.size();
+    const int shared_bins = (32 << 10) / (weights != nullptr ? 8 : 4);
+    kernel.constant("shared_bins", bins <= shared_bins ? shared_bins : 0);
+    kernel.constant("is_weighted", weights != nullptr);
+    kernel.constant("has_even_edges", has_even_edges && !values->type().is_float16() && bins < 1 << 30);
+    kernel.pass("bins", bins);
+    // The GPU adds integers atomically as unsigned ones.
+    kernel.writes(
+        "totals",
+        {totals.memory, totals.address(), totals.type.is_integer() ? dtype_of<std::uint64_t> : totals.type, {}});
+    if (edges != nullptr) kernel.reads("edges", *edges);
+    kernel.run(edges != nullptr ? histogram_form : bincount_form, blocks);
+}
+
+template <class T>
+[[nodiscard]] gpu_array<T> converted(const window& totals) {
+    return gpu_array<T>{contiguous(cast_node(load_node(totals), dtype_of<T>))};
+}
+
+/// The type of a histogram's counts with these weights, if any, and the type that they are added in.
+template <class... Weights>
+struct counted {
+    static_assert(sizeof...(Weights) == 0, "a histogram takes one array of weights");
+    using type = std::int64_t;
+    using total = std::int64_t;
+
+    static node_ptr graph() noexcept { return nullptr; }
+};
+
+template <class Weights>
+struct counted<Weights> {
+    using type = value_of<Weights>;
+    static_assert(real_number<type>, "weights are real numbers");
+    using total = std::conditional_t<dtype_of<type>.is_floating(), double, std::int64_t>;
+
+    static node_ptr graph(const Weights& weights) { return graph_of(astype<total>(weights)); }
+};
+
+/// NumPy's `linspace`, between the ends of a range that it widens if they are equal.
+template <class Real>
+[[nodiscard]] expression<Real> even_edges(const expression<Real>& least, const expression<Real>& greatest,
+                                          std::int64_t bins) {
+    using real = expression<Real>;
+    const real low = where(least == greatest, least - 0.5, least);
+    const real high = where(least == greatest, greatest + 0.5, greatest);
+    const positions edge = index_range(bins + 1);
+    return where(edge == bins, high,
+                 applied<rounded_product, real, real>{astype<Real>(edge), (high - low) / bins} + low);
+}
+
+}  // namespace detail
+
+/// Counts the values in `bins` bins of one width, or adds up their `weights` there. Values outside the range and NaN
+/// count nowhere. The edges are floating: double for integers. A range that comes from the data and is not finite is an
+/// `argument_error` at the next host read of the result.
+template <detail::array_like A, detail::array_like... Weights>
+[[nodiscard]] auto histogram(const A& source, detail::any_integer bins = 10, const bin_range& range = {},
+                             const Weights&... weights) {
+    static_assert(detail::real_number<detail::value_of<A>>, "a histogram counts real numbers");
+    using edge = detail::averaged<detail::value_of<A>>;
+    using counted = detail::counted<Weights...>;
+    if (bins < 1 || bins == std::numeric_limits<std::int64_t>::max())
+        detail::fail<argument_error>("a histogram cannot have {} bins", bins.value);
+    const expression<edge> values = astype<edge>(source);
+    expression<edge> spaced;
+    if (range.is_given || source.size() == 0) {
+        const auto scalar = [](double end) { return expression<double>{detail::assignable_as<double>(end)}; };
+        spaced = astype<edge>(detail::even_edges(scalar(range.low), scalar(range.high), bins));
+    } else {
+        const auto finite = [](const expression<detail::combined_type<edge>>& end) {
+            return detail::requiring(end, isfinite(end),
+                                     "the values of this histogram are not all finite: give it a range");
+        };
+        using real = detail::combined_type<edge>;
+        spaced = astype<edge>(
+            detail::even_edges(finite(astype<real>(min(values))), finite(astype<real>(max(values))), bins));
+    }
+
+    // One kernel makes the edges and clears the counts, of which there is one too many for that.
+    const detail::node_ptr weighing = counted::graph(weights...);
+    const detail::context_ptr context = detail::context_of(graph_of(values), weighing);
+    detail::window made[] = {detail::new_window(context, detail::dtype_of<edge>, bins + 1),
+                             detail::new_window(context, detail::dtype_of<typename counted::total>, bins + 1)};
+    const detail::node_ptr contents[] = {graph_of(spaced), detail::assignable_as<typename counted::total>(0)};
+    detail::assign(made, contents, true);
+    made[1].layout = detail::row_major(bins.value);
+    detail::tally(made[1], graph_of(values), weighing, &made[0], true);
+    return histogram_result<typename counted::type, edge>{detail::converted<typename counted::type>(made[1]),
+                                                          gpu_array<edge>{made[0]}};
+}
+
+/// Between the given 1-D `edges`. Ones that do not ascend are an `argument_error` at the next host read of the result.
+template <detail::array_like A, detail::array_like Edges, detail::array_like... Weights>
+[[nodiscard]] auto histogram(const A& source, const Edges& edges, const Weights&... weights) {
+    using edge = detail::value_of<Edges>;
+    static_assert(detail::real_number<detail::value_of<A>> && detail::real_number<edge>,
+                  "a histogram counts real numbers");
+    using common = detail::type_of<detail::code_of(
+        detail::promote(detail::dtype_of<detail::value_of<A>>, detail::dtype_of<edge>))>;
+    using counted = detail::counted<Weights...>;
+    detail::require_table("a histogram", edges.shape());
+    if (edges.size() == 0) detail::fail<shape_error>("a histogram needs at least one edge");
+
+    const detail::context_ptr context = detail::context_of(graph_of(source), graph_of(edges));
+    const expression<edge> checked =
+        detail::requiring(edges, detail::ascends(edges), "the edges of this histogram do not ascend");
+    gpu_array<edge> kept{detail::contiguous_in(context, graph_of(checked))};
+    const detail::window table = detail::contiguous(detail::assignable_as<common>(kept));
+    const detail::window totals =
+        detail::zeroed_window(context, detail::dtype_of<typename counted::total>, edges.size() - 1);
+    detail::tally(totals, graph_of(astype<common>(source)), counted::graph(weights...), &table, false);
+    return histogram_result<typename counted::type, edge>{detail::converted<typename counted::type>(totals),
+                                                          std::move(kept)};
+}
+
+namespace detail {
+
+template <class Total, array_like A>
+[[nodiscard]] gpu_array<Total> counted_by_value(const A& source, const node_ptr& weights,
+                                                const bincount_options& options) {
+    static_assert(std::integral<value_of<A>>, "bincount counts integers: use histogram");
+    require_table("bincount", source.shape());
+    const context_ptr context = context_of(graph_of(source), weights);
+    std::int64_t bins = options.length.value_or(options.minlength);
+    if (bins < 0 || options.minlength < 0 || bins < options.minlength)
+        fail<argument_error>("bincount cannot make {} bins, with at least {}", bins, options.minlength.value);
+
+    positions values = astype<std::int64_t>(source);
+    if (options.length) {
+        if (bins == 0 && source.size() != 0) fail<argument_error>("bincount has values and no bins for them");
+        values =
+            requiring(values, values >= 0 && values < bins, "bincount was given {}, which has no bin in its length");
+    } else if (source.size() != 0) {
+        const auto highest = static_cast<std::int64_t>(kiln::max(astype<std::uint64_t>(values)).item());
+        if (highest < 0) fail<argument_error>("bincount was given {}, and counts only from 0 up", highest);
+        bins = std::max(bins, checked_extent(1, highest, 1));
+    }
+    const window totals = zeroed_window(context, dtype_of<Total>, bins);
+    tally(totals, graph_of(values), weights, nullptr, false);
+    return gpu_array<Total>{totals};
+}
+
+}  // namespace detail
+
+/// How often each integer from 0 up occurs in a 1-D input. Unless the length is fixed, it waits for the greatest. A
+/// value with no bin is an `argument_error`: with a fixed length, at the next host read of the result.
+template <detail::array_like A>
+[[nodiscard]] gpu_array<std::int64_t> bincount(const A& source, const bincount_options& options = {}) {
+    return detail::counted_by_value<std::int64_t>(source, nullptr, options);
+}
+
+/// The sum of the weights of each integer.
+template <detail::array_like A, detail::array_like Weights>
+[[nodiscard]] gpu_array<double> bincount(const A& source, const Weights& weights,
+                                         const bincount_options& options = {}) {
+    return detail::counted_by_value<double>(source, detail::assignable_as<double>(weights), options);
+}
+
+}  // namespace kiln

@@ -1,0 +1,132 @@
+#pragma once
+
+// Device source: a stable merge sort of each line, by the operator. Every output is fetched from within its inputs, so
+// an operator that is no strict weak order gives a wrong order and touches nothing foreign.
+
+namespace kiln::detail::device_source {
+
+inline constexpr const char* merging = R"(
+using position = decltype(element_of(parameters::sorted_positions));
+struct entry { first_type key; position from; };
+
+// A block's entries, in shared memory. `turns` is odd, so threads that are that far apart use different banks.
+struct workspace {
+    first_type keys[tile_items];
+    position positions[with_positions ? tile_items : 1];
+
+    __device__ entry get(int at) const { return {keys[at], with_positions ? positions[at] : 0}; }
+    __device__ void put(int at, entry value) {
+        keys[at] = value.key;
+        if (with_positions) positions[at] = value.from;
+    }
+
+    // The whole block calls this, to replace what it has read by the first `count` of each thread's entries.
+    __device__ void replace(int first, const entry (&own)[turns], int count) {
+        __syncthreads();
+#pragma unroll
+        for (int k = 0; k < turns; ++k) if (k < count) put(first + k, own[k]);
+        __syncthreads();
+    }
+
+    // The entries from number `skipped` on, of the merger of the sorted runs from `left` to `middle` and from there to
+    // `end`. The search follows the merge path (Odeh, Green, Mwassi, Shmueli and Birk, "Merge path", 2012).
+    __device__ void merge(const parameters& given, int left, int middle, int end, int skipped, entry (&own)[turns]) const {
+        int low = max(0, skipped - (end - middle)), high = min(skipped, middle - left);
+        while (low < high) {
+            const int tried = (low + high) / 2;
+            if (apply_operator(given, keys[middle + skipped - 1 - tried], keys[left + tried])) high = tried; else low = tried + 1;
+        }
+        int a = left + low, b = middle + skipped - low;
+#pragma unroll
+        for (int k = 0; k < turns; ++k) {
+            if (left + skipped + k >= end) break;
+            own[k] = get(a >= middle || (b < end && apply_operator(given, keys[b], keys[a])) ? b++ : a++);
+        }
+    }
+
+    __device__ void write_out(const parameters& given, int at, int64 to) const {
+        given.sorted_keys[to] = to_memory(keys[at]);
+        if (with_positions) given.sorted_positions[to] = positions[at];
+    }
+};
+)";
+
+inline constexpr const char* sort_tiles = R"(
+// A team of 2^team_bits threads sorts a short line, or one of the `runs` of a long one.
+extern "C" __global__ void __launch_bounds__(threads) kiln_sort_tiles(const parameters given) {
+    wait_for_earlier_kernels();
+    __shared__ workspace shared;
+    const int members = 1 << given.team_bits, member = threadIdx.x & (members - 1);
+    const index run = index(blockIdx.x) * (threads >> given.team_bits) + index(threadIdx.x >> given.team_bits);
+    const index line = run / index(given.runs), first = run % index(given.runs) * tile_items;
+    const int count = line < given.outer_count ? min(given.extent - first, index(tile_items)) : 0;
+    const int base = (threadIdx.x - member) * turns, own_count = count - member * turns;
+
+    for (int i = member; i < count; i += members)
+        shared.put(base + i, {read(given, line, first + i, true).lane[0].first, position(first + i)});
+    __syncthreads();
+    entry own[turns];
+#pragma unroll
+    for (int k = 0; k < turns; ++k) if (k < own_count) own[k] = shared.get(threadIdx.x * turns + k);
+
+    // Odd-even transposition exchanges only neighbours, so it is stable.
+#pragma unroll
+    for (int round = 0; round < turns; ++round) {
+#pragma unroll
+        for (int k = round % 2; k + 1 < turns; k += 2) {
+            if (k + 1 >= own_count || !apply_operator(given, own[k + 1].key, own[k].key)) continue;
+            const entry first_of_two = own[k + 1];
+            own[k + 1] = own[k];
+            own[k] = first_of_two;
+        }
+    }
+    for (int sorted = 1;; sorted *= 2) {
+        shared.replace(threadIdx.x * turns, own, own_count);
+        if (sorted == members) break;
+        const int left = (member & -2 * sorted) * turns;
+        if (own_count <= 0) continue;
+        shared.merge(given, base + left, base + min(left + sorted * turns, count), base + min(left + 2 * sorted * turns, count),
+                     member * turns - left, own);
+    }
+    for (int i = member; i < count; i += members) shared.write_out(given, base + i, int64(line) * given.extent + first + i);
+}
+)";
+
+inline constexpr const char* merge_runs = R"(
+// Merges neighbouring runs of `run_length`. A block makes one tile of the result, from a piece of each run.
+extern "C" __global__ void __launch_bounds__(threads) kiln_merge_runs(const parameters given) {
+    wait_for_earlier_kernels();
+    __shared__ workspace shared;
+    __shared__ int64 from_left[2];  // how many entries the left run gives before this tile, and up to its end
+    const index line = blockIdx.x / given.tiles;
+    const int64 first = int64(blockIdx.x % given.tiles) * tile_items, extent = given.extent;
+    const int64 left = first - first % (2 * given.run_length), middle = min(left + given.run_length, extent);
+    const int64 end = min(middle + given.run_length, extent);
+    const int count = min(extent - first, int64(tile_items));
+    const auto key_at = [&](int64 at) { return read(given, line, at, true).lane[0].first; };
+
+    for (int side = threadIdx.x / 32; side < 2; side += warps) {
+        const int64 skipped = first - left + side * count;
+        const int64 found = partition_point(max(0ll, skipped - (end - middle)), min(skipped, middle - left), [&](int64 tried) {
+            return !apply_operator(given, key_at(middle + skipped - 1 - tried), key_at(left + tried));
+        });
+        if (threadIdx.x % 32 == 0) from_left[side] = found;
+    }
+    __syncthreads();
+    const int left_count = min(max(from_left[1] - from_left[0], 0ll), int64(count));
+    const int64 left_piece = left + from_left[0], right_piece = middle + first - left_piece;
+#pragma unroll
+    for (int k = 0; k < turns; ++k) {
+        const int i = threadIdx.x + k * threads;
+        const int64 at = i < left_count ? left_piece + i : right_piece + (i - left_count);
+        if (i < count) shared.put(i, {key_at(at), with_positions ? given.positions[line * extent + at] : 0});
+    }
+    __syncthreads();
+    entry own[turns];
+    shared.merge(given, 0, left_count, count, threadIdx.x * turns, own);
+    shared.replace(threadIdx.x * turns, own, count - int(threadIdx.x) * turns);
+    for (int i = threadIdx.x; i < count; i += threads) shared.write_out(given, i, line * extent + first + i);
+}
+)";
+
+}  // namespace kiln::detail::device_source

@@ -1,0 +1,68 @@
+#pragma once
+
+// Device source: NumPy's order of numbers, and searching by it. The two zeros are equal, and NaN is highest.
+
+namespace kiln::detail::device_source {
+
+inline constexpr const char* ordered_bits = R"(
+// An unsigned number in the order of the number with these bits. `infinity` is 0 for an integer, and `sign` too if it is
+// unsigned.
+template <class Bits> __device__ inline Bits ordered_bits(Bits bits, Bits sign, Bits infinity) {
+    if (infinity == 0) return bits ^ sign;
+    const Bits magnitude = bits & ~sign;
+    return magnitude > infinity ? Bits(~Bits(0)) : Bits(bits == magnitude ? sign + magnitude : sign - magnitude);
+}
+
+template <class Bits, class T> __device__ inline Bits ordered(T x) {
+    return ordered_bits<Bits>(x, Bits(T(-1) < 0) << (8 * sizeof(Bits) - 1), 0);
+}
+template <class Bits> __device__ inline Bits ordered(float x) { return ordered_bits(__float_as_uint(x), 1u << 31, 0xffu << 23); }
+template <class Bits> __device__ inline Bits ordered(double x) {
+    return ordered_bits<uint64>(__double_as_longlong(x), 1ull << 63, 0x7ffull << 52);
+}
+)";
+
+inline constexpr const char* precedence = R"(
+template <class T> __device__ inline bool precedes(T a, T b) { return a < b || (b != b && a == a); }
+)";
+
+inline constexpr const char* complex_precedence = R"(
+template <class T> __device__ inline bool precedes(complex<T> a, complex<T> b) {
+    const int a_nans = 2 * (a.re != a.re) + (a.im != a.im), b_nans = 2 * (b.re != b.re) + (b.im != b.im);
+    if (a_nans != b_nans) return a_nans < b_nans;
+    return precedes(a.re, b.re) || (!precedes(b.re, a.re) && precedes(a.im, b.im));
+}
+)";
+
+inline constexpr const char* table_search = R"(
+template <class T> __device__ inline T value_of(T stored) { return stored; }
+
+// How many elements of a sorted table come before `x`, and with `and_equal` also those that equal it.
+template <bool and_equal, class Stored, class T> __device__ inline int64 count_before(const Stored* table, int64 size, T x) {
+    const Stored* first = table;
+    while (size > 0) {
+        const int64 half_size = size >> 1;
+        const T middle = T(value_of(first[half_size]));
+        const bool is_before = and_equal ? !precedes(x, middle) : precedes(middle, x);
+        first += is_before ? half_size + 1 : 0;
+        size = is_before ? size - half_size - 1 : half_size;
+    }
+    return first - table;
+}
+)";
+
+inline constexpr const char* warp_search = R"(
+// The first position in a range where `is_before` turns false. A whole warp calls this, and tries 32 places at a time.
+template <class Test> __device__ inline int64 partition_point(int64 first, int64 last, Test is_before) {
+    while (first < last) {
+        const int64 step = (last - first + 31) / 32, tried = first + (threadIdx.x % 32 + 1) * step - 1;
+        const uint32 after = __ballot_sync(~0u, tried >= last || !is_before(tried));
+        if (after == 0) return last;
+        first += (__ffs(after) - 1) * step;
+        last = min(last, first + step - 1);
+    }
+    return min(first, last);
+}
+)";
+
+}  // namespace kiln::detail::device_source

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <kiln/algorithm/segments.hpp>
+#include <kiln/algorithm/select.hpp>
+#include <kiln/algorithm/sort.hpp>
+
+#include <cstdint>
+#include <utility>
+
+// Runs of equal elements. Their number depends on the data, so each of these waits for the device.
+
+namespace kiln {
+
+struct return_counts_t {};
+/// Makes `unique` count too.
+inline constexpr return_counts_t return_counts;
+
+/// What `unique` gives with `return_counts`.
+template <class T>
+struct unique_result {
+    gpu_array<T> values;
+    gpu_array<std::int64_t> counts;
+};
+
+namespace detail {
+
+/// Whether each position of a 1-D input starts a run. With `and_end`, one more stands for its end. NaNs are one value.
+template <class T>
+[[nodiscard]] expression<bool> run_starts(const expression<T>& keys, bool and_end) {
+    static_assert(arithmetic<T>, "runs are of equal numbers: number the structs first");
+    const auto size = static_cast<std::int64_t>(keys.size());
+    const positions place = index_range(and_end ? size + 1 : size);
+    if (size == 0) return place == 0;
+    const expression<T> own{taken(graph_of(keys), minimum(place, size - 1), 0)};
+    const expression<T> before{taken(graph_of(keys), maximum(place - 1, 0), 0)};
+    return place == 0 || place == size || (own != before && !(isnan(own) && isnan(before)));
+}
+
+/// The offsets of the runs in `context`, and the key of each.
+template <class T>
+[[nodiscard]] std::pair<gpu_array<std::int64_t>, gpu_array<T>> runs_of(const context_ptr& context, expression<T> keys) {
+    if (keys.size() == 0) {
+        return {gpu_array<std::int64_t>{zeroed_window(context, dtype_of<std::int64_t>, 1)},
+                gpu_array<T>{new_window(context, dtype_of<T>, 0)}};
+    }
+    if (graph_of(keys)->home == nullptr) keys = expression<T>{load_node(contiguous_in(context, graph_of(keys)))};
+    gpu_array<std::int64_t> offsets = kiln::flatnonzero(run_starts(keys, true));
+    gpu_array<T> firsts = expression<T>{taken(graph_of(keys), offsets(slice{0, -1}), 0)};
+    return {std::move(offsets), std::move(firsts)};
+}
+
+}  // namespace detail
+
+/// The distinct elements in ascending order, in one dimension. All NaNs count as one.
+template <detail::array_like A>
+[[nodiscard]] gpu_array<detail::value_of<A>> unique(const A& source) {
+    const gpu_array sorted = kiln::sort(kiln::ravel(source));
+    return kiln::extract(detail::run_starts(expression{sorted}, false), sorted);
+}
+
+/// Those, and how often each occurs.
+template <detail::array_like A>
+[[nodiscard]] unique_result<detail::value_of<A>> unique(const A& source, return_counts_t /*tag*/) {
+    const gpu_array sorted = kiln::sort(kiln::ravel(source));
+    auto [offsets, values] = detail::runs_of(window_of(sorted).memory->context, expression{sorted});
+    return {std::move(values), kiln::diff(offsets)};
+}
+
+/// For each run of equal neighbours among the keys, its key and its values combined in order by an associative
+/// operator. Sort by key first to bring all equal keys together. Throws `shape_error` unless both are 1-D and of one
+/// length.
+template <detail::array_like Keys, detail::array_like Values, class Operator>
+[[nodiscard]] keyed_values<detail::value_of<Keys>, detail::value_of<Values>>
+reduce_by_key(const Keys& keys, const Values& values, const Operator& op) {
+    using Key = detail::value_of<Keys>;
+    using T = detail::value_of<Values>;
+    if (keys.ndim() != 1 || keys.shape() != values.shape()) {
+        detail::fail<shape_error>("reduce_by_key takes 1-D keys and a value for each, not shapes {} and {}",
+                                  to_string(keys.shape()), to_string(values.shape()));
+    }
+    const detail::line_inputs inputs = detail::folding_inputs(values, op);
+    auto [offsets, firsts] = detail::runs_of(detail::context_of(graph_of(keys), inputs.first),
+                                             expression<Key>{detail::lowered(graph_of(astype<Key>(keys)))});
+    return {std::move(firsts), gpu_array<T>{detail::folded_segments(inputs, window_of(offsets), detail::dtype_of<T>)}};
+}
+
+/// The sum of each run's values, in their own type.
+template <detail::array_like Keys, detail::array_like Values>
+[[nodiscard]] auto reduce_by_key(const Keys& keys, const Values& values) {
+    return kiln::reduce_by_key(keys, values, [](const auto& a, const auto& b) { return a + b; });
+}
+
+}  // namespace kiln

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <kiln/algorithm/line_kernel.hpp>
+#include <kiln/algorithm/order_source.hpp>
+#include <kiln/array/gathers.hpp>
+#include <kiln/array/gpu_array.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+namespace kiln {
+
+/// Which end of a run of equal elements `searchsorted` gives.
+enum class side : std::uint8_t { left, right };
+
+/// What `interp` gives outside its table.
+struct interp_options {
+    std::optional<double> left = {};   ///< the first value unless given
+    std::optional<double> right = {};  ///< the last value unless given
+};
+
+namespace detail {
+
+[[nodiscard]] constexpr operation search_operation(const char* code) noexcept {
+    return {
+        .name = "searchsorted",
+        .arity = 3,
+        .rule = typing::same,
+        .code = code,
+        .on_complex = code,
+        .helpers = {device_source::precedence, device_source::table_search},
+        .complex_helpers = {device_source::precedence, device_source::complex_precedence, device_source::table_search}};
+}
+
+inline constexpr operation searches[] = {search_operation("count_before<false>($0, $1, $2)"),
+                                         search_operation("count_before<true>($0, $1, $2)")};
+
+/// For each value, how many elements of a sorted and contiguous table come before it. They are compared in its type.
+[[nodiscard]] inline positions places_in(const window& table, const node_ptr& values, side end) {
+    node_ptr inputs[] = {address_node(table), scalar_node(number{table.layout.size()}, dtype_of<std::int64_t>), values};
+    return positions{apply_node(searches[end == side::right ? 1 : 0], dtype_of<std::int64_t>, inputs)};
+}
+
+inline void require_table(const char* name, const shape& extents) {
+    if (extents.size() != 1) fail<shape_error>("{} takes a 1-D table, not shape {}", name, to_string(extents));
+}
+
+}  // namespace detail
+
+/// For each value, the index at which it would go into the 1-D `sorted` to keep that in NumPy's order. The values may
+/// be one number, and the two are compared in their common type.
+template <detail::array_like Sorted, detail::operand Values>
+[[nodiscard]] gpu_array<std::int64_t> searchsorted(const Sorted& sorted, const Values& values, side end = side::left) {
+    using T = detail::value_of<Sorted>;
+    static_assert(detail::arithmetic<T>, "this operation is not defined for this element type");
+    using common =
+        detail::type_of<detail::code_of(detail::promote(detail::dtype_of<T>, detail::operand_type_of<Values>().type))>;
+    detail::require_table("searchsorted", sorted.shape());
+    const detail::node_ptr sought =
+        detail::cast_node(detail::assignable_as<common>(values), detail::dtype_of<common>, true);
+    const detail::node_ptr table =
+        detail::assignable_as<std::conditional_t<detail::complex_type<T>, common, T>>(sorted);
+    return detail::places_in(detail::contiguous_in(detail::context_of(table, sought), table), sought, end);
+}
+
+/// The piecewise linear function through the points `(xp, fp)` at each `x`, in double. `xp` must ascend. Throws
+/// `shape_error` unless `xp` and `fp` are 1-D, of one length and not empty.
+template <detail::operand X, detail::array_like Xp, detail::array_like Fp>
+[[nodiscard]] gpu_array<double> interp(const X& x, const Xp& xp, const Fp& fp, const interp_options& options = {}) {
+    detail::require_table("interp", xp.shape());
+    if (xp.shape() != fp.shape() || xp.size() == 0) {
+        detail::fail<shape_error>("interp takes at least one point and a value for each, not shapes {} and {}",
+                                  to_string(xp.shape()), to_string(fp.shape()));
+    }
+    const expression<double> at{detail::assignable_as<double>(x)};
+    const expression<double> values{detail::assignable_as<double>(fp)};
+    const detail::node_ptr points = graph_of(xp);
+    const detail::window table = detail::contiguous_in(
+        detail::context_of(detail::common_home({{points, graph_of(values), graph_of(at)}})), points);
+    const std::int64_t last = table.layout.size() - 1;
+
+    const detail::positions above = detail::places_in(table, graph_of(at), side::right);
+    const auto point = [&](const detail::positions& index) {
+        const detail::positions inside = clip(index, 0, last);
+        return std::pair{expression<double>{detail::cast_node(detail::taken(detail::load_node(table), inside, 0),
+                                                              detail::dtype_of<double>)},
+                         expression<double>{detail::taken(graph_of(values), inside, 0)}};
+    };
+    const auto [x0, y0] = point(above - 1);
+    const auto [x1, y1] = point(above);
+
+    // Next to an infinite value, one end of the piece may give a number where the other gives NaN.
+    const auto slope = (y1 - y0) / (x1 - x0);
+    const auto from_left = slope * (at - x0) + y0;
+    const auto from_right = slope * (at - x1) + y1;
+    const auto between = where(!isnan(from_left), from_left, where(isnan(from_right) && y0 == y1, y0, from_right));
+    const auto given_or = [](const std::optional<double>& given, const expression<double>& end) {
+        return given ? expression<double>{detail::assignable_as<double>(*given)} : end;
+    };
+    const auto inner = where(at == x0 || above > last, y0, between);
+    const expression<double> result = where(above == 0, given_or(options.left, y1),
+                                            where(above > last && at > x0, given_or(options.right, y0), inner));
+    return last == 0 ? result : where(isnan(at), at, result);
+}
+
+}  // namespace kiln

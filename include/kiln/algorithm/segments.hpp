@@ -1,0 +1,112 @@
+#pragma once
+
+#include <kiln/algorithm/look_back.hpp>
+#include <kiln/algorithm/operators.hpp>
+#include <kiln/algorithm/requirement.hpp>
+#include <kiln/algorithm/search.hpp>
+#include <kiln/algorithm/segment_source.hpp>
+#include <kiln/algorithm/sort.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+// Segment `i` of a 1-D input runs from `offsets[i]` up to `offsets[i + 1]`, as a row does in a CSR matrix. Offsets that
+// do not ascend, or lie outside the input, touch nothing foreign, and are an `argument_error` at the next host read of
+// the result. The time does not depend on how the lengths are spread.
+
+namespace kiln {
+namespace detail {
+
+inline constexpr kernel_form segment_form =
+    lines_form("kiln_segments", device_source::look_back, device_source::warp_search, device_source::segment_kernel);
+
+template <index_array Offsets>
+[[nodiscard]] window checked_offsets(const Offsets& offsets, const line_inputs& inputs) {
+    const shape& space = inputs.first->shape();
+    if (space.size() != 1 || offsets.ndim() != 1) {
+        fail<shape_error>("segments take 1-D values and offsets, not shapes {} and {}", to_string(space),
+                          to_string(offsets.shape()));
+    }
+    const allocation* const home =
+        common_home(inputs.first->home, inputs.second != nullptr ? inputs.second->home : nullptr);
+    const context_ptr context = context_of(common_home(home, graph_of(offsets)->home));
+    const positions given = as_positions(offsets);
+    const positions inside = requiring(given, given >= 0 && given <= space[0], "the offset {} lies outside the values");
+    return contiguous_in(
+        context, graph_of(requiring(inside, ascends(given), "the offsets are not ascending: {} follows a higher one")));
+}
+
+/// The total of each segment. Without a value to start from, none of them is empty.
+[[nodiscard]] inline window folded_segments(const line_inputs& inputs, const window& offsets, dtype stored) {
+    const context_ptr& context = offsets.memory->context;
+    const std::int64_t segments = std::max<std::int64_t>(offsets.layout.size() - 1, 0);
+    const dtype total = inputs.first->type();
+    const window results = new_window(context, total, segments);
+    if (segments != 0) {
+        // With no values the kernel still runs, on one that no segment holds, so that it reports bad offsets.
+        line_inputs fed = inputs;
+        if (size_of(fed.first->shape()) == 0) fed.first = load_node(zeroed_window(context, total, 1));
+        line_kernel kernel{context, fed, 0};
+        const std::int64_t tiles = divide_up(
+            kernel.length(), kernel.fill_tile(threads_sharing(total, "a segmented reduction"), 64, total.size));
+        const window mailboxes = link_tiles(kernel, tiles, total.size + total.alignment);
+        kernel.constant("has_start", inputs.second != nullptr);
+        kernel.pass("segments", segments);
+        kernel.reads("offsets", offsets);
+        kernel.writes("results", results);
+        kernel.run(segment_form, tiles);
+    }
+    return contiguous(cast_node(load_node(results), stored));
+}
+
+/// Sorts everything, and then stably by segment. What lies outside all segments stays where it is.
+template <array_like A, class Order>
+[[nodiscard]] positions segment_order(const A& source, const window& offsets, const Order& order) {
+    const positions place = index_range(source.shape());
+    const context_ptr& context = offsets.memory->context;
+    const node_ptr keys =
+        graph_of(source)->home != nullptr ? graph_of(source) : load_node(contiguous_in(context, graph_of(source)));
+    const node_ptr by_value = load_node(sort_lines(keys, ordering_of<value_of<A>>(order), cargo::positions).payload);
+    const node_ptr segment = graph_of(places_in(offsets, graph_of(place), side::right));
+    const node_ptr segments = load_node(evaluated(cast_node(segment, position_type(offsets.layout.size() + 1))));
+    const ordering ascending = segments->type().size == 4 ? ordering_of<std::uint32_t>(sort_options{})
+                                                          : ordering_of<std::uint64_t>(sort_options{});
+    const window by_segment =
+        sort_lines(picked_from_lines(segments, by_value), ascending, cargo::values, by_value).payload;
+
+    const positions own{cast_node(segments, dtype_of<std::int64_t>)};
+    const positions sorted{cast_node(load_node(by_segment), dtype_of<std::int64_t>)};
+    return where(own > 0 && own < offsets.layout.size(), sorted, place);
+}
+
+}  // namespace detail
+
+/// For each segment, `start` combined with its elements in order, as `reduce` would.
+template <detail::array_like A, detail::index_array Offsets, detail::source_for<detail::value_of<A>> Start,
+          class Operator>
+[[nodiscard]] gpu_array<detail::value_of<A>> segmented_reduce(const A& source, const Offsets& offsets,
+                                                              const Start& start, const Operator& op) {
+    using T = detail::value_of<A>;
+    const detail::line_inputs inputs = detail::folding_inputs(source, start, op);
+    return gpu_array<T>{detail::folded_segments(inputs, detail::checked_offsets(offsets, inputs), detail::dtype_of<T>)};
+}
+
+/// The positions in the whole input that would sort each segment, in the `order` of `sort`.
+template <detail::array_like A, detail::index_array Offsets, detail::sort_order Order = sort_options>
+[[nodiscard]] gpu_array<std::int64_t> segmented_argsort(const A& source, const Offsets& offsets,
+                                                        const Order& order = {}) {
+    return detail::segment_order(source, detail::checked_offsets(offsets, {graph_of(source)}), order);
+}
+
+/// A copy with each segment sorted. Elements outside all segments stay where they are.
+template <detail::array_like A, detail::index_array Offsets, detail::sort_order Order = sort_options>
+[[nodiscard]] gpu_array<detail::value_of<A>> segmented_sort(const A& source, const Offsets& offsets,
+                                                            const Order& order = {}) {
+    const expression<detail::value_of<A>> values{detail::lowered(graph_of(source))};
+    const detail::positions places =
+        detail::segment_order(values, detail::checked_offsets(offsets, {graph_of(values)}), order);
+    return expression<detail::value_of<A>>{detail::picked_from_lines(graph_of(values), graph_of(places))};
+}
+
+}  // namespace kiln

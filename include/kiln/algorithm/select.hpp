@@ -1,0 +1,125 @@
+#pragma once
+
+#include <kiln/algorithm/look_back.hpp>
+#include <kiln/algorithm/operators.hpp>
+#include <kiln/algorithm/select_source.hpp>
+#include <kiln/array/gathers.hpp>
+#include <kiln/array/gpu_array.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+// Choosing elements by a mask, in row-major order. Any value but zero counts as true. A result whose size depends on
+// the mask waits for the device.
+
+namespace kiln {
+
+/// What `stable_partition` gives.
+template <class T>
+struct partition_result {
+    gpu_array<T> values;            ///< the chosen ones, then the others
+    gpu_array<std::int64_t> count;  ///< of the chosen ones, in a 0-d array
+};
+
+namespace detail {
+
+inline constexpr kernel_form select_form =
+    lines_form("kiln_select", device_source::look_back, device_source::select_kernel);
+
+/// Runs one kernel over values and their mask, perhaps twice. Being one kernel, it then chooses alike both times,
+/// however the mask's arithmetic was rounded.
+class selector {
+public:
+    /// Throws `shape_error` unless there is a value for each element of the mask.
+    selector(const node_ptr& mask, const node_ptr& values, bool keeps_rest)
+        : context{context_of(mask, values)}, count{new_window(context, dtype_of<std::int64_t>, {})},
+          inputs_{flattened(values), flattened(mask)}, keeps_rest_{keeps_rest} {
+        if (inputs_.first->shape() != inputs_.second->shape()) {
+            fail<shape_error>("a mask of shape {} does not go with values of shape {}", to_string(mask->shape()),
+                              to_string(values->shape()));
+        }
+    }
+
+    /// Writes `count`, and as many values as a new array of `capacity` holds.
+    window run(std::int64_t capacity) {
+        const dtype type = inputs_.first->type();
+        window selection = new_window(context, type, capacity);
+        if (inputs_.first->shape()[0] == 0) {
+            fill_bytes(bytes_of(count), 0, 1);
+            return selection;
+        }
+        line_kernel kernel{context, inputs_, 0};
+        inputs_ = kernel.inputs();
+        const std::int64_t tiles = divide_up(
+            kernel.length(), kernel.fill_tile(threads_sharing(type, "a selection"), look_back_bytes, type.size));
+        const window mailboxes = link_tiles(kernel, tiles, sizeof(std::int64_t));
+        kernel.constant("keeps_rest", keeps_rest_);
+        kernel.pass("capacity", capacity);
+        kernel.writes("selection", selection);
+        kernel.writes("count", count);
+        kernel.run(select_form, tiles);
+        return selection;
+    }
+
+    [[nodiscard]] std::int64_t wait_for_count() const { return downloaded<std::int64_t>(bytes_of(count))[0]; }
+
+    const context_ptr context;
+    const window count;
+
+private:
+    line_inputs inputs_;
+    bool keeps_rest_;
+};
+
+[[nodiscard]] inline window extracted(const node_ptr& mask, const node_ptr& values) {
+    selector select{mask, values, false};
+    const std::int64_t size = size_of(values->shape());
+    if (static_cast<std::uint64_t>(size) > select.context->total_memory / 16 / values->type().size) {
+        select.run(0);  // room for every value might not be there, so count them first
+        return select.run(select.wait_for_count());
+    }
+    window selection = select.run(size);
+    selection.layout = row_major(select.wait_for_count());
+    // A copy costs little when it frees much.
+    return selection.layout.size() >= size / 3 ? selection : evaluated(load_node(selection));
+}
+
+}  // namespace detail
+
+/// The values where the mask is true, in one dimension: NumPy's `values[mask]`. Throws `shape_error` unless the two
+/// have one size. The array may keep storage for up to three times its elements, which a copy of it does not.
+template <detail::array_like Mask, detail::array_like Values>
+[[nodiscard]] gpu_array<detail::value_of<Values>> extract(const Mask& mask, const Values& values) {
+    return gpu_array<detail::value_of<Values>>{detail::extracted(graph_of(astype<bool>(mask)), graph_of(values))};
+}
+
+/// The row-major positions of the elements that are not zero.
+template <detail::array_like A>
+[[nodiscard]] gpu_array<std::int64_t> flatnonzero(const A& source) {
+    return kiln::extract(source, index_range(source.shape()));
+}
+
+/// The coordinates of the elements that are not zero, in a row for each axis. Throws `shape_error` for a 0-d input.
+template <detail::array_like A>
+[[nodiscard]] gpu_array<std::int64_t> nonzero(const A& source) {
+    if (source.ndim() == 0) detail::fail<shape_error>("a 0-d array has no coordinates: use flatnonzero");
+    const gpu_array<std::int64_t> flat = kiln::flatnonzero(source);
+    const shape extents{source.ndim(), flat.size()};
+    if (source.ndim() == 1) return gpu_array<std::int64_t>{window_of(flat.reshape(extents))};
+    gpu_array<std::int64_t> rows{
+        detail::new_window(window_of(flat).memory->context, detail::dtype_of<std::int64_t>, extents)};
+    for (std::size_t i = 0; i < source.ndim(); ++i) rows(i) = detail::unravelled(flat, source.shape(), i);
+    return rows;
+}
+
+/// All the values in one dimension: first those where the mask is true, then the others, each in their order. It reads
+/// its inputs twice, and does not wait.
+template <detail::array_like Mask, detail::array_like Values>
+[[nodiscard]] partition_result<detail::value_of<Values>> stable_partition(const Mask& mask, const Values& values) {
+    detail::selector select{graph_of(astype<bool>(mask)), graph_of(values), true};
+    select.run(0);
+    return {gpu_array<detail::value_of<Values>>{select.run(detail::size_of(values.shape()))},
+            gpu_array<std::int64_t>{select.count}};
+}
+
+}  // namespace kiln

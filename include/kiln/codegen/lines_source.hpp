@@ -1,0 +1,92 @@
+#pragma once
+
+// Device source: what every algorithm's kernel starts with. It reads and writes along lines through these functions,
+// which is how its inputs and the user's operator fuse into it.
+
+namespace kiln::detail::device_source {
+
+inline constexpr const char* line_access = R"($prelude
+$constants
+constexpr int warps = threads / 32, warp_items = 32 * turns * width, tile_items = warps * warp_items;
+
+using first_type = $first_type;
+using stored_type = $stored_type;  // a `first_type` in memory
+struct item { first_type first; $second_type second; };
+
+__device__ inline stored_type to_memory(first_type value) { return $to_memory; }
+__device__ inline first_type from_memory(stored_type value) { return $from_memory; }
+
+// The type that a buffer holds is `decltype(element_of(parameters::buffer))`.
+template <class T> __device__ T element_of(const T* buffer);
+
+// The inputs at a chunk of a line. Lanes past the line's end hold nothing of use.
+__device__ inline lanes<item> read(const parameters& given, index line, index number, bool is_whole = false) {
+    auto [$names] = given;
+$line_coordinates    const chunk c = {number * width, 1, extent, is_whole};
+$loads    lanes<item> items;
+#pragma unroll
+    for (int k = 0; k < width; ++k) {
+$statements        items.lane[k] = {v$first_step, v$second_step};
+    }
+    return items;
+}
+
+__device__ inline void write(const parameters& given, index line, index number, bool is_whole, const lanes<first_type>& values) {
+$writing}
+
+// Starts bringing some chunks of the packed inputs into the L2 cache. A whole warp calls this.
+__device__ inline void prefetch(const parameters& given, index line, index number, int chunks) {
+    auto [$names] = given;
+$line_coordinates    const auto fetch = [&](const void* row, int element_bytes) {
+        const char* const first = static_cast<const char*>(row) + int64(number) * width * element_bytes;
+        for (int at = threadIdx.x % 32 * 32; at < chunks * width * element_bytes; at += 32 * 32)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(first + at)));
+    };
+$prefetches}
+$operator
+// A thread's share of a tile. Each warp takes `turns` runs of 32 chunks, one after the other.
+struct tile_share {
+    index line, tile, warp_start;
+    bool is_whole;  // for all of the warp
+
+    __device__ tile_share(const parameters& given, index of_line, index of_tile)
+        : line(of_line), tile(of_tile), warp_start(of_tile * tile_items + threadIdx.x / 32 * warp_items),
+          is_whole(warp_start + warp_items <= given.extent) {}
+
+    __device__ static int in_warp(int turn, int k) { return (32 * turn + threadIdx.x % 32) * width + k; }
+    __device__ index position(int turn, int k) const { return warp_start + in_warp(turn, k); }
+    __device__ index chunk_number(int turn) const { return warp_start / width + 32 * turn + threadIdx.x % 32; }
+
+    // Asks for the same share of a later tile.
+    __device__ void prefetch_ahead(const parameters& given, index items) const {
+        if (items > 0 && items + warp_items <= given.extent - warp_start) prefetch(given, line, (warp_start + items) / width, 32 * turns);
+    }
+
+    // Without a branch between them, all of a whole share's loads are in flight at once.
+    __device__ void read_all(const parameters& given, lanes<item> (&items)[turns]) const {
+        if (is_whole) {
+#pragma unroll
+            for (int turn = 0; turn < turns; ++turn) items[turn] = read(given, line, chunk_number(turn), true);
+        } else {
+#pragma unroll
+            for (int turn = 0; turn < turns; ++turn) items[turn] = read(given, line, chunk_number(turn));
+        }
+    }
+};
+)";
+
+inline constexpr const char* line_writing = R"(    auto [$names] = given;
+$line_coordinates    const chunk c = {number * width, 1, extent, is_whole};
+    lanes<$output_type> a0;
+#pragma unroll
+    for (int k = 0; k < width; ++k) a0.lane[k] = $stored;
+$stores)";
+
+inline constexpr const char* line_operator = R"(
+__device__ inline $result_type apply_operator(const parameters& given, first_type left, first_type right) {
+    auto [$names] = given;
+$statements    return v$result_step;
+}
+)";
+
+}  // namespace kiln::detail::device_source
