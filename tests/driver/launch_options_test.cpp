@@ -1,5 +1,7 @@
 #include "support/support.hpp"
 
+#include <kiln/driver/graph.hpp>
+#include <kiln/driver/green_context.hpp>
 #include <kiln/driver/prepared_kernel.hpp>
 
 #include <array>
@@ -73,6 +75,7 @@ TEST_CASE_METHOD(shaped, "a kernel tells its attributes and parameters, and take
     REQUIRE(parameters.size() == 3);
     CHECK((parameters[1].type == "char" && parameters[1].size == 1 && parameters[2].offset == 16));
 
+    fixed.set_cache_preference(kiln::cache_preference::equal);
     fixed.set_shared_carveout(50);
     CHECK(module.get_kernel("fixed").attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) == 50);
     CHECK_ERROR(fixed.set_shared_carveout(101), argument_error, "101");
@@ -89,9 +92,9 @@ TEST_CASE_METHOD(shaped, "a kernel tells its attributes and parameters, and take
 TEST_CASE_METHOD(shaped, "a preference for the L1 cache leaves room for fewer blocks", "[driver][hardware]") {
     test::require_hardware();
     const auto blocks = [&] { return fixed.occupancy({.block = 32}).blocks_per_multiprocessor; };
-    fixed.set_cache_preference(CU_FUNC_CACHE_PREFER_SHARED);
+    fixed.set_cache_preference(kiln::cache_preference::shared);
     const int most = blocks();
-    fixed.set_cache_preference(CU_FUNC_CACHE_PREFER_L1);
+    fixed.set_cache_preference(kiln::cache_preference::l1);
     CHECK(blocks() < most);
     fixed.set_shared_carveout(100);
     CHECK(blocks() == most);
@@ -168,6 +171,21 @@ TEST_CASE("a cooperative grid synchronises, and one that cannot be resident is r
     CHECK(out.to_host() == test::table(out.size(), [&](int i) { return blocks - 1 - i; }));
     CHECK_ERROR(mirror({.grid = blocks + 1, .block = 512, .cooperative = true}, out, scratch), argument_error, "mirror",
                 "cooperative", "only " + std::to_string(blocks));
+
+    const kiln::graph replay =
+        kiln::capture([&] { mirror({.grid = 2, .block = 512, .cooperative = true}, out, scratch); });
+    replay.launch();
+    CHECK(out(slice{0, 2}).to_host() == ints{1, 0});
+
+    const int all = kiln::device{}.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    const kiln::green_context part{split_multiprocessors(kiln::device{}, {.size = all / 4}).groups[0]};
+    const kiln::stream_scope on{part.create_stream()};
+    const auto fewer = mirror.occupancy({.block = 512}).blocks;
+    CHECK(fewer == blocks / all * part.multiprocessors());
+    mirror({.grid = fewer, .block = 512, .cooperative = true}, out, scratch);
+    CHECK(out(0).item() == fewer - 1);
+    CHECK_ERROR(mirror({.grid = blocks, .block = 512, .cooperative = true}, out, scratch), argument_error,
+                "cooperative");
 }
 
 TEST_CASE("a kernel that starts early waits for the one before it where it says", "[driver]") {
@@ -200,6 +218,10 @@ TEST_CASE("the blocks of a cluster reach each other's shared memory", "[driver][
     CHECK(passed(in_pairs, {.grid = 4}) == ints{1, 0, 3, 2});
     CHECK(passed(in_pairs, {.grid = 2, .cluster = 2, .cooperative = true}) == ints{1, 0});
 
+    auto replayed = kiln::zeros<int>(4);
+    kiln::capture([&] { any_size({.grid = 4, .cluster = 4}, replayed); }).launch();
+    CHECK(replayed.to_host() == ints{1, 2, 3, 0});
+
     const int most = any_size.max_cluster_blocks({});
     CHECK(most >= 8);
     CHECK(passed(any_size, {.grid = most, .cluster = most}).front() == 1);
@@ -208,6 +230,12 @@ TEST_CASE("the blocks of a cluster reach each other's shared memory", "[driver][
     const kiln::occupancy pairs = in_pairs.occupancy({.shared_bytes = in_pairs.attributes().max_dynamic_shared_bytes});
     CHECK((pairs.clusters > multiprocessors / 4 && pairs.clusters <= multiprocessors / 2));
     CHECK(pairs.blocks == 2 * pairs.clusters);
+    {
+        const kiln::green_context part{split_multiprocessors(kiln::device{}, {.size = 16}).groups[0]};
+        const kiln::stream_scope on{part.create_stream()};
+        CHECK(in_pairs.occupancy({.shared_bytes = in_pairs.attributes().max_dynamic_shared_bytes}).blocks ==
+              part.multiprocessors());
+    }
 
     CHECK_ERROR(passed(any_size, {.grid = 6, .cluster = 4}), argument_error, "(6, 1, 1)", "clusters of (4, 1, 1)");
     CHECK_ERROR(passed(in_pairs, {.grid = 3}), argument_error, "clusters of (2, 1, 1)");
@@ -216,15 +244,18 @@ TEST_CASE("the blocks of a cluster reach each other's shared memory", "[driver][
     CHECK_ERROR(passed(any_size, {.grid = 4, .cluster = 0}), argument_error, "outside its limits");
 }
 
-TEST_CASE("child: launch in clusters on a device without them", "[.child]") {
+TEST_CASE("child: launch groups on a device without them", "[.child]") {
     const kiln::kernel nothing = kiln::source_module{"__global__ void k() {}"}.get_kernel("k");
     CHECK_ERROR(nothing({.grid = 2, .cluster = 2}), kiln::unavailable_error, "clusters", "compute capability 9.0");
     CHECK_ERROR(nothing.max_cluster_blocks({}), kiln::unavailable_error, "compute capability 9.0");
+    CHECK_ERROR(nothing({.cooperative = true}), kiln::unavailable_error, "cooperative", "compute capability 6.0");
     CHECK(kiln::compile(cluster_source, {.architecture = "compute_90"}).image().find("mapa") != std::string::npos);
 }
 
-TEST_CASE("a device without clusters says what has them", "[driver]") {
-    test::pass_child("child: launch in clusters on a device without them", test::on_simulator());
+TEST_CASE("a device without clusters or cooperative launches says what has them", "[driver]") {
+    test::pass_child(
+        "child: launch groups on a device without them",
+        test::on_simulator({{"KILN_SIM_WITHOUT", std::to_string(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)}}));
 }
 
 TEST_CASE_METHOD(shaped, "a prepared kernel's signature is checked once, and its arguments by the compiler",

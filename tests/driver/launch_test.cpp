@@ -140,6 +140,9 @@ TEST_CASE_METHOD(kernels, "untyped memory, raw pointers and the user's own types
     scale({.block = 2}, picture, bytes.subrange(4, 8), 2, 2);
     scale({}, z.data() + 1, picture, 1, 1);
     CHECK(z.to_host() == floats{0, 6, 0, 0});
+    const kiln::pinned_memory pinned{sizeof(float)};
+    scale({}, pinned, x, 5, 1);
+    CHECK(pinned.span<float>()[0] == 5);
     CHECK_ERROR(scale({}, z, bytes.subrange(1, 8), 1, 1), argument_error, "aligned");
     CHECK_ERROR(scale({}, z, kiln::empty<int>(1).data(), 1, 1), argument_error, "int32*");
 }

@@ -96,7 +96,7 @@ public:
     void set_attribute(CUfunction_attribute which, int value) const { state().set_attribute(which, value); }
 
     /// A hint for how to divide a multiprocessor's memory between shared memory and the L1 cache.
-    void set_cache_preference(CUfunc_cache preference) const {
+    void set_cache_preference(cache_preference preference) const {
         const detail::context_guard guard{state().context().handle};
         detail::api::cuFuncSetCacheConfig(native_handle(), static_cast<CUfunc_cache>(preference));
     }

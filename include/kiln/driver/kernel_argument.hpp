@@ -121,6 +121,12 @@ struct kernel_argument<device_memory> {
     }
 };
 
+/// The kernel reaches it across the bus.
+template <>
+struct kernel_argument<pinned_memory> {
+    static device_memory convert(const pinned_memory& bytes) noexcept { return bytes; }
+};
+
 /// A kernel argument that is copied to the device before the launch: a contiguous host range, or one object.
 template <class Source>
 [[nodiscard]] detail::argument in(const Source& source) noexcept {

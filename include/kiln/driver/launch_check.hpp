@@ -64,8 +64,8 @@ inline void check_block(const kernel_state& kernel, const launch_config& config)
 
 [[gnu::cold]] inline void require_clusters(const kernel_state& kernel) {
     if (kernel.has_clusters) return;
-    fail<unavailable_error>("kernel {}: {} has no thread block clusters. They need a GPU of compute capability 9.0",
-                            kernel.declared.name, kernel.context().device.name());
+    require_feature(kernel.context().device, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, "thread block clusters",
+                    "compute capability 9.0");
 }
 
 /// The most blocks like those of `config` that a cluster can have on this device.
@@ -135,10 +135,8 @@ inline void check_block(const kernel_state& kernel, const launch_config& config)
         }
     }
     if (!config.cooperative) return;
-    if (const device on = kernel.context().device; on.attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) == 0) {
-        fail<unavailable_error>("kernel {}: {} has no cooperative launches. They need compute capability 6.0",
-                                kernel.declared.name, on.name());
-    }
+    require_feature(kernel.context().device, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, "cooperative launches",
+                    "compute capability 6.0");
     if (const std::int64_t most = resident_blocks(kernel, config); volume_of(grid) > most) {
         fail<argument_error>("kernel {}: a cooperative grid must be on the device all at once, and only {} of its {} "
                              "blocks fit. Take the grid from occupancy(config).blocks",
