@@ -21,7 +21,8 @@ namespace kiln::detail {
 [[nodiscard]] inline const char* check_value(const argument& given, const parameter& wanted) noexcept {
     using form = argument::form;
     if (given.is == form::texels) return wanted.type == dtype_of<CUtexObject> ? nullptr : "the types differ";
-    if (given.is == form::tensor_map) return wanted.spelling == "CUtensorMap_st" ? nullptr : "the types differ";
+    if (given.is == form::tensor_map)
+        return wanted.size == given.type.size && wanted.type.alignment >= 64 ? nullptr : "the types differ";
     if (given.is == form::record)
         return struct_matches(given.type, wanted) && given.type.size == wanted.size ? nullptr : "the types differ";
     if (given.is != form::number || wanted.type.kind == kind::record) return "the types differ";

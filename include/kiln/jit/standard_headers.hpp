@@ -117,6 +117,7 @@ inline constexpr standard_header standard_headers[] = {
     {"cstdlib", "namespace std { using ::abs, ::free, ::labs, ::llabs, ::malloc, ::size_t; }\n"},
     {"cstring", "namespace std { using ::memcpy, ::memset, ::size_t; }\n"},
     {"float.h", "#include <cfloat>\n"},
+    {"kiln/tensor_map.cuh", tensor_map_header},
     {"kiln/texture.cuh", texture_header},
     {"limits.h", "#include <climits>\n"},
     {"math.h", "#include <cmath>\n"},

@@ -1,40 +1,42 @@
 #pragma once
 
-// Device source: <kiln/texture.cuh>, whose types tell a launch what a kernel expects of a texture or a surface.
+// Device source: <kiln/texture.cuh>, whose types tell a launch what a kernel expects of a texture or a surface, and
+// <kiln/tensor_map.cuh>.
 
 namespace kiln::detail::device_source {
 
+// The template parameters have odd names so that a macro `T` of the user's leaves them alone.
 inline constexpr const char* texture_header = R"(#pragma once
 namespace kiln {
 namespace detail {
 
-// What the texture unit fetches for a T. It has no 64-bit numbers, so those come as pairs of ints.
-template <class T> struct fetched_as { using type = T; };
+// What the texture unit fetches for a type. It has no 64-bit numbers, so those come as pairs of ints.
+template <class Kiln_T> struct fetched_as { using type = Kiln_T; };
 template <> struct fetched_as<double> { using type = int2; };
 template <> struct fetched_as<long long> { using type = int2; };
 template <> struct fetched_as<unsigned long long> { using type = int2; };
 template <> struct fetched_as<double2> { using type = int4; };
 template <> struct fetched_as<longlong2> { using type = int4; };
 template <> struct fetched_as<ulonglong2> { using type = int4; };
-template <bool IsWide, class T> struct if_wide { using type = int2; };
-template <class T> struct if_wide<false, T> { using type = T; };
+template <bool Kiln_Wide, class Kiln_T> struct if_wide { using type = int2; };
+template <class Kiln_T> struct if_wide<false, Kiln_T> { using type = Kiln_T; };
 template <> struct fetched_as<long> : if_wide<sizeof(long) == 8, int> {};
 template <> struct fetched_as<unsigned long> : if_wide<sizeof(long) == 8, unsigned> {};
-template <template <class> class Complex> struct fetched_as<Complex<float>> { using type = float2; };
-template <template <class> class Complex> struct fetched_as<Complex<double>> { using type = int4; };
-template <class T> using fetched = typename fetched_as<T>::type;
+template <template <class> class Kiln_Complex> struct fetched_as<Kiln_Complex<float>> { using type = float2; };
+template <template <class> class Kiln_Complex> struct fetched_as<Kiln_Complex<double>> { using type = int4; };
+template <class Kiln_T> using fetched = typename fetched_as<Kiln_T>::type;
 
 // A surface moves bytes.
-template <int Bytes> struct bits_of;
+template <int Kiln_Bytes> struct bits_of;
 template <> struct bits_of<1> { using type = unsigned char; };
 template <> struct bits_of<2> { using type = unsigned short; };
 template <> struct bits_of<4> { using type = unsigned; };
 template <> struct bits_of<8> { using type = uint2; };
 template <> struct bits_of<16> { using type = uint4; };
-template <class T> using bits = typename bits_of<sizeof(T)>::type;
+template <class Kiln_T> using bits = typename bits_of<sizeof(Kiln_T)>::type;
 
-template <class To, class From> __device__ To as(const From& from) {
-    To to;
+template <class Kiln_To, class Kiln_From> __device__ Kiln_To as(const Kiln_From& from) {
+    Kiln_To to;
     memcpy(&to, &from, sizeof to);
     return to;
 }
@@ -45,13 +47,13 @@ template <class To, class From> __device__ To as(const From& from) {
 
 // Texel i is centred on coordinate i + 0.5, and x runs along the last axis. at_level fetches from a mipmap.
 #define KILN_TEXTURE(name, fetch, parameters, coordinates) \
-    template <class T> struct name { \
+    template <class Kiln_T> struct name { \
         cudaTextureObject_t handle; \
-        __device__ T operator()(KILN_LIST parameters) const { \
-            return detail::as<T>(fetch<detail::fetched<T>>(handle, KILN_LIST coordinates)); \
+        __device__ Kiln_T operator()(KILN_LIST parameters) const { \
+            return detail::as<Kiln_T>(fetch<detail::fetched<Kiln_T>>(handle, KILN_LIST coordinates)); \
         } \
-        __device__ T at_level(KILN_LIST parameters, float level) const { \
-            return detail::as<T>(fetch##Lod<detail::fetched<T>>(handle, KILN_LIST coordinates, level)); \
+        __device__ Kiln_T at_level(KILN_LIST parameters, float level) const { \
+            return detail::as<Kiln_T>(fetch##Lod<detail::fetched<Kiln_T>>(handle, KILN_LIST coordinates, level)); \
         } \
     };
 KILN_TEXTURE(texture_1d, tex1D, (float x), (x))
@@ -63,23 +65,23 @@ KILN_TEXTURE(texture_cubemap, texCubemap, (float x, float y, float z), (x, y, z)
 KILN_TEXTURE(texture_cubemap_layered, texCubemapLayered, (float x, float y, float z, int layer), (x, y, z, layer))
 
 // Over a 1-D view.
-template <class T> struct texture_linear {
+template <class Kiln_T> struct texture_linear {
     cudaTextureObject_t handle;
-    __device__ T operator[](int i) const { return detail::as<T>(tex1Dfetch<detail::fetched<T>>(handle, i)); }
+    __device__ Kiln_T operator[](int i) const { return detail::as<Kiln_T>(tex1Dfetch<detail::fetched<Kiln_T>>(handle, i)); }
 };
 
 // x counts texels, where CUDA's own functions count bytes. By default an access outside the surface is a fault.
 #define KILN_SURFACE(name, stem, parameters, coordinates) \
-    template <class T> struct name { \
+    template <class Kiln_T> struct name { \
         cudaSurfaceObject_t handle; \
-        __device__ T read(KILN_LIST parameters, cudaSurfaceBoundaryMode outside = cudaBoundaryModeTrap) const { \
-            x *= sizeof(T); \
-            return detail::as<T>(stem##read<detail::bits<T>>(handle, KILN_LIST coordinates, outside)); \
+        __device__ Kiln_T read(KILN_LIST parameters, cudaSurfaceBoundaryMode outside = cudaBoundaryModeTrap) const { \
+            x *= sizeof(Kiln_T); \
+            return detail::as<Kiln_T>(stem##read<detail::bits<Kiln_T>>(handle, KILN_LIST coordinates, outside)); \
         } \
-        __device__ void write(T value, KILN_LIST parameters, \
+        __device__ void write(Kiln_T value, KILN_LIST parameters, \
                               cudaSurfaceBoundaryMode outside = cudaBoundaryModeTrap) const { \
-            x *= sizeof(T); \
-            stem##write(detail::as<detail::bits<T>>(value), handle, KILN_LIST coordinates, outside); \
+            x *= sizeof(Kiln_T); \
+            stem##write(detail::as<detail::bits<Kiln_T>>(value), handle, KILN_LIST coordinates, outside); \
         } \
     };
 KILN_SURFACE(surface_1d, surf1D, (int x), (x))
@@ -95,6 +97,11 @@ KILN_SURFACE(surface_cubemap_layered, surfCubemapLayered, (int x, int y, int lay
 #undef KILN_SURFACE
 
 }  // namespace kiln
+)";
+
+// NVRTC cannot compile <cuda.h>, where this is otherwise declared.
+inline constexpr const char* tensor_map_header = R"(#pragma once
+typedef struct alignas(64) CUtensorMap_st { unsigned long long opaque[16]; } CUtensorMap;
 )";
 
 }  // namespace kiln::detail::device_source

@@ -1,4 +1,5 @@
 #include "api/entry_point.hpp"
+#include "driver/arrays.hpp"
 
 #include <cstring>
 
@@ -137,7 +138,7 @@ struct described_end {
 };
 
 buffer end_of(const described_end& end, rectangle size) {
-    if (end.type == CU_MEMORYTYPE_ARRAY) lacks("CUDA arrays");
+    if (end.type == CU_MEMORYTYPE_ARRAY) lacks("2-D copies of CUDA arrays");
     const word start = end.type == CU_MEMORYTYPE_HOST ? reinterpret_cast<word>(end.host) : end.address;
     return {start + end.y * end.pitch + end.x, end.type, size, end.pitch};
 }
@@ -154,7 +155,8 @@ void copy_slice(const Description& job, word to_y, word from_y, optional_stream 
 
 template <class Description>
 void copy_volume(const Description* description, optional_stream handle) {
-    const Description& job = required(description);
+    Description job = required(description);
+    see_arrays_as_memory(job);
     if (job.Depth > 1 && (job.srcHeight < job.srcY + job.Height || job.dstHeight < job.dstY + job.Height))
         fail(CUDA_ERROR_INVALID_VALUE, "a slice has fewer rows than the copy");
     if constexpr (std::same_as<Description, CUDA_MEMCPY3D_PEER>) {
