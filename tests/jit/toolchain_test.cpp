@@ -1,5 +1,7 @@
 #include "support/support.hpp"
 
+#include <iostream>
+
 using namespace kiln::detail;
 
 namespace {
@@ -55,4 +57,28 @@ TEST_CASE("a named architecture gives a cubin or PTX", "[jit]") {
 TEST_CASE("when no NVRTC will do, the error says what was found, where kiln looked and what to install", "[jit]") {
     CHECK_ERROR(kiln::compile("", {.architecture = "sm_999"}), kiln::unavailable_error, "sm_999",
                 toolchain_for("sm_90", 0).nvrtc->file, "does not list", "Install the CUDA toolkit", "libnvrtc.so.12");
+}
+
+TEST_CASE("an NVRTC whose builtins are nowhere is passed over, and the missing file is named", "[jit]") {
+    // It wraps the real library, and gives a version whose builtins no machine has.
+    const test::scratch_folder folder;
+    const char* stub = "int nvrtcVersion(int* major, int* minor) { *major = 12, *minor = 99; return 0; }\n"
+                       "int nvrtcGetNumSupportedArchs(int* count) { *count = 1; return 0; }\n"
+                       "int nvrtcGetSupportedArchs(int* listed) { *listed = 999; return 0; }\n";
+    folder.write("nvrtc.c", stub);
+    const std::string library = folder.path("lib/python3.12/site-packages/nvidia/cuda_nvrtc/lib");
+    std::filesystem::create_directories(library);
+    const std::string command = "cc -shared -fPIC " + folder.path("nvrtc.c") + " -Wl,--no-as-needed " +
+                                toolchain_for("sm_90", 0).nvrtc->file + " -Wl,-rpath," +
+                                folder_of(toolchain_for("sm_90", 0).nvrtc->file) + " -o " + library + "/libnvrtc.so.12";
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc's is safe
+    if (std::system(command.c_str()) != 0) SKIP("there is no C compiler on the path");
+    CHECK_THAT(
+        test::pass_child("child: compile for an architecture that one NVRTC lists", {{"VIRTUAL_ENV", folder.path()}}),
+        test::mentions({"NVRTC 12.99 at " + library, "libnvrtc-builtins.so.12.99 is neither beside it"}));
+}
+
+TEST_CASE("child: compile for an architecture that one NVRTC lists", "[.child]") {
+    std::cout << test::message_of<kiln::unavailable_error>([] { (void)kiln::compile("", {.architecture = "sm_999"}); });
+    CHECK(kiln::compile("__global__ void k() {}", {.architecture = "sm_90"}).image().starts_with("\177ELF"));
 }

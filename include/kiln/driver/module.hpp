@@ -5,10 +5,8 @@
 #include <kiln/driver/image.hpp>
 #include <kiln/driver/kernel.hpp>
 #include <kiln/driver/module_state.hpp>
-#include <kiln/platform/files.hpp>
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -21,15 +19,9 @@ public:
 
     /// Loads a cubin, a fatbin or PTX from its bytes. Throws `argument_error` if it is none of these, and
     /// `compile_error` for PTX that the driver cannot compile.
-    template <class Bytes>
-        requires std::convertible_to<const Bytes&, std::string_view> || detail::host_range<const Bytes>
+    template <detail::image_bytes Bytes>
     [[nodiscard]] static module from_image(const Bytes& image, const kiln::context& in = kiln::context::current()) {
-        std::string bytes;
-        if constexpr (std::is_pointer_v<Bytes>) {
-            bytes = image;
-        } else {
-            bytes.assign(reinterpret_cast<const char*>(std::data(image)), detail::host_span(image).size_bytes());
-        }
+        const std::string bytes = detail::copy_of_image(image);
         if (const char* defect = detail::image_defect(bytes))
             detail::fail<argument_error>("cannot load this image: {}", defect);
         return kiln::module{std::make_shared<detail::module_state>(state_of(in), bytes)};
@@ -37,14 +29,8 @@ public:
 
     /// Loads a cubin, a fatbin or PTX. Throws `file_error` if the file cannot be read or holds none of these.
     [[nodiscard]] static module from_file(const std::string& path, const kiln::context& in = kiln::context::current()) {
-        const std::optional<std::string> bytes = detail::read_file(path);
-        if (!bytes) {
-            detail::fail<file_error>("cannot load {}: {}", path,
-                                     detail::status_of(path).is_file ? "it cannot be read" : "there is no such file");
-        }
-        if (const char* defect = detail::image_defect(*bytes))
-            detail::fail<file_error>("cannot load {}: {}", path, defect);
-        return kiln::module{std::make_shared<detail::module_state>(state_of(in), *bytes)};
+        const std::string bytes = detail::read_image(path, detail::image_defect);
+        return kiln::module{std::make_shared<detail::module_state>(state_of(in), bytes)};
     }
 
     /// Takes over a module of `in`, and unloads it after its last use.

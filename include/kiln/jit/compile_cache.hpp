@@ -62,25 +62,58 @@ namespace kiln::detail {
     return whole && packed.empty();
 }
 
+/// A compilation or a link, as the caches see it.
+class cached_work {
+public:
+    /// A digest of all that the result depends on. Empty if that cannot be known.
+    [[nodiscard]] virtual std::string key() const = 0;
+    [[nodiscard]] virtual compiled_code run() const = 0;
+    /// A line for `KILN_LOG`.
+    [[nodiscard]] virtual std::string report(const char* outcome) const = 0;
+
+    std::size_t symbols = 0;     ///< in the result
+    bool reads_headers = false;  ///< which can change while it runs
+
+protected:
+    ~cached_work() = default;
+};
+
+class compile_work final : public cached_work {
+public:
+    explicit compile_work(const compile_job& job) noexcept : job_{job} {
+        symbols = job.name_expressions.size();
+        reads_headers = job.hash_includes != nullptr;
+    }
+
+    [[nodiscard, gnu::cold]] std::string key() const override { return key_of(job_); }
+    [[nodiscard, gnu::cold]] compiled_code run() const override { return nvrtc_program{job_}.compile(); }
+    [[nodiscard, gnu::cold]] std::string report(const char* outcome) const override {
+        return text("{} for {}: {} ({})", job_.name, job_.tools->target, outcome, job_.tools->nvrtc->description());
+    }
+
+private:
+    const compile_job& job_;
+};
+
 /// Compiles through two caches: the latest results in memory, then the disk. Threads that want different code compile
 /// at the same time, and threads that want the same compile it once.
 class compile_cache {
 public:
-    [[nodiscard, gnu::cold]] std::shared_ptr<const compiled_code> get(const compile_job& job) {
-        const std::string key = key_of(job);
+    [[nodiscard, gnu::cold]] std::shared_ptr<const compiled_code> get(const cached_work& job) {
+        const std::string key = job.key();
         const std::shared_ptr<slot> found = slot_for(key);
         const std::lock_guard lock{found->mutex};
         if (found->is_filled) {
             report("found in memory", job);
         } else if (const auto stored = key.empty() ? std::nullopt : disk_.find(key);
-                   stored && unpack(*stored, job.name_expressions.size(), found->code)) {
+                   stored && unpack(*stored, job.symbols, found->code)) {
             tallies::disk_cache_hits.add();
             report("found on disk", job);
         } else {
-            found->code = nvrtc_program{job}.compile();
+            found->code = job.run();
             report("compiled", job);
             // If a header changed meanwhile, there is no telling which version was read.
-            if (key.empty() || (job.hash_includes != nullptr && key_of(job) != key)) {
+            if (key.empty() || (job.reads_headers && job.key() != key)) {
                 const std::shared_ptr<slot> unlisted = slot_for({});
                 unlisted->code = std::move(found->code);
                 return {unlisted, &unlisted->code};
@@ -112,13 +145,10 @@ private:
         return fresh;
     }
 
-    [[gnu::cold]] static void report(const char* outcome, const compile_job& job) {
+    [[gnu::cold]] static void report(const char* outcome, const cached_work& job) {
         const std::string_view wanted = environment("KILN_LOG");
         if (wanted.empty() || wanted == "0") return;
-        std::fputs(
-            text("kiln: {} for {}: {} ({})\n", job.name, job.tools->target, outcome, job.tools->nvrtc->description())
-                .c_str(),
-            stderr);
+        std::fputs(text("kiln: {}\n", job.report(outcome)).c_str(), stderr);
     }
 
     static constexpr std::size_t capacity = 256;
@@ -130,7 +160,7 @@ private:
 };
 
 [[nodiscard]] inline std::shared_ptr<const compiled_code> compile_cached(const compile_job& job) {
-    return immortal<compile_cache>().get(job);
+    return immortal<compile_cache>().get(compile_work{job});
 }
 
 }  // namespace kiln::detail

@@ -65,8 +65,9 @@ public:
         check(outcome, code.log);
         code.image = output(nvrtc_.nvrtcGetCUBINSize, nvrtc_.nvrtcGetCUBIN, false);
         if (code.image.empty()) code.image = output(nvrtc_.nvrtcGetPTXSize, nvrtc_.nvrtcGetPTX, true);
+        if (code.image.empty()) code.image = output(nvrtc_.nvrtcGetLTOIRSize, nvrtc_.nvrtcGetLTOIR, false);
         if (code.image.empty())
-            throw compile_error{text("{} gave neither a cubin nor PTX with these flags", job_.name), code.log};
+            throw compile_error{text("{} gave no cubin, PTX or LTO-IR with these flags", job_.name), code.log};
         for (const char* expression : job_.name_expressions) {
             const char* symbol = nullptr;
             check(nvrtc_.nvrtcGetLoweredName(program_, expression, &symbol));
@@ -78,16 +79,19 @@ public:
 private:
     [[gnu::cold, gnu::noinline]] void check(nvrtcResult outcome, const std::string& log = {}) const {
         if (outcome == NVRTC_SUCCESS) return;
-        std::string searched;
+        std::string hint;
         if (log.find("open source file") != std::string::npos) {
+            std::string searched;
             for (const std::string_view flag : job_.flags) {
                 if (flag.starts_with("-I")) append_item(searched, flag.substr(2));
             }
-            searched = text(". Headers were looked for in: {}",
-                            searched.empty() ? "no folder, as no toolkit headers were found" : searched.c_str());
+            hint = text(". Headers were looked for in: {}",
+                        searched.empty() ? "no folder, as no toolkit headers were found" : searched.c_str());
         }
+        if (log.find("device-side kernel launch") != std::string::npos)
+            hint = ". A kernel that launches kernels is compiled with .relocatable, and passed through kiln::link";
         throw compile_error{text("{} did not compile for {} ({}, from {}){}", job_.name, job_.tools->target,
-                                 nvrtc_.nvrtcGetErrorString(outcome), nvrtc_.description(), searched),
+                                 nvrtc_.nvrtcGetErrorString(outcome), nvrtc_.description(), hint),
                             log};
     }
 

@@ -42,7 +42,11 @@ struct compile_options {
     bool fast_math = false;               ///< approximate division, roots and functions, with subnormals flushed
     std::vector<std::string> flags = {};  ///< given to NVRTC as they are; the dialect is C++20 unless one sets it
     std::string architecture = {};        ///< `"sm_90a"` for a cubin, `"compute_80"` for PTX; by default the device's
-    std::string name = "kernel.cu";       ///< the file name in the log
+    std::string name = "kernel.cu";       ///< the file name in the log, and in profilers
+    bool line_info = false;    ///< lets profilers and compute-sanitizer name source lines, at no cost in speed
+    bool debug = false;        ///< for cuda-gdb: all debug information, and no optimisation
+    bool relocatable = false;  ///< for `link`: it may use what other parts define, and launch kernels
+    bool lto = false;          ///< for `link`, as LTO-IR, which is optimised together with the other parts
 };
 
 }  // namespace kiln

@@ -3,6 +3,7 @@
 #include <kiln/core/errors.hpp>
 #include <kiln/platform/components.hpp>
 #include <kiln/platform/files.hpp>
+#include <kiln/platform/function_binder.hpp>
 #include <kiln/platform/shared_library.hpp>
 
 #include <nvrtc.h>
@@ -13,24 +14,22 @@
 
 namespace kiln::detail {
 
+/// Differs between any two builds of a tool, patch releases included.
+[[nodiscard, gnu::cold]] inline std::string build_of(const std::string& file) {
+    const file_status status = status_of(file);
+    return text("{} {} {}", file, status.bytes, status.modified);
+}
+
 /// One copy of NVRTC, loaded.
 class nvrtc_library {
-    shared_library library_;
-    bool has_functions_ = true;
-
-    template <class Pointer>
-    Pointer bind(const char* name) noexcept {
-        const auto function = library_.function<Pointer>(name);
-        has_functions_ = has_functions_ && function != nullptr;
-        return function;
-    }
+    function_binder library_;
 
 public:
     [[gnu::cold]] explicit nvrtc_library(shared_library opened) : library_{opened}, file{real_path(opened.file())} {
         int major = 0;
         int minor = 0;
         int count = 0;
-        if (!has_functions_ || nvrtcVersion(&major, &minor) != NVRTC_SUCCESS ||
+        if (!library_.has_all() || nvrtcVersion(&major, &minor) != NVRTC_SUCCESS ||
             nvrtcGetNumSupportedArchs(&count) != NVRTC_SUCCESS) {
             problem = text("it lacks functions that kiln needs");
             return;
@@ -38,8 +37,7 @@ public:
         version = 1000 * major + 10 * minor;
         architectures = std::vector<int>(static_cast<std::size_t>(count));
         nvrtcGetSupportedArchs(architectures.data());
-        const file_status status = status_of(file);
-        build = text("{} {} {} {}", version, file, status.bytes, status.modified);
+        build = text("{} {}", version, build_of(file));
         problem =
             version < 12040 ? text("it is older than 12.4") : load_builtins(text(nvrtc_builtins_file, major, minor));
     }
@@ -49,7 +47,7 @@ public:
     }
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `name`
-#define KILN_NVRTC_FUNCTION(name) const decltype(&::name) name = bind<decltype(&::name)>(#name)
+#define KILN_NVRTC_FUNCTION(name) const decltype(&::name) name = library_(#name)
     KILN_NVRTC_FUNCTION(nvrtcVersion);
     KILN_NVRTC_FUNCTION(nvrtcGetNumSupportedArchs);
     KILN_NVRTC_FUNCTION(nvrtcGetSupportedArchs);
@@ -65,12 +63,14 @@ public:
     KILN_NVRTC_FUNCTION(nvrtcGetCUBIN);
     KILN_NVRTC_FUNCTION(nvrtcGetPTXSize);
     KILN_NVRTC_FUNCTION(nvrtcGetPTX);
+    KILN_NVRTC_FUNCTION(nvrtcGetLTOIRSize);
+    KILN_NVRTC_FUNCTION(nvrtcGetLTOIR);
 #undef KILN_NVRTC_FUNCTION
 
     std::string file;
     int version = 0;                 ///< 1000 * major + 10 * minor
     std::vector<int> architectures;  ///< 10 * major + minor
-    std::string build;               ///< differs between any two builds, patch releases included
+    std::string build;               ///< for the keys of the cache
     std::string problem;             ///< why it cannot be used, if it cannot
 
 private:

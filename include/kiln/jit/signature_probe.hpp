@@ -40,22 +40,23 @@ namespace kiln::detail {
 
 /// Asks the compiler what a symbol does not tell: the parameters of an `extern "C"` kernel, the size of a struct behind
 /// a pointer. NVRTC takes such questions only before it compiles, so this is a second compilation, cached and never
-/// loaded.
-[[gnu::cold]] inline void probe_signature(signature& parameters, declaration& kernel, const std::string& function_type,
-                                          const std::string& source, const compile_options& options, toolchain tools) {
+/// loaded. Returns why this source cannot tell, or nothing.
+[[nodiscard, gnu::cold]] inline std::string probe_signature(signature& parameters, declaration& kernel,
+                                                            const std::string& function_type, const std::string& source,
+                                                            const compile_options& options, toolchain tools) {
     if (tools.target.starts_with("sm_")) tools.target.replace(0, 2, "compute");  // which saves making machine code
     try {
         const auto code = compile_source(source + device_source::signature_probe, options, tools,
                                          {text("&kiln_spelled<{}>", function_type),
                                           text("&kiln_spelled<kiln_measured<{}>::kiln_type>", function_type)});
-        if (read_probe(parameters, kernel, code->symbols[0], code->symbols[1])) return;
+        if (read_probe(parameters, kernel, code->symbols[0], code->symbols[1])) return {};
     } catch (const compile_error& failure) {
-        fail<argument_error>("the parameters of kernel '{}' cannot be found out: {}.\n{}", kernel.name,
-                             kernel.is_mangled ? "list it in .instantiate"
-                                               : "if it is inside a namespace, ask for it by its qualified name",
-                             failure.log());
+        return text("the parameters of kernel '{}' cannot be found out: {}.\n{}", kernel.name,
+                    kernel.is_mangled ? "list it in .instantiate"
+                                      : "if it is inside a namespace, ask for it by its qualified name",
+                    failure.log());
     }
-    fail<argument_error>("the compiler and the driver disagree on the parameters of kernel '{}'", kernel.name);
+    return text("the compiler and the driver disagree on the parameters of kernel '{}'", kernel.name);
 }
 
 }  // namespace kiln::detail

@@ -40,6 +40,8 @@ private:
         has_dialect = has_dialect || flag.starts_with("-std") || flag.starts_with("--std");
     if (!has_dialect) flags.push_back(text("--std=c++20"));
     if (options.fast_math) flags.push_back(text("--use_fast_math"));
+    if (options.debug || options.line_info) flags.push_back(text(options.debug ? "-G" : "-lineinfo"));
+    if (options.lto || options.relocatable) flags.push_back(text(options.lto ? "-dlto" : "-rdc=true"));
     for (const define& macro : options.defines) {
         if (macro.name == "NDEBUG") flags.push_back(text("-DNDEBUG={}", macro.value));  // `assert` is built in
     }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <kiln/driver/module.hpp>
+#include <kiln/jit/compile.hpp>
 #include <kiln/jit/compile_options.hpp>
+#include <kiln/jit/object_code.hpp>
 #include <kiln/jit/signature_probe.hpp>
 #include <kiln/jit/source_job.hpp>
 #include <kiln/jit/toolchain.hpp>
@@ -10,41 +12,56 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 
 namespace kiln {
 namespace detail {
 
-/// A module that keeps its source, to ask the compiler about signatures.
+/// A module that keeps its sources, to ask the compiler about signatures.
 class source_state final : public module_state {
 public:
-    [[gnu::cold]] source_state(const context_ptr& in, std::string_view source, compile_options options)
-        : module_state{in, nullptr, unload_module}, source_{source}, options_{std::move(options)},
-          tools_{options_.architecture.empty() ? toolchain_for(in->capability)
-                                               : toolchain_for(options_.architecture, driver_version())} {
-        const auto code = compile_source(source_, options_, tools_, options_.instantiate);
-        log = code->log;
-        key_ = code->key;
-        for (std::size_t i = 0; i < code->symbols.size(); ++i)
-            instantiations_.push_back({options_.instantiate[i], code->symbols[i]});
-        load(code->image);
+    [[gnu::cold]] source_state(const context_ptr& in, const object_code& code)
+        : module_state{in, nullptr, unload_module}, object_{state_of(code)} {
+        if (object_->needs_linking)
+            fail<argument_error>("{} has to be linked before it is loaded: pass it through kiln::link", object_->name);
+        log = code.log();
+        for (const auto& unit : object_->sources) {
+            for (std::size_t i = 0; i < unit->code->symbols.size(); ++i)
+                instantiations_.push_back({unit->options.instantiate[i], unit->code->symbols[i]});
+        }
+        load(code.image());
     }
 
 private:
+    /// Asks the sources that mention the kernel, and then the others, which may have it from a header or a macro.
     void complete_signature(kernel_state& kernel, const std::string& function_type) override {
-        if (!key_.empty() && with_job(source_, options_, tools_, options_.instantiate, key_of) != key_) {
-            fail<argument_error>(
-                "a header has changed or gone since this module was compiled, so the parameters of kernel '{}' "
-                "cannot be found out. Get its kernels while the headers are in place",
-                kernel.declared.name);
+        std::string_view name = kernel.declared.name;
+        name = name.substr(0, name.find('<'));
+        name.remove_prefix(name.rfind(':') + 1);
+        std::string refusal;
+        for (const bool mentions : {true, false}) {
+            for (const auto& unit : object_->sources) {
+                if ((unit->source.find(name) != std::string::npos) != mentions) continue;
+                check_headers(*unit, kernel);
+                const std::string problem = probe_signature(kernel.parameters, kernel.declared, function_type,
+                                                            unit->source, unit->options, unit->tools);
+                if (problem.empty()) return;
+                if (refusal.empty()) refusal = problem;
+            }
         }
-        probe_signature(kernel.parameters, kernel.declared, function_type, source_, options_, tools_);
+        // Otherwise the kernel may be a precompiled one, of which only the symbol and the sizes are known.
+        if (!object_->has_other_code) fail<argument_error>("{}", refusal);
     }
 
-    std::string source_;
-    compile_options options_;
-    toolchain tools_;
-    std::string key_;
+    [[gnu::cold]] static void check_headers(const source_unit& unit, const kernel_state& kernel) {
+        const std::string& key = unit.code->key;
+        if (key.empty() || with_job(unit.source, unit.options, unit.tools, unit.options.instantiate, key_of) == key)
+            return;
+        fail<argument_error>("a header has changed or gone since this module was compiled, so the parameters of kernel "
+                             "'{}' cannot be found out. Get its kernels while the headers are in place",
+                             kernel.declared.name);
+    }
+
+    std::shared_ptr<const object_state> object_;
 };
 
 }  // namespace detail
@@ -53,13 +70,22 @@ private:
 class source_module : public module {
 public:
     /// Throws `compile_error`, whose log has the source's own line numbers.
-    explicit source_module(std::string_view source, compile_options options = {})
-        : source_module{kiln::context::current(), source, std::move(options)} {}
+    explicit source_module(std::string_view source, const compile_options& options = {})
+        : source_module{kiln::context::current(), source, options} {}
 
-    source_module(const kiln::context& in, std::string_view source, compile_options options = {})
-        : kiln::module{std::make_shared<detail::source_state>(state_of(in), source, std::move(options))} {}
+    source_module(const kiln::context& in, std::string_view source, const compile_options& options = {})
+        : source_module{in, detail::compile_with(options.architecture.empty()
+                                                     ? detail::toolchain_for(state_of(in)->capability)
+                                                     : detail::toolchain_for(options.architecture, driver_version()),
+                                                 source, options)} {}
 
-    /// The compiler's warnings.
+    /// Loads what `compile` or `link` made. Its kernels are checked against their sources, as if it were compiled here.
+    explicit source_module(const object_code& code) : source_module{kiln::context::current(), code} {}
+
+    source_module(const kiln::context& in, const object_code& code)
+        : kiln::module{std::make_shared<detail::source_state>(state_of(in), code)} {}
+
+    /// The compiler's or the linker's warnings.
     [[nodiscard]] const std::string& log() const noexcept { return state().log; }
 };
 

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <kiln/driver/placement.hpp>
+#include <kiln/jit/link_job.hpp>
+#include <kiln/jit/object_code.hpp>
+#include <kiln/jit/toolchain.hpp>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace kiln {
+
+struct link_options {
+    /// `"sm_90"` for a cubin, or `"compute_90"` for PTX from LTO-IR. By default the one that a part was compiled to a
+    /// cubin for, else the device's.
+    std::string architecture = {};
+    std::vector<std::string> flags = {};  ///< given to nvJitLink as they are
+};
+
+namespace detail {
+
+[[nodiscard, gnu::cold]] inline toolchain link_target(std::span<const object_code> parts, const link_options& options) {
+    bool is_all_lto = true;
+    const toolchain* of_a_part = nullptr;
+    for (const object_code& part : parts) {
+        is_all_lto = is_all_lto && is_lto_ir(part.image());
+        for (const auto& unit : state_of(part)->sources) {
+            if (unit->tools.target.starts_with("sm_")) of_a_part = &unit->tools;
+        }
+    }
+    if (options.architecture.starts_with("compute_") && !is_all_lto)
+        fail<argument_error>(
+            "a link gives PTX only if every part is LTO-IR: compile each with .lto, or name an sm_ architecture");
+    if (!options.architecture.empty()) return toolchain_for(options.architecture, 0);
+    if (of_a_part != nullptr) return *of_a_part;
+    toolchain tools = toolchain_for(default_context()->capability);
+    if (!is_all_lto) tools.target = text("sm_{}", tools.architecture);
+    return tools;
+}
+
+/// The user's, and those that carry on what the parts were compiled with.
+[[nodiscard, gnu::cold]] inline std::vector<std::string> link_flags(std::span<const object_code> parts,
+                                                                    const link_options& options) {
+    std::vector<std::string> flags = options.flags;
+    const auto add_if = [&](bool is_wanted, const char* flag) {
+        for (const std::string& earlier : flags) is_wanted = is_wanted && earlier != flag;
+        if (is_wanted) flags.emplace_back(flag);
+    };
+    for (const object_code& part : parts) {
+        add_if(is_lto_ir(part.image()), "-lto");
+        for (const auto& unit : state_of(part)->sources) {
+            add_if(unit->options.debug, "-g");
+            add_if(unit->options.line_info && !unit->options.debug, "-lineinfo");
+        }
+    }
+    return flags;
+}
+
+}  // namespace detail
+
+/// Links relocatable code, PTX and LTO-IR into code that `source_module` loads, with the device runtime if a kernel
+/// launches kernels. The result is cached as a compilation's is. Throws `compile_error` with the linker's log, and
+/// `unavailable_error` without nvJitLink.
+[[nodiscard, gnu::cold]] inline object_code link(const std::vector<object_code>& parts,
+                                                 const link_options& options = {}) {
+    if (parts.empty()) detail::fail<argument_error>("there is nothing to link");
+    auto linked = std::make_shared<detail::object_state>();
+    for (const object_code& part : parts) {
+        const detail::object_state& given = *state_of(part);
+        if (detail::is_finished_cubin(part.image())) {  // which the linker would leave out without a word
+            detail::fail<argument_error>(
+                "{} is a finished cubin, and cannot be linked: compile it with .relocatable or "
+                ".lto (nvcc's -rdc=true)",
+                given.name);
+        }
+        linked->sources.insert(linked->sources.end(), given.sources.begin(), given.sources.end());
+        linked->has_other_code = linked->has_other_code || given.has_other_code;
+    }
+    const detail::toolchain tools = detail::link_target(parts, options);
+    const detail::link_job job{parts, tools, detail::link_flags(parts, options)};
+    linked->code = detail::immortal<detail::compile_cache>().get(job);
+    linked->name = job.names();
+    return object_code{linked};
+}
+
+}  // namespace kiln

@@ -1,0 +1,154 @@
+#pragma once
+
+#include <kiln/core/statistics.hpp>
+#include <kiln/driver/image.hpp>
+#include <kiln/jit/compile_cache.hpp>
+#include <kiln/jit/defined_symbols.hpp>
+#include <kiln/jit/nvjitlink.hpp>
+#include <kiln/jit/object_code.hpp>
+#include <kiln/jit/source_job.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace kiln::detail {
+
+[[nodiscard, gnu::cold]] inline nvjitlink_library::input input_kind(std::string_view image) noexcept {
+    using input = nvjitlink_library::input;
+    if (is_lto_ir(image)) return input::lto_ir;
+    if (is_archive(image)) return input::host_library;
+    if (is_fatbin(image)) return input::fatbin;
+    if (is_elf(image)) return is_cubin(image) ? input::cubin : input::host_object;
+    return input::ptx;
+}
+
+/// One run of nvJitLink.
+class link_run : immovable {
+public:
+    [[gnu::cold]] link_run(const nvjitlink_library& linker, const std::vector<std::string>& flags) : linker_{linker} {
+        std::vector<const char*> options;
+        for (const std::string& flag : flags) options.push_back(whole_string(flag, "an option"));
+        if (linker.version >= 13000) options.push_back("-no-cache");  // as for NVRTC
+        has_failed_ = linker.create(&handle_, static_cast<std::uint32_t>(options.size()), options.data()) != 0;
+    }
+    ~link_run() {
+        if (handle_ != nullptr) linker_.destroy(&handle_);
+    }
+
+    /// The linker would go on without an input that it refused, so the first failure ends the run.
+    [[gnu::cold]] void add(const object_code& part) {
+        const std::string& image = part.image();
+        const nvjitlink_library::input kind = input_kind(image);
+        const std::size_t bytes = image.size() + (kind == nvjitlink_library::input::ptx ? 1 : 0);
+        has_failed_ =
+            has_failed_ || linker_.add(handle_, kind, image.c_str(), bytes, state_of(part)->name.c_str()) != 0;
+    }
+
+    /// With no image if it failed, and then with the errors in the log.
+    [[nodiscard, gnu::cold]] compiled_code finish(bool to_ptx) {
+        compiled_code code;
+        has_failed_ = has_failed_ || linker_.complete(handle_) != 0;
+        code.log =
+            text_of(linker_.error_log_size, linker_.error_log) + text_of(linker_.info_log_size, linker_.info_log);
+        if (has_failed_) return code;
+        code.image = to_ptx ? text_of(linker_.ptx_size, linker_.ptx) : output(linker_.cubin_size, linker_.cubin);
+        return code;
+    }
+
+private:
+    [[nodiscard, gnu::cold]] std::string output(nvjitlink_library::size_getter get_size,
+                                                nvjitlink_library::getter get) const {
+        std::size_t size = 0;
+        if (handle_ == nullptr || get_size(handle_, &size) != 0 || size == 0) return {};
+        std::string bytes(size, '\0');
+        return get(handle_, bytes.data()) == 0 ? bytes : std::string{};
+    }
+
+    [[nodiscard]] std::string text_of(nvjitlink_library::size_getter get_size, nvjitlink_library::getter get) const {
+        const std::string bytes = output(get_size, get);
+        return bytes.substr(0, bytes.find('\0'));
+    }
+
+    const nvjitlink_library& linker_;
+    nvjitlink_library::handle handle_ = nullptr;
+    bool has_failed_ = false;
+};
+
+/// All that a link depends on. It does not own the parts.
+class link_job final : public cached_work {
+public:
+    [[gnu::cold]] link_job(std::span<const object_code> parts, const toolchain& tools, std::vector<std::string> flags)
+        : parts_{parts}, tools_{tools}, linker_{immortal<linkers>().of(*tools.nvrtc)},
+          runtime_file_{find_device_runtime(immortal<toolkit_headers>().of(*tools.nvrtc))}, flags_{std::move(flags)} {
+        flags_.push_back(text("-arch={}", tools.target));
+        if (is_to_ptx()) flags_.push_back(text("-ptx"));
+    }
+
+    [[nodiscard, gnu::cold]] std::string key() const override {
+        sha256 hash;
+        hash.add_field("kiln link 1");
+        for (const std::string* file : {&linker_.file, &runtime_file_}) hash.add_field(build_of(*file));
+        hash.add_field(text("{}", flags_.size()));
+        for (const std::string& flag : flags_) hash.add_field(flag);
+        for (const object_code& part : parts_) {
+            hash.add_field(state_of(part)->name);
+            hash.add_field(part.image());
+        }
+        return hash.finish();
+    }
+
+    /// The device runtime would add 200 kB of kernels to any result, so it joins only a link that misses it.
+    [[nodiscard, gnu::cold]] compiled_code run() const override {
+        tallies::compilations.add();
+        compiled_code code = attempt(nullptr);
+        if (code.image.empty() &&
+            (code.log.find("'__cudaCDP") != std::string::npos || code.log.find("'cuda") != std::string::npos)) {
+            if (runtime_file_.empty()) {
+                fail<unavailable_error>("kernels that launch kernels need the device runtime, {}, which is not beside "
+                                        "the toolkit's headers. Install the CUDA toolkit (or the nvidia-cuda-runtime "
+                                        "wheel, or conda's cuda-cudart-static)\n{}",
+                                        device_runtime_files[0], code.log);
+            }
+            const object_code runtime = object_code::from_file(runtime_file_);
+            code = attempt(&runtime);
+        }
+        if (!code.image.empty()) return code;
+        throw compile_error{text("{} did not link for {} (with {})", names(), tools_.target, linker_.description()),
+                            code.log};
+    }
+
+    [[nodiscard, gnu::cold]] std::string report(const char* outcome) const override {
+        return text("the link of {} for {}: {} ({})", names(), tools_.target, outcome, linker_.description());
+    }
+
+    [[nodiscard, gnu::cold]] std::string names() const {
+        std::string list;
+        for (const object_code& part : parts_) append_item(list, state_of(part)->name);
+        return list;
+    }
+
+private:
+    [[nodiscard]] bool is_to_ptx() const noexcept { return tools_.target.starts_with("compute_"); }
+
+    [[nodiscard, gnu::cold]] compiled_code attempt(const object_code* runtime) const {
+        if (std::string repeated = repeated_definitions(parts_); !repeated.empty())
+            return {{}, {}, std::move(repeated), {}};
+        link_run link{linker_, flags_};
+        for (const object_code& part : parts_) link.add(part);
+        if (runtime != nullptr) link.add(*runtime);
+        return link.finish(is_to_ptx());
+    }
+
+    std::span<const object_code> parts_;
+    const toolchain& tools_;
+    const nvjitlink_library& linker_;
+    std::string runtime_file_;  // empty if there is none
+    std::vector<std::string> flags_;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+// The file names of the toolkit's linker, device runtime and NVTX.
+
+namespace kiln::detail {
+
+#ifdef _WIN32
+inline constexpr std::string_view nvjitlink_file = "nvJitLink_{}0_0.dll";  // the major version
+inline constexpr const char* device_runtime_files[] = {"lib/x64/cudadevrt.lib", "lib/cudadevrt.lib"};
+inline constexpr const char* nvtx_files[] = {"nvtx3interop.dll", "nvToolsExt64_1.dll"};
+#else
+inline constexpr std::string_view nvjitlink_file = "libnvJitLink.so.{}";  // the major version
+inline constexpr const char* device_runtime_files[] = {"lib64/libcudadevrt.a", "lib/libcudadevrt.a"};
+inline constexpr const char* nvtx_files[] = {"libnvtx3interop.so.1", "libnvToolsExt.so.1"};
+#endif
+
+}  // namespace kiln::detail
