@@ -22,7 +22,7 @@ action replayed_if(bool is_captured, const action& work) {
 /// Runs `body` as often as `times` says on the device.
 void repeat(const gpu_array<int>& times, const action& body) {
     gpu_array left = times;
-    kiln::while_loop(left > 0, [&] {
+    kiln::while_loop([&] { return left > 0; }, [&] {
         body();
         left -= 1;
     });
@@ -72,7 +72,7 @@ TEST_CASE("branches nest in a loop, captured or not", "[graph]") {
     const action collatz = replayed_if(GENERATE(false, true), [&] {
         steps = 0;
         peak = n;
-        kiln::while_loop(n != 1, [&] {
+        kiln::while_loop([&] { return n != 1; }, [&] {
             kiln::if_else(n % 2 == 0, [&] { n = floor_divide(n, 2); }, [&] { n = 3 * n + 1; });
             kiln::if_then(n > peak, [&] { peak = n; });
             const kiln::stream_scope on{side};
@@ -290,7 +290,7 @@ TEST_CASE("replay is faster than launching each kernel", "[graph][hardware]") {
     };
     const double launched = in_turn(kernels);
     const double replayed = in_turn(replayed_if(true, kernels));
-    const double looped = microseconds_each(replayed_if(true, [&] { kiln::while_loop(x(0) < total, kernels); }));
+    const double looped = microseconds_each(replayed_if(true, [&] { kiln::while_loop([&] { return x(0) < total; }, kernels); }));
     std::printf("%d kernels at a time, microseconds each: %.2f launched, %.2f replayed, %.2f in a while_loop\n", length,
                 launched, replayed, looped);
     CHECK(replayed < launched);

@@ -5,6 +5,8 @@
 
 #include <future>
 
+#include <dlfcn.h>
+
 namespace api = kiln::detail::api;
 using ints = std::vector<int>;
 using kiln::argument_error, kiln::gpu_array;
@@ -51,7 +53,7 @@ TEST_CASE_METHOD(arrays, "every kind of work can be captured, and first be compi
         x.copy_from(from);
         gpu_array sorted = kiln::sort(x);
         const kiln::source_module own{"__global__ void twice(int* v) { v[threadIdx.x] *= 2; }"};
-        own.get_kernel("twice")({.block = 4}, sorted);
+        own.get_kernel("twice")({.block = 4, .cooperative = true}, sorted);
         running = cumsum(sorted);
         total = sum(sorted);
         y = sorted;
@@ -73,17 +75,20 @@ TEST_CASE_METHOD(arrays, "host scalars are frozen in a graph, and an array of no
         int a, b, c;
     };
     auto pairs = kiln::empty<pair>(2);
+    gpu_array<int> repeated;
     int scalar = 10;
     auto varying = kiln::full<int>({}, 100);
     const auto step = capture_of([&] {
         y = x * scalar + varying;
         pairs = pair{1, scalar, 3};
+        repeated = repeat(x, ints{0, 2, 0, 1});
     });
     scalar = 20;
     varying = 200;
     step.launch();
     CHECK(y.to_host() == ints{210, 220, 230, 240});
     CHECK(pairs.to_host()[1].b == 10);
+    CHECK(repeated.to_host() == ints{2, 2, 4});
 }
 
 TEST_CASE_METHOD(arrays, "a graph owns what it touches, until its launches have ended", "[graph]") {
@@ -142,7 +147,7 @@ TEST_CASE("a long capture uses its temporaries' memory again", "[graph]") {
             total += temporary(-1);
         }
     };
-    CHECK(test::growth([&] { step = capture_of(record); }).bytes_in_use <= (forks ? 25 : 3) * size * sizeof(int));
+    CHECK(test::growth([&] { step = capture_of(record); }).bytes_in_use <= sizeof(int) * size * (forks ? 25 : 3));
     launch_times(*step, 2);
     CHECK(total.item() == 9900);
 }
@@ -229,14 +234,17 @@ TEST_CASE_METHOD(arrays, "what a launch could not repeat is refused, and nothing
     CHECK(kiln::stream::current() == own);
 }
 
-TEST_CASE_METHOD(arrays, "a capture that throws keeps the arrays of a vector that grew in it", "[graph]") {
+TEST_CASE_METHOD(arrays, "a capture that throws gives arrays their storage back, also in a vector that grew", "[graph]") {
     std::vector<gpu_array<int>> all{x};
+    auto hollow = kiln::empty<int>({0, 3});
     const auto work = [&] {
+        hollow = x + 1;
         all.reserve(all.capacity() + 1);
         y = eval(x + 1);
         throw std::range_error{"the user's own"};
     };
     CHECK_ERROR(capture_of(work), std::range_error, "the user's own");
+    CHECK(hollow.shape() == kiln::shape{0, 3});
     CHECK(all[0].to_host() == ints{1, 2, 3, 4});
     CHECK(y.to_host() == ints(4, 0));
 }
@@ -278,6 +286,26 @@ TEST_CASE_METHOD(arrays, "other threads work, wait and capture during a capture"
     });
     step.launch();
     CHECK(x.to_host() == ints{20, 30, 40, 50});
+}
+
+TEST_CASE_METHOD(arrays, "a copy from another context can be captured", "[graph]") {
+    const auto other = kiln::context::create();
+    gpu_array<int> copy;
+    const auto step = capture_of([&] { copy = x.to(other); });
+    x = 6;
+    step.launch();
+    x = 7;
+    CHECK(copy.to_host() == ints(4, 6));
+}
+
+TEST_CASE_METHOD(arrays, "a plugin's work is captured", "[graph]") {
+    void* const plugin = dlopen((test::program_folder() / "libkiln_test_plugin.so").c_str(), RTLD_NOW);
+    REQUIRE(plugin != nullptr);
+    const auto add_one = reinterpret_cast<void (*)(gpu_array<int>&, const gpu_array<int>&)>(dlsym(plugin, "add_one"));
+    const auto step = capture_of([&] { add_one(y, x); });
+    CHECK(y.to_host() == ints(4, 0));
+    step.launch();
+    CHECK(y.to_host() == ints{2, 3, 4, 5});
 }
 
 TEST_CASE_METHOD(arrays, "an index check in a graph fails for its own launch and its own results", "[graph]") {

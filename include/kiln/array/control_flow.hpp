@@ -1,7 +1,6 @@
 #pragma once
 
 #include <kiln/array/control_flow_source.hpp>
-#include <kiln/array/eval.hpp>
 #include <kiln/array/expression.hpp>
 #include <kiln/driver/conditional_node.hpp>
 
@@ -34,16 +33,6 @@ template <class Condition>
     static_assert(array_like<Condition>, "a condition is an array, a view or an expression, of one bool");
     static_assert(std::same_as<value_of<Condition>, bool>, "a condition's element is bool: write a comparison");
     return single(graph_of(condition));
-}
-
-template <class Condition>
-[[nodiscard]] node_ptr next_truth_of(Condition& condition) {
-    if constexpr (array_like<Condition>) {
-        return truth_of(live(condition));
-    } else {
-        static_assert(std::invocable<Condition&>, "a loop's condition is an expression, or a function that gives one");
-        return truth_of(condition());
-    }
 }
 
 /// Computes `value` and steers `conditional` by it, in one kernel. Returns what that writes.
@@ -91,22 +80,24 @@ void call_one(std::uint64_t which, Bodies&... bodies) {
 
 }  // namespace detail
 
-/// `while (condition) body()`. The condition is one bool: a function that returns an array, a view or an expression, or
-/// else one of those itself, which is read anew each time. A capture calls such a function twice.
+/// `while (condition()) body()`, where the condition gives an array, a view or an expression of one bool. A capture
+/// calls it twice.
 ///
 /// In all of these, a captured body may hold no host callback and no event, and must leave older arrays their storage.
 /// Either is an `argument_error`, and a condition of another size is a `shape_error`.
-template <class Condition, std::invocable Body>
+template <std::invocable Condition, std::invocable Body>
 void while_loop(Condition&& condition, Body&& body) {
+    // A reduction in a bare expression would run once, and the loop for ever.
+    static_assert(!detail::array_like<Condition>, "a loop's condition is a function: write [&] { return condition; }");
     if (detail::recorder* const capture = detail::active_recorder()) {
-        detail::record_conditional(*capture, CU_GRAPH_COND_TYPE_WHILE, 1, detail::next_truth_of(condition),
+        detail::record_conditional(*capture, CU_GRAPH_COND_TYPE_WHILE, 1, detail::truth_of(condition()),
                                    [&](const detail::conditional_node& loop, std::size_t /*only*/) {
                                        body();
-                                       detail::steer(loop, detail::next_truth_of(condition));
+                                       detail::steer(loop, detail::truth_of(condition()));
                                    });
         return;
     }
-    while (expression<bool>{detail::next_truth_of(condition)}.item()) body();
+    while (expression<bool>{detail::truth_of(condition())}.item()) body();
 }
 
 /// `if (condition) body()`.

@@ -22,11 +22,10 @@ public:
     [[gnu::cold]] void add(const recording& capture, const array_address& array, const window& old) {
         const captured_resources::entry* const known = capture.resources().find(old.memory.get());
         const auto is_older_than = [&](std::size_t level) {
-            return old.memory != nullptr && old.memory->bytes != 0 &&
-                   (known == nullptr || known->born < capture.start_of(level));
+            return known == nullptr || known->born < capture.start_of(level);
         };
         // A body may run never or often, and yet the array would have changed exactly once.
-        if (capture.depth() > 0 && is_older_than(capture.depth()) && !refused_) {
+        if (capture.depth() > 0 && is_older_than(capture.depth()) && old.layout.size() != 0 && !refused_) {
             refused_ = true;
             refused_shape_ = old.layout.shape;
         }
@@ -38,7 +37,7 @@ public:
         if (capture.depth() > 0) return;
         for (const change& each : changes_) {
             const captured_resources::entry* const known = capture.resources().find(each.old.memory.get());
-            if (known != nullptr && known->last_use != 0) refuse(each.old.layout.shape, "capture that uses it");
+            if (known != nullptr && known->last_use != 0 && each.old.layout.size() != 0) refuse(each.old.layout.shape, "capture that uses it");
         }
     }
 
@@ -52,8 +51,9 @@ public:
             const window* const now = *each.array;
             each.stays = now == nullptr || has_no_other_home(now->memory.get());
         }
-        for (auto each = changes_.rbegin(); each != changes_.rend(); ++each) {
-            if (!each->stays) *each->array->load() = each->old;
+        for (; !changes_.empty(); changes_.pop_back()) {
+            const change& latest = changes_.back();
+            if (!latest.stays) *latest.array->load() = latest.old;
         }
         commit();
     }

@@ -43,7 +43,8 @@ public:
     void launch(const stream& on) const {
         auto* const capture = static_cast<detail::recording*>(detail::active_recorder());
         const std::lock_guard lock{state().mutex};
-        const stream_scope scope{checked(on)};
+        check_context(on);
+        const stream_scope scope{on};
         if (capture != nullptr) return capture->add_child(state_of(on), state().contents_for("capturing this graph"));
         state().contents.launch(state().executable->handle, state_of(on));
     }
@@ -54,7 +55,8 @@ public:
     void upload(const stream& on) const {
         detail::refuse_in_capture("uploading a graph");
         const std::lock_guard lock{state().mutex};
-        const detail::context_guard guard{checked(on).context().native_handle()};
+        check_context(on);
+        const detail::context_guard guard{state_of(on)->context->handle};
         detail::api::cuGraphUpload(state().executable->handle, state_of(on)->handle);
     }
 
@@ -97,10 +99,9 @@ public:
     }
 
 private:
-    [[nodiscard]] const stream& checked(const stream& on) const {
+    void check_context(const stream& on) const {
         if (!same_context(*state_of(on)->context, *state().executable->context))
             detail::fail<argument_error>("a graph runs on a stream of its own context");
-        return on;
     }
 
     [[nodiscard]] static graph wrap(const kiln::context& in, CUgraphExec handle,

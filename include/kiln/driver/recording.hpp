@@ -114,8 +114,8 @@ public:
 
     [[gnu::cold]] void wait_for_event(const stream_ptr& stream, const event_ptr& event) override {
         refuse_in_body("an event");
-        for (auto each = events_.rbegin(); each != events_.rend(); ++each) {
-            if (each->event->handle == event->handle) return add_nodes(lane_of(stream).tail, {&each->node, 1});
+        for (std::size_t i = events_.size(); i-- > 0;) {
+            if (events_[i].event->handle == event->handle) return add_nodes(lane_of(stream).tail, {&events_[i].node, 1});
         }
         (void)add_event_node(stream, event, api::cuGraphAddEventWaitNode);
     }
