@@ -138,7 +138,7 @@ TEST_CASE_METHOD(arrays, "a foreign executable graph can be borrowed or adopted"
     CUgraphExec raw = nullptr;
     {
         const kiln::detail::context_guard guard{step.context().native_handle()};
-        kiln::detail::api::cuGraphInstantiateWithFlags(&raw, state_of(step)->contents.definition->handle, 0);
+        kiln::detail::api::cuGraphInstantiateWithFlags(&raw, state_of(step)->contents->definition->handle, 0);
     }
     kiln::graph::adopt(step.context(), raw).launch();
     CHECK(x.to_host() == ints{3, 4, 5, 6});

@@ -36,7 +36,8 @@ template <class Condition>
 }
 
 /// Computes `value` and steers `conditional` by it, in one kernel. Returns what that writes.
-[[gnu::cold]] inline allocation_ptr steer(const conditional_node& conditional, const node_ptr& value) {
+template <class Deferred>
+[[gnu::cold]] allocation_ptr steer(const conditional_node<Deferred>& conditional, const node_ptr& value) {
     node_ptr inputs[] = {scalar_node(number{std::uint64_t{conditional.condition()}}, dtype_of<std::uint64_t>),
                          cast_node(value, dtype_of<std::uint64_t>)};
     const node_ptr steering = apply_node(set_condition_operation, dtype_of<bool>, inputs);
@@ -46,13 +47,13 @@ template <class Condition>
 }
 
 /// Records `body(conditional, i)` as each of the `count` bodies of a node that `value` steers.
-template <class Body>
+template <class Body, class Deferred = deferred>
 void record_conditional(recorder& to, CUgraphConditionalNodeType type, std::size_t count, node_ptr value,
                         const Body& body) {
-    auto& capture = static_cast<recording&>(to);
+    auto& capture = static_cast<recording<Deferred>&>(to);
     capture.all_or_nothing([&] {
-        conditional_node conditional{capture, value->home != nullptr ? value->home->context : capture.context(), type,
-                                     count};
+        conditional_node<Deferred> conditional{
+            capture, value->home != nullptr ? value->home->context : capture.context(), type, count};
         const allocation_ptr decision = steer(conditional, value);
         value = nullptr;
         conditional.add(*decision, [&](std::size_t i) { body(conditional, i); });
@@ -91,7 +92,7 @@ void while_loop(Condition&& condition, Body&& body) {
     static_assert(!detail::array_like<Condition>, "a loop's condition is a function: write [&] { return condition; }");
     if (detail::recorder* const capture = detail::active_recorder()) {
         detail::record_conditional(*capture, CU_GRAPH_COND_TYPE_WHILE, 1, detail::truth_of(condition()),
-                                   [&](const detail::conditional_node& loop, std::size_t /*only*/) {
+                                   [&](const auto& loop, std::size_t /*only*/) {
                                        body();
                                        detail::steer(loop, detail::truth_of(condition()));
                                    });

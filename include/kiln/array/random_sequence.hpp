@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/array/operations.hpp>
-#include <kiln/driver/recording.hpp>
+#include <kiln/driver/recorder.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -81,14 +81,14 @@ class captured_draws final : public capture_part {
 public:
     explicit captured_draws(const std::shared_ptr<random_sequence>& sequence) noexcept : sequence_{sequence} {}
 
-    [[nodiscard]] static captured_draws& of(recording& capture, const std::shared_ptr<random_sequence>& sequence) {
+    [[nodiscard]] static captured_draws& of(recorder& capture, const std::shared_ptr<random_sequence>& sequence) {
         return capture.part<captured_draws>(sequence.get(), sequence);
     }
 
     /// The generator was made at the current level. If it also ends there, each run of that level starts it anew.
-    void set_home(const recording& capture) noexcept { home_ = capture.depth(); }
+    void set_home(const recorder& capture) noexcept { home_ = capture.depth(); }
 
-    [[nodiscard, gnu::cold]] draw_start take(recording& capture, std::uint64_t count) {
+    [[nodiscard, gnu::cold]] draw_start take(recorder& capture, std::uint64_t count) {
         if (words_ == nullptr) words_ = allocate_now(capture.context(), word_count * sizeof(std::uint64_t));
         drawn_.resize(capture.depth() + 1);
         std::uint64_t offset = 0;
@@ -100,7 +100,7 @@ public:
         return {value_in(place_of(key)), value_in(base) + offset};
     }
 
-    [[gnu::cold]] void end_level(recording& capture) override {
+    [[gnu::cold]] void end_level(recorder& capture) override {
         const std::size_t level = capture.depth();
         if (home_ == level) {
             restarts_ = sequence_.use_count() == 1;
@@ -131,7 +131,7 @@ public:
         if (has_drawn_in_body_ && !restarts_) sequence_->continue_from(place_of(running), total());
     }
 
-    [[gnu::cold]] void before_embedding(recording& parent) override {
+    [[gnu::cold]] void before_embedding(recorder& parent) override {
         if (words_ == nullptr) return;
         const draw_start next = restarts_ ? start_at(sequence_->take(0)) : of(parent, sequence_).take(parent, total());
         const window places[] = {place_of(key), place_of(start)};
@@ -170,13 +170,13 @@ private:
 
 [[nodiscard]] inline std::shared_ptr<random_sequence> new_sequence(random_sequence::mark start) {
     auto sequence = std::make_shared<random_sequence>(start);
-    if (recording* const capture = recording::current()) captured_draws::of(*capture, sequence).set_home(*capture);
+    if (recorder* const capture = recorder::current()) captured_draws::of(*capture, sequence).set_home(*capture);
     return sequence;
 }
 
 /// Reserves `count` counters: now, or at each launch of the graph that is being captured.
 [[nodiscard]] inline draw_start reserve(const std::shared_ptr<random_sequence>& sequence, std::uint64_t count) {
-    recording* const capture = recording::current();
+    recorder* const capture = recorder::current();
     if (capture == nullptr) return start_at(sequence->take(count));
     return captured_draws::of(*capture, sequence).take(*capture, count);
 }

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <kiln/codegen/graph.hpp>
-#include <kiln/driver/recording.hpp>
+#include <kiln/driver/allocation.hpp>
+#include <kiln/driver/recorder.hpp>
 
 #include <atomic>
+#include <cstddef>
 #include <memory>
-#include <utility>
 #include <vector>
 
 // Moving storage from one array to another happens on the host, where a graph's launch cannot repeat it.
@@ -19,11 +20,8 @@ using array_address = std::shared_ptr<std::atomic<window*>>;
 class storage_moves final : public capture_part {
 public:
     /// The array is about to give up `old`.
-    [[gnu::cold]] void add(const recording& capture, const array_address& array, const window& old) {
-        const captured_resources::entry* const known = capture.resources().find(old.memory.get());
-        const auto is_older_than = [&](std::size_t level) {
-            return known == nullptr || known->born < capture.start_of(level);
-        };
+    [[gnu::cold]] void add(const recorder& capture, const array_address& array, const window& old) {
+        const auto is_older_than = [&](std::size_t level) { return capture.is_older(old.memory.get(), level); };
         // A body may run never or often, and yet the array would have changed exactly once.
         if (capture.depth() > 0 && is_older_than(capture.depth()) && old.layout.size() != 0 && !refused_) {
             refused_ = true;
@@ -32,12 +30,12 @@ public:
         changes_.push_back({array, is_older_than(0) ? old : empty_window(old.type)});
     }
 
-    [[gnu::cold]] void end_level(recording& capture) override {
+    [[gnu::cold]] void end_level(recorder& capture) override {
         if (refused_) refuse(refused_shape_, "loop or branch");
         if (capture.depth() > 0) return;
         for (const change& each : changes_) {
-            const captured_resources::entry* const known = capture.resources().find(each.old.memory.get());
-            if (known != nullptr && known->last_use != 0 && each.old.layout.size() != 0) refuse(each.old.layout.shape, "capture that uses it");
+            if (capture.has_used(each.old.memory.get()) && each.old.layout.size() != 0)
+                refuse(each.old.layout.shape, "capture that uses it");
         }
     }
 
@@ -94,11 +92,11 @@ public:
 
     /// The array's window, `place`, has changed from `old` or is about to.
     void tell(window& place, const window& old) noexcept {
-        if (recording* const capture = recording::current()) tell(*capture, place, old);
+        if (recorder* const capture = recorder::current()) tell(*capture, place, old);
     }
 
 private:
-    [[gnu::cold, gnu::noinline]] void tell(recording& capture, window& place, const window& old) {
+    [[gnu::cold, gnu::noinline]] void tell(recorder& capture, window& place, const window& old) {
         if (address_ == nullptr) address_ = std::make_shared<std::atomic<window*>>(&place);
         capture.part<storage_moves>(&capture).add(capture, address_, old);
     }

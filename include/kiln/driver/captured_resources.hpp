@@ -16,6 +16,7 @@ namespace kiln::detail {
 using capture_time = std::uint64_t;
 
 /// Owns all that a capture has touched or allocated.
+template <class Deferred>
 class captured_resources {
 public:
     struct entry {

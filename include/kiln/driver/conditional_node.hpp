@@ -16,10 +16,11 @@ KILN_ENTRY_POINT(cuGraphConditionalHandleCreate, 12030);
 
 /// Records a loop or a branch. Seen from outside it is one operation, which makes all the accesses of its bodies on all
 /// their streams. So its edges are added last.
+template <class Deferred>
 class conditional_node : immovable {
 public:
-    [[gnu::cold]] conditional_node(recording& capture, const context_ptr& context, CUgraphConditionalNodeType type,
-                                   std::size_t bodies)
+    [[gnu::cold]] conditional_node(recording<Deferred>& capture, const context_ptr& context,
+                                   CUgraphConditionalNodeType type, std::size_t bodies)
         : capture_{capture}, stream_{stream_for(context)}, repeats_{type == CU_GRAPH_COND_TYPE_WHILE} {
         // The driver wants it in the very context of its kernels, which may be a green one.
         CUcontext runs_in = stream_->part != nullptr ? stream_->part->handle : context->handle;
@@ -63,9 +64,9 @@ private:
         for (const stream_ptr& other : streams_) capture_.wait_for_stream(other, stream_);
     }
 
-    [[nodiscard]] graph_writer& writer() { return capture_.writer(context()); }
+    [[nodiscard]] graph_writer<Deferred>& writer() { return capture_.writer(context()); }
 
-    recording& capture_;
+    recording<Deferred>& capture_;
     stream_ptr stream_;
     bool repeats_;
     CUgraphConditionalHandle condition_ = 0;

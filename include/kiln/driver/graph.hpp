@@ -41,12 +41,10 @@ public:
 
     /// Throws `argument_error` for a stream of another context.
     void launch(const stream& on) const {
-        auto* const capture = static_cast<detail::recording*>(detail::active_recorder());
         const std::lock_guard lock{state().mutex};
         check_context(on);
         const stream_scope scope{on};
-        if (capture != nullptr) return capture->add_child(state_of(on), state().contents_for("capturing this graph"));
-        state().contents.launch(state().executable->handle, state_of(on));
+        state().launch(state_of(on));
     }
 
     /// Sends the graph to the device without running it, so that its first launch is as fast as the others.
@@ -65,15 +63,13 @@ public:
     /// executable was patched, and false if it had to be made anew.
     template <std::invocable Work>
     bool update(Work&& work) const {  // NOLINT(modernize-use-nodiscard): the graph is updated either way
-        detail::recording capture;
-        capture.run({}, work);
-        return state().take(capture);
+        return state().capture(work);
     }
 
     /// A loop, a branch or another graph counts as one. 0 for a foreign graph.
     [[nodiscard]] std::size_t node_count() const {
         const std::lock_guard lock{state().mutex};
-        return state().contents.nodes;
+        return state().contents != nullptr ? state().contents->nodes : 0;
     }
 
     /// Writes the nodes and edges in Graphviz's language. Throws `file_error` if the file cannot be written.

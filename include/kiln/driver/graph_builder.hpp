@@ -9,15 +9,19 @@
 #include <vector>
 
 namespace kiln {
+namespace detail {
+template <class = deferred>
+class step_builder;
+}  // namespace detail
 
 /// A step that was added to a `graph_builder`, for later ones to come after.
 class graph_node {
-    friend class graph_builder;
+    friend class detail::step_builder<>;
 
-    graph_node(const std::shared_ptr<detail::recording>& of, detail::graph_nodes last) noexcept
+    graph_node(const std::shared_ptr<void>& of, detail::graph_nodes last) noexcept
         : owner_{of}, last_{std::move(last)} {}
 
-    std::weak_ptr<detail::recording> owner_;
+    std::weak_ptr<void> owner_;
     detail::graph_nodes last_;
 };
 
@@ -26,18 +30,21 @@ class graph_node {
 ///
 /// The rules and errors of `capture` hold within each step. One that throws before it has recorded anything leaves the
 /// builder as it was; after any other, the builder only throws.
-class graph_builder {
+using graph_builder = detail::step_builder<>;
+
+template <class Deferred>
+class detail::step_builder {
 public:
     using dependencies = std::vector<graph_node>;
 
-    graph_builder() = default;
-    graph_builder(graph_builder&&) = default;
-    graph_builder& operator=(graph_builder&&) = default;
+    step_builder() = default;
+    step_builder(step_builder&&) = default;
+    step_builder& operator=(step_builder&&) = default;
 
     /// Adds all that `work()` queues: expressions, algorithms, launches, loops and branches.
     template <std::invocable Work>
     graph_node add(const dependencies& after, Work&& work) {
-        detail::graph_nodes roots = nodes_of(after);
+        graph_nodes roots = nodes_of(after);
         const step adding{*this};
         graph_node added{recording_, adding.capture.run(std::move(roots), work)};
         adding.capture.commit();
@@ -46,10 +53,7 @@ public:
 
     /// Adds nothing, but stands for all of `after`.
     graph_node add_empty(const dependencies& after) {
-        return add(after, [] {
-            detail::recording& capture = *detail::recording::current();
-            capture.add_node(detail::stream_for(capture.context()), detail::api::cuGraphAddEmptyNode);
-        });
+        return add(after, [&] { recording_->add_node(stream_for(recording_->context()), api::cuGraphAddEmptyNode); });
     }
 
     template <class... Arguments>
@@ -107,7 +111,7 @@ public:
 
     /// Instantiates the graph, and leaves the builder empty.
     [[nodiscard]] graph build() {
-        const graph made{std::make_shared<detail::graph_state>()};
+        const graph made{std::make_shared<graph_state>()};
         build_into(made);
         return made;
     }
@@ -115,45 +119,45 @@ public:
     /// The same in place of what `target` holds, with the rules and the result of `graph::update`.
     bool build_into(const graph& target) {
         (void)idle_recording();
-        const std::shared_ptr<detail::recording> finished = std::move(recording_);
-        return state_of(target)->take(*finished);
+        const std::shared_ptr<recording<Deferred>> finished = std::move(recording_);
+        return state_of(target)->take(finished->finish());
     }
 
 private:
     /// Takes back, at its end, what was not committed.
-    struct step : detail::immovable {
-        explicit step(graph_builder& of) : builder{of}, capture{of.idle_recording()} { builder.is_busy_ = true; }
+    struct step : immovable {
+        explicit step(step_builder& of) : builder{of}, capture{of.idle_recording()} { builder.is_busy_ = true; }
         ~step() {
             capture.undo();
             builder.is_busy_ = false;
         }
 
-        graph_builder& builder;
-        detail::recording& capture;
+        step_builder& builder;
+        recording<Deferred>& capture;
     };
 
-    [[nodiscard]] detail::recording& idle_recording() {
-        if (is_busy_) detail::fail<argument_error>("a graph_builder cannot be used in one of its steps");
-        if (recording_ == nullptr) recording_ = std::make_shared<detail::recording>();
+    [[nodiscard]] recording<Deferred>& idle_recording() {
+        if (is_busy_) fail<argument_error>("a graph_builder cannot be used in one of its steps");
+        if (recording_ == nullptr) recording_ = std::make_shared<recording<Deferred>>();
         return *recording_;
     }
 
     template <class Work>
     graph_node add_on_stream(const dependencies& after, const Work& work) {
-        return add(after, [&] { work(stream::current(context{recording_->context()})); });
+        return add(after, [&] { work(stream::current(kiln::context{recording_->context()})); });
     }
 
-    [[nodiscard, gnu::cold]] detail::graph_nodes nodes_of(const dependencies& steps) const {
-        detail::graph_nodes all;
+    [[nodiscard, gnu::cold]] graph_nodes nodes_of(const dependencies& steps) const {
+        graph_nodes all;
         for (const graph_node& each : steps) {
             if (recording_ == nullptr || each.owner_.lock() != recording_)
-                detail::fail<argument_error>("a step cannot come after one of another graph");
-            detail::add_nodes(all, each.last_);
+                fail<argument_error>("a step cannot come after one of another graph");
+            add_nodes(all, each.last_);
         }
         return all;
     }
 
-    std::shared_ptr<detail::recording> recording_;
+    std::shared_ptr<recording<Deferred>> recording_;
     bool is_busy_ = false;
 };
 

@@ -15,44 +15,35 @@ namespace api {
 KILN_ENTRY_POINT(cuGraphLaunch, 10000);  // NOLINT(readability-identifier-naming)
 }  // namespace api
 
-class recording;
-
 using graph_definition = context_resource<CUgraph>;
 
-/// State on the host that captured work depends on or changes, such as a generator's position.
-class capture_part {
-public:
-    virtual ~capture_part() = default;
+/// What a `graph` knows of its contents.
+struct recorded_work {
+    /// Queues `executable`, which was made from this, as one operation with all its accesses.
+    virtual void launch(CUgraphExec executable, const stream_ptr& stream) = 0;
 
-    /// The innermost level is ending: a conditional's body, or else all the work. It may record more, or throw.
-    virtual void end_level(recording& capture) = 0;
+    std::vector<std::shared_ptr<const void>> owned;
+    std::shared_ptr<graph_definition> definition;
+    std::size_t nodes = 0;  ///< outside conditionals and children
+    bool mixes_priorities = false;
+    bool uses_partitions = false;
 
-    /// Keeps, or takes back, what has happened since the last call of either.
-    virtual void commit() noexcept = 0;
-    virtual void undo() noexcept = 0;
-
-    /// In these two, the stream of the launch is the current one.
-    virtual void before_launch() {}
-    virtual void after_launch() {}
-
-    /// Records what comes before a launch, when that launch is itself being captured.
-    virtual void before_embedding(recording& /*parent*/) {}
+protected:
+    recorded_work() = default;
+    recorded_work(recorded_work&&) = default;
+    ~recorded_work() = default;
 };
 
 /// Recorded work, and all that it needs.
-struct graph_contents {
-    std::vector<std::shared_ptr<const void>> owned;
-    std::shared_ptr<graph_definition> definition;  ///< null for a foreign graph
-    std::vector<access> accesses;                  ///< in the order of their locks
-    replay_checks checks;
+template <class Deferred>
+struct graph_contents final : recorded_work {
+    std::vector<access> accesses;  ///< in the order of their locks
+    replay_checks<Deferred> checks;
     std::vector<std::shared_ptr<capture_part>> parts;
     std::vector<host_call*> host_calls;
-    std::size_t nodes = 0;    ///< outside conditionals and children
     std::size_t kernels = 0;  ///< outside conditionals
     bool has_conditionals = false;
     bool has_events = false;
-    bool mixes_priorities = false;
-    bool uses_partitions = false;
 
     /// Takes on what a child graph needs.
     [[gnu::cold]] void include(const graph_contents& child, bool always_runs) {
@@ -63,8 +54,7 @@ struct graph_contents {
         uses_partitions = uses_partitions || child.uses_partitions;
     }
 
-    /// Queues `executable`, which was made from these contents, as one operation with all their accesses.
-    void launch(CUgraphExec executable, const stream_ptr& stream) {
+    void launch(CUgraphExec executable, const stream_ptr& stream) override {
         for (host_call* call : host_calls) call->report_to(*stream);
         for (const auto& part : parts) part->before_launch();
         if (checks.pages().empty()) {

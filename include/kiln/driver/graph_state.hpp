@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <mutex>
+#include <span>
 #include <utility>
 
 namespace kiln::detail {
@@ -23,12 +24,12 @@ using executable_graph = context_resource<CUgraphExec>;
 struct graph_state {
     /// Held throughout a launch, an update or a question.
     std::mutex mutex;
-    graph_contents contents;
+    std::shared_ptr<recorded_work> contents;  ///< null for a foreign graph
     std::unique_ptr<executable_graph> executable;
 
-    /// Makes this the graph that `capture` has recorded. Returns whether the old executable could be kept.
-    [[gnu::cold]] bool take(recording& capture) {
-        graph_contents fresh = capture.finish();
+    /// Replaces the contents. Returns whether the old executable could be kept.
+    [[gnu::cold]] bool take(std::shared_ptr<recorded_work> work) {
+        const recorded_work& fresh = *work;
         const std::lock_guard lock{mutex};
         const context_guard guard{fresh.definition->context->handle};
         const bool is_updated = update_to(fresh);
@@ -38,24 +39,40 @@ struct graph_state {
             api::cuGraphInstantiateWithFlags(&made->handle, fresh.definition->handle, flags);
             executable = std::move(made);
         }
-        std::swap(contents, fresh);
-        capture.commit();
+        contents.swap(work);  // so that the old work ends after the lock
         return is_updated;
     }
 
+    /// `take`, of what `work()` queues.
+    template <class Work, class Deferred = deferred>
+    bool capture(Work& work) {
+        recording<Deferred> recorded;
+        recorded.run({}, work);
+        const bool is_patched = take(recorded.finish());
+        recorded.commit();
+        return is_patched;
+    }
+
+    /// Under the lock.
+    void launch(const stream_ptr& stream) const {
+        if (recorder* const parent = active_recorder())
+            return parent->add_child(stream, contents_for("capturing this graph"));
+        if (contents != nullptr) return contents->launch(executable->handle, stream);
+        enqueue(stream, std::span<access>{}, [&](CUstream on) { api::cuGraphLaunch(executable->handle, on); });
+    }
+
     /// For a purpose that needs the nodes, which `what` names. Throws `argument_error` for a foreign graph.
-    [[nodiscard]] const graph_contents& contents_for(const char* what) const {
-        if (contents.definition == nullptr)
+    [[nodiscard]] const recorded_work& contents_for(const char* what) const {
+        if (contents == nullptr)
             fail<argument_error>("{} is not possible: it was adopted or borrowed, and has no nodes to show", what);
-        return contents;
+        return *contents;
     }
 
 private:
-    [[nodiscard, gnu::cold]] bool update_to(const graph_contents& fresh) const {
-        if (executable == nullptr || !same_context(*executable->context, *fresh.definition->context) ||
-            contents.mixes_priorities != fresh.mixes_priorities || contents.uses_partitions || fresh.uses_partitions) {
-            return false;
-        }
+    [[nodiscard, gnu::cold]] bool update_to(const recorded_work& fresh) const {
+        if (contents == nullptr || !same_context(*executable->context, *fresh.definition->context)) return false;
+        if (contents->mixes_priorities != fresh.mixes_priorities) return false;
+        if (contents->uses_partitions || fresh.uses_partitions) return false;
         CUgraphExecUpdateResultInfo outcome{};
         return api::cuGraphExecUpdate.attempt(executable->handle, fresh.definition->handle, &outcome) == CUDA_SUCCESS;
     }

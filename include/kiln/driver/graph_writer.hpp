@@ -22,6 +22,7 @@ KILN_ENTRY_POINT(cuGraphNodeGetType, 10000);
 }  // namespace api
 
 /// Adds nodes to a new graph of the driver's, and to the bodies in it. `close` must come before its end.
+template <class Deferred>
 class graph_writer : immovable {
 public:
     [[gnu::cold]] explicit graph_writer(const context_ptr& in)
@@ -76,7 +77,7 @@ public:
     [[nodiscard]] CUgraph root() const noexcept { return root_; }
 
     /// Gives `contents` the graph, and what its nodes and streams mean for it.
-    [[gnu::cold]] void hand_over(graph_contents& contents) {
+    [[gnu::cold]] void hand_over(graph_contents<Deferred>& contents) {
         edit([&] {
             api::cuGraphGetNodes(root_, nullptr, &contents.nodes);
             graph_nodes nodes(contents.nodes);

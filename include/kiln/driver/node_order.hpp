@@ -22,6 +22,7 @@ namespace kiln::detail {
 
 /// Works out a graph's edges, so that they order its operations as streams would have: each comes behind the one before
 /// it on its stream, and behind those on other streams whose accesses conflict with its own.
+template <class Deferred>
 class node_order {
 public:
     /// The operations that were sent to one stream.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/driver/context_state.hpp>
+#include <kiln/driver/diversion.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -13,18 +14,50 @@ struct access;
 struct allocation;
 struct device_span;
 class host_call;
+struct recorded_work;
+class recorder;
+struct tracked_resource;
+
+/// The argument of the classes that record and replay graphs. They are templates only so that a program without graphs
+/// does not compile their functions, which would make its build a quarter longer.
+struct deferred;
 
 /// Queues `work` on a stream.
 using submitter = void (*)(const void* work, CUstream);
 
-/// What stands in for the streams during a capture. It is abstract so that only a program that captures has to compile
-/// the rest.
+/// State on the host that captured work depends on or changes, such as a generator's position.
+class capture_part {
+public:
+    virtual ~capture_part() = default;
+
+    /// The innermost level is ending: a conditional's body, or else all the work. It may record more, or throw.
+    virtual void end_level(recorder& capture) = 0;
+
+    /// Keeps, or takes back, what has happened since the last call of either.
+    virtual void commit() noexcept = 0;
+    virtual void undo() noexcept = 0;
+
+    /// In these two, the stream of the launch is the current one.
+    virtual void before_launch() {}
+    virtual void after_launch() {}
+
+    /// Records what comes before a launch, when that launch is itself being captured.
+    virtual void before_embedding(recorder& /*parent*/) {}
+};
+
+/// What stands in for the streams during a capture.
 class recorder {
 public:
+    /// The one that this thread's work goes to, or null.
+    [[nodiscard]] static recorder* current() noexcept { return diverted != nullptr ? diverted->to : nullptr; }
+
     virtual void record(const stream_ptr& stream, std::span<access> accesses, submitter submit, const void* work) = 0;
     virtual void record_event(const stream_ptr& stream, const event_ptr& event) = 0;
     virtual void wait_for_event(const stream_ptr& stream, const event_ptr& event) = 0;
     virtual void wait_for_stream(const stream_ptr& stream, const stream_ptr& other) = 0;
+
+    /// Records a launch of another graph, as it is now.
+    virtual void add_child(const stream_ptr& stream, const recorded_work& work) = 0;
 
     [[nodiscard]] virtual std::shared_ptr<allocation> allocate(const context_ptr& context, std::size_t bytes) = 0;
     virtual void upload_frozen(const device_span& to, const void* from) = 0;
@@ -35,8 +68,28 @@ public:
     /// Comes before the operation that makes the call.
     virtual void expect_host_call(host_call& call) = 0;
 
+    /// That of the first operation, and until then the thread's.
+    [[nodiscard]] virtual context_ptr context() const = 0;
+
+    /// How many conditionals enclose the work that is being recorded. Level 0 is the graph's own.
+    [[nodiscard]] virtual std::size_t depth() const noexcept = 0;
+
+    /// Whether `resource` was made before that level began.
+    [[nodiscard]] virtual bool is_older(const tracked_resource* resource, std::size_t level) const noexcept = 0;
+    [[nodiscard]] virtual bool has_used(const tracked_resource* resource) const noexcept = 0;
+
+    /// The part that goes with `key`, made from `arguments` the first time.
+    template <class Part, class... Arguments>
+    [[nodiscard]] Part& part(const void* key, const Arguments&... arguments) {
+        if (find_part(key) == nullptr) add_part(key, std::make_shared<Part>(arguments...));
+        return static_cast<Part&>(*find_part(key));
+    }
+
 protected:
     ~recorder() = default;
+
+    [[nodiscard]] virtual capture_part* find_part(const void* key) const noexcept = 0;
+    virtual void add_part(const void* key, const std::shared_ptr<capture_part>& part) = 0;
 };
 
 }  // namespace kiln::detail

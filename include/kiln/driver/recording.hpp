@@ -23,15 +23,11 @@ KILN_ENTRY_POINT(cuGraphAddEventWaitNode, 11010);
 }  // namespace api
 
 /// A graph in the making. It belongs to the context of its first operation.
+template <class Deferred>
 class recording final : public recorder, immovable {
 public:
     [[gnu::cold]] recording() : levels_(1) {}
     [[gnu::cold]] ~recording() { undo(); }
-
-    /// The one that this thread's work goes to, or null.
-    [[nodiscard]] static recording* current() noexcept {
-        return diverted != nullptr ? static_cast<recording*>(diverted->to) : nullptr;
-    }
 
     /// Records what `work()` does on this thread, behind `after`, and returns the last nodes. `commit` or `undo` comes
     /// next.
@@ -60,33 +56,31 @@ public:
     }
 
     /// Hands everything over.
-    [[nodiscard, gnu::cold]] graph_contents finish() {
+    [[nodiscard, gnu::cold]] std::shared_ptr<recorded_work> finish() {
         writer(context()).hand_over(contents_);
-        for (const captured_resources::entry& each : resources_.entries()) {
+        for (const auto& each : resources_.entries()) {
             if (each.is_dead()) contents_.checks.hide(*each.resource);
             contents_.owned.push_back(each.resource);
             contents_.accesses.emplace_back(each.resource.get(), each.is_written || each.born != 0);
         }
         (void)merged(contents_.accesses);
         for (const keyed_part& each : parts_) contents_.parts.push_back(each.part);
-        return std::move(contents_);
+        return std::make_shared<graph_contents<Deferred>>(std::move(contents_));
     }
 
-    [[nodiscard]] context_ptr context() const { return writer_ != nullptr ? writer_->context : default_context(); }
-    [[nodiscard]] const captured_resources& resources() const noexcept { return resources_; }
+    [[nodiscard]] context_ptr context() const override {
+        return writer_ != nullptr ? writer_->context : default_context();
+    }
+    [[nodiscard]] std::size_t depth() const noexcept override { return levels_.size() - 1; }
 
-    /// How many conditionals enclose the work that is being recorded.
-    [[nodiscard]] std::size_t depth() const noexcept { return levels_.size() - 1; }
-    [[nodiscard]] capture_time start_of(std::size_t level) const noexcept { return levels_[level].start; }
+    [[nodiscard]] bool is_older(const tracked_resource* resource, std::size_t level) const noexcept override {
+        const auto* const known = resources_.find(resource);
+        return known == nullptr || known->born < levels_[level].start;
+    }
 
-    /// The part that goes with `key`, made from `arguments` the first time.
-    template <class Part, class... Arguments>
-    [[nodiscard]] Part& part(const void* key, const Arguments&... arguments) {
-        for (const keyed_part& each : parts_) {
-            if (each.key == key) return static_cast<Part&>(*each.part);
-        }
-        parts_.push_back({key, std::make_shared<Part>(arguments...)});
-        return static_cast<Part&>(*parts_.back().part);
+    [[nodiscard]] bool has_used(const tracked_resource* resource) const noexcept override {
+        const auto* const known = resources_.find(resource);
+        return known != nullptr && known->last_use != 0;
     }
 
     /// Runs steps that leave the graph in pieces if they throw.
@@ -115,7 +109,8 @@ public:
     [[gnu::cold]] void wait_for_event(const stream_ptr& stream, const event_ptr& event) override {
         refuse_in_body("an event");
         for (std::size_t i = events_.size(); i-- > 0;) {
-            if (events_[i].event->handle == event->handle) return add_nodes(lane_of(stream).tail, {&events_[i].node, 1});
+            if (events_[i].event->handle == event->handle)
+                return add_nodes(lane_of(stream).tail, {&events_[i].node, 1});
         }
         (void)add_event_node(stream, event, api::cuGraphAddEventWaitNode);
     }
@@ -153,8 +148,8 @@ public:
         contents_.host_calls.push_back(&call);
     }
 
-    /// Records a launch of another graph, as it is now.
-    [[gnu::cold]] void add_child(const stream_ptr& stream, const graph_contents& child) {
+    [[gnu::cold]] void add_child(const stream_ptr& stream, const recorded_work& work) override {
+        const auto& child = static_cast<const graph_contents<Deferred>&>(work);
         if (child.has_conditionals) {
             fail<argument_error>("CUDA cannot make a graph with a loop or a branch part of another graph: call the "
                                  "code that it captured instead");
@@ -196,9 +191,9 @@ public:
     /// Adds to the lists what the body used. Since it may not run, it replaces nothing.
     [[gnu::cold]] void leave_body(std::vector<access>& accesses, std::vector<stream_ptr>& streams) {
         end_level();
-        const level& body = levels_.back();
+        const open_level& body = levels_.back();
         for (const access& each : body.accesses) accesses.emplace_back(each.resource, each.writes);
-        for (const node_order::lane& each : body.order.lanes()) streams.push_back(each.stream);
+        for (const auto& each : body.order.lanes()) streams.push_back(each.stream);
         if (!loops_.empty() && loops_.back() == body.start) loops_.pop_back();
         levels_.pop_back();
     }
@@ -208,9 +203,9 @@ public:
     }
 
     /// Throws `argument_error` if the graph is of another context.
-    [[nodiscard, gnu::cold]] graph_writer& writer(const context_ptr& in) {
+    [[nodiscard, gnu::cold]] graph_writer<Deferred>& writer(const context_ptr& in) {
         require_whole();
-        if (writer_ == nullptr) writer_ = std::make_unique<graph_writer>(in);
+        if (writer_ == nullptr) writer_ = std::make_unique<graph_writer<Deferred>>(in);
         if (!same_context(*in, *writer_->context))
             fail<argument_error>("a graph runs in one context, and this work is in another: capture it separately");
         return *writer_;
@@ -218,10 +213,10 @@ public:
 
 private:
     /// The graph itself, or the body of a conditional.
-    struct level {
+    struct open_level {
         CUgraph body = nullptr;
         capture_time start = 0;
-        node_order order = {};
+        node_order<Deferred> order = {};
         std::vector<access> accesses = {};  ///< of a body
     };
 
@@ -234,6 +229,17 @@ private:
         event_ptr event;
         CUgraphNode node;
     };
+
+    [[nodiscard]] capture_part* find_part(const void* key) const noexcept override {
+        for (const keyed_part& each : parts_) {
+            if (each.key == key) return each.part.get();
+        }
+        return nullptr;
+    }
+
+    void add_part(const void* key, const std::shared_ptr<capture_part>& part) override {
+        parts_.push_back({key, part});
+    }
 
     [[gnu::cold]] void begin(graph_nodes after) {
         require_whole();
@@ -255,7 +261,7 @@ private:
         if (depth() > 0) fail<argument_error>("CUDA does not allow {} in a captured loop or branch", what);
     }
 
-    [[nodiscard]] node_order::lane& lane_of(const stream_ptr& stream) {
+    [[nodiscard]] typename node_order<Deferred>::lane& lane_of(const stream_ptr& stream) {
         (void)writer(stream->context->shared_from_this());
         return levels_.back().order.lane_of(stream);
     }
@@ -273,7 +279,7 @@ private:
     }
 
     [[gnu::cold]] void note(const stream_ptr& stream, CUgraphNode node, std::span<const access> accesses) {
-        level& current = levels_.back();
+        open_level& current = levels_.back();
         for (const access& each : accesses) resources_.note(each, stream->handle);
         current.order.note(lane_of(stream), node, accesses);
         if (depth() > 0) current.accesses.insert(current.accesses.end(), accesses.begin(), accesses.end());
@@ -291,11 +297,11 @@ private:
                                           "the capture, or after a launch";
 
     const diversion diversion_{this, reason};
-    std::unique_ptr<graph_writer> writer_;
-    std::vector<level> levels_;
+    std::unique_ptr<graph_writer<Deferred>> writer_;
+    std::vector<open_level> levels_;
     std::vector<capture_time> loops_;  // when each enclosing one began
-    captured_resources resources_;
-    graph_contents contents_;
+    captured_resources<Deferred> resources_;
+    graph_contents<Deferred> contents_;
     std::vector<keyed_part> parts_;
     std::vector<recorded_event> events_;
     bool is_open_ = false;  // from `run` to `commit` or `undo`

@@ -76,6 +76,7 @@ private:
 };
 
 /// Follows, as a graph is recorded, which checks each of its results depends on, and marks them so at each launch.
+template <class Deferred>
 class replay_checks {
 public:
     /// For the next operation.
