@@ -1,5 +1,6 @@
 #include "support/support.hpp"
 
+#include <kiln/driver/graph.hpp>
 #include <kiln/driver/green_context.hpp>
 
 #include <set>
@@ -70,6 +71,24 @@ TEST_CASE("ordinary arrays work on green streams, in order, and outlive them", "
     }
     x += 1;
     CHECK(x(0).item() == 3);
+}
+
+TEST_CASE("a green stream has a priority, and waiting for its part spares another thread's capture",
+          "[driver][green]") {
+    const kiln::green_context part{quarters().groups[0]};
+    const int highest = kiln::stream::priorities().highest;
+    const kiln::stream stream = part.create_stream({.priority = highest});
+    CHECK(stream.priority() == highest);
+    const kiln::stream_scope on{stream};
+    auto x = kiln::zeros<int>(1);
+    const kiln::graph twice = kiln::capture([&] {
+        x += 1;
+        std::thread{[&] { part.synchronize(); }}.join();
+        CHECK_ERROR(part.synchronize(), kiln::argument_error, "waiting for a green context");
+        x += 1;
+    });
+    twice.launch();
+    CHECK(x.item() == 2);
 }
 
 TEST_CASE("the end of a green context waits for its work", "[driver][green]") {

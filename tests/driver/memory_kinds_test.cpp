@@ -2,6 +2,7 @@
 
 #include <kiln/array/storage.hpp>
 #include <kiln/driver/driver_function.hpp>
+#include <kiln/driver/graph.hpp>
 #include <kiln/driver/managed_memory.hpp>
 #include <kiln/driver/memory_pool.hpp>
 #include <kiln/driver/memory_resource.hpp>
@@ -100,6 +101,7 @@ TEST_CASE("discarding managed memory loses only what was named", "[driver][memor
     constexpr int size = 1 << 20;
     auto x = copy(kiln::arange<int>(size), memory_kind::managed);
     CHECK_ERROR(discard(x(kiln::slice{.step = 2})), kiln::argument_error, "contiguous");
+    CHECK_ERROR(discard(std::as_const(x)), kiln::argument_error, "const");
     discard(x(kiln::slice{1, -1}));
     x(kiln::slice{1, -1}) = 1;
     CHECK(sum(x).item() == (size - 2) + (size - 1));
@@ -189,6 +191,32 @@ TEST_CASE("growable memory keeps its address, its contents and its views", "[dri
     }
     kiln::context::current().synchronize();
     CHECK(kiln::statistics().bytes_in_use == before);
+}
+
+TEST_CASE("a graph uses every kind of memory, and keeps it", "[driver][memory]") {
+    const kiln::pinned_memory seen{16};
+    const kiln::growable_memory buffer{16};
+    const kiln::pitched_memory elsewhere{kiln::context::create(), {8, 2}};
+    elsewhere.fill(5);
+    kiln::gpu_array<int> kept;
+    const kiln::graph step = kiln::capture([&] {
+        const kiln::pitched_memory rows{{8, 2}};
+        rows.copy_from(elsewhere);
+        rows.region({4}, {4, 2}).fill(1);
+        (void)eval(kiln::view_as<int>(rows) + 1);  // a dead temporary of the right size and the wrong kind
+        kept = copy(kiln::view_as<int>(rows) * 2, memory_kind::managed);
+        kiln::view_as<int>(buffer).assign(copy(kept + 1, memory_kind::shareable).reshape(4));
+        kiln::pitched_memory{buffer.memory(), {8, 2}}.copy_to(kiln::pitched_memory{seen, {8, 2}});
+        CHECK_ERROR(span_of(kept), kiln::argument_error, "capture");
+        CHECK_ERROR(prefetch(kept, kiln::device{}), kiln::argument_error, "prefetching", "capture");
+        CHECK_ERROR(buffer.grow(32), kiln::argument_error, "growing", "capture");
+        CHECK_ERROR(rows.copy_from(ints(4)), kiln::argument_error, "host memory", "capture");
+        CHECK_ERROR(kiln::memory_pool{}.trim(), kiln::argument_error, "trimming", "capture");
+    });
+    buffer.grow(1 << 22);
+    step.launch();
+    CHECK(listed(span_of(kept)) == ints{10, 2, 10, 2});
+    CHECK(listed(seen.span<int>()) == ints{11, 3, 11, 3});
 }
 
 TEST_CASE("child: run out of memory of every kind", "[.child]") {

@@ -1,5 +1,6 @@
 #include "support/support.hpp"
 
+#include <kiln/driver/graph.hpp>
 #include <kiln/driver/memory_pool.hpp>
 #include <kiln/driver/memory_resource.hpp>
 
@@ -169,6 +170,21 @@ TEST_CASE("a block that work still reads is not reused through a user's resource
         seen.copy_to(host);
         CHECK(host == ints{1});
     }
+}
+
+TEST_CASE("a graph holds the temporaries that a user's resource gave it", "[driver][memory]") {
+    auto x = kiln::ones<int>(4);
+    const auto resource = std::make_shared<ordered_resource>();
+    {
+        const kiln::memory_scope from{resource};
+        const kiln::graph step = kiln::capture([&] { x += eval(x * 2); });
+        step.launch();
+        step.launch();
+        CHECK(resource->lent == 16);
+    }
+    CHECK(x.to_host() == ints{9, 9, 9, 9});
+    x.context().synchronize();
+    CHECK(resource->lent == 0);
 }
 
 TEST_CASE("a context's resource serves every thread, and may draw on the pool", "[driver][memory]") {

@@ -159,8 +159,8 @@ private:
         const CUresult code = function.attempt(id_, &arguments);
         if (code == CUDA_ERROR_NOT_SUPPORTED) {
             detail::fail<unavailable_error>(
-                "process {} cannot be checkpointed here: that needs Linux, CUDA 12.8, and no "
-                "managed or shared memory in the process",
+                "the driver cannot checkpoint process {}. That needs Linux and CUDA 12.8, and "
+                "managed or shared memory may prevent it",
                 id_);
         }
         function.check(code);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/driver/context.hpp>
+#include <kiln/driver/make_stream.hpp>
 #include <kiln/driver/stream.hpp>
 
 #include <cstddef>
@@ -97,7 +98,12 @@ struct green_state : immovable {
     void synchronize() const {
         refuse_in_capture("waiting for a green context");
         const event done{context{primary}, {.timing = false}};
-        api::cuGreenCtxRecordEvent(handle, done.native_handle());
+        {
+            const context_guard guard{primary->handle};
+            const std::lock_guard lock{primary->capture.mutex};
+            primary->capture.close();  // or this would break another thread's capture
+            api::cuGreenCtxRecordEvent(handle, done.native_handle());
+        }
         done.synchronize();
     }
 
@@ -108,14 +114,8 @@ struct green_state : immovable {
 
 /// The driver wants a stream destroyed before its green context.
 struct green_stream {
-    explicit green_stream(const std::shared_ptr<green_state>& in) noexcept
-        : green{in}, resource{in->primary, &api::cuStreamDestroy}, state{in->primary.get(), nullptr} {
-        state.part = &in->part;
-    }
-
     std::shared_ptr<green_state> green;
-    context_resource<CUstream> resource;
-    stream_state state;
+    stream_ptr stream;
 };
 
 }  // namespace detail
@@ -141,13 +141,10 @@ public:
     [[nodiscard]] int multiprocessors() const noexcept { return state().part.multiprocessors; }
 
     /// A new stream on this part, for a `stream_scope`. Its `context()` is the primary one.
-    [[nodiscard]] stream create_stream() const {
-        const auto held = std::make_shared<detail::green_stream>(state_of(*this));
-        const std::lock_guard lock{state().part.mutex};
-        const detail::context_guard guard{state().part.handle};
-        detail::api::cuStreamCreate(&held->resource.handle, CU_STREAM_NON_BLOCKING);
-        held->state.handle = held->resource.handle;
-        return stream{detail::stream_ptr{held, &held->state}};
+    [[nodiscard]] stream create_stream(const stream_options& options = {}) const {
+        const auto held = std::make_shared<detail::green_stream>(detail::green_stream{
+            state_of(*this), detail::make_stream(state().primary, options.priority, &state().part)});
+        return stream{detail::stream_ptr{held, held->stream.get()}};
     }
 
     /// Waits for the work of all its streams.

@@ -30,59 +30,64 @@ KILN_ENTRY_POINT(cuMemGetAddressRange, 3020);
 
 /// The objects that this process has shared or opened. Opening one again gives the same object, so kiln orders all of
 /// its uses. That also serves the process that made it, which the driver would refuse.
-template <class State>
 class ipc_registry {
 public:
-    using pointer = std::shared_ptr<State>;
-
     /// `make()` gives the handle of an object that has none yet, in its context.
-    template <class Make>
-    [[nodiscard]] ipc_key key_of(const pointer& object, const Make& make) {
+    template <class State, class Make>
+    [[nodiscard]] ipc_key key_of(const std::shared_ptr<State>& object, const Make& make) {
         const context_guard guard{object->context->handle};
-        return find_or_add([&](const ipc_key&, const pointer& known) { return known == object; },
-                           [&] { return entry{std::bit_cast<ipc_key>(make()), object}; })
-            .key;
+        const std::lock_guard lock{mutex_};
+        for (const entry& each : entries_) {
+            if (each.object.lock() == object) return each.key;
+        }
+        const auto key = std::bit_cast<ipc_key>(make());
+        add({key, object, object->context->device});
+        return key;
     }
 
     /// `open()` gives the object if this process does not have it on the device of `in`.
     template <class Open>
-    [[nodiscard]] pointer object_of(const ipc_key& key, const context_state& in, const Open& open) {
+    [[nodiscard]] auto object_of(const ipc_key& key, const context_state& in, const Open& open) {
+        using state = typename decltype(open())::element_type;
         const context_guard guard{in.handle};
-        const auto matches = [&](const ipc_key& known_key, const pointer& known) {
-            return known_key == key && known->context->device == in.device;
-        };
-        pointer object = find_or_add(matches, [&] { return entry{key, open()}; }).object;
-        if (same_context(*object->context, in)) return object;
-        fail<argument_error>("this process has these shared bytes in another context of device {}: open them there",
-                             in.device.ordinal());
+        const std::lock_guard lock{mutex_};
+        for (const entry& each : entries_) {
+            if (each.key != key || each.on != in.device) continue;
+            auto known = std::static_pointer_cast<state>(each.object.lock());
+            if (known == nullptr) continue;
+            if (same_context(*known->context, in)) return known;
+            fail<argument_error>("this process has these shared bytes in another context of device {}: open them there",
+                                 in.device.ordinal());
+        }
+        auto opened = open();
+        add({key, opened, in.device});
+        return opened;
     }
 
 private:
     struct entry {
         ipc_key key;
-        pointer object;
+        std::weak_ptr<void> object;
+        device on;
     };
 
-    struct weak_entry {
-        ipc_key key;
-        std::weak_ptr<State> object;
-    };
-
-    template <class Matches, class Add>
-    [[gnu::cold]] entry find_or_add(const Matches& matches, const Add& add) {
-        const std::lock_guard lock{mutex_};
-        std::erase_if(entries_, [](const weak_entry& each) { return each.object.expired(); });
-        for (const weak_entry& each : entries_) {
-            const pointer object = each.object.lock();
-            if (object != nullptr && matches(each.key, object)) return {each.key, object};
+    void add(const entry& added) {
+        for (entry& each : entries_) {
+            if (!each.object.expired()) continue;
+            each = added;
+            return;
         }
-        entry added = add();
-        entries_.push_back({added.key, added.object});
-        return added;
+        entries_.push_back(added);
     }
 
     std::mutex mutex_;
-    std::vector<weak_entry> entries_;
+    std::vector<entry> entries_;
+};
+
+/// One of each, so that a key of one kind never finds an object of the other.
+struct ipc_registries {
+    ipc_registry memory;
+    ipc_registry events;
 };
 
 inline void check_opened(CUresult code, const char* call) {
@@ -109,7 +114,7 @@ inline void close_shared(allocation& block) noexcept {
                              name_of(block->kind));
     }
     settle(*block, 0);
-    record.key = immortal<ipc_registry<allocation>>().key_of(block, [&] {
+    record.key = immortal<ipc_registries>().memory.key_of(block, [&] {
         CUipcMemHandle handle{};
         api::cuIpcGetMemHandle(&handle, block->address);
         return handle;
@@ -121,7 +126,7 @@ inline void close_shared(allocation& block) noexcept {
 [[nodiscard, gnu::cold]] inline allocation_ptr open_block(const ipc_record& record, const context_ptr& in) {
     if (record.layout().size() == 0) return allocate_kind(in, 0, memory_kind::shareable);
     require_sharing(in->device);
-    allocation_ptr block = immortal<ipc_registry<allocation>>().object_of(record.key, *in, [&] {
+    allocation_ptr block = immortal<ipc_registries>().memory.object_of(record.key, *in, [&] {
         auto opened = std::make_shared<allocation>(in);
         check_opened(api::cuIpcOpenMemHandle.attempt(&opened->address, std::bit_cast<CUipcMemHandle>(record.key),
                                                      CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS),
@@ -129,8 +134,9 @@ inline void close_shared(allocation& block) noexcept {
         opened->release = close_shared;
         opened->kind = memory_kind::shareable;
         opened->reach = memory_reach::own_context;
-        api::cuMemGetAddressRange(nullptr, &opened->bytes, opened->address);
-        if (record.block_bytes < opened->bytes) opened->bytes = record.block_bytes;
+        std::size_t mapped = 0;
+        api::cuMemGetAddressRange(nullptr, &mapped, opened->address);
+        opened->bytes = record.block_bytes < mapped ? record.block_bytes : mapped;
         return opened;
     });
     record.require_inside(block->bytes);
@@ -162,7 +168,7 @@ inline void close_shared(allocation& block) noexcept {
 [[nodiscard, gnu::cold]] inline ipc_bytes share(const event& point) {
     detail::require_sharing(point.context().device());
     detail::ipc_record record{.subject = detail::ipc_subject::event};
-    record.key = detail::immortal<detail::ipc_registry<detail::event_state>>().key_of(state_of(point), [&] {
+    record.key = detail::immortal<detail::ipc_registries>().events.key_of(state_of(point), [&] {
         CUipcEventHandle handle{};
         const CUresult code = detail::api::cuIpcGetEventHandle.attempt(&handle, point.native_handle());
         if (code == CUDA_ERROR_INVALID_HANDLE || code == CUDA_ERROR_INVALID_VALUE)
@@ -180,7 +186,7 @@ inline void close_shared(allocation& block) noexcept {
     using namespace detail;
     const ipc_record record = unsealed(bytes, ipc_subject::event);
     require_sharing(in.device());
-    return event{immortal<ipc_registry<event_state>>().object_of(record.key, *state_of(in), [&] {
+    return event{immortal<ipc_registries>().events.object_of(record.key, *state_of(in), [&] {
         auto opened = std::make_shared<event_state>(state_of(in), &api::cuEventDestroy);
         check_opened(api::cuIpcOpenEventHandle.attempt(&opened->handle, std::bit_cast<CUipcEventHandle>(record.key)),
                      "cuIpcOpenEventHandle");

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <type_traits>
 #include <vector>
 
 // Telling the driver where the pages of managed memory should be. It works on whole pages.
@@ -65,8 +66,8 @@ public:
 
     template <class Array>
         requires requires(const Array& array) { memory_of(array); }
-    managed_range(const Array& array) : managed_range{memory_of(array)} {
-        is_dense = array.is_contiguous();
+    managed_range(Array&& array) : managed_range{memory_of(array)} {
+        is_discardable = array.is_contiguous() && !std::is_const_v<std::remove_pointer_t<decltype(array.data())>>;
     }
 
     void advise(CUmem_advise advice, memory_location where) const {
@@ -85,7 +86,7 @@ public:
         return memory_location{{kind, ask(id)}};
     }
 
-    bool is_dense = true;  ///< all of its bytes are what the user named
+    bool is_discardable = true;  ///< the user named all of its bytes, and may write them
 };
 
 }  // namespace detail
@@ -103,10 +104,11 @@ inline void prefetch(const detail::managed_range& memory, memory_location where)
 }
 
 /// Queues word that the contents will not be read before they are written again, so they need never be moved. Throws
-/// `unavailable_error` before CUDA 13.0, and `argument_error` for a view with gaps, whose contents would be lost too.
+/// `unavailable_error` before CUDA 13.0, and `argument_error` for elements that are const or not contiguous.
 inline void discard(const detail::managed_range& memory) {
     detail::refuse_in_capture("discarding managed memory");
-    if (!memory.is_dense) detail::fail<argument_error>("only contiguous elements can be discarded");
+    if (!memory.is_discardable)
+        detail::fail<argument_error>("only contiguous elements that are not const can be discarded");
     if (memory.size() == 0) return;
     detail::allocation& block = *state_of(memory);
     detail::stream_ptr stream = detail::stream_for(block.context);

@@ -45,14 +45,6 @@ inline void map_host(allocation& block, void* host, std::size_t bytes, bool is_p
     block.reach = is_portable && has_one_address ? memory_reach::every_context : memory_reach::own_context;
 }
 
-/// Page-locked memory that can be mapped. A context must be current.
-[[nodiscard]] inline void* new_host_pages(std::size_t bytes, unsigned flags) {
-    void* host = nullptr;
-    const CUresult code = api::cuMemHostAlloc.attempt(&host, bytes, flags | CU_MEMHOSTALLOC_DEVICEMAP);
-    if (code != CUDA_SUCCESS) fail_call(code, "cuMemHostAlloc", text(". {} bytes were requested", bytes));
-    return host;
-}
-
 inline void free_mapped(allocation& block) noexcept {
     release_when_idle(block, [](void* host) { api::cuMemFreeHost.attempt(host); }, block.host);
 }
@@ -60,7 +52,10 @@ inline void free_mapped(allocation& block) noexcept {
 /// The block's context is current.
 inline void allocate_mapped(allocation& block, std::size_t bytes, unsigned flags) {
     block.context->retired.collect();
-    map_host(block, new_host_pages(bytes, flags), bytes, (flags & CU_MEMHOSTALLOC_PORTABLE) != 0, free_mapped);
+    void* host = nullptr;
+    const CUresult code = api::cuMemHostAlloc.attempt(&host, bytes, flags | CU_MEMHOSTALLOC_DEVICEMAP);
+    if (code != CUDA_SUCCESS) fail_call(code, "cuMemHostAlloc", text(". {} bytes were requested", bytes));
+    map_host(block, host, bytes, (flags & CU_MEMHOSTALLOC_PORTABLE) != 0, free_mapped);
 }
 
 class kind_source final : public memory_source {
@@ -144,8 +139,7 @@ inline void finish_uses(allocation& block) noexcept {
     // On such a device, the host faults if it touches managed memory while any kernel runs.
     if (block.kind == memory_kind::managed &&
         block.context->device.attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) == 0) {
-        const context_guard guard{block.context->handle};
-        api::cuCtxSynchronize();
+        block.context->synchronize();
     }
     return first;
 }

@@ -73,14 +73,16 @@ private:
         const loan lent{std::static_pointer_cast<memory_resource>(block.owner), reinterpret_cast<void*>(block.address),
                         block.bytes};
         clean_up([&] {
-            if (!lent.resource->is_stream_ordered()) return release_when_idle(block, repay, new loan{lent});
+            if (!lent.resource->is_stream_ordered())
+                return release_when_idle(block, repay, new loan{lent});  // NOLINT(bugprone-unhandled-*)
             enqueue_last(block, [&](CUstream stream) { lent.resource->deallocate(lent.address, lent.bytes, stream); });
         });
     }
 
     static void repay(void* idle) {
-        const std::unique_ptr<loan> lent{static_cast<loan*>(idle)};
+        const auto* const lent = static_cast<loan*>(idle);
         lent->resource->deallocate(lent->address, lent->bytes, CU_STREAM_LEGACY);
+        delete lent;
     }
 
     std::shared_ptr<memory_resource> resource_;

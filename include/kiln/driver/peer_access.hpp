@@ -61,11 +61,11 @@ inline void set_pool_access(const context_state& owner, device from, CUmemAccess
     owner.memory.peers.emplace_back(visitor);
 }
 
-[[gnu::cold]] inline void disable_peer_access(const context_state& visitor, context_state& owner) {
+[[gnu::cold]] inline void disable_peer_access(context_state& visitor, context_state& owner) {
     refuse_in_capture("disabling peer access");
     if (visitor.device == owner.device) return;
     const context_guard guard{visitor.handle};
-    api::cuCtxSynchronize();
+    visitor.synchronize();
     const std::lock_guard lock{owner.memory.mutex};
     const bool device_remains = forget_peer(owner.memory, visitor);
     const CUresult code = api::cuCtxDisablePeerAccess.attempt(owner.handle);
