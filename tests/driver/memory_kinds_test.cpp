@@ -112,7 +112,7 @@ TEST_CASE("kernels use pinned memory across the bus", "[driver][memory]") {
         GENERATE(kiln::pinned_options{}, kiln::pinned_options{.portable = false, .write_combined = true});
     const kiln::pinned_memory host{8, options};
     std::ranges::copy(ints{3, 4}, host.span<int>().begin());
-    doubler()({.block = 2}, kiln::device_memory{host});
+    doubler()({.block = 2}, host);
     kiln::view_as<int>(host) += 1;
     CHECK(listed(host.span<int>()) == ints{7, 9});
     unsigned flags = 0;
