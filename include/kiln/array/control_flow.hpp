@@ -22,7 +22,7 @@ inline constexpr operation set_condition_operation{.name = "set_condition",
                                                    .code = "set_condition($0, $1, c.has(k))",
                                                    .helpers = {device_source::set_condition}};
 
-[[nodiscard]] inline const node_ptr& single(const node_ptr& condition) {
+[[nodiscard]] inline node_ptr single(node_ptr condition) {
     if (size_of(condition->shape()) == 1) return condition;
     fail<shape_error>("a condition has one element, and this one has shape {}: reduce it with any or all",
                       to_string(condition->shape()));

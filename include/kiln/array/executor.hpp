@@ -99,7 +99,6 @@ public:
         void* parameters[] = {block.data()};
 
         bounded_vector<access, max_results + max_sources + max_extras + 2> accesses;
-        if (plan.scratch != nullptr) accesses.push_back({plan.scratch, true});
         for (const extra_parameter& each : plan.extras) {
             if (each.memory != nullptr) accesses.push_back({each.memory, each.is == extra_parameter::use::writes});
         }

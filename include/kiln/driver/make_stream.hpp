@@ -5,6 +5,16 @@
 #include <memory>
 #include <mutex>
 
+namespace kiln {
+
+/// The priorities that a context's streams can have. `highest` is the lower number.
+struct priority_range {
+    int lowest = 0;
+    int highest = 0;
+};
+
+}  // namespace kiln
+
 namespace kiln::detail {
 namespace api {
 // NOLINTBEGIN(readability-identifier-naming): the names are the driver's
@@ -27,8 +37,20 @@ KILN_ENTRY_POINT(cuStreamGetPriority, 5050);
     return {held, &held->state};
 }
 
-/// A new non-blocking stream. `part`, if there is one, must outlive it.
+[[nodiscard]] inline priority_range priorities_in(const context_state& context) {
+    const context_guard guard{context.handle};
+    priority_range range;
+    api::cuCtxGetStreamPriorityRange(&range.lowest, &range.highest);
+    return range;
+}
+
+/// A new non-blocking stream. `part`, if there is one, must outlive it. Throws `argument_error` for a priority that the
+/// driver would silently change.
 [[nodiscard]] inline stream_ptr make_stream(const context_ptr& context, int priority, const partition* part = nullptr) {
+    if (const auto [lowest, highest] = priorities_in(*context); priority > lowest || priority < highest) {
+        fail<argument_error>("a stream's priority is from {} (the lowest) to {} (the highest), not {}", lowest, highest,
+                             priority);
+    }
     const auto lock = part != nullptr ? std::unique_lock{part->mutex} : std::unique_lock<std::mutex>{};
     const context_guard guard{part != nullptr ? part->handle : context->handle};
     stream_state state{.context = context.get(), .handle = nullptr, .part = part};

@@ -17,12 +17,6 @@ struct stream_options {
     int priority = 0;  ///< as in CUDA, a lower number is more urgent: see `stream::priorities`
 };
 
-/// The priorities that a context's streams can have. `highest` is the lower number.
-struct priority_range {
-    int lowest = 0;
-    int highest = 0;
-};
-
 /// A queue of device work that runs in order. Work is sent to one with a `stream_scope`.
 class stream : public detail::shared_handle<const detail::stream_state> {
 public:
@@ -31,13 +25,10 @@ public:
     /// A new stream, which does not wait for the legacy default stream. Throws `argument_error` for a priority that
     /// the device lacks.
     explicit stream(const kiln::context& in = kiln::context::current(), const stream_options& options = {})
-        : stream{detail::make_stream(state_of(in), checked_priority(in, options.priority))} {}
+        : stream{detail::make_stream(state_of(in), options.priority)} {}
 
     [[nodiscard]] static priority_range priorities(const kiln::context& in = kiln::context::current()) {
-        const detail::context_guard guard{in.native_handle()};
-        priority_range range;
-        detail::api::cuCtxGetStreamPriorityRange(&range.lowest, &range.highest);
-        return range;
+        return detail::priorities_in(*state_of(in));
     }
 
     /// The stream that this thread's work in `in` goes to: the scope's, or else the legacy default stream.
@@ -138,14 +129,6 @@ public:
     }
 
 private:
-    [[nodiscard]] static int checked_priority(const kiln::context& in, int priority) {
-        if (priority == 0) return priority;
-        const auto [lowest, highest] = priorities(in);
-        if (priority >= highest && priority <= lowest) return priority;
-        detail::fail<argument_error>("a stream's priority is from {} (the lowest) to {} (the highest), not {}", lowest,
-                                     highest, priority);
-    }
-
     [[nodiscard]] static stream wrap(const kiln::context& in, CUstream handle, detail::releaser<CUstream> release,
                                      detail::stream_lifetime lifetime) {
         if (handle == nullptr || handle == CU_STREAM_LEGACY) return legacy(in);
