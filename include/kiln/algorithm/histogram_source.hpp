@@ -68,20 +68,12 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_tally(const parameter
     wait_for_earlier_kernels();
     __syncthreads();
     const binning bin_of(given);
-    for (index tile = blockIdx.x; tile <= (given.extent - 1) / tile_items; tile += gridDim.x) {
-        const tile_share share(given, 0, tile);
-        lanes<item> items[turns];
-        share.read_all(given, items);
-#pragma unroll
-        for (int i = 0; i < turns * width; ++i) {
-            if (!share.is_whole && share.position(i / width, i % width) >= given.extent) continue;
-            const item each = items[i / width].lane[i % width];
-            const auto bin = bin_of(given, each.first);
-            const tally_type amount = is_weighted ? tally_type(each.second) : 1;
-            if (bin < 0) continue;
-            if (shared_bins > 0) atomicAdd(&tallies[bin], amount); else atomicAdd(&given.totals[bin], total_type(amount));
-        }
-    }
+    for_each_item(given, [&](item each) {
+        const auto bin = bin_of(given, each.first);
+        const tally_type amount = is_weighted ? tally_type(each.second) : 1;
+        if (bin < 0) return;
+        if (shared_bins > 0) atomicAdd(&tallies[bin], amount); else atomicAdd(&given.totals[bin], total_type(amount));
+    });
     __syncthreads();
     for (int i = threadIdx.x; shared_bins > 0 && i < given.bins; i += threads) {
         if (tallies[i] != 0) atomicAdd(&given.totals[i], total_type(tallies[i]));

@@ -21,18 +21,11 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_radix_census(const pa
     for (int i = threadIdx.x; i < key_bytes * digits; i += threads) counts[i] = 0;
     wait_for_earlier_kernels();
     __syncthreads();
-    for (index tile = blockIdx.x; tile <= (given.extent - 1) / tile_items; tile += gridDim.x) {
-        const tile_share share(given, 0, tile);
-        lanes<item> items[turns];
-        share.read_all(given, items);
+    for_each_item(given, [&](item each) {
+        const first_type key = sort_key(given, each.first);
 #pragma unroll
-        for (int i = 0; i < turns * width; ++i) {
-            if (!share.is_whole && share.position(i / width, i % width) >= given.extent) continue;
-            const first_type key = sort_key(given, items[i / width].lane[i % width].first);
-#pragma unroll
-            for (int byte = 0; byte < key_bytes; ++byte) atomicAdd(&counts[byte * digits + uint8(key >> 8 * byte)], 1);
-        }
-    }
+        for (int byte = 0; byte < key_bytes; ++byte) atomicAdd(&counts[byte * digits + uint8(key >> 8 * byte)], 1);
+    });
     __syncthreads();
     const first_type sample = sort_key(given, read(given, 0, 0).lane[0].first);
     uint32 varying = 0;

@@ -73,6 +73,19 @@ struct tile_share {
         }
     }
 };
+
+// Visits each item of the one line, in no order. The blocks take tiles in turn.
+template <class Visit> __device__ inline void for_each_item(const parameters& given, Visit visit) {
+    for (index tile = blockIdx.x; tile <= (given.extent - 1) / tile_items; tile += gridDim.x) {
+        const tile_share share(given, 0, tile);
+        lanes<item> items[turns];
+        share.read_all(given, items);
+#pragma unroll
+        for (int i = 0; i < turns * width; ++i) {
+            if (share.is_whole || share.position(i / width, i % width) < given.extent) visit(items[i / width].lane[i % width]);
+        }
+    }
+}
 )";
 
 inline constexpr const char* line_writing = R"(    auto [$names] = given;
