@@ -1,17 +1,34 @@
 include(CheckCXXSourceRuns)
 
+set(KILN_TEST_BATCH 8 CACHE STRING "How many test files to compile as one unit")
+
+add_library(kiln_test_support STATIC support/support.cpp)
+target_link_libraries(kiln_test_support PUBLIC kiln::kiln Catch2::Catch2WithMain)
+target_include_directories(kiln_test_support PUBLIC .)
+target_compile_options(kiln_test_support PUBLIC ${KILN_WARNINGS})
+
+# A program of these test files, which are compiled a few at a time.
 function(kiln_add_tests target)
-    add_executable(${target} support/support.cpp ${ARGN})
-    target_link_libraries(${target} PRIVATE kiln::kiln Catch2::Catch2WithMain)
-    target_include_directories(${target} PRIVATE .)
-    target_compile_options(${target} PRIVATE ${KILN_WARNINGS})
+    add_executable(${target})
+    target_link_libraries(${target} PRIVATE kiln_test_support)
     add_dependencies(${target} kiln_test_plugin kiln_simulator)
+    set(script ${PROJECT_SOURCE_DIR}/tests/support/batch.cmake)
+    list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ REGEX "^[^/]")
+    list(LENGTH ARGN count)
+    math(EXPR last "${count} - 1")
+    foreach(first RANGE 0 ${last} ${KILN_TEST_BATCH})
+        list(SUBLIST ARGN ${first} ${KILN_TEST_BATCH} sources)
+        set(batch ${CMAKE_CURRENT_BINARY_DIR}/${target}_${first}.cpp)
+        add_custom_command(OUTPUT ${batch} VERBATIM COMMENT ""
+            COMMAND ${CMAKE_COMMAND} -DOUTPUT=${batch} "-DSOURCES=${sources}" -P ${script}
+            DEPENDS ${sources} ${script})
+        target_sources(${target} PRIVATE ${batch})
+    endforeach()
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp platform/*.cpp driver/*.cpp jit/*.cpp codegen/*.cpp array/*.cpp algorithm/*.cpp
     interop/*.cpp)
 kiln_add_tests(kiln_tests ${sources})
-target_precompile_headers(kiln_tests PRIVATE support/support.hpp)
 catch_discover_tests(kiln_tests PROPERTIES SKIP_RETURN_CODE 4 TIMEOUT 300)
 
 # NumPy's own answers, for array/conformance_test.cpp, array/whole_array_test.cpp and algorithm/statistics_test.cpp.
@@ -32,7 +49,7 @@ set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 set(CMAKE_REQUIRED_LINK_OPTIONS ${sanitizers})
 check_cxx_source_runs("int main() {}" KILN_HAS_SANITIZERS)
 if(KILN_HAS_SANITIZERS)
-    kiln_add_tests(kiln_sanitized_tests array/expression_test.cpp driver/ordering_test.cpp)
+    kiln_add_tests(kiln_sanitized_tests array/expression_test.cpp driver/capture_test.cpp driver/ordering_test.cpp)
     target_compile_options(kiln_sanitized_tests PRIVATE -O0 ${sanitizers})
     target_link_options(kiln_sanitized_tests PRIVATE ${sanitizers})
     # The real driver maps memory where AddressSanitizer would forbid it, and both it and NVRTC keep what they allocate.

@@ -14,6 +14,7 @@
 #include <kiln/algorithm/select.hpp>
 #include <kiln/algorithm/sort.hpp>
 #include <kiln/algorithm/top_k.hpp>
+#include <kiln/array/control_flow.hpp>
 #include <kiln/array/eval.hpp>
 #include <kiln/array/explain.hpp>
 #include <kiln/array/expression.hpp>
@@ -44,7 +45,10 @@
 #include <kiln/driver/device.hpp>
 #include <kiln/driver/device_memory.hpp>
 #include <kiln/driver/driver_function.hpp>
+#include <kiln/driver/enqueue_native.hpp>
 #include <kiln/driver/event.hpp>
+#include <kiln/driver/graph.hpp>
+#include <kiln/driver/graph_builder.hpp>
 #include <kiln/driver/green_context.hpp>
 #include <kiln/driver/growable_memory.hpp>
 #include <kiln/driver/ipc.hpp>

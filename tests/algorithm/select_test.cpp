@@ -13,8 +13,10 @@ TEST_CASE("extract, flatnonzero and stable_partition agree with the standard lib
     test::for_samples<int>(lengths, [](const ints& values) {
         const int limit = values.size() % 3 == 0 ? 1 : 0;
         const auto is_chosen = [&](int value) { return value >= limit; };
-        ints parted = values;
-        const ints chosen(parted.begin(), std::stable_partition(parted.begin(), parted.end(), is_chosen));
+        ints chosen;
+        std::ranges::copy_if(values, std::back_inserter(chosen), is_chosen);
+        ints parted = chosen;
+        std::ranges::remove_copy_if(values, std::back_inserter(parted), is_chosen);
         longs places;
         for (std::size_t i = 0; i < values.size(); ++i) {
             if (is_chosen(values[i])) places.push_back(static_cast<std::int64_t>(i));
