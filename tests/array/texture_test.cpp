@@ -132,7 +132,7 @@ std::vector<T> sampled(const kiln::module& module, const char* name, const textu
 struct samplers {
     samplers() { test::require_hardware(); }
 
-    [[nodiscard]] floats at(const texture& from, const floats& where) const {
+    [[nodiscard]] static floats at(const texture& from, const floats& where) {
         return sampled<float>(module(), "at<float>", from, where);
     }
     [[nodiscard]] static kiln::source_module module() { return kiln::source_module{sampling, sampling_options}; }

@@ -272,6 +272,14 @@ TEST_CASE_METHOD(shaped, "a prepared kernel's signature is checked once, and its
     step({}, kiln::out(host), kiln::in(floats{3}), triple{2, 0, 0}, 1);
     CHECK(host[0] == 6);
 
+    // The signature tells what the symbol of a precompiled kernel does not.
+    const kiln::prepared_kernel<void(float*, float)> put =
+        kiln::module::from_image(
+            kiln::compile(R"(extern "C" __global__ void put(float* to, float x) { *to = x; })").image())
+            .get_kernel("put");
+    put({}, kiln::out(host), 7);
+    CHECK(host[0] == 7);
+
     using config = kiln::launch_config;
     using array = kiln::gpu_array<float>;
     STATIC_CHECK(std::invocable<step_kernel, config, array&, const array&, triple, long>);

@@ -167,7 +167,12 @@ TEST_CASE("OpenGL reads what was written to its image, and a texture what OpenGL
     CHECK_FALSE(stack.is_mapped());
     gl.call("glGetTexImage", texture_2d_array, 0, red, single_float, values.data());
     CHECK(values == floats{1, 2, 31, 42});
-    CHECK((kiln::gl_image{layers, texture_2d_array, gl_access::read_only}.map<float>().to_host()) == floats{1, 2});
+    {
+        const auto seen_only = kiln::gl_image{layers, texture_2d_array, gl_access::read_only}.map<float>();
+        CHECK(seen_only.to_host() == floats{1, 2});
+        CHECK_ERROR(seen_only.copy_from(floats(2)), argument_error, "read-only");
+        CHECK_ERROR(kiln::surface{seen_only}, argument_error, "read-only");
+    }
 
     const unsigned volume = gl.new_texture(texture_3d);
     gl.call("glTexStorage3D", texture_3d, 1, r32f, 1, 2, 2);
@@ -191,10 +196,13 @@ TEST_CASE("without a current OpenGL context the error says so, and nothing is lo
     const unsigned name = gl.buffer_of({1, 2});
     const kiln::gl_buffer buffer{name};
     {
+        const kiln::gl_buffer dropped{gl.buffer_of({0})};
+        gl.call("glBindBuffer", array_buffer, name);
         const kiln::gpu_view<float> view = buffer.map<float>();
         view += 10;
         gl.make_current(false);
     }
+    CHECK(buffer.is_mapped());
     CHECK_ERROR(kiln::gl_buffer{name}, kiln::error, "OpenGL context", "current on this thread");
     CHECK_ERROR(buffer.map<float>(), kiln::error, "OpenGL context", "current on this thread");
     gl.make_current(true);

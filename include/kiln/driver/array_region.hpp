@@ -79,7 +79,8 @@ private:
         return copy;
     }
 
-    [[nodiscard]] CUDA_MEMCPY3D as_destination() const noexcept {
+    [[nodiscard]] CUDA_MEMCPY3D as_destination() const {
+        check_writable(array_);
         CUDA_MEMCPY3D copy = sized();
         copy.dstMemoryType = CU_MEMORYTYPE_ARRAY;
         copy.dstArray = array_.handle;

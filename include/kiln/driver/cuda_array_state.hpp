@@ -48,7 +48,12 @@ struct cuda_array_state {
     CUarray handle = nullptr;
     CUmipmappedArray mipmap = nullptr;
     std::int64_t levels = 1;
+    bool is_read_only = false;
 };
+
+inline void check_writable(const cuda_array_state& array) {
+    if (array.is_read_only) fail<argument_error>("this CUDA array is the mapping of a read-only image");
+}
 
 using cuda_array_ptr = std::shared_ptr<const cuda_array_state>;
 
@@ -115,12 +120,13 @@ make_cuda_array(const context_ptr& context, dtype type, const shape& extents, co
 
 /// An array that another made, in `storage`. Throws `argument_error` unless its texels are of `type`.
 [[nodiscard, gnu::cold]] inline cuda_array_ptr describe_cuda_array(const allocation_ptr& storage, CUarray handle,
-                                                                   dtype type) {
+                                                                   dtype type, bool is_read_only = false) {
     if (handle == nullptr) fail<argument_error>("a null CUarray cannot be adopted or borrowed");
     const context_guard guard{storage->context->handle};
     CUDA_ARRAY3D_DESCRIPTOR native{};
     api::cuArray3DGetDescriptor(&native, handle);
-    return std::make_shared<cuda_array_state>(cuda_array_state{storage, grid_of(native, type), handle});
+    return std::make_shared<cuda_array_state>(cuda_array_state{
+        .storage = storage, .grid = grid_of(native, type), .handle = handle, .is_read_only = is_read_only});
 }
 
 /// `destroy` is null for an array that is borrowed.

@@ -54,14 +54,27 @@ consteval bool may_be_passed_as() {
     }
 }
 
+/// Converts by the signature, since a precompiled kernel may not tell its parameter's type.
+inline void convert_number(argument& given, dtype wanted, const kernel_state& kernel, std::size_t position) {
+    if (!given.value.fits(wanted)) {
+        fail<argument_error>("kernel {}: argument {} is {}, which does not fit the signature's {}",
+                             kernel.declared.name, position + 1, to_string(given), name_of(wanted));
+    }
+    given.value = given.value.converted(wanted);
+    given.type = wanted;
+    given.is_checked = true;
+}
+
 /// `given` as data, marked if its type is the one that was checked against the kernel.
 template <class Wanted, class Lowered>
-[[nodiscard]] argument described_as(Lowered& given) noexcept {
+[[nodiscard]] argument described_as(Lowered& given, const kernel_state& kernel, std::size_t position) {
     if constexpr (std::same_as<Lowered, Wanted> && !std::is_pointer_v<Wanted>) {
         return {.is = argument::form::record, .type = dtype_of<Wanted>, .is_checked = true, .bytes = &given};
     } else {
         argument result = described(given);
-        if constexpr (std::is_pointer_v<Wanted> && arithmetic<std::remove_cv_t<std::remove_pointer_t<Wanted>>>) {
+        if constexpr (real_number<Wanted> && real_number<Lowered>) {
+            convert_number(result, dtype_of<Wanted>, kernel, position);
+        } else if constexpr (std::is_pointer_v<Wanted> && arithmetic<std::remove_cv_t<std::remove_pointer_t<Wanted>>>) {
             using pointee = std::remove_pointer_t<Wanted>;
             result.is_checked = result.is == argument::form::memory && result.type == dtype_of<pointee> &&
                                 (std::is_const_v<pointee> || !result.is_const);
@@ -125,16 +138,19 @@ public:
         requires(sizeof...(Arguments) == sizeof...(Parameters)) &&
                 (detail::may_be_passed_as<Arguments, Parameters>() && ...)
     void operator()(const launch_config& config, Arguments&&... arguments) const {
-        launch_lowered(config, detail::lowered(std::forward<Arguments>(arguments))...);
+        launch_lowered(std::index_sequence_for<Parameters...>{}, config,
+                       detail::lowered(std::forward<Arguments>(arguments))...);
     }
 
     /// For its attributes and occupancy.
     [[nodiscard]] const kiln::kernel& kernel() const noexcept { return kernel_; }
 
 private:
-    template <class... Lowered>
-    void launch_lowered(const launch_config& config, Lowered... lowered) const {
-        detail::launch_with(*state_of(kernel_), config, detail::described_as<Parameters>(lowered)...);
+    template <std::size_t... Positions, class... Lowered>
+    void launch_lowered(std::index_sequence<Positions...> /*positions*/, const launch_config& config,
+                        Lowered... lowered) const {
+        const detail::kernel_state& state = *state_of(kernel_);
+        detail::launch_with(state, config, detail::described_as<Parameters>(lowered, state, Positions)...);
     }
 
     kiln::kernel kernel_;

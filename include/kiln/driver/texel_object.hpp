@@ -172,6 +172,7 @@ using texel_object_ptr = std::shared_ptr<texel_object>;
 }
 
 [[nodiscard, gnu::cold]] inline texel_object_ptr make_surface(const cuda_array_state& array) {
+    check_writable(array);
     const texel_grid& grid = array.grid;
     auto made =
         std::make_shared<texel_object>(array.storage, grid.format, grid.space, real_type(grid.format.type), true);

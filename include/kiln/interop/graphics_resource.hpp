@@ -3,6 +3,7 @@
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/diversion.hpp>
 #include <kiln/driver/enqueue.hpp>
+#include <kiln/platform/opengl_context.hpp>
 
 #include <memory>
 
@@ -32,10 +33,11 @@ class graphics_resource : public std::enable_shared_from_this<graphics_resource>
 public:
     explicit graphics_resource(const context_ptr& in) : context{in}, given_back_{make_event(*in)} {}
     ~graphics_resource() {
-        if (handle == nullptr) return;
+        if (handle == nullptr || !has_gl_context()) return;
         clean_up([&] {
             const context_guard guard{context->handle};
             api::cuEventSynchronize.attempt(given_back_->handle);
+            if (driver_has_it_) unmap(context->reclaim_stream.handle);
             api::cuGraphicsUnregisterResource.attempt(handle);
         });
     }
@@ -46,12 +48,14 @@ public:
     [[nodiscard]] allocation_ptr map(bool is_buffer) {
         if (allocation_ptr present = mapping_.lock()) return present;
         refuse_in_capture("mapping an OpenGL object");
+        if (!has_gl_context())
+            fail<argument_error>("to map an object, its OpenGL context must be current on this thread");
         auto memory = std::make_shared<allocation>(context);
         memory->reach = memory_reach::own_context;
         memory->owner = shared_from_this();
         enqueue(stream_for(context), access{memory.get(), true}, [&](CUstream on) {
             api::cuStreamWaitEvent(on, given_back_->handle, 0);
-            if (driver_has_it_) unmap(on);  // which failed when the last mapping ended
+            if (driver_has_it_) unmap(on);  // the last mapping ended without an OpenGL context
             check_graphics_call(api::cuGraphicsMapResources.attempt(1, &handle, on), "cuGraphicsMapResources");
             driver_has_it_ = true;
             memory->release = give_back;
@@ -78,21 +82,25 @@ public:
 private:
     static void give_back(allocation& memory) noexcept {
         auto& resource = *static_cast<graphics_resource*>(memory.owner.get());
-        clean_up([&] { enqueue_last(memory, [&](CUstream on) { resource.unmap(on); }); });
+        clean_up([&] {
+            enqueue_last(memory, [&](CUstream on) {
+                if (resource.has_gl_context()) resource.unmap(on);
+                api::cuEventRecord(resource.given_back_->handle, on);
+            });
+        });
     }
 
-    /// Without a current OpenGL context the driver reports a failure, and may have unmapped all the same. It then no
-    /// longer orders OpenGL behind the work, so the host waits for that.
+    /// A call without one fails halfway, after which the object can be neither mapped nor unmapped.
+    [[nodiscard]] bool has_gl_context() const noexcept { return gl_context_ == nullptr || gl_context_() != nullptr; }
+
     void unmap(CUstream on) {
-        const CUresult code = api::cuGraphicsUnmapResources.attempt(1, &handle, on);
-        api::cuEventRecord(given_back_->handle, on);
-        if (code != CUDA_SUCCESS) api::cuEventSynchronize(given_back_->handle);
-        if (code != CUDA_ERROR_NOT_MAPPED) check_graphics_call(code, "cuGraphicsUnmapResources");
+        check_graphics_call(api::cuGraphicsUnmapResources.attempt(1, &handle, on), "cuGraphicsUnmapResources");
         driver_has_it_ = false;
     }
 
+    gl_context_getter gl_context_ = find_gl_context_getter();
     std::weak_ptr<allocation> mapping_;
-    event_ptr given_back_;  // behind the latest unmapping
+    event_ptr given_back_;  // behind all that the latest mapping was used for
     bool driver_has_it_ = false;
 };
 

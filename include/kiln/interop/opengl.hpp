@@ -51,7 +51,11 @@ public:
     [[nodiscard]] CUgraphicsResource native_handle() const noexcept { return state().handle; }
 
 protected:
-    explicit gl_object(const kiln::context& in) : shared_handle{std::make_shared<graphics_resource>(state_of(in))} {}
+    gl_object(const kiln::context& in, gl_access access)
+        : shared_handle{std::make_shared<graphics_resource>(state_of(in))},
+          is_read_only_{access == gl_access::read_only} {}
+
+    bool is_read_only_;
 };
 
 }  // namespace detail
@@ -62,7 +66,7 @@ public:
     /// `name` has storage, which OpenGL must neither delete nor replace while this or a mapping lives.
     explicit gl_buffer(unsigned name, gl_access access = gl_access::read_write,
                        const kiln::context& in = kiln::context::current())
-        : gl_object{in}, access_{access} {
+        : gl_object{in, access} {
         const detail::context_guard guard{in.native_handle()};
         detail::check_registration(
             detail::api::cuGraphicsGLRegisterBuffer.attempt(&state().handle, name, static_cast<unsigned>(access)),
@@ -74,7 +78,7 @@ public:
     /// gone. Throws `shape_error` if the sizes differ, and `argument_error` for a read-only buffer unless `T` is const.
     template <detail::element T>
     [[nodiscard]] gpu_view<T> map(const shape& extents = -1) const {
-        if (access_ == gl_access::read_only && !std::is_const_v<T>)
+        if (is_read_only_ && !std::is_const_v<T>)
             detail::fail<argument_error>("this OpenGL buffer is read-only: map it as const elements");
         const detail::allocation_ptr memory = state().map(true);
         if (memory->bytes % sizeof(T) != 0) {
@@ -84,9 +88,6 @@ public:
         const detail::layout whole = detail::reshaped(detail::row_major(memory->bytes / sizeof(T)), extents);
         return gpu_view<T>{detail::window{memory, memory->address, detail::dtype_of<T>, whole}};
     }
-
-private:
-    gl_access access_;
 };
 
 /// Which part of an image to map.
@@ -102,10 +103,9 @@ public:
     /// `GL_TEXTURE_CUBE_MAP` or `GL_RENDERBUFFER`. The format has 1, 2 or 4 channels.
     gl_image(unsigned name, unsigned target, gl_access access = gl_access::read_write,
              const kiln::context& in = kiln::context::current())
-        : gl_object{in} {
+        : gl_object{in, access} {
         const unsigned flags =
-            static_cast<unsigned>(access) |
-            (access != gl_access::read_only ? unsigned{CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST} : 0U);
+            static_cast<unsigned>(access) | (!is_read_only_ ? unsigned{CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST} : 0U);
         const detail::context_guard guard{in.native_handle()};
         detail::check_registration(detail::api::cuGraphicsGLRegisterImage.attempt(&state().handle, name, target, flags),
                                    "cuGraphicsGLRegisterImage", "image", name,
@@ -117,8 +117,8 @@ public:
     template <detail::arithmetic T>
     [[nodiscard]] cuda_array<T> map(const gl_subimage& part = {}) const {
         const detail::allocation_ptr memory = state().map(false);
-        return cuda_array<T>{
-            detail::describe_cuda_array(memory, state().mapped_array(part.layer, part.level), detail::dtype_of<T>)};
+        return cuda_array<T>{detail::describe_cuda_array(memory, state().mapped_array(part.layer, part.level),
+                                                         detail::dtype_of<T>, is_read_only_)};
     }
 };
 

@@ -32,6 +32,7 @@ class link_run : immovable {
 public:
     [[gnu::cold]] link_run(const nvjitlink_library& linker, const std::vector<std::string>& flags) : linker_{linker} {
         std::vector<const char*> options;
+        options.reserve(flags.size() + 1);
         for (const std::string& flag : flags) options.push_back(whole_string(flag, "an option"));
         if (linker.version >= 13000) options.push_back("-no-cache");  // as for NVRTC
         has_failed_ = linker.create(&handle_, static_cast<std::uint32_t>(options.size()), options.data()) != 0;
