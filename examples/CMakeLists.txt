@@ -1,4 +1,4 @@
-foreach(name IN ITEMS demo devices kmeans kmers quickstart)
+foreach(name IN ITEMS demo devices heat_nccl kmeans kmers quickstart)
     add_executable(kiln_${name} ${name}.cpp)
     target_link_libraries(kiln_${name} PRIVATE kiln::kiln)
     target_compile_options(kiln_${name} PRIVATE ${KILN_WARNINGS})

@@ -70,3 +70,5 @@ add_test(NAME "misuse does not compile, and the message says what to write"
     COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/misuse/misuse.cpp
         "-DINCLUDES=${PROJECT_SOURCE_DIR}/include;${CUDAToolkit_INCLUDE_DIRS}"
         -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse/check.cmake)
+
+add_subdirectory(nccl)

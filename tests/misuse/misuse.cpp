@@ -1,3 +1,4 @@
+#include <kiln/interop/nccl.hpp>
 #include <kiln/kiln.hpp>
 
 #include <array>
@@ -55,5 +56,15 @@ void misuse_algorithms(kiln::gpu_array<float>& x, kiln::gpu_array<particle>& par
     (void)sort(x, short{0});  // says: an axis is written axis.0.
     (void)sort(particles);    // says: structs have no order of their own
     (void)bincount(x);        // says: bincount counts integers
+}
+
+void misuse_nccl(const kiln::nccl::communicator& comm, kiln::gpu_array<int>& i, kiln::gpu_view<const float> fixed,
+                 kiln::gpu_array<particle>& particles, kiln::gpu_array<std::complex<float>>& z) {
+    comm.all_reduce(particles, particles);    // says: structs cannot be reduced
+    (void)comm.all_reduce(i > 0);             // says: bool is reduced by nccl::max
+    comm.all_reduce(z, z, kiln::nccl::prod);  // says: complex numbers are reduced only by
+    comm.all_reduce(i, i, kiln::nccl::mean);  // says: a mean of integers is not an integer
+    comm.all_gather(fixed, i);                // says: communication does not convert
+    comm.receive(fixed, 0);                   // says: const elements cannot receive
 }
 #endif
