@@ -75,3 +75,25 @@ TEST_CASE("a choice refuses what cannot be drawn", "[algorithm]") {
     CHECK_ERROR(draw({0.5, 0.6}), argument_error, "sum to 1");
     if (!replace) CHECK_ERROR(draw({1, 0}), argument_error, "too few");
 }
+
+TEST_CASE("algorithms that do not wait can be captured, and refuse a stale input", "[algorithm]") {
+    auto x = kiln::zeros<int>(3000);
+    auto found = kiln::zeros<std::int64_t>(6);
+    const kiln::graph step = kiln::capture([&] {
+        found(0) = cumsum(x)(-1);
+        found(1) = argsort(x)(0);
+        found(2) = top_k(x, 1).values(0);
+        found(3) = stable_partition(x > 10, x).count;
+        found(4) = histogram(x, 2, {0, 3000}).counts(0);
+        found(5) = segmented_reduce(x, kiln::index_range(2) * 2, 0, std::plus{})(0);
+    });
+    x = astype<int>(3000 - kiln::index_range(3000));
+    step.launch();
+    CHECK(found.to_host() == longs{3000 * 3001 / 2, 2999, 3000, 2990, 1499, 5999});
+    CHECK_ERROR(kiln::capture([&] { (void)extract(x, x); }), kiln::error, "captur");
+
+    const auto stale = x + 1;
+    x = 0;
+    CHECK_ERROR(sort(stale), argument_error, "eval");
+    CHECK_ERROR(cumsum(stale), argument_error, "eval");
+}

@@ -87,6 +87,14 @@ TEST_CASE("cumsum and cumprod have NumPy's types, flat or along an axis", "[algo
     CHECK_ERROR(cumsum(a, axis(2)), kiln::shape_error, "axis 2");
 }
 
+TEST_CASE("the value to start from can widen the totals", "[algorithm]") {
+    const auto bytes = to_gpu<std::uint8_t>({200, 0, 200, 200});
+    CHECK(exclusive_scan(bytes > 0, 0, std::plus{}).to_host() == longs{0, 1, 1, 2});
+    CHECK(reduce(bytes, std::int64_t{0}, std::plus{}).item() == 600);
+    CHECK(reduce(bytes, 0.5, std::plus{}).item() == 600.5);
+    CHECK(reduce(bytes, 0, std::plus{}).to_host() == std::vector<std::uint8_t>{600 % 256});
+}
+
 TEST_CASE("a lambda is traced, and what it captures is an argument", "[algorithm]") {
     const auto x = to_gpu({-3.0F, 1.0F, 2.0F});
     CHECK(reduce(abs(x), 0.0F, [](auto a, auto b) { return maximum(a, b); }).item() == 3);

@@ -44,6 +44,21 @@ TEST_CASE("a segmented reduction agrees with the standard library", "[algorithm]
     }
 }
 
+TEST_CASE("every segment starts from a value that lies in device memory", "[algorithm]") {
+    const auto x = to_gpu({9, 5, 6, 7, 8});
+    const auto start = kiln::full({}, 100);
+    CHECK(segmented_reduce(x(slice{1}), kiln::arange(5), start, std::plus{}).to_host() == ints{105, 106, 107, 108});
+    CHECK(segmented_reduce(x(slice{0, 0}), kiln::zeros<int>(4), start, std::plus{}).to_host() == ints(3, 100));
+}
+
+TEST_CASE("a segmented sort never compares across segments", "[algorithm]") {
+    auto values =
+        test::table(5000, [](int i) { return i < 1500 && i % 2 != 0 ? NAN : static_cast<float>(i * 7 % 5000); });
+    const auto sorted = segmented_sort(to_gpu(values), to_gpu({1500, 5000}), std::less{});
+    std::sort(values.begin() + 1500, values.end());
+    CHECK(test::worst_error(sorted.to_host(), values) == 0);
+}
+
 TEST_CASE("a segmented sort agrees with the standard library", "[algorithm]") {
     test::for_samples<float>(test::lengths_around({32, 4096}), [](const std::vector<float>& values) {
         const bool descending = values.size() % 2 == 0;
@@ -110,6 +125,7 @@ TEST_CASE("runs take NaNs for equal, any shape, and the user's operator", "[algo
     const auto x = to_gpu({5, 1, 7, 3, 9}).to(kiln::context::create());
     const auto last = reduce_by_key(floor_divide(kiln::index_range(5), 2), x, [](auto, auto b) { return b; });
     CHECK((last.keys.to_host() == longs{0, 1, 2} && last.values.to_host() == ints{1, 3, 9}));
+    CHECK(reduce_by_key(x * 0, x > 2).values.to_host() == longs{4});
     CHECK_ERROR(reduce_by_key(x, x(slice{1})), shape_error, "(5,)", "(4,)");
 }
 

@@ -140,6 +140,7 @@ TEST_CASE("top_k ranks NaN highest, goes along an axis, and checks k", "[algorit
     const auto [values, indices] = top_k(astype<std::int16_t>(-abs(kiln::index_range({3000, 2}) - 1001)), 2, axis(0));
     CHECK((values.shape() == shape{2, 2} && values.to_host() == std::vector<std::int16_t>{-1, 0, -1, -2}));
     CHECK(indices.to_host() == longs{500, 500, 501, 499});
+    CHECK(all(top_k(kiln::index_range({100, 50}) * 7 % 50, 2).indices == to_gpu({7, 14})).item());
     CHECK(top_k(kiln::empty({0, 5}), 2).values.shape() == shape{0, 2});
     CHECK_ERROR(top_k(x, 6001), argument_error, "6001", "6000");
     CHECK_ERROR(top_k(x, -1), argument_error, "-1");
@@ -154,6 +155,8 @@ TEST_CASE("NaN sorts last, and the two zeros keep their order", "[algorithm]") {
     CHECK(argsort(edges)(slice{498, 503}).to_host() == longs{2993, 2999, 1, 3, 7});
     CHECK(argsort(edges)(slice{1999, 2003}).to_host() == longs{2996, 0, 4, 6});
     CHECK(count_nonzero(signbit(sort(edges))).item() == 1500);
+    const kiln::gpu_array bytes = astype<std::uint8_t>(2 - kiln::index_range(3000) % 2);
+    CHECK(all(argsort(kiln::view_as<bool>(bytes)) == kiln::index_range(3000)).item());
     CHECK(signbit(sort(to_gpu({0.0, -0.0, -1e-320}))).to_host() == std::vector<bool>{true, false, true});
     CHECK(argsort(to_gpu<std::complex<float>>({{NAN, 0}, {1, NAN}, {2, 1}, {2, -1}, {NAN, NAN}, {-1, 5}})).to_host() ==
           longs{5, 3, 2, 1, 0, 4});

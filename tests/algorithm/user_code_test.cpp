@@ -39,6 +39,40 @@ TEST_CASE("a device function takes any number of parameters", "[algorithm]") {
           std::vector<double>{653'721, 663'722});
 }
 
+TEST_CASE("a device function sees only real elements, and keeps its macros to itself", "[algorithm]") {
+    const kiln::device_function<int(int)> positive{"positive", R"(
+        #define width 640
+        __device__ int positive(int n) { if (n <= 0) __trap(); return n + width; })"};
+    const auto x = to_gpu({1, 2, 3, 4, 5});
+    CHECK(positive(x)(-1).item() == 645);
+    CHECK((sum(positive(x)).item() == 3215 && cumsum(positive(x))(-1).item() == 3215));
+    CHECK(positive(x).to_host() == std::vector{641, 642, 643, 644, 645});
+}
+
+TEST_CASE("a device function must be what it was declared to be", "[algorithm]") {
+    using function = kiln::device_function<float(float)>;
+    const auto x = kiln::full(1, 4.5F);
+    CHECK_ERROR(function("f", "__device__ float f(int x) { return x; }")(x).item(), compile_error, "types of f differ");
+    CHECK_ERROR(function("f", "__device__ double f(const float& x) { return x; }")(x).item(), compile_error,
+                "types of f differ");
+    CHECK_ERROR(function("g", "__device__ float f(float x) { return x; }")(x).item(), compile_error, "g(3): error");
+    CHECK_ERROR(function("f", "__device__ float f(float x) { return x;")(x).item(), compile_error, "f(2): error");
+    const function generic{"f", "template <class T> __device__ T f(T x) { return 2 * x; }"};
+    CHECK(generic(generic(x)).item() == 18);
+    CHECK(function("sqrtf", "")(2 * x).item() == 3);
+    CHECK_ERROR((generic(x) + function("f", "__device__ float f(float x) { return x; }")(x)).item(), argument_error,
+                "different sources");
+}
+
+TEST_CASE("an elementwise kernel counts in its pointer's units, and has n and continue", "[algorithm]") {
+    auto rows = kiln::zeros<float>({4, 4});
+    const kiln::elementwise_kernel mark{"float4* p", "if (i == 0) continue; p[i].x = n"};
+    mark(rows(slice{0, 3}));
+    CHECK(rows(slice{}, 0).to_host() == floats{0, 3, 3, 0});
+    kiln::elementwise_kernel{"int n, float* p", "p[i] = n"}(7, rows);
+    CHECK(all(rows == 7).item());
+}
+
 TEST_CASE("one reduction gives the minimum and the maximum in a struct", "[algorithm]") {
     const char* source = R"(
         struct bounds { float low, high; };

@@ -26,20 +26,23 @@ struct histogram_result {
 };
 
 /// The outer edges of a histogram, `{low, high}`. With `{}` they are the least and the greatest value.
-struct bin_range {
+class bin_range {
+public:
     bin_range() = default;
 
     /// Throws `argument_error` unless they are finite and in order.
     template <detail::real_number Low, detail::real_number High>
-    bin_range(Low from, High to) : is_given{true}, low{detail::number{from}.real()}, high{detail::number{to}.real()} {
+    bin_range(Low low, High high) : ends_{{detail::number{low}.real(), detail::number{high}.real()}} {
+        const auto [from, to] = *ends_;
         constexpr double largest = std::numeric_limits<double>::max();
-        if (!(-largest <= low && low <= high && high <= largest))
-            detail::fail<argument_error>("a histogram cannot range from {} to {}", low, high);
+        if (!(-largest <= from && from <= to && to <= largest))
+            detail::fail<argument_error>("a histogram cannot range from {} to {}", from, to);
     }
 
-    bool is_given = false;
-    double low = 0;
-    double high = 1;
+    [[nodiscard]] const std::optional<std::pair<double, double>>& ends() const noexcept { return ends_; }
+
+private:
+    std::optional<std::pair<double, double>> ends_;
 };
 
 struct bincount_options {
@@ -106,23 +109,44 @@ struct counted<Weights> {
     static node_ptr graph(const Weights& weights) { return graph_of(astype<total>(weights)); }
 };
 
-/// NumPy's `linspace`, between the ends of a range that it widens if they are equal.
-template <class Real>
-[[nodiscard]] expression<Real> even_edges(const expression<Real>& least, const expression<Real>& greatest,
-                                          std::int64_t bins) {
+/// NumPy's `linspace`, between the ends of a range that it widens if they are equal. Unless the edges are known to
+/// `ascend`, that is checked.
+template <class Edge, class Real>
+[[nodiscard]] expression<Edge> even_edges(const expression<Real>& least, const expression<Real>& greatest,
+                                          std::int64_t bins, bool ascend) {
     using real = expression<Real>;
     const real low = where(least == greatest, least - 0.5, least);
     const real high = where(least == greatest, greatest + 0.5, greatest);
+    const real step = (high - low) / bins;
+    const auto edge_at = [&](const positions& edge) {
+        return astype<Edge>(
+            where(edge == bins, high, applied<rounded_product, real, real>{astype<Real>(edge), step} + low));
+    };
     const positions edge = index_range(bins + 1);
-    return where(edge == bins, high,
-                 applied<rounded_product, real, real>{astype<Real>(edge), (high - low) / bins} + low);
+    const expression<Edge> edges = edge_at(edge);
+    if (ascend) return edges;
+    return requiring(edges, isfinite(edges) && (edge == 0 || edges > edge_at(edge - 1)),
+                     "the range of this histogram is not finite, or is too narrow for its type to tell its bins apart");
+}
+
+/// Whether even edges are far enough from each other, and from the limits of their type, to need no check.
+template <class Edge>
+[[nodiscard]] bool are_well_apart(double low, double high, std::int64_t bins) noexcept {
+    if constexpr (float16_type<Edge>) {
+        return false;
+    } else {
+        using limits = std::numeric_limits<Edge>;
+        const double furthest = std::max({-low, high, double{limits::min()}});
+        return furthest < limits::max() / 2 &&
+               (high - low) / static_cast<double>(bins) > 4 * furthest * limits::epsilon();
+    }
 }
 
 }  // namespace detail
 
 /// Counts the values in `bins` bins of one width, or adds up their `weights` there. Values outside the range and NaN
-/// count nowhere. The edges are floating: double for integers. A range that comes from the data and is not finite is an
-/// `argument_error` at the next host read of the result.
+/// count nowhere. The edges are floating: double for integers. A range that is not finite in that type, or too narrow
+/// for its bins, is an `argument_error` at the next host read of the result.
 template <detail::array_like A, detail::array_like... Weights>
 [[nodiscard]] auto histogram(const A& source, detail::any_integer bins = 10, const bin_range& range = {},
                              const Weights&... weights) {
@@ -133,17 +157,14 @@ template <detail::array_like A, detail::array_like... Weights>
         detail::fail<argument_error>("a histogram cannot have {} bins", bins.value);
     const expression<edge> values = astype<edge>(source);
     expression<edge> spaced;
-    if (range.is_given || source.size() == 0) {
+    if (range.ends() || source.size() == 0) {
+        const auto [low, high] = range.ends().value_or(std::pair{0.0, 1.0});
         const auto scalar = [](double end) { return expression<double>{detail::assignable_as<double>(end)}; };
-        spaced = astype<edge>(detail::even_edges(scalar(range.low), scalar(range.high), bins));
+        spaced =
+            detail::even_edges<edge>(scalar(low), scalar(high), bins, detail::are_well_apart<edge>(low, high, bins));
     } else {
-        const auto finite = [](const expression<detail::combined_type<edge>>& end) {
-            return detail::requiring(end, isfinite(end),
-                                     "the values of this histogram are not all finite: give it a range");
-        };
         using real = detail::combined_type<edge>;
-        spaced = astype<edge>(
-            detail::even_edges(finite(astype<real>(min(values))), finite(astype<real>(max(values))), bins));
+        spaced = detail::even_edges<edge>(astype<real>(min(values)), astype<real>(max(values)), bins, false);
     }
 
     // One kernel makes the edges and clears the counts, of which there is one too many for that.
@@ -195,7 +216,7 @@ template <class Total, array_like A>
     if (bins < 0 || options.minlength < 0 || bins < options.minlength)
         fail<argument_error>("bincount cannot make {} bins, with at least {}", bins, options.minlength.value);
 
-    positions values = astype<std::int64_t>(source);
+    positions values = as_positions(astype<std::conditional_t<integer<value_of<A>>, value_of<A>, int>>(source));
     if (options.length) {
         if (bins == 0 && source.size() != 0) fail<argument_error>("bincount has values and no bins for them");
         values =

@@ -33,8 +33,10 @@ inline constexpr std::int64_t most_merge_turns = 9;
 inline constexpr std::int64_t merge_tile = block_threads * most_merge_turns;
 
 /// Sorts keys that are not empty by a traced comparison. The payload is the position that each came from.
+/// With that, `segments` may number the segment of each position, and hold 0 for those that stay where they are.
 [[nodiscard]] inline sorted_lines merge_sort(const context_ptr& context, const node_ptr& keys,
-                                             const node_ptr& is_before, bool with_positions) {
+                                             const node_ptr& is_before, bool with_positions,
+                                             const window* segments = nullptr) {
     const shape& space = keys->shape();
     const std::int64_t length = space[-1];
     const dtype position = position_type(length);
@@ -51,6 +53,8 @@ inline constexpr std::int64_t merge_tile = block_threads * most_merge_turns;
     const auto prepare = [&](line_kernel& kernel, const sorted_lines& to) {
         kernel.set_tile(threads, turns, 1);
         kernel.constant("with_positions", with_positions);
+        kernel.constant("in_segments", segments != nullptr);
+        kernel.reads("segments", segments != nullptr ? *segments : no_buffer(position));
         kernel.writes("sorted_keys", to.keys);
         kernel.writes("sorted_positions", to.payload);
     };

@@ -9,6 +9,12 @@ inline constexpr const char* merging = R"(
 using position = decltype(element_of(parameters::sorted_positions));
 struct entry { first_type key; position from; };
 
+// Whether an entry overtakes one that began before it. With `in_segments`, it stays in its own, and 0 is none.
+__device__ inline bool overtakes(const parameters& given, entry later, entry earlier) {
+    if (in_segments && (given.segments[later.from] != given.segments[earlier.from] || given.segments[later.from] == 0)) return false;
+    return apply_operator(given, later.key, earlier.key);
+}
+
 // A block's entries, in shared memory. `turns` is odd, so threads that are that far apart use different banks.
 struct workspace {
     first_type keys[tile_items];
@@ -34,13 +40,13 @@ struct workspace {
         int low = max(0, skipped - (end - middle)), high = min(skipped, middle - left);
         while (low < high) {
             const int tried = (low + high) / 2;
-            if (apply_operator(given, keys[middle + skipped - 1 - tried], keys[left + tried])) high = tried; else low = tried + 1;
+            if (overtakes(given, get(middle + skipped - 1 - tried), get(left + tried))) high = tried; else low = tried + 1;
         }
         int a = left + low, b = middle + skipped - low;
 #pragma unroll
         for (int k = 0; k < turns; ++k) {
             if (left + skipped + k >= end) break;
-            own[k] = get(a >= middle || (b < end && apply_operator(given, keys[b], keys[a])) ? b++ : a++);
+            own[k] = get(a >= middle || (b < end && overtakes(given, get(b), get(a))) ? b++ : a++);
         }
     }
 
@@ -74,7 +80,7 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_sort_tiles(const para
     for (int round = 0; round < turns; ++round) {
 #pragma unroll
         for (int k = round % 2; k + 1 < turns; k += 2) {
-            if (k + 1 >= own_count || !apply_operator(given, own[k + 1].key, own[k].key)) continue;
+            if (k + 1 >= own_count || !overtakes(given, own[k + 1], own[k])) continue;
             const entry first_of_two = own[k + 1];
             own[k + 1] = own[k];
             own[k] = first_of_two;
@@ -103,12 +109,14 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_merge_runs(const para
     const int64 left = first - first % (2 * given.run_length), middle = min(left + given.run_length, extent);
     const int64 end = min(middle + given.run_length, extent);
     const int count = min(extent - first, int64(tile_items));
-    const auto key_at = [&](int64 at) { return read(given, line, at, true).lane[0].first; };
+    const auto entry_at = [&](int64 at) {
+        return entry{read(given, line, at, true).lane[0].first, with_positions ? given.positions[line * extent + at] : 0};
+    };
 
     for (int side = threadIdx.x / 32; side < 2; side += warps) {
         const int64 skipped = first - left + side * count;
         const int64 found = partition_point(max(0ll, skipped - (end - middle)), min(skipped, middle - left), [&](int64 tried) {
-            return !apply_operator(given, key_at(middle + skipped - 1 - tried), key_at(left + tried));
+            return !overtakes(given, entry_at(middle + skipped - 1 - tried), entry_at(left + tried));
         });
         if (threadIdx.x % 32 == 0) from_left[side] = found;
     }
@@ -119,7 +127,7 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_merge_runs(const para
     for (int k = 0; k < turns; ++k) {
         const int i = threadIdx.x + k * threads;
         const int64 at = i < left_count ? left_piece + i : right_piece + (i - left_count);
-        if (i < count) shared.put(i, {key_at(at), with_positions ? given.positions[line * extent + at] : 0});
+        if (i < count) shared.put(i, entry_at(at));
     }
     __syncthreads();
     entry own[turns];

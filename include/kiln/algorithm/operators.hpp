@@ -2,7 +2,9 @@
 
 #include <kiln/algorithm/line_kernel.hpp>
 #include <kiln/array/array_base.hpp>
+#include <kiln/array/operation_table.hpp>
 
+#include <concepts>
 #include <cstdint>
 #include <type_traits>
 #include <utility>
@@ -34,11 +36,28 @@ template <array_like A, class Operator>
     return {.first = assignable_as<total>(values), .op = trace<total, total>(op)};
 }
 
-/// Likewise, with a value to start from as the second input.
+template <class A, class Start>
+struct total_of : std::type_identity<value_of<A>> {};
+
+template <class A, operand Start>
+    requires arithmetic<value_of<A>>
+struct total_of<A, Start> {
+    static constexpr bool is_wider_integer = std::integral<value_of<A>> && integer<Start> &&
+                                             sizeof(Start) > sizeof(int) && sizeof(Start) > sizeof(value_of<A>);
+    using type = std::conditional_t<is_wider_integer, Start, value_of<applied<operations::add, A, Start>>>;
+};
+
+/// The type of totals that begin with a `Start`: that of `values + start`. But an integer of a type wider than `int`
+/// was chosen to hold them, as for `std::reduce`, so it does.
+template <class A, class Start>
+using total_type = typename total_of<A, Start>::type;
+
+/// Values to combine, with a value to start from as the second input.
 template <array_like A, source_for<value_of<A>> Start, class Operator>
 [[nodiscard]] line_inputs folding_inputs(const A& values, const Start& start, const Operator& op) {
-    line_inputs inputs = folding_inputs(values, op);
-    inputs.second = graph_for<combined_type<value_of<A>>>(start, inputs.first->home);
+    using total = combined_type<total_type<A, Start>>;
+    line_inputs inputs = folding_inputs(expression<total>{cast_node(graph_of(values), dtype_of<total>)}, op);
+    inputs.second = graph_for<total>(start, inputs.first->home);
     if (!inputs.second->shape().empty())
         fail<shape_error>("the value to start from has shape {}, and must be 0-d", to_string(inputs.second->shape()));
     return inputs;

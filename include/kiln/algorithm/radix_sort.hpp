@@ -50,6 +50,8 @@ private:
 
     /// An input that has to be computed is computed in its result's place, if the passes can bring it back there.
     [[nodiscard]] window in_memory(const node_ptr& input, const window& sorted) {
+        if (input->type() == dtype_of<bool> && type_.size == 1)  // any byte but zero is true, and all those are equal
+            return contiguous_in(context_, cast_node(input, dtype_of<std::uint8_t>));
         if (type_.size == 1 || (input->is == node::form::load && input->place.layout.is_contiguous()))
             return contiguous_in(context_, input);
         assign({&sorted, 1}, {&input, 1}, true);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/algorithm/scan.hpp>
 #include <kiln/algorithm/segments.hpp>
 #include <kiln/algorithm/select.hpp>
 #include <kiln/algorithm/sort.hpp>
@@ -84,10 +85,10 @@ reduce_by_key(const Keys& keys, const Values& values, const Operator& op) {
     return {std::move(firsts), gpu_array<T>{detail::folded_segments(inputs, window_of(offsets), detail::dtype_of<T>)}};
 }
 
-/// The sum of each run's values, in their own type.
+/// The sum of each run's values. Small integers widen as in `sum`.
 template <detail::array_like Keys, detail::array_like Values>
 [[nodiscard]] auto reduce_by_key(const Keys& keys, const Values& values) {
-    return kiln::reduce_by_key(keys, values, [](const auto& a, const auto& b) { return a + b; });
+    return kiln::reduce_by_key(keys, detail::as_summed(values), [](const auto& a, const auto& b) { return a + b; });
 }
 
 }  // namespace kiln

@@ -13,7 +13,7 @@
 
 // Scans and reductions with the user's operator, which must be associative and need not be commutative. Each returns an
 // array, reads its input once, fuses it, and gives the same bits on every run. A value to start from is a number, a
-// struct or a 0-d array.
+// struct or a 0-d array. The totals then have the type of `source + start`, or that of a wide integer `start`.
 
 namespace kiln {
 namespace detail {
@@ -102,7 +102,7 @@ template <detail::array_like A, class Operator>
 /// `start` combined with all the elements before each one along an axis.
 template <detail::array_like A, detail::source_for<detail::value_of<A>> Start, class Operator>
 [[nodiscard]] auto exclusive_scan(const A& source, const Start& start, const Operator& op, const axis& axes) {
-    using T = detail::value_of<A>;
+    using T = detail::total_type<A, Start>;
     return gpu_array<T>{detail::scanned(detail::folding_inputs(source, start, op),
                                         detail::only_axis(axes, source.shape()), detail::scan_mode::exclusive,
                                         detail::dtype_of<T>)};
@@ -117,7 +117,7 @@ template <detail::array_like A, detail::source_for<detail::value_of<A>> Start, c
 /// `start` combined with the elements along an axis, in order. The result lacks that axis.
 template <detail::array_like A, detail::source_for<detail::value_of<A>> Start, class Operator>
 [[nodiscard]] auto reduce(const A& source, const Start& start, const Operator& op, const axis& axes) {
-    using T = detail::value_of<A>;
+    using T = detail::total_type<A, Start>;
     return gpu_array<T>{detail::folded_in_order(detail::folding_inputs(source, start, op),
                                                 detail::only_axis(axes, source.shape()), detail::dtype_of<T>)};
 }

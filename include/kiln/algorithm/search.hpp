@@ -69,6 +69,8 @@ template <detail::array_like Sorted, detail::operand Values>
 /// `shape_error` unless `xp` and `fp` are 1-D, of one length and not empty.
 template <detail::operand X, detail::array_like Xp, detail::array_like Fp>
 [[nodiscard]] gpu_array<double> interp(const X& x, const Xp& xp, const Fp& fp, const interp_options& options = {}) {
+    static_assert(detail::real_number<detail::value_of<Xp>> && detail::real_number<detail::value_of<Fp>>,
+                  "interp takes real numbers");
     detail::require_table("interp", xp.shape());
     if (xp.shape() != fp.shape() || xp.size() == 0) {
         detail::fail<shape_error>("interp takes at least one point and a value for each, not shapes {} and {}",

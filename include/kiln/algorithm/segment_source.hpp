@@ -60,7 +60,7 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_segments(const parame
     __syncthreads();
 
     // A segment belongs to the tile that it ends in.
-    const first_type start = items[0].lane[0].second;
+    const first_type start = read(given, 0, 0).lane[0].second;
     for (int64 i = max(touching[0], 1ll) + threadIdx.x; i < touching[1]; i += threads) {
         const uint64 last = given.offsets[i] - first - 1;
         if (given.offsets[i] == given.offsets[i - 1]) {

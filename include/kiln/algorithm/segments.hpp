@@ -60,24 +60,17 @@ template <index_array Offsets>
     return contiguous(cast_node(load_node(results), stored));
 }
 
-/// Sorts everything, and then stably by segment. What lies outside all segments stays where it is.
-template <array_like A, class Order>
-[[nodiscard]] positions segment_order(const A& source, const window& offsets, const Order& order) {
-    const positions place = index_range(source.shape());
+/// One merge sort of everything, in which no element leaves its segment.
+template <array_like A, index_array Offsets, class Order>
+[[nodiscard]] sorted_lines sorted_segments(const A& source, const Offsets& given, const Order& order) {
+    const node_ptr keys = cast_node(graph_of(source), dtype_of<value_of<A>>, true);
+    const window offsets = checked_offsets(given, {keys});
     const context_ptr& context = offsets.memory->context;
-    const node_ptr keys =
-        graph_of(source)->home != nullptr ? graph_of(source) : load_node(contiguous_in(context, graph_of(source)));
-    const node_ptr by_value = load_node(sort_lines(keys, ordering_of<value_of<A>>(order), cargo::positions).payload);
-    const node_ptr segment = graph_of(places_in(offsets, graph_of(place), side::right));
-    const node_ptr segments = load_node(evaluated(cast_node(segment, position_type(offsets.layout.size() + 1))));
-    const ordering ascending = segments->type().size == 4 ? ordering_of<std::uint32_t>(sort_options{})
-                                                          : ordering_of<std::uint64_t>(sort_options{});
-    const window by_segment =
-        sort_lines(picked_from_lines(segments, by_value), ascending, cargo::values, by_value).payload;
-
-    const positions own{cast_node(segments, dtype_of<std::int64_t>)};
-    const positions sorted{cast_node(load_node(by_segment), dtype_of<std::int64_t>)};
-    return where(own > 0 && own < offsets.layout.size(), sorted, place);
+    if (source.size() == 0) return {new_window(context, keys->type(), 0), new_window(context, position_type(0), 0)};
+    const positions passed = places_in(offsets, graph_of(index_range(source.shape())), side::right);
+    const positions segment = where(passed < offsets.layout.size(), passed, 0);
+    const window segments = evaluated(cast_node(graph_of(segment), position_type(offsets.layout.size())));
+    return merge_sort(context, keys, ordering_of<value_of<A>>(order).is_before, true, &segments);
 }
 
 }  // namespace detail
@@ -85,9 +78,8 @@ template <array_like A, class Order>
 /// For each segment, `start` combined with its elements in order, as `reduce` would.
 template <detail::array_like A, detail::index_array Offsets, detail::source_for<detail::value_of<A>> Start,
           class Operator>
-[[nodiscard]] gpu_array<detail::value_of<A>> segmented_reduce(const A& source, const Offsets& offsets,
-                                                              const Start& start, const Operator& op) {
-    using T = detail::value_of<A>;
+[[nodiscard]] auto segmented_reduce(const A& source, const Offsets& offsets, const Start& start, const Operator& op) {
+    using T = detail::total_type<A, Start>;
     const detail::line_inputs inputs = detail::folding_inputs(source, start, op);
     return gpu_array<T>{detail::folded_segments(inputs, detail::checked_offsets(offsets, inputs), detail::dtype_of<T>)};
 }
@@ -96,17 +88,14 @@ template <detail::array_like A, detail::index_array Offsets, detail::source_for<
 template <detail::array_like A, detail::index_array Offsets, detail::sort_order Order = sort_options>
 [[nodiscard]] gpu_array<std::int64_t> segmented_argsort(const A& source, const Offsets& offsets,
                                                         const Order& order = {}) {
-    return detail::segment_order(source, detail::checked_offsets(offsets, {graph_of(source)}), order);
+    return detail::restored<std::int64_t>(detail::sorted_segments(source, offsets, order).payload, 0);
 }
 
 /// A copy with each segment sorted. Elements outside all segments stay where they are.
 template <detail::array_like A, detail::index_array Offsets, detail::sort_order Order = sort_options>
 [[nodiscard]] gpu_array<detail::value_of<A>> segmented_sort(const A& source, const Offsets& offsets,
                                                             const Order& order = {}) {
-    const expression<detail::value_of<A>> values{detail::lowered(graph_of(source))};
-    const detail::positions places =
-        detail::segment_order(values, detail::checked_offsets(offsets, {graph_of(values)}), order);
-    return expression<detail::value_of<A>>{detail::picked_from_lines(graph_of(values), graph_of(places))};
+    return gpu_array<detail::value_of<A>>{detail::sorted_segments(source, offsets, order).keys};
 }
 
 }  // namespace kiln

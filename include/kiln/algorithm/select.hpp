@@ -86,8 +86,8 @@ private:
 
 }  // namespace detail
 
-/// The values where the mask is true, in one dimension: NumPy's `values[mask]`. Throws `shape_error` unless the two
-/// have one size. The array may keep storage for up to three times its elements, which a copy of it does not.
+/// The values where the mask is true, in one dimension: what `values[mask]` is in NumPy. Throws `shape_error` unless
+/// the two have one size. The array may keep storage for up to three times its elements, which a copy of it does not.
 template <detail::array_like Mask, detail::array_like Values>
 [[nodiscard]] gpu_array<detail::value_of<Values>> extract(const Mask& mask, const Values& values) {
     return gpu_array<detail::value_of<Values>>{detail::extracted(graph_of(astype<bool>(mask)), graph_of(values))};

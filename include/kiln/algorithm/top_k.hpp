@@ -36,10 +36,10 @@ inline constexpr operation ordered_operation{.name = "ordered",
 /// the rest is the same problem twice, on about the square root of `k` times the length. No data makes it slower.
 template <class Rank>
 [[nodiscard]] gpu_array<std::int64_t> highest_places(const expression<Rank>& ranks, std::int64_t k,
-                                                     std::size_t least_worth_selecting) {
+                                                     std::size_t most_to_sort) {
     const std::int64_t rows = ranks.shape()[0];
     const std::int64_t length = ranks.shape()[1];
-    if (length <= merge_tile || length / 16 < k || ranks.size() < least_worth_selecting) {
+    if (length / 16 < k || ranks.size() <= most_to_sort) {
         const window order =
             sort_lines(graph_of(ranks), ordering_of<Rank>(sort_options{.descending = true}), cargo::positions).payload;
         const window first{order.memory, order.base, order.type, narrowed(order.layout, 1, 0, k)};
@@ -84,7 +84,8 @@ template <detail::array_like A>
     } else {
         detail::node_ptr inputs[] = {detail::assignable_as<rank>(options.largest ? rank{0} : ~rank{0}), lines};
         const expression<rank> ranks{detail::apply_node(detail::ordered_operation, detail::dtype_of<rank>, inputs)};
-        places = window_of(detail::highest_places(kiln::reshape(ranks, {-1, length}), k, 0).reshape(extents));
+        places = window_of(
+            detail::highest_places(kiln::reshape(ranks, {-1, length}), k, detail::merge_tile).reshape(extents));
     }
     const detail::node_ptr values = detail::picked_from_lines(lines, detail::load_node(places));
     return {expression<T>{detail::with_axis_last(values, along)}, detail::restored<std::int64_t>(places, along)};

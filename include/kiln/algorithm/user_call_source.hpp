@@ -35,10 +35,47 @@ template <class T, class Bundle> __device__ inline T unbundled(Bundle bundle, in
 )";
 
 // The user's names stay clear of the generated ones, and the other way round.
-inline constexpr const char* behind_user_code = R"($user
-#line 1 "generated"
+inline constexpr const char* behind_user_code = R"(namespace kiln_signatures {
+template <class A, class B> constexpr bool same = false;
+template <class A> constexpr bool same<A, A> = true;
+template <class T, class... Those> constexpr bool among = (same<T, Those> || ...);
+
+// Tells the types of numbers apart by kind and size, and is 0 for any other type.
+template <class T> constexpr int number_kind =
+    among<T, bool> ? 16 + sizeof(T) :
+    among<T, unsigned char, unsigned short, unsigned, unsigned long, unsigned long long> ? 32 + sizeof(T) :
+    among<T, char, signed char, short, int, long, long long> ? 48 + sizeof(T) :
+    among<T, float, double> ? 64 + sizeof(T) : 0;
+template <class T> constexpr int number_kind<const T&> = number_kind<T>;
+
+template <bool Agrees> struct verdict { static constexpr bool agrees = Agrees; };
+
+template <int... Declared> struct declared {
+    template <int... Found> __device__ static constexpr bool agrees() {
+        const int ours[] = {Declared...}, theirs[] = {Found...};
+        for (int i = 0; i < sizeof...(Declared) && i < sizeof...(Found); ++i) {
+            if (ours[i] != 0 && theirs[i] != 0 && ours[i] != theirs[i]) return false;
+        }
+        return true;
+    }
+    template <class R, class... P> __device__ static auto judge(R (*)(P...)) {
+        return verdict<agrees<number_kind<R>, number_kind<P>...>()>{};
+    }
+};
+}
+$user
+$ends#line 1 "generated"
 namespace kiln_generated {
 $generated}
+)";
+
+// It follows the user's source, so that its errors have the function's name. Templates and overloads pass, since the
+// call chooses among them.
+inline constexpr const char* signature_check = R"(namespace kiln_signatures {
+template <class Declared> __device__ auto check_$step(int) -> decltype(Declared::judge(&::$function));
+template <class Declared> __device__ verdict<true> check_$step(long);
+static_assert(decltype(check_$step<declared<$kinds>>(0))::agrees, "the types of $function differ from those of its device_function");
+}
 )";
 
 }  // namespace kiln::detail::device_source

@@ -148,7 +148,11 @@ public:
              n < (of_operator ? plan_.operator_steps : steps_.size()); ++n) {
             const std::string type =
                 steps_[n].op == &address_operation ? text("auto") : value_type_name(steps_[n].type);
-            append(out, "{}const {} v{} = {};\n", indent, type, n, expression_of(steps_[n]));
+            // A user's function may hang or assert on the zeros that lanes past the end hold.
+            const bool is_guarded = !of_operator && steps_[n].op != nullptr && steps_[n].op->user != nullptr;
+            const std::string value = expression_of(steps_[n]);
+            append(out, "{}const {} v{} = {};\n", indent, type, n,
+                   is_guarded ? text("c.has(k) ? {}({}) : {}()", type, value, type) : value);
         }
         return out;
     }

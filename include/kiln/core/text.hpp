@@ -90,6 +90,12 @@ template <class... Values>
     return rest += whole;
 }
 
+/// The letters, digits and underscores from a position on.
+[[nodiscard, gnu::cold]] inline std::string_view identifier_at(std::string_view source, std::size_t at) noexcept {
+    constexpr std::string_view allowed = "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    return at < source.size() ? source.substr(at, source.find_first_not_of(allowed, at) - at) : std::string_view{};
+}
+
 struct substitution {
     std::string_view name;
     text_piece value;
