@@ -15,6 +15,7 @@
 #include <kiln/algorithm/sort.hpp>
 #include <kiln/algorithm/top_k.hpp>
 #include <kiln/array/control_flow.hpp>
+#include <kiln/array/cuda_array.hpp>
 #include <kiln/array/eval.hpp>
 #include <kiln/array/explain.hpp>
 #include <kiln/array/expression.hpp>
@@ -34,6 +35,8 @@
 #include <kiln/array/scatters.hpp>
 #include <kiln/array/sharing.hpp>
 #include <kiln/array/storage.hpp>
+#include <kiln/array/tensor_map.hpp>
+#include <kiln/array/texture.hpp>
 #include <kiln/array/views.hpp>
 #include <kiln/core/errors.hpp>
 #include <kiln/core/half.hpp>
@@ -43,6 +46,7 @@
 #include <kiln/driver/checkpoint.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/device.hpp>
+#include <kiln/driver/device_attributes.hpp>
 #include <kiln/driver/device_memory.hpp>
 #include <kiln/driver/driver_function.hpp>
 #include <kiln/driver/enqueue_native.hpp>
@@ -60,6 +64,10 @@
 #include <kiln/driver/pinned_memory.hpp>
 #include <kiln/driver/pinned_pool.hpp>
 #include <kiln/driver/pitched_memory.hpp>
+#include <kiln/driver/prepared_kernel.hpp>
+#include <kiln/driver/profiler.hpp>
 #include <kiln/driver/stream.hpp>
 #include <kiln/jit/compile.hpp>
+#include <kiln/jit/installation.hpp>
+#include <kiln/jit/link.hpp>
 #include <kiln/jit/source_module.hpp>

@@ -84,11 +84,11 @@ struct foreign_allocation : allocation {
     using allocation::allocation;
 
     ~foreign_allocation() {
-        if (owner != nullptr)
-            release_when_idle(*this, [](void* held) { delete static_cast<owner_ptr*>(held); }, owner.release());
+        if (lender != nullptr)
+            release_when_idle(*this, [](void* held) { delete static_cast<owner_ptr*>(held); }, lender.release());
     }
 
-    std::unique_ptr<owner_ptr> owner;
+    std::unique_ptr<owner_ptr> lender;
 };
 
 /// Whether no two indices reach the same element, by the test that every sliced or permuted array passes.
@@ -193,7 +193,7 @@ template <detail::element T>
         std::make_shared<foreign_allocation>(options.context ? state_of(*options.context) : default_context());
     block->address = place.base - static_cast<std::uint64_t>(below);
     block->bytes = is_empty ? 0 : static_cast<std::size_t>(span);
-    if (options.owner != nullptr) block->owner = std::make_unique<foreign_allocation::owner_ptr>(options.owner);
+    if (options.owner != nullptr) block->lender = std::make_unique<foreign_allocation::owner_ptr>(options.owner);
     place.memory = block;
     return gpu_view<T>{std::move(place)};
 }

@@ -77,8 +77,6 @@ struct kernel_plan {
     bool folds_inner_group = false;
     bounded_vector<extra_parameter, max_extras> extras;  ///< the form's own parameters
 
-    allocation* scratch = nullptr;  ///< what an extra parameter points to
-
     std::int64_t grid_x = 1;
     std::int64_t grid_y = 1;
     std::int64_t threads = block_threads;
