@@ -5,6 +5,16 @@
 
 namespace kiln::detail {
 
+/// It has no destructor, so it is still there for whatever the thread destroys last.
+struct spare_list {
+    struct block {
+        block* next;
+    };
+
+    block* first;
+    int room;
+};
+
 /// Allocates single objects from a short list of the blocks that this thread last freed. An expression makes and drops
 /// a node for each operand and operation, and malloc would be a tenth of a small assignment's cost.
 template <class T>
@@ -35,15 +45,7 @@ public:
     friend bool operator==(recycling_allocator, recycling_allocator) = default;
 
 private:
-    struct block {
-        block* next;
-    };
-
-    /// It has no destructor, so it is still there for whatever the thread destroys last.
-    struct spare_list {
-        block* first;
-        int room;
-    };
+    using block = spare_list::block;
 
     /// Opens the list, and empties and closes it when the thread ends.
     struct keeper {
