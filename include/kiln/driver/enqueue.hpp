@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <utility>
 
@@ -39,10 +40,19 @@ struct access {
     return accesses.first(count);
 }
 
+/// `accesses`, and those that they amount to where several resources stand for the same bytes.
+[[nodiscard]] inline std::span<access> with_aliases(std::span<access> accesses, std::shared_ptr<void>& storage) {
+    for (const access& each : accesses) {
+        if (const alias_finder find = each.resource->find_aliases.load(std::memory_order_relaxed))
+            return find(accesses, storage);
+    }
+    return accesses;
+}
+
 /// Holds the locks of an operation's resources. Taking them in address order rules out deadlock.
 class access_locks : immovable {
 public:
-    explicit access_locks(std::span<access> accesses) : held_{merged(accesses)} {
+    explicit access_locks(std::span<access> accesses) : held_{merged(with_aliases(accesses, aliases_))} {
         for (const access& each : held_) each.resource->uses.mutex.lock();
     }
     ~access_locks() {
@@ -52,6 +62,7 @@ public:
     [[nodiscard]] std::span<const access> held() const noexcept { return held_; }
 
 private:
+    std::shared_ptr<void> aliases_;
     std::span<const access> held_;
 };
 
@@ -88,7 +99,8 @@ inline void pass_on_checks(const access_locks& locks) {
 [[gnu::noinline]] inline bool enqueue_call(const stream_ptr& stream, std::span<access> accesses, submitter submit,
                                            const void* work) {
     if (recorder* const capture = active_recorder()) {
-        capture->record(stream, accesses, submit, work);
+        std::shared_ptr<void> aliases;
+        capture->record(stream, with_aliases(accesses, aliases), submit, work);
         return false;
     }
     const context_guard guard{stream->context->handle};

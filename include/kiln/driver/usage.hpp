@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -191,6 +192,11 @@ private:
     std::vector<writer> writers_;
 };
 
+struct access;
+
+/// Gives the same accesses, and as many to each other resource that has some of the same bytes. `storage` owns them.
+using alias_finder = std::span<access> (*)(std::span<access>, std::shared_ptr<void>& storage);
+
 /// Anything that queued work can read or write. It is made by `make_shared`, so that a graph can come to own it.
 struct tracked_resource : std::enable_shared_from_this<tracked_resource> {
     explicit tracked_resource(context_ptr in) noexcept : context{std::move(in)} {}
@@ -199,7 +205,8 @@ struct tracked_resource : std::enable_shared_from_this<tracked_resource> {
     std::size_t bytes = 0;
     usage uses;
     write_history history;
-    deferred_checks checks;  ///< under the lock of `uses`
+    deferred_checks checks;                            ///< under the lock of `uses`
+    std::atomic<alias_finder> find_aliases = nullptr;  ///< set once another library has lent kiln the same bytes
 
     /// After a host read of that many bytes: throws what the work behind the contents found wrong. A read of
     /// everything settles the matter, and a read of a part leaves it for the others.
