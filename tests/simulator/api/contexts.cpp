@@ -121,11 +121,7 @@ void get_device_of(CUdevice* ordinal, CUcontext handle) {
 
 void synchronize_context(CUcontext handle) {
     const context& owner = handle != nullptr ? *driver().contexts.at(handle) : *current_context();
-    for (const auto& each : driver().captures) {
-        if (each->streams.front()->owner.get() != &owner) continue;
-        each->invalidate(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-                         "a context cannot be waited for during a capture in it");
-    }
+    forbid_capture(owner);
     wait_for(driver().queues.work_of(owner), owner);
 }
 

@@ -91,6 +91,16 @@ void record_with_flags(CUevent handle, CUstream stream_handle, unsigned flags) {
     record(handle, stream_handle);
 }
 
+[[maybe_unused]] void record_context(CUcontext context_handle, CUevent handle) {
+    event& recorded = *driver().events.at(handle);
+    if (recorded.owner != driver().contexts.at(context_handle))
+        fail(CUDA_ERROR_INVALID_HANDLE, "the event is of another context");
+    forbid_capture(*recorded.owner);
+    recorded = recorded.unrecorded();
+    recorded.milliseconds = std::make_shared<double>();
+    recorded.work = driver().queues.work_of(*recorded.owner);
+}
+
 /// Waiting for a captured event draws the stream into that capture.
 void join_capture(stream& joining, const event& awaited) {
     capture& joined = *awaited.captured_in;
@@ -180,6 +190,9 @@ KILN_STREAM_ENTRY_POINT(cuEventRecordWithFlags, 11010, "", "_ptsz", record_with_
 KILN_ENTRY_POINT(cuEventQuery, 2000, "", query_event);
 KILN_ENTRY_POINT(cuEventSynchronize, 2000, "", synchronize_event);
 KILN_ENTRY_POINT(cuEventElapsedTime, 2000, "", get_elapsed_time);
+#if CUDA_VERSION >= 12050
+KILN_ENTRY_POINT(cuCtxRecordEvent, 12050, "", record_context);
+#endif
 #if CUDA_VERSION >= 12080
 KILN_ENTRY_POINT(cuEventElapsedTime, 12080, "_v2", get_elapsed_time);
 #endif

@@ -130,6 +130,14 @@ void forbid_capture(const stream& used, std::string_view what) {
     }
 }
 
+void forbid_capture(const context& owner) {
+    for (const auto& each : driver().captures) {
+        if (each->streams.front()->owner.get() != &owner) continue;
+        each->invalidate(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                         "a context cannot be waited for during a capture in it");
+    }
+}
+
 void forbid_unsafe_call_during_capture() {
     const thread_state& caller = this_thread();
     if (caller.capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return;

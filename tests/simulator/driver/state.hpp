@@ -102,6 +102,9 @@ void synchronize(stream& awaited);
 /// Fails, and spoils the capture, if `used` is capturing or is implicitly ordered against a stream that is.
 void forbid_capture(const stream& used, std::string_view what);
 
+/// Fails, and spoils the capture, if a stream of `owner` is capturing.
+void forbid_capture(const context& owner);
+
 /// For the calls that the capture modes other than "relaxed" prohibit.
 void forbid_unsafe_call_during_capture();
 
