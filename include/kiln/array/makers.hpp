@@ -29,6 +29,9 @@ using chosen = std::conditional_t<std::is_same_v<T, deduced>, Otherwise, T>;
 template <class Range>
 using range_value = std::remove_cvref_t<decltype(*std::begin(std::declval<Range&>()))>;
 
+template <class Range>
+concept names_value_type = requires { typename Range::value_type; };
+
 [[nodiscard]] inline window uploaded(const void* elements, std::size_t count, dtype type, const shape& wanted) {
     window place = new_window(default_context(), type, with_inferred_extent(wanted, count));
     upload(bytes_of(place), elements);
@@ -37,8 +40,7 @@ using range_value = std::remove_cvref_t<decltype(*std::begin(std::declval<Range&
 
 template <class Range>
 [[nodiscard]] auto uploaded_range(Range& values, const shape* wanted) {
-    using T = std::conditional_t<requires { typename Range::value_type; }, Range,
-                                 std::vector<range_value<Range>>>::value_type;
+    using T = std::conditional_t<names_value_type<Range>, Range, std::vector<range_value<Range>>>::value_type;
     const auto upload_all = [&](const auto& adjacent) {
         const std::size_t count = std::size(adjacent);
         return gpu_array<T>{

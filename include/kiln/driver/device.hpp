@@ -22,6 +22,8 @@ struct compute_capability {
     int major = 0;
     int minor = 0;
 
+    // Written out, because nvcc leaves the implied one undefined.
+    friend bool operator==(const compute_capability&, const compute_capability&) = default;
     friend auto operator<=>(const compute_capability&, const compute_capability&) = default;
 };
 
@@ -108,6 +110,7 @@ public:
 
     [[nodiscard]] CUdevice native_handle() const noexcept { return handle_; }
 
+    friend bool operator==(const device&, const device&) = default;  // written out for nvcc
     friend auto operator<=>(const device&, const device&) = default;
 
 private:

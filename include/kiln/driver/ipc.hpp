@@ -41,7 +41,7 @@ public:
             if (each.object.lock() == object) return each.key;
         }
         const auto key = std::bit_cast<ipc_key>(make());
-        add({key, object, object->context->device});
+        add(entry{key, object, object->context->device});
         return key;
     }
 
