@@ -1,4 +1,4 @@
-"""Installs conda-forge's Catch2 into a folder, for machines that have pip and no conda client."""
+"""Installs one package of conda-forge's into a folder, for machines that have pip and no conda client."""
 
 import asyncio
 import sys
@@ -8,7 +8,7 @@ import rattler
 
 async def install(spec: str, prefix: str) -> None:
     records = await rattler.solve(["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect())
-    wanted = [record for record in records if record.name.normalized == "catch2"]
+    wanted = [record for record in records if record.name.normalized == spec.partition("=")[0]]
     await rattler.install(wanted, target_prefix=prefix, show_progress=False)
 
 
