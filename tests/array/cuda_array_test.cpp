@@ -78,7 +78,7 @@ TEST_CASE("each level of a mipmap is an array, which keeps the whole alive", "[a
     const auto before = kiln::statistics().bytes_in_use;
     {
         std::optional mipmap{cuda_array<int>{{2, 4, 9}, {.layered = true, .levels = 4}}};
-        CHECK(kiln::statistics().bytes_in_use - before == 4 * 2 * (36 + 8 + 2 + 1));
+        CHECK(kiln::statistics().bytes_in_use - before == sizeof(int) * 2 * (36 + 8 + 2 + 1));
         const cuda_array<int> third = mipmap->level(2);
         CHECK(third.shape() == kiln::shape{2, 1, 2});
         third.copy_from(ramp(4));

@@ -53,8 +53,10 @@ TEST_CASE("a tensor map moves tiles of a view", "[array][hardware]") {
     CHECK(tile(tensor_map{whole(slice{1, 2}), {.box = {1, 4}}}, 0, 0, 4) == floats{64, 65, 66, 67});
     CHECK(tile(tensor_map{whole, {.box = {4, 4}, .steps = {2, 1}}}, 0, 0, 8) == floats{0, 1, 2, 3, 128, 129, 130, 131});
     // Each 16 bytes of a row change places by the row's number.
-    CHECK(tile(tensor_map{whole, {.box = {8, 32}, .swizzle_bytes = 128}}, 0, 0, 256) ==
-          test::table(256, [](int i) { return static_cast<float>(i / 32 * 64 + ((i % 32) ^ (i / 32 * 4))); }));
+    CHECK(tile(tensor_map{whole, {.box = {8, 32}, .swizzle_bytes = 128}}, 0, 0, 256) == test::table(256, [](int i) {
+              const int row = i / 32;
+              return static_cast<float>(row * 64 + ((i % 32) ^ (row * 4)));
+          }));
 
     const tensor_map interleaved{whole.reshape({2, 4, 64}), {.box = {1, 1, 4}, .interleave_bytes = 16}};
     CHECK_ERROR(module.get_kernel("other")({}, interleaved), argument_error, "tensor_map", "float*");

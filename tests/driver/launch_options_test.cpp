@@ -121,7 +121,7 @@ TEST_CASE_METHOD(shaped, "a launch gets all the dynamic shared memory that the d
 TEST_CASE_METHOD(shaped, "occupancy follows from a block's threads and shared memory", "[driver]") {
     const kiln::occupancy full = fill.occupancy({.block = {32, 8}});
     CHECK(full.blocks_per_multiprocessor == most_threads / 256);
-    CHECK(full.blocks == most_threads / 256 * multiprocessors);
+    CHECK(full.blocks == std::int64_t{most_threads} / 256 * multiprocessors);
     CHECK((full.fraction == 1 && full.clusters == 0));
     const kiln::occupancy alone = fill.occupancy({.block = 33, .shared_bytes = most_shared});
     CHECK(alone.blocks == multiprocessors);
@@ -181,7 +181,7 @@ TEST_CASE("a cooperative grid synchronises, and one that cannot be resident is r
     const kiln::green_context part{split_multiprocessors(kiln::device{}, {.size = all / 4}).groups[0]};
     const kiln::stream_scope on{part.create_stream()};
     const auto fewer = mirror.occupancy({.block = 512}).blocks;
-    CHECK(fewer == blocks / all * part.multiprocessors());
+    CHECK(fewer == std::int64_t{blocks} / all * part.multiprocessors());
     mirror({.grid = fewer, .block = 512, .cooperative = true}, out, scratch);
     CHECK(out(0).item() == fewer - 1);
     CHECK_ERROR(mirror({.grid = blocks, .block = 512, .cooperative = true}, out, scratch), argument_error,
