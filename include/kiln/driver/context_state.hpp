@@ -97,6 +97,17 @@ private:
     std::vector<resource> waiting_;
 };
 
+/// What opt-in headers keep in a context, such as a library's handle. Each is destroyed while the context is idle.
+struct attachments {
+    struct entry {
+        const void* key;
+        std::shared_ptr<void> value;
+    };
+
+    std::mutex mutex;
+    std::vector<entry> entries;
+};
+
 /// A context, and what kiln keeps in it. Nothing here points back to it with ownership.
 struct context_state : std::enable_shared_from_this<context_state>, immovable {
     context_state(CUcontext context, kiln::device on, releaser<CUcontext> release) noexcept
@@ -107,6 +118,7 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
             const context_guard guard{handle};
             api::cuCtxSynchronize.attempt();
             retired.collect();
+            attached.entries.clear();
             memory.source.reset();
             kernels.unload_all();
             reports.free_all();
@@ -140,6 +152,7 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
     kernel_table kernels;
     capture_gate capture;
     callback_failures failed_callbacks;
+    attachments attached;
 };
 
 [[nodiscard, gnu::cold]] inline context_ptr open_context(CUcontext handle, device on, releaser<CUcontext> release) {
