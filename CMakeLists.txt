@@ -28,7 +28,7 @@ set(KILN_WARNINGS -Wall -Wextra -Wpedantic -Wconversion)
 
 if(KILN_BUILD_TESTS)
     find_package(Catch2 3.3 REQUIRED)
-    find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)  # with NumPy 2.4 or later, which gives the expected values
+    find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)  # with NumPy 2.4 or later and SciPy, which give the expected values
     include(Catch)
     enable_testing()
 endif()

@@ -73,3 +73,4 @@ add_test(NAME "misuse does not compile, and the message says what to write"
 
 add_subdirectory(nccl)
 add_subdirectory(python)
+add_subdirectory(math)

@@ -1,5 +1,7 @@
 #include <kiln/interop/nccl.hpp>
 #include <kiln/kiln.hpp>
+#include <kiln/math/fft.hpp>
+#include <kiln/math/linalg.hpp>
 
 #include <array>
 #include <vector>
@@ -66,5 +68,10 @@ void misuse_nccl(const kiln::nccl::communicator& comm, kiln::gpu_array<int>& i, 
     comm.all_reduce(i, i, kiln::nccl::mean);  // says: a mean of integers is not an integer
     comm.all_gather(fixed, i);                // says: communication does not convert
     comm.receive(fixed, 0);                   // says: const elements cannot receive
+}
+
+void misuse_math(kiln::gpu_array<std::complex<float>>& z, kiln::gpu_array<kiln::half>& halves) {
+    (void)rfft(z);           // says: rfft takes real numbers
+    (void)cholesky(halves);  // says: convert with kiln::astype<float>
 }
 #endif

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <kiln/math/library.hpp>
+#include <kiln/math/operands.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+// The part of cuBLAS that kiln uses.
+
+namespace kiln::detail::cublas {
+
+inline constinit math_library library{{"cuBLAS", "cublas", 12, 13, {3, 1, 7, 15, 13}}};
+
+inline constexpr int as_stored = 0;
+inline constexpr int transposed = 1;
+inline constexpr int lower_triangle = 0;
+inline constexpr int in_float = 68;  ///< with no rounding of the inputs to TF32
+inline constexpr int in_double = 70;
+inline constexpr int any_algorithm = -1;
+inline constexpr int full_precision_sums = 16;
+
+using std::int64_t;
+
+inline constinit const handle_calls handles{
+    {library, "cublasCreate_v2"}, {library, "cublasDestroy_v2"}, {library, "cublasSetStream_v2"}};
+inline constinit const library_call<void*, int> set_math_mode{library, "cublasSetMathMode"};
+inline constinit const library_call<void*, void*, std::size_t> set_workspace{library, "cublasSetWorkspace_v2"};
+
+inline constinit const library_call<void*, int, int, int64_t, int64_t, int64_t, const void*, const void*, cudaDataType,
+                                    int64_t, long long, const void*, cudaDataType, int64_t, long long, const void*,
+                                    void*, cudaDataType, int64_t, long long, int64_t, int, int>
+    gemm{library, "cublasGemmStridedBatchedEx_64"};
+
+inline constinit const library_call<void*, int, void*, int, void*, void*, int> getrf_batched[] = {
+    {library, "cublasSgetrfBatched"},
+    {library, "cublasDgetrfBatched"},
+    {library, "cublasCgetrfBatched"},
+    {library, "cublasZgetrfBatched"}};
+
+inline constinit const library_call<void*, int, int, int, void*, int, void*, void*, int, int*, int> getrs_batched[] = {
+    {library, "cublasSgetrsBatched"},
+    {library, "cublasDgetrsBatched"},
+    {library, "cublasCgetrsBatched"},
+    {library, "cublasZgetrsBatched"}};
+
+/// Queues `calls(handle)`. A work area of their own lets streams share the handle, and keeps allocations out of graphs.
+template <class Calls>
+void run(const context_ptr& context, window_list reads, window_list writes, const Calls& calls) {
+    auto& shared = attached_to<library_handle<handles>>(*context);
+    const std::size_t bytes = std::size_t{context->capability.major >= 9 ? 32U : 4U} << 20;  // as its manual advises
+    const window work = work_area(context, bytes);
+    const auto submit = [&](CUstream stream) {
+        shared.on(stream, [&](void* handle) {
+            set_math_mode(handle, full_precision_sums);
+            set_workspace(handle, pointer_to(work), bytes);
+            calls(handle);
+        });
+    };
+    enqueue_library_work(context, reads, writes, submit, {work.memory.get(), true});
+}
+
+}  // namespace kiln::detail::cublas

@@ -1,0 +1,150 @@
+#pragma once
+
+#include <kiln/array/gathers.hpp>
+#include <kiln/array/gpu_array.hpp>
+#include <kiln/array/reinterpret.hpp>
+#include <kiln/math/cufft.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+// NumPy's transforms along any axes, from cuFFT's along the last three.
+
+namespace kiln {
+
+/// Which direction is divided by the number of points. `ortho` divides both by its root.
+enum class fft_norm : std::uint8_t { backward, ortho, forward };
+
+namespace detail {
+
+enum class fourier : std::uint8_t { forward, inverse, from_real, to_real };
+
+/// The axes, shapes and factor of one call. In a real transform, the last axis that is named has half a spectrum.
+struct fourier_job {
+    /// No `lengths` are those that the input implies.
+    fourier_job(fourier which, const shape& given, const axis_list& named, const shape& lengths, fft_norm norm)
+        : is{which}, points{given}, input{given}, output{given} {
+        (void)axis_mask(named, given);
+        if (named.empty())
+            fail<shape_error>("a Fourier transform needs an axis, and shape {} has none", to_string(given));
+        if (!lengths.empty() && lengths.size() != named.size())
+            fail<shape_error>("lengths {} do not go with axes {}", to_string(lengths), to_string(named));
+        double count = 1;
+        for (std::size_t i = 0; i < named.size(); ++i) {
+            const std::size_t along = given.position_of(named[i]);
+            const bool is_halved = i + 1 == named.size() && (is == fourier::from_real || is == fourier::to_real);
+            const std::int64_t implied = is_halved && is == fourier::to_real ? 2 * (given[along] - 1) : given[along];
+            if (!lengths.empty() && lengths[i] < 1)
+                fail<argument_error>("a Fourier transform takes at least 1 point, not {}", lengths[i]);
+            const std::int64_t length = lengths.empty() ? implied : lengths[i];
+            if (length < 1) {
+                fail<shape_error>("axis {} of shape {} gives no points to transform: give their number", named[i],
+                                  to_string(given));
+            }
+            points[along] = input[along] = output[along] = length;
+            if (is_halved) (is == fourier::to_real ? input : output)[along] = length / 2 + 1;
+            axes.push_back(along);
+            count *= static_cast<double>(length);
+        }
+        if (norm == fft_norm::ortho) factor = 1 / std::sqrt(count);
+        if (norm == (direction() == cufft::forward ? fft_norm::forward : fft_norm::backward)) factor = 1 / count;
+    }
+
+    [[nodiscard]] int direction() const noexcept {
+        return is == fourier::forward || is == fourier::from_real ? cufft::forward : cufft::inverse;
+    }
+
+    /// cuFFT takes a few axes in each pass. Pass 0 has the last ones, and so the halved one.
+    [[nodiscard]] std::size_t passes() const noexcept { return (axes.size() - 1) / cufft::most_axes + 1; }
+    [[nodiscard]] axis_list axes_of(std::size_t pass) const {
+        const std::int64_t* const end = axes.end() - pass * cufft::most_axes;
+        return std::span{end - std::min<std::ptrdiff_t>(end - axes.begin(), cufft::most_axes), end};
+    }
+
+    fourier is;
+    axis_list axes;
+    shape points;  ///< the shape of the signal
+    shape input;   ///< once it is cropped or padded
+    shape output;
+    double factor = 1;
+};
+
+/// A permutation that puts some axes last, in their order, and its inverse.
+struct axes_last {
+    axes_last(const axis_list& axes, const shape& extents) {
+        const std::uint32_t moved = axis_mask(axes, extents);
+        for (std::size_t i = 0; i < extents.size(); ++i) {
+            if ((moved >> i & 1) == 0) there.push_back(i);
+        }
+        for (const std::int64_t each : axes) there.push_back(each);
+        back = there;
+        for (std::size_t i = 0; i < there.size(); ++i) back[there[i]] = static_cast<std::int64_t>(i);
+    }
+
+    axis_list there;
+    axis_list back;
+};
+
+/// The first bin of half a spectrum is its own mirror image, and so is the last for an even length. NumPy ignores what
+/// breaks that symmetry, and cuFFT's result would be undefined, so it is taken out.
+template <class Complex>
+void make_hermitian(const gpu_view<Complex>& spectrum, const shape& lengths) {
+    const std::int64_t length = lengths[-1];
+    const gpu_view<Complex> ends = spectrum(ellipsis, slice{.step = length % 2 == 0 ? length / 2 : length});
+    if (lengths.size() == 1) return kiln::imag(ends).assign(0);
+    axis others;
+    for (std::size_t i = spectrum.ndim() - lengths.size(); i + 1 < spectrum.ndim(); ++i) others.push_back(i);
+    ends.assign(0.5 * ends + 0.5 * kiln::conj(kiln::roll(kiln::flip(ends, others), 1, others)));
+}
+
+/// Transforms along the axes of one pass, and gives a window on new storage in whatever order suited cuFFT.
+template <class Real>
+[[nodiscard]] window fourier_pass(const context_ptr& context, const fourier_job& job, std::size_t pass,
+                                  const node_ptr& value) {
+    const axis_list axes = job.axes_of(pass);
+    const axes_last order{axes, job.input};
+    const auto moved = [&](const layout& arranged) { return permuted(arranged, order.there); };
+    shape lengths;
+    for (const std::int64_t along : axes) lengths.push_back(job.points[along]);
+
+    // The halved axis changes its extent in pass 0, which is the first from real numbers and the last to them.
+    const bool gives_real = job.is == fourier::to_real && pass == 0;
+    const shape& before = job.is == fourier::to_real || pass == 0 ? job.input : job.output;
+    const shape& after = job.is == fourier::to_real && pass != 0 ? job.input : job.output;
+
+    using complex = std::complex<Real>;
+    const node_ptr lines = rearranged(value, moved);
+    const window from = gives_real || value->shape() != before
+                            ? cropped_or_padded(context, lines, moved(row_major(before)).shape)
+                            : in_row_major(context, lines, sizeof(complex));
+    if (gives_real) make_hermitian(gpu_view<complex>{from}, lengths);
+    window to = new_window(context, gives_real ? dtype_of<Real> : dtype_of<complex>, moved(row_major(after)).shape);
+    cufft::transform(from, to, lengths, job.direction());
+    to.layout = permuted(to.layout, order.back);
+    return to;
+}
+
+/// `value` is of the type that the first pass takes, and `T` is the result's.
+template <class T>
+[[nodiscard]] gpu_array<T> transformed(const fourier_job& job, node_ptr value) {
+    const context_ptr context = context_of(*value);
+    if (checked_size(job.output) == 0 || size_of(value->shape()) == 0)
+        return gpu_array<T>{zeroed_window(context, dtype_of<T>, job.output)};
+    for (std::size_t i = 0; i < job.passes(); ++i) {
+        const std::size_t pass = job.is == fourier::to_real ? job.passes() - 1 - i : i;
+        value = load_node(fourier_pass<real_of<T>>(context, job, pass, value));
+    }
+    const expression<T> unscaled{value};
+    const expression<T> scaled = job.factor == 1 ? unscaled : unscaled * job.factor;
+    if (!value->place.layout.is_contiguous()) return scaled;
+    gpu_array<T> result{window{value->place.memory, value->place.base, dtype_of<T>, row_major(job.output)}};
+    if (job.factor != 1) result.assign(scaled);
+    return result;
+}
+
+}  // namespace detail
+}  // namespace kiln

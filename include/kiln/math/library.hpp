@@ -1,0 +1,224 @@
+#pragma once
+
+#include <kiln/core/dtype.hpp>
+#include <kiln/driver/allocation.hpp>
+#include <kiln/platform/components.hpp>
+#include <kiln/platform/math_files.hpp>
+
+#include <library_types.h>
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// NVIDIA's maths libraries, each opened at its first use. kiln declares the calls that it makes, since a toolkit may
+// come without these libraries' headers. A handle is a `void*` there, and an enumeration an `int`.
+
+namespace kiln::detail {
+
+class math_library : immovable {
+public:
+    /// Its codes for the usual failures.
+    struct statuses {
+        int no_memory;
+        int not_started;
+        int invalid;
+        int unsupported;
+        int not_launched;
+    };
+
+    struct description {
+        const char* title;
+        const char* stem;  ///< of its file, its wheel and its conda package
+        int major_in_12;   ///< its own major version in CUDA 12
+        int major_in_13;   ///< and in CUDA 13
+        statuses codes;
+    };
+
+    constexpr explicit math_library(const description& about) noexcept : about_{about} {}
+
+    /// Throws `unavailable_error` if the library is missing, or lacks the function.
+    [[nodiscard, gnu::cold]] void* find(const char* name) {
+        const shared_library& library = opened();
+        if (void* const address = library.function<void*>(name)) return address;
+        fail<unavailable_error>("the {} at {} has no {}. Install that of CUDA 12.4 or later", about_.title,
+                                library.file(), name);
+    }
+
+    [[noreturn, gnu::cold]] void fail_call(const char* call, int status) const {
+        const statuses& codes = about_.codes;
+        const char* const meaning = status == codes.no_memory      ? ": it could not allocate memory"
+                                    : status == codes.not_started  ? ": it could not start on this driver and device"
+                                    : status == codes.invalid      ? ": it does not take these sizes"
+                                    : status == codes.unsupported  ? ": it does not support this case"
+                                    : status == codes.not_launched ? ": its kernel did not run, perhaps after a fault"
+                                                                   : "";
+        const std::string message = text("{} failed with {}'s status {}{}", call, about_.title, status, meaning);
+        if (status == codes.no_memory) throw out_of_memory{CUDA_ERROR_OUT_OF_MEMORY, call, message};
+        throw driver_error{CUDA_ERROR_UNKNOWN, call, message};
+    }
+
+    /// Runs `calls()`, which make a handle or a plan. Those allocate outside kiln's pool and may wait for the whole
+    /// context, so they get a second try once the pool has given its reserve back, and no capture is open meanwhile.
+    template <class Calls>
+    [[gnu::cold]] void set_up(context_state& context, const Calls& calls) {
+        const context_guard guard{context.handle};
+        const auto attempt = [&] {
+            const std::lock_guard lock{context.capture.mutex};
+            context.capture.close();
+            calls();
+        };
+        try {
+            attempt();
+        } catch (const out_of_memory&) {
+            reclaim_memory(context);
+            attempt();
+        }
+        // The library has exit handlers by now, which would run before the one that tells kiln to stop calling it.
+        if (!is_watched_.exchange(true)) watch_process();
+    }
+
+private:
+    [[nodiscard, gnu::cold]] const shared_library& opened() {
+        const std::lock_guard lock{mutex_};
+        if (opened_ != nullptr) return *opened_;
+        const int driver_major = driver().version() / 1000;
+        path_list names{text(math_library_file, about_.stem, about_.major_in_12)};
+        if (driver_major >= 13 && about_.major_in_13 != about_.major_in_12)
+            names.insert(names.begin(), text(math_library_file, about_.stem, about_.major_in_13));
+        const std::vector<library_place> places = places_of(names);
+        std::string refused;
+        for (const library_place& place : places) {
+            // Kept for good, as the library itself is.
+            if (const shared_library library = place.open()) return *(opened_ = new shared_library{library});
+            const std::string reason = shared_library::last_failure();
+            if (!place.only_if_loaded && status_of(place.file).is_file)
+                append(refused, " {} does not load: {}.", place.file, reason);
+        }
+        fail<unavailable_error>("no {} was found for a CUDA {} driver.{} Install the CUDA toolkit (or the nvidia-{} "
+                                "wheel, or conda's lib{}), and set CUDA_PATH if it is in an unusual place. kiln looked "
+                                "for: {}",
+                                about_.title, driver_major, refused, about_.stem, about_.stem, to_string(places));
+    }
+
+    description about_;
+    std::mutex mutex_;
+    const shared_library* opened_ = nullptr;
+    std::atomic<bool> is_watched_ = false;
+};
+
+/// A library's function, looked up at its first call. It throws `driver_error` unless its status is 0.
+template <class... Parameters>
+class library_call {
+public:
+    constexpr library_call(math_library& of, const char* name) noexcept : library_{of}, name_{name} {}
+
+    void operator()(Parameters... arguments) const {
+        void* address = address_.load(std::memory_order_acquire);
+        if (address == nullptr) address_.store(address = library_.find(name_), std::memory_order_release);
+        const int status = reinterpret_cast<int (*)(Parameters...)>(address)(arguments...);
+        if (status != 0) library_.fail_call(name_, status);
+    }
+
+    [[nodiscard]] math_library& library() const noexcept { return library_; }
+
+private:
+    math_library& library_;
+    const char* name_;
+    mutable std::atomic<void*> address_ = nullptr;
+};
+
+/// A handle or a descriptor, which `destroy` releases.
+class library_object : immovable {
+public:
+    explicit library_object(const library_call<void*>& destroy) noexcept : destroy_{destroy} {}
+    ~library_object() {
+        if (handle != nullptr) clean_up([&] { destroy_(handle); });
+    }
+
+    void* handle = nullptr;
+
+private:
+    const library_call<void*>& destroy_;
+};
+
+/// The context's one `T`, which is made from the context at its first use and must not own it.
+template <class T>
+[[nodiscard]] T& attached_to(context_state& context) {
+    static constinit char key = 0;
+    const std::lock_guard lock{context.attached.mutex};
+    for (const attachments::entry& each : context.attached.entries) {
+        if (each.key == &key) return *static_cast<T*>(each.value.get());
+    }
+    const std::shared_ptr<T> made = std::make_shared<T>(context);
+    context.attached.entries.push_back({&key, made});
+    return *made;
+}
+
+/// The calls that cuBLAS, cuSOLVER and cuSPARSE have in common.
+struct handle_calls {
+    library_call<void**> create;
+    library_call<void*> destroy;
+    library_call<void*, CUstream> set_stream;
+};
+
+/// A library's handle for one context, which all threads and streams share.
+template <const handle_calls& Calls>
+class library_handle {
+public:
+    [[gnu::cold]] explicit library_handle(context_state& in) : context_{in} {
+        Calls.create.library().set_up(in, [&] {
+            void* made = nullptr;
+            Calls.create(&made);
+            object_.handle = made;
+        });
+    }
+
+    /// Runs `calls(handle)`, whose work goes to `stream`. The context must be current.
+    template <class Use>
+    void on(CUstream stream, const Use& calls) {
+        const std::lock_guard lock{mutex_};
+        Calls.set_stream(object_.handle, stream);
+        calls(object_.handle);
+    }
+
+    /// The same for calls that queue nothing, from any context.
+    template <class Use>
+    void ask(const Use& calls) {
+        const context_guard guard{context_.handle};
+        on(CU_STREAM_LEGACY, calls);
+    }
+
+private:
+    context_state& context_;
+    library_object object_{Calls.destroy};
+    std::mutex mutex_;
+};
+
+/// The libraries' name for a floating or complex type.
+[[nodiscard]] constexpr cudaDataType library_type(dtype type) noexcept {
+    if (type.is_complex()) return type.size == 8 ? CUDA_C_32F : CUDA_C_64F;
+    if (type.is_float16()) return type.brain ? CUDA_R_16BF : CUDA_R_16F;
+    return type.size == 4 ? CUDA_R_32F : CUDA_R_64F;
+}
+
+[[nodiscard]] constexpr bool is_double_precision(dtype type) noexcept { return real_type(type).size == 8; }
+
+/// Its place among BLAS's four variants of a call: S, D, C and Z.
+[[nodiscard]] constexpr std::size_t variant_for(dtype type) noexcept {
+    return (type.is_complex() ? 2 : 0) + (is_double_precision(type) ? 1 : 0);
+}
+
+/// The factors of a plain product, in the type that `type` is computed in.
+[[nodiscard]] inline const void* one_in(dtype type) noexcept {
+    alignas(16) static constexpr float single[2] = {1, 0};
+    alignas(16) static constexpr double twice[2] = {1, 0};
+    return is_double_precision(type) ? static_cast<const void*>(twice) : single;
+}
+alignas(16) inline constexpr double zero_in_any_type[2] = {};
+
+}  // namespace kiln::detail

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <kiln/algorithm/line_kernel.hpp>
+#include <kiln/array/views.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <utility>
+
+// Brings arrays, views and expressions into the forms that the libraries take, and queues their calls.
+
+namespace kiln::detail {
+
+/// The type in which two element types meet.
+template <class A, class B>
+using promoted = type_of<code_of(promote(dtype_of<A>, dtype_of<B>))>;
+
+/// The type of each part of a complex type. Any other type is its own.
+template <class T>
+using real_of = type_of<code_of(real_type(dtype_of<T>))>;
+
+/// The type that NumPy factors or transforms a `T` in. For 16-bit floats it is `float`.
+template <class T>
+using inexact_for = type_of<code_of(dtype_of<T>.is_inexact() ? widened(dtype_of<T>) : dtype_of<double>)>;
+
+/// A graph's value in memory: where it already is, with whatever strides, or else computed. The libraries need complex
+/// numbers aligned to their whole size, which C++ does not, and some calls need `alignment` beyond that.
+[[nodiscard]] inline window in_memory(const context_ptr& context, const node_ptr& value, std::size_t alignment = 1) {
+    const window& place = value->place;
+    const bool is_there = value->is == node::form::load && place.memory != nullptr &&
+                          place.address() % place.type.size == 0 && place.address() % alignment == 0;
+    if (!is_there) return filled_window(context, value, value->shape());
+    check_unchanged(*value);
+    return place;
+}
+
+/// The same, in row-major order.
+[[nodiscard]] inline window in_row_major(const context_ptr& context, const node_ptr& value, std::size_t alignment = 1) {
+    return contiguous(load_node(in_memory(context, value, alignment)));
+}
+
+/// The value cropped, or padded with zeros, to `extents`, in new row-major storage.
+[[nodiscard]] inline window cropped_or_padded(const context_ptr& context, const node_ptr& value, const shape& extents) {
+    const auto crop = [&](layout arranged) {
+        for (std::size_t i = 0; i < extents.size(); ++i) arranged.shape[i] = std::min(extents[i], value->shape()[i]);
+        return arranged;
+    };
+    const node_ptr kept = rearranged(value, crop);
+    if (kept->shape() == extents) return filled_window(context, kept, extents);
+    window padded = zeroed_window(context, value->type(), extents);
+    window corner = padded;
+    corner.layout = crop(padded.layout);
+    assign({&corner, 1}, {&kept, 1}, true);
+    return padded;
+}
+
+/// The address of the element that lies `distance` from the first.
+[[nodiscard]] inline void* pointer_to(const window& place, std::int64_t distance = 0) noexcept {
+    return reinterpret_cast<void*>(place.address() + static_cast<std::uint64_t>(distance) * place.type.size);
+}
+
+/// The axes before the last two, along which matrices are stacked.
+[[nodiscard]] inline shape stack_of(const shape& extents) {
+    shape stack;
+    for (std::size_t i = 0; i + 2 < extents.size(); ++i) stack.push_back(extents[i]);
+    return stack;
+}
+
+[[nodiscard]] inline shape followed_by(shape extents, const shape& more) {
+    for (const std::int64_t extent : more) extents.push_back(extent);
+    return extents;
+}
+
+/// An expression with the last two axes exchanged. In row-major order, it holds the matrices in column-major order.
+template <class T>
+[[nodiscard]] expression<T> each_transposed(const expression<T>& matrices) {
+    return with_layout(matrices, [](layout arranged) {
+        std::swap(arranged.shape[-1], arranged.shape[-2]);
+        std::swap(arranged.strides[arranged.rank() - 1], arranged.strides[arranged.rank() - 2]);
+        return arranged;
+    });
+}
+
+/// Scratch memory from the pool.
+[[nodiscard]] inline window work_area(const context_ptr& context, std::size_t bytes) {
+    return new_window(context, dtype_of<std::uint8_t>, bytes);
+}
+
+/// For a call that counts in 32 bits. Throws `shape_error` if `count` is too large for it.
+[[nodiscard]] inline int as_int(std::int64_t count, const char* function) {
+    constexpr int most = std::numeric_limits<int>::max();
+    if (count > most) fail<shape_error>("{} takes matrices of at most {} elements, not {}", function, most, count);
+    return static_cast<int>(count);
+}
+
+using window_list = std::initializer_list<const window*>;
+
+/// Has `submit(CUstream)` queue a library's work on the current stream. It uses `own` too, unless that is null.
+template <class Submit>
+void enqueue_library_work(const context_ptr& context, window_list reads, window_list writes, const Submit& submit,
+                          access own = {nullptr, false}) {
+    bounded_vector<access, 12> accesses;
+    for (const window* each : reads) accesses.push_back({each->memory.get(), false});
+    for (const window* each : writes) accesses.push_back({each->memory.get(), true});
+    if (own.resource != nullptr) accesses.push_back(own);
+    enqueue(stream_for(context), accesses.span(), submit);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <kiln/algorithm/runs.hpp>
+#include <kiln/array/scatters.hpp>
+#include <kiln/math/cusparse.hpp>
+#include <kiln/math/matmul.hpp>
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+namespace kiln {
+namespace detail {
+
+/// The row-major position of each entry. An index out of range is reported, and stands for the nearest that is not.
+[[nodiscard]] inline positions flat_positions(const shape& extents, const positions& rows, const positions& columns) {
+    const auto inside = [](const positions& indices, std::int64_t extent, const char* message) {
+        return clip(requiring(indices, indices >= 0 && indices < extent, message), 0, extent - 1);
+    };
+    return inside(rows, extents[0], "the row index {} lies outside the sparse matrix") * extents[1] +
+           inside(columns, extents[1], "the column index {} lies outside the sparse matrix");
+}
+
+template <class T>
+[[nodiscard]] csr_arrays compressed(const shape& extents, const positions& rows, const positions& columns,
+                                    const expression<T>& values) {
+    if (extents.size() != 2) fail<shape_error>("a sparse matrix has two axes, not shape {}", to_string(extents));
+    (void)checked_size(extents);
+    if (values.ndim() != 1 || rows.shape() != values.shape() || columns.shape() != values.shape()) {
+        fail<shape_error>("a sparse matrix takes 1-D rows, columns and values of one length, not shapes {}, {} and {}",
+                          to_string(rows.shape()), to_string(columns.shape()), to_string(values.shape()));
+    }
+    refuse_in_capture("making a sparse matrix");
+    const context_ptr context = context_of(common_home({{graph_of(rows), graph_of(columns), graph_of(values)}}));
+    const positions places{load_node(contiguous_in(context, graph_of(flat_positions(extents, rows, columns))))};
+    const auto sorted = kiln::sort_by_key(places, values);
+    const auto entries = kiln::reduce_by_key(sorted.keys, sorted.values);
+
+    // Narrow indices make the products faster.
+    const std::int64_t largest = std::max({extents[0], extents[1], entries.keys.shape()[0]});
+    const dtype index =
+        largest < std::numeric_limits<std::int32_t>::max() ? dtype_of<std::int32_t> : dtype_of<std::int64_t>;
+    const positions offsets =
+        places_in(window_of(entries.keys), graph_of(index_range(extents[0] + 1) * extents[1]), side::left);
+    return {extents, evaluated(cast_node(graph_of(offsets), index)),
+            evaluated(cast_node(graph_of(entries.keys % extents[1]), index)), window_of(entries.values)};
+}
+
+/// `a @ x`, or `a.T @ x`, in the type of `x`. The shapes fit.
+[[nodiscard]] inline window sparse_product(csr_arrays a, int form, const node_ptr& x) {
+    const context_ptr context = context_of(common_home(a.values.memory.get(), x->home));
+    shape extents = x->shape();
+    extents[0] = a.extents[form == cusparse::as_stored ? 0 : 1];
+    if (checked_size(extents) == 0 || a.values.layout.size() == 0) return zeroed_window(context, x->type(), extents);
+    a.values = contiguous(cast_node(load_node(a.values), x->type()));
+    const window dense = in_row_major(context, x);
+    window result = new_window(context, x->type(), extents);
+    cusparse::multiply(a, form, dense, result);
+    return result;
+}
+
+inline void check_sparse_product(const shape& a, const shape& b) {
+    if (a.size() > 2 || b.size() > 2) {
+        fail<shape_error>("a sparse matrix multiplies a vector or a matrix, not shapes {} and {}", to_string(a),
+                          to_string(b));
+    }
+    (void)product_shape(a, b);
+}
+
+}  // namespace detail
+
+/// A sparse matrix in compressed rows, whose entries are sorted and distinct. It never changes, so copies share it.
+template <class T>
+class csr_matrix {
+    static_assert(detail::arithmetic<T> && std::same_as<T, detail::inexact_for<T>>,
+                  "a csr_matrix holds float, double or complex numbers");
+
+public:
+    using value_type = T;
+
+    /// From the coordinates and the value of each entry, in any order. Duplicates are summed, and zeros are kept. It
+    /// waits for the device, and throws `argument_error` for an index that is negative or too large. Throws
+    /// `shape_error` unless the three are 1-D and of one length.
+    template <detail::index_array Rows, detail::index_array Columns, detail::array_like Values>
+    csr_matrix(const kiln::shape& extents, const Rows& rows, const Columns& columns, const Values& values)
+        : arrays_{detail::compressed(extents, detail::as_positions(rows), detail::as_positions(columns),
+                                     expression<T>{detail::assignable_as<T>(values)})} {}
+    csr_matrix(const csr_matrix&) = default;  // moving copies, so a matrix is never without its arrays
+    csr_matrix& operator=(const csr_matrix&) = default;
+
+    [[nodiscard]] kiln::shape shape() const noexcept { return arrays_.extents; }
+    [[nodiscard]] kiln::context context() const { return values().context(); }
+
+    /// The number of entries.
+    [[nodiscard]] std::size_t nnz() const noexcept { return static_cast<std::size_t>(arrays_.values.layout.size()); }
+
+    /// Row `i` has the entries from `offsets()(i)` up to `offsets()(i + 1)`. SciPy's `indptr`.
+    [[nodiscard]] expression<std::int64_t> offsets() const { return widened(arrays_.offsets); }
+
+    /// The row, the column and the value of each entry.
+    [[nodiscard]] expression<std::int64_t> rows() const {
+        return detail::places_in(arrays_.offsets, graph_of(index_range(nnz())), side::right) - 1;
+    }
+    [[nodiscard]] expression<std::int64_t> columns() const { return widened(arrays_.columns); }
+    [[nodiscard]] gpu_view<const T> values() const { return gpu_view<const T>{arrays_.values}; }
+
+    /// A new array of the main diagonal.
+    [[nodiscard]] gpu_array<T> diagonal() const {
+        const std::int64_t length = std::min(arrays_.extents[0], arrays_.extents[1]);
+        return kiln::segmented_reduce(where(rows() == columns(), values(), 0), offsets()(slice{0, length + 1}), T{},
+                                      [](const auto& a, const auto& b) { return a + b; });
+    }
+
+    /// A new array of all the elements.
+    [[nodiscard]] gpu_array<T> to_dense() const {
+        gpu_array<T> dense{detail::zeroed_window(arrays_.values.memory->context, detail::dtype_of<T>, arrays_.extents)};
+        kiln::put(dense, rows() * arrays_.extents[1] + columns(), values());
+        return dense;
+    }
+
+    /// A new matrix.
+    [[nodiscard]] csr_matrix transpose() const {
+        return {{arrays_.extents[1], arrays_.extents[0]}, columns(), rows(), values()};
+    }
+
+    friend const detail::csr_arrays& arrays_of(const csr_matrix& matrix) noexcept { return matrix.arrays_; }
+
+private:
+    [[nodiscard]] static expression<std::int64_t> widened(const detail::window& indices) {
+        return expression<std::int64_t>{detail::cast_node(detail::load_node(indices), detail::dtype_of<std::int64_t>)};
+    }
+
+    detail::csr_arrays arrays_;
+};
+
+/// Of the values' type. Integers become double, and 16-bit floats `float`.
+template <detail::index_array Rows, detail::index_array Columns, detail::array_like Values>
+csr_matrix(const shape&, const Rows&, const Columns&, const Values&)
+    -> csr_matrix<detail::inexact_for<detail::value_of<Values>>>;
+
+/// The product with a vector or a dense matrix, as a new array. Throws `shape_error` if the shapes do not fit.
+template <class T, detail::array_like X>
+[[nodiscard]] auto matmul(const csr_matrix<T>& a, const X& x) {
+    using result = detail::promoted<T, detail::value_of<X>>;
+    detail::check_sparse_product(a.shape(), x.shape());
+    return gpu_array<result>{
+        detail::sparse_product(arrays_of(a), detail::cusparse::as_stored, detail::assignable_as<result>(x))};
+}
+
+/// The same from the left. It is slower, and its sums may round differently from run to run.
+template <detail::array_like X, class T>
+[[nodiscard]] auto matmul(const X& x, const csr_matrix<T>& a) {
+    using result = detail::promoted<T, detail::value_of<X>>;
+    detail::check_sparse_product(x.shape(), a.shape());
+    gpu_array<result> product{detail::sparse_product(arrays_of(a), detail::cusparse::transposed,
+                                                     detail::assignable_as<result>(x.transpose()))};
+    if (x.ndim() == 2) return gpu_array<result>(product.transpose());
+    return product;
+}
+
+}  // namespace kiln

@@ -1,0 +1,145 @@
+#include "math/answers.hpp"
+
+#include <kiln/math/fft.hpp>
+#include <kiln/math/linalg.hpp>
+#include <kiln/math/matmul.hpp>
+#include <kiln/math/sparse.hpp>
+
+using kiln::unavailable_error;
+
+namespace {
+
+/// A round through each library that gives back its input.
+class round_trip {
+public:
+    static constexpr int size = 96;
+
+    [[nodiscard]] kiln::gpu_array<float> capturable(const kiln::gpu_array<float>& x) const {
+        return irfft(rfft(matmul(half_, matmul(twice_, x))));
+    }
+    [[nodiscard]] kiln::gpu_array<float> operator()(const kiln::gpu_array<float>& x) const {
+        return 2 * solve(twice_, capturable(x));
+    }
+
+private:
+    kiln::gpu_array<float> twice_ = 2 * kiln::eye<float>(size);
+    kiln::csr_matrix<float> half_{{size, size}, kiln::arange(size), kiln::arange(size), kiln::full({size}, 0.5F)};
+};
+
+kiln::gpu_array<float> filled(int value) { return kiln::full<float>({round_trip::size, round_trip::size}, value); }
+
+bool is_filled(const kiln::gpu_array<float>& x, int value) { return max(abs(x - value)).item() < 1e-4; }
+
+}  // namespace
+
+TEST_CASE("a missing library is named, with where kiln looked", "[math]") {
+    kiln::detail::math_library absent{{"cuNONE", "cunone", 3, 3, {1, 2, 3, 4, 5}}};
+    const kiln::detail::library_call<> call{absent, "cunoneCreate"};
+    CHECK_ERROR(call(), unavailable_error, "no cuNONE was found", "nvidia-cunone", "looked for:", "/libcunone.so.3");
+    CHECK_ERROR(absent.fail_call("cunoneCreate", 1), kiln::out_of_memory, "cunoneCreate", "could not allocate");
+    CHECK_ERROR(absent.fail_call("cunoneCreate", 2), kiln::driver_error, "cuNONE's status 2", "could not start");
+
+    const test::scratch_folder toolkit;
+    toolkit.write("lib/libcunone.so.3", "not a library");
+    const std::string said = test::pass_child("print why cuNONE is missing", {{"CUDA_PATH", toolkit.path()}});
+    CHECK_THAT(said, test::mentions({toolkit.path("lib/libcunone.so.3 does not load")}));
+}
+
+TEST_CASE("print why cuNONE is missing", "[.child]") {
+    kiln::detail::math_library absent{{"cuNONE", "cunone", 3, 3, {1, 2, 3, 4, 5}}};
+    std::puts(test::message_of<unavailable_error>([&] { (void)absent.find("cunoneCreate"); }).c_str());
+}
+
+TEST_CASE("a driver of CUDA 12 is given no library of CUDA 13", "[math]") {
+    const test::outcome child =
+        test::run_child("multiply and transform", test::on_simulator({{"KILN_SIM_VERSION", "12040"}}));
+    if (child.out.find("status") != std::string::npos) SKIP("CUDA 12's libraries are installed");
+    CHECK_THAT(child.out, test::mentions({"no cuBLAS was found for a CUDA 12 driver", "libcublas.so.12",
+                                          "no cuFFT was found", "libcufft.so.11"}));
+    CHECK_THAT(child.out, !test::mentions({"libcublas.so.13"}));
+}
+
+TEST_CASE("multiply and transform", "[.child]") {
+    const auto x = kiln::zeros<float>({2});
+    std::puts(test::message_of<kiln::error>([&] { (void)matmul(x, x); }).c_str());
+    std::puts(test::message_of<kiln::error>([&] { (void)rfft(x); }).c_str());
+}
+
+TEST_CASE("the libraries' work is ordered across streams", "[math][hardware]") {
+    test::require_hardware();
+    const round_trip trip;
+    const test::delay delay;
+    const kiln::stream first, second;
+    for (const int value : {1, 2, 3}) {
+        auto x = filled(0);
+        kiln::gpu_array<float> y;
+        {
+            const kiln::stream_scope on{first};
+            delay();
+            x = value;
+        }
+        {
+            const kiln::stream_scope on{second};
+            y = trip(x);
+        }
+        x = -1;
+        CHECK(is_filled(y, value));
+    }
+}
+
+TEST_CASE("threads share the libraries", "[math][hardware]") {
+    test::require_hardware();
+    const round_trip trip;
+    std::vector<int> right(4);
+    {
+        std::vector<std::jthread> threads;
+        threads.reserve(right.size());
+        for (int& count : right) {
+            threads.emplace_back([&, value = static_cast<int>(threads.size())] {
+                const kiln::stream_scope on{kiln::stream{}};
+                for (int i = 0; i < 50; ++i) count += is_filled(trip(filled(value)), value) ? 1 : 0;
+            });
+        }
+    }
+    CHECK(right == std::vector(4, 50));
+}
+
+TEST_CASE("products and transforms are captured, from their first use and in loops", "[math][hardware]") {
+    test::require_hardware();
+    const kiln::stream_scope on{kiln::stream{kiln::context::create(kiln::device{})}};
+    const round_trip trip;
+    auto x = filled(0);
+    const kiln::graph step = kiln::capture([&] { x = trip.capturable(x + 1) + 1; });
+    CHECK(is_filled(x, 0));
+    step.launch();
+    step.launch();
+    CHECK(is_filled(x, 4));
+    kiln::capture([&] {
+        kiln::while_loop([&] { return x(0, 0) < 8.5; }, [&] { x = trip.capturable(x) + 1; });
+    }).launch();
+    CHECK(is_filled(x, 9));
+}
+
+TEST_CASE("handles and plans end with their context, or with the process", "[math][hardware]") {
+    test::require_hardware();
+    test::pass_child("use the libraries in short and long lived contexts");
+}
+
+TEST_CASE("use the libraries in short and long lived contexts", "[.child]") {
+    static const kiln::stream lasting{kiln::context::create(kiln::device{})};
+    const auto use = [](const kiln::stream& stream) {
+        const kiln::stream_scope on{stream};
+        CHECK(is_filled(round_trip{}(filled(3)), 3));
+    };
+    use(lasting);
+    for (int i = 0; i < 2; ++i) {
+        std::weak_ptr<kiln::detail::context_state> brief;
+        {
+            const kiln::context context = kiln::context::create(kiln::device{});
+            brief = state_of(context);
+            use(kiln::stream{context});
+        }
+        CHECK(brief.expired());
+    }
+    use(kiln::stream{});
+}

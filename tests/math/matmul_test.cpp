@@ -1,0 +1,148 @@
+#include "math/answers.hpp"
+
+#include <kiln/math/matmul.hpp>
+
+using kiln::to_gpu, kiln::shape, kiln::slice, kiln::ellipsis, kiln::argument_error, kiln::shape_error;
+using test::answer, test::check_answer, test::complex_double, test::complex_float;
+
+namespace {
+
+/// Every product of make_answers.py. `multiply` gives each as the same numbers, whatever it computes in.
+template <class T, class Multiply>
+void check_products(const std::string& kind, double tolerance, const Multiply& multiply) {
+    const auto a = answer<T>(kind + "a"), b = answer<T>(kind + "b");
+    const auto check = [&](const char* name, const kiln::expression<T>& left, const kiln::expression<T>& right) {
+        check_answer(multiply(left, right), kind + name, tolerance);
+    };
+    const slice all{}, reversed{.step = -1}, even{.step = 2};
+    check("stacks", a, b);
+    check("matrices", a(0, 0), b(0, 0));
+    check("crossed", a(all, slice{0, 1}), b(0));
+    check("stack_by_matrix", a, b(1, 2));
+    check("matrix_by_stack", a(1, 2), b);
+    check("stack_by_vector", a, b(0, 1, all, 2));
+    check("vector_by_stack", a(0, 1, 2), b);
+    check("vectors", a(0, 1, 2), b(0, 1, all, 2));
+    check("transposed", b(0).transpose({0, 2, 1}), a(0).transpose({0, 2, 1}));
+    check("half_transposed", a(1).transpose({0, 2, 1}), a(0));
+    check("sliced", a(all, even, slice{1, {}, 2}, slice{1, 6}), b(all, slice{1}, slice{2}, slice{0, 3}));
+    check("scattered", a(reversed, all, reversed, even), b(all, all, even, reversed));
+    check("computed", a + 1, 2 * b);
+}
+
+template <class T>
+void check_own_operand() {
+    auto m = to_gpu<T>({1, 2, 3, 4}, {2, 2});
+    auto in_place = m, flipped = m;
+    m = matmul(m, m);
+    in_place.assign(matmul(in_place, in_place));
+    flipped = flipped.transpose();
+    CHECK(m.to_host() == std::vector<T>{7, 10, 15, 22});
+    CHECK(in_place.to_host() == std::vector<T>{7, 10, 15, 22});
+    CHECK(flipped.to_host() == std::vector<T>{1, 3, 2, 4});
+}
+
+template <class A, class B>
+using product_of = decltype(matmul(kiln::gpu_array<A>{}, kiln::gpu_array<B>{}));
+
+static_assert(test::holds<float, product_of<kiln::half, kiln::bfloat16>>);
+static_assert(test::holds<double, product_of<int, float>>);
+static_assert(test::holds<complex_double, product_of<double, complex_float>>);
+static_assert(test::holds<std::int16_t, product_of<std::int8_t, std::uint8_t>>);
+
+}  // namespace
+
+TEMPLATE_TEST_CASE("matmul agrees with NumPy", "[math][hardware]", float, double, complex_float, complex_double,
+                   kiln::half, kiln::bfloat16) {
+    test::require_hardware();
+    // The sums are exact in float, so all that is left is the rounding of a 16-bit result.
+    const double tolerance = sizeof(TestType) > 2 ? 0 : std::is_same_v<TestType, kiln::half> ? 0x1p-11 : 0x1p-8;
+    check_products<TestType>(test::kind<TestType>, tolerance,
+                             [](const auto& a, const auto& b) { return matmul(a, b); });
+}
+
+TEST_CASE("matmul of integers and bools agrees with NumPy", "[math]") {
+    check_products<float>("real_", 0, [](const auto& a, const auto& b) {
+        return matmul(kiln::astype<int>(8 * a), kiln::astype<int>(8 * b)) / 64;
+    });
+    const auto edges = to_gpu<bool>({false, true, true, true}, {2, 2});
+    CHECK(matmul(edges, edges(slice{}, 0)).to_host() == std::vector{true, true});
+    CHECK(matmul(edges, !edges).to_host() == std::vector{false, false, true, false});
+    const auto bytes = to_gpu<std::uint8_t>({200, 3});
+    CHECK(matmul(bytes, bytes).item() == (200 * 200 + 9) % 256);
+}
+
+TEST_CASE("a product of integers may be assigned to its own operand", "[math]") { check_own_operand<int>(); }
+
+TEST_CASE("a product of floats may be assigned to its own operand", "[math][hardware]") {
+    test::require_hardware();
+    check_own_operand<float>();
+}
+
+TEST_CASE("matmul refuses what does not fit, and takes empty operands", "[math]") {
+    const auto of = [](const shape& extents) { return kiln::zeros<float>(extents); };
+    CHECK_ERROR(matmul(of({2, 3}), of({2, 3})), shape_error, "(2, 3) and (2, 3)", "as many columns");
+    CHECK_ERROR(matmul(of({3}), of({})), shape_error, "write a * b");
+    CHECK_ERROR(matmul(of({2, 1, 3}), of({4, 3, 1})), shape_error, "(2, 1, 3) and (4, 3, 1)", "leading axes");
+    CHECK_ERROR(matmul(of({2}), of({2}).to(kiln::context::create(kiln::device{}))), argument_error, "contexts");
+    auto changed = of({2});
+    const kiln::expression<float> before = changed;
+    changed = 1;
+    CHECK_ERROR(matmul(before, changed), argument_error, "eval");
+
+    CHECK(matmul(of({0, 3}), of({3, 2})).shape() == shape{0, 2});
+    CHECK(matmul(of({0, 2, 3}), of({3})).shape() == shape{0, 2});
+    CHECK(matmul(of({2, 0}), of({0, 3})).to_host() == std::vector<float>(6, 0));
+    CHECK(matmul(kiln::gpu_array<float>{}, kiln::gpu_array<float>{}).item() == 0);
+}
+
+TEST_CASE("matmul copies no transposed or row-strided view", "[math][hardware]") {
+    test::require_hardware();
+    const auto a = kiln::ones<float>({4, 64, 64});
+    const auto rows = a(slice{}, slice{.step = 2}, slice{1, 33});
+    // The result and the work area.
+    CHECK(test::growth([&] { (void)matmul(a(0).transpose(), a(1).transpose()); }).allocations == 2);
+    CHECK(test::growth([&] { (void)matmul(rows(slice{}, kiln::newaxis), rows.transpose({0, 2, 1})); }).allocations ==
+          2);
+}
+
+TEST_CASE("matmul keeps every bit of a float, and sums halves in float", "[math][hardware]") {
+    test::require_hardware();
+    const auto a = kiln::full({1024, 1024}, 1 + 0x1p-23F);
+    CHECK(all(matmul(a, kiln::eye<float>(1024)) == a).item());
+    // In half, a partial sum of the first terms would overflow.
+    const kiln::gpu_array terms = kiln::astype<kiln::half>(where(kiln::index_range(1 << 16) < 1 << 15, 256, -256));
+    const kiln::gpu_array rows = broadcast_to(terms, {16, 1 << 16});
+    CHECK(all(matmul(rows, kiln::ones<kiln::half>({1 << 16, 16})) == 0).item());
+}
+
+TEST_CASE("matmul reads large views of any alignment", "[math][hardware]") {
+    test::require_hardware();
+    // Only the first matrix of each stack is aligned for the fastest kernels, or else none is.
+    const int start = GENERATE(0, 1);
+    const kiln::gpu_array whole = kiln::random_generator{1}.integers<int>({4, (1 << 16) + 3}, -2, 3);
+    const kiln::gpu_array halves = kiln::astype<kiln::half>(whole);
+    const auto product = [&](const auto& array) {
+        const auto stack = array(slice{}, slice{start, start + (1 << 16)}).reshape({4, 256, 256});
+        return matmul(stack(slice{}, kiln::newaxis), stack.transpose({0, 2, 1}));
+    };
+    CHECK(all(product(halves) == product(whole)).item());
+}
+
+TEST_CASE("matmul takes long stacks, and complex numbers at odd addresses", "[math][hardware]") {
+    test::require_hardware();
+    const auto scales = kiln::arange<float>(70'000).reshape({-1, 1, 1});
+    const auto squares = matmul(scales * kiln::eye<float>(2), 2 * kiln::ones<float>({70'000, 2, 2}));
+    CHECK(all(squares == 2 * scales).item());
+    const auto odd = kiln::view_as<complex_float>(kiln::arange<float>(5)(slice{1}));
+    CHECK(matmul(odd, odd).item() == complex_float{-10, 28});
+}
+
+TEST_CASE("matmul takes operands of more than 2^31 elements", "[math][hardware][huge]") {
+    test::require_hardware();
+    auto tall = kiln::zeros<kiln::half>({(1 << 25) + 8, 64});
+    tall(-1) = 1;
+    const auto sums = matmul(tall, kiln::ones<kiln::half>({64, 8}));
+    CHECK(sum(kiln::astype<int>(sums)).item() == 64 * 8);
+    CHECK(all(sums(-1) == 64).item());
+}
