@@ -14,6 +14,7 @@ from pathlib import Path
 from harness.protocol import Input
 
 PERIOD = 1_000_003
+SHORTER_PERIODS = {"signal": 4099}  # for a reference that goes through the whole pattern for each element
 FRACTION_BITS = {"float32": 23, "float16": 10}
 
 
@@ -22,7 +23,7 @@ def pattern(file: str, dtype: str) -> Sequence[float]:
     """Uniform in [0.5, 1.5), and exact in `dtype`."""
     bits = FRACTION_BITS[dtype]
     draw = random.Random(file).getrandbits
-    return array("f", (0.5 + draw(bits) / 2**bits for _ in range(PERIOD)))
+    return array("f", (0.5 + draw(bits) / 2**bits for _ in range(SHORTER_PERIODS.get(file, PERIOD))))
 
 
 def write_patterns(inputs: Iterable[Input], folder: Path) -> None:
@@ -37,9 +38,10 @@ class Values:
         self.shape = described.shape
         self.size = described.size
         self.pattern = pattern(described.file, described.dtype)
+        self.period = len(self.pattern)
 
     def __getitem__(self, position: int) -> float:
-        return self.pattern[position % PERIOD]
+        return self.pattern[position % self.period]
 
     def at(self, row: int, column: int) -> float:
         return self[row * self.shape[1] + column]
@@ -51,4 +53,4 @@ class Values:
         return self._take(range(column, self.size, self.shape[1]))
 
     def _take(self, positions: range) -> list[float]:
-        return [self.pattern[position % PERIOD] for position in positions]
+        return [self.pattern[position % self.period] for position in positions]

@@ -1,5 +1,6 @@
 """Element `i` of each result, in float64 on the host. It shares no code with any library that is timed."""
 
+import cmath
 import math
 from bisect import bisect_right
 from collections import Counter
@@ -120,3 +121,23 @@ def sort(i: int, x: Values) -> float:
 
 def top_k(i: int, x: Values) -> float:
     return sort(x.size - 1 - i, x)
+
+
+def matmul(i: int, a: Values, b: Values) -> float:
+    row, column = divmod(i, b.shape[1])
+    return math.fsum(p * q for p, q in zip(a.row(row), b.column(column), strict=True))
+
+
+def fft(i: int, x: Values) -> float:
+    """The input and the result alternate real and imaginary parts. The whole periods make a geometric series."""
+    points, frequency = x.size // 2, i // 2
+    periods, rest = divmod(points, x.period)
+
+    def phase(position: int) -> complex:
+        return cmath.rect(1, -math.tau * (position * frequency % points) / points)
+
+    terms = [complex(x[2 * j], x[2 * j + 1]) * phase(j) for j in range(x.period)]
+    last = phase(periods * x.period)
+    series = (1 - last) / (1 - phase(x.period)) if frequency else periods
+    total = series * sum(terms) + last * sum(terms[:rest])
+    return total.imag if i % 2 else total.real

@@ -35,6 +35,7 @@ EXACT = Tolerance(0)
 FLOAT32 = Tolerance(1e-5)
 FLOAT16 = Tolerance(2**-10)  # two roundings
 CANCELLING = replace(FLOAT32, floor=1)  # a difference of terms near 1 has their error, however small it is
+SPECTRUM = replace(FLOAT32, floor=2**14)  # its error is spread evenly, and its root mean square is about 2**12
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,10 @@ R, C = floats("y", WIDTH), floats("t", HEIGHT, 1)
 HALVES = Input("x16", "float16", X.shape), Input("y16", "float16", Y.shape)
 SMALL = floats("x", 1024), floats("y", 1024)
 KEYS = TRANSFERRED = floats("x", 2**26)
+SQUARES = floats("x", 4096, 4096), floats("y", 4096, 4096)
+SIGNAL = floats("signal", 2 * 2**24)
 
+NEAR_CUPY = Target(1.02, "CuPy")
 NEAR_BARE_LAUNCH = Target(1.15, BARE_LAUNCH)
 ONE_CALL = Method(warm_up_batches=0, batches=1, calls=1)
 FIRST_USE = replace(gpu_row("first_use", reference.chain, *SMALL), unit="ms", method=ONE_CALL)
@@ -114,6 +118,8 @@ ROWS: list[Row] = [
     gpu_row("histogram", reference.histogram, X, size=reference.BINS, tolerance=EXACT, targets=(Target(1.02),)),
     gpu_row("sort", reference.sort, KEYS, tolerance=EXACT, targets=(Target(1.10),)),
     gpu_row("top_k", reference.top_k, KEYS, size=1000, tolerance=EXACT, targets=(Target(0.25),)),
+    gpu_row("matmul", reference.matmul, *SQUARES, targets=(NEAR_CUPY,)),
+    gpu_row("fft", reference.fft, SIGNAL, tolerance=SPECTRUM, calls=50, targets=(NEAR_CUPY,)),
     gpu_row("small_triad", reference.triad, *SMALL, calls=2000, targets=(Target(0.90), NEAR_BARE_LAUNCH)),
     gpu_row("small_chain", reference.chain, *SMALL, calls=2000, targets=(NEAR_BARE_LAUNCH,)),
     gpu_row("upload", reference.copy, TRANSFERRED, tolerance=EXACT, calls=2, targets=(Target(0.33),)),

@@ -4,8 +4,11 @@
 #include "worker.hpp"
 
 #include <kiln/kiln.hpp>
+#include <kiln/math/fft.hpp>
+#include <kiln/math/matmul.hpp>
 
 #include <algorithm>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -128,6 +131,22 @@ subjects making(const inputs& in, const Algorithm& algorithm) {
                     }))};
 }
 
+subjects matrix_product(const inputs& in) {
+    return making(in, [b = load(in[1])](const auto& a) { return matmul(a, b); });
+}
+
+/// The input and the result alternate real and imaginary parts.
+subjects spectrum(const inputs& in) {
+    const auto z = kiln::view_as<std::complex<float>>(load(in[0]));
+    const auto out = std::make_shared<kiln::gpu_array<std::complex<float>>>();
+    const auto call = [=] {
+        *out = kiln::gpu_array<std::complex<float>>{};
+        *out = fft(z);
+    };
+    return {{"kiln", bench::repeated(call), [out] { return 2 * out->size(); },
+             [out](std::size_t position) { return kiln::view_as<float>(*out)(position).item(); }}};
+}
+
 subjects upload(const inputs& in) {
     const auto host = std::make_shared<const std::vector<float>>(in[0].on_host());
     const kiln::device_memory memory{host->size() * sizeof(float)};
@@ -174,6 +193,8 @@ bench::library start() {
              [](const inputs& in) { return making(in, [](auto x) { return histogram(x, 256, {0.5, 1.5}).counts; }); }},
             {"sort", [](const inputs& in) { return making(in, [](auto x) { return sort(x); }); }},
             {"top_k", [](const inputs& in) { return making(in, [](auto x) { return top_k(x, 1000).values; }); }},
+            {"matmul", matrix_product},
+            {"fft", spectrum},
             {"small_triad", [](const inputs& in) { return beside_bare_launch(triad<float>(in), "triad", in); }},
             {"small_chain", [](const inputs& in) { return beside_bare_launch(chain(in), "chain", in); }},
             {"upload", upload},

@@ -30,6 +30,8 @@ def algorithms() -> dict[str, Workload]:
         "extract": lambda x: x[x > 1],
         "histogram": lambda x: cupy.histogram(x, 256, (0.5, 1.5))[0],
         "sort": cupy.sort,
+        "matmul": cupy.matmul,
+        "fft": lambda x: cupy.fft.fft(x.view(cupy.complex64)).view(cupy.float32),
         "top_k": lambda x: cupy.sort(x)[:-1001:-1],
     }
 

@@ -31,6 +31,8 @@ def eager_workloads() -> dict[str, Workload]:
         "histogram": lambda x: torch.histc(x, 256, 0.5, 1.5),
         "sort": lambda x: x.sort().values,
         "top_k": lambda x: x.topk(1000).values,
+        "matmul": torch.matmul,
+        "fft": lambda x: torch.fft.fft(x.view(torch.complex64)).view(torch.float32),
         "upload": lambda host, device: device.copy_(torch.from_numpy(host)),
         "download": download,
     }
