@@ -32,7 +32,7 @@ PyObject* step(PyObject* /*module*/, PyObject* arguments) {
 
 PyObject* statistics(PyObject* /*module*/, PyObject* /*nothing*/) {
     const kiln::counters counts = kiln::statistics();
-    return Py_BuildValue("{sksk}", "kernel_launches", counts.kernel_launches, "allocations", counts.allocations);
+    return Py_BuildValue("{snsn}", "kernel_launches", counts.kernel_launches, "allocations", counts.allocations);
 }
 
 PyMethodDef functions[] = {

@@ -96,7 +96,7 @@ struct residence {
     where.context = primary(ordinal);
 
     CUcontext owner = nullptr;  // as it stays for a pool's memory
-    api::cuPointerGetAttribute.attempt(&owner, CU_POINTER_ATTRIBUTE_CONTEXT, array.first);
+    api::cuPointerGetAttribute.attempt(static_cast<void*>(&owner), CU_POINTER_ATTRIBUTE_CONTEXT, array.first);
     if (owner == nullptr || owner == where.context->handle) return where;
     where.context = expected != nullptr ? expected : default_context();
     if (owner == where.context->handle) return where;
