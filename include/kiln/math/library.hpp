@@ -83,8 +83,8 @@ public:
     }
 
 private:
+    /// Threads that come at once each search, and find the same file.
     [[nodiscard, gnu::cold]] const shared_library& opened() {
-        const std::lock_guard lock{mutex_};
         if (opened_ != nullptr) return *opened_;
         const int driver_major = driver().version() / 1000;
         path_list names{text(math_library_file, about_.stem, about_.major_in_12)};
@@ -106,8 +106,7 @@ private:
     }
 
     description about_;
-    std::mutex mutex_;
-    const shared_library* opened_ = nullptr;
+    std::atomic<const shared_library*> opened_ = nullptr;
     std::atomic<bool> is_watched_ = false;
 };
 
