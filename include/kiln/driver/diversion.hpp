@@ -3,6 +3,8 @@
 #include <kiln/core/errors.hpp>
 #include <kiln/driver/handle.hpp>
 
+#include <atomic>
+#include <cstdint>
 #include <utility>
 
 // The times when a thread's work does not go straight to a stream: it is recorded in a graph, or refused.
@@ -18,6 +20,9 @@ struct diversion {
 
 /// Null while this thread's work runs as usual. Plugins see it as they see `scoped_stream`.
 [[gnu::visibility("default")]] inline constinit thread_local const diversion* diverted = nullptr;
+
+/// Rises whenever a capture or a captured body begins, and so tells which expressions were made before it.
+[[gnu::visibility("default")]] inline constinit std::atomic<std::uint64_t> capture_epoch = 0;
 
 /// Sets this thread's diversion while it lives.
 class [[nodiscard]] diversion_scope : immovable {
