@@ -13,7 +13,8 @@ std::vector<longs> offsets_within(std::size_t length) {
     const auto size = static_cast<std::int64_t>(length);
     std::mt19937 random{4};
     longs mixed{std::min<std::int64_t>(size, 3)}, even;
-    for (std::int64_t next = mixed[0]; next < size; next += random() % (random() % 50 == 0 ? 9000 : 6))
+    for (std::int64_t next = mixed[0]; next < size;
+         next += static_cast<std::int64_t>(random() % (random() % 50 == 0 ? 9000 : 6)))
         mixed.push_back(next);
     for (std::int64_t next = 0; next <= size; next += 1024) even.insert(even.end(), {next, next});
     return {{0, size}, mixed, even};

@@ -80,7 +80,7 @@ TEST_CASE("a comparison that is no order touches nothing foreign", "[algorithm]"
 
 TEST_CASE("each line sorts by itself", "[algorithm]") {
     std::vector<shape> shapes{{300, 1}, {300, 7}, {70, 40}, {5, 600}, {3, 5000}};
-    if (!test::is_simulated()) shapes.push_back({20'000, 30});
+    if (!test::is_simulated()) shapes.emplace_back(20'000, 30);
     for (const shape& extents : shapes) {
         CAPTURE(extents);
         const auto length = static_cast<std::size_t>(extents[1]);
