@@ -17,10 +17,11 @@ target_include_directories(kiln INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_include_directories(kiln SYSTEM INTERFACE "$<BUILD_INTERFACE:${CUDAToolkit_INCLUDE_DIRS}>")
 target_link_libraries(kiln INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
-# So that plugins see the program's stream_scope, memory_scope and capture.
+# So that plugins see the program's stream_scope, memory_scope and capture, and share its postponed releases.
 target_link_options(kiln INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--export-dynamic-symbol=_ZN4kiln6detail13scoped_streamE>)
 target_link_options(kiln INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--export-dynamic-symbol=_ZN4kiln6detail13scoped_sourceE>)
 target_link_options(kiln INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--export-dynamic-symbol=_ZN4kiln6detail8divertedE>)
+target_link_options(kiln INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--export-dynamic-symbol=_ZN4kiln6detail9postponedE>)
 
 # For the project's own programs.
 set(CMAKE_CXX_EXTENSIONS OFF)

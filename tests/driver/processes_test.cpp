@@ -201,6 +201,19 @@ TEST_CASE("child: checkpoint this process", "[.child]") {
     CHECK(self.state() == process_state::running);
     x += 1;
     CHECK(x(-1).item() == 1001);
+
+    const std::size_t used = kiln::memory_pool{}.statistics().used;
+    ints host(1024);
+    std::optional pinned = kiln::pinned_memory::pin(host);
+    std::optional dropped = kiln::device_memory{1 << 20};
+    {
+        const kiln::checkpoint_scope paused{self};
+        pinned.reset();
+        dropped.reset();
+    }
+    stream.context().synchronize();
+    if (test::is_simulated()) CHECK(kiln::memory_pool{}.statistics().used == used);
+    CHECK_NOTHROW(kiln::pinned_memory::pin(host));
 }
 
 TEST_CASE("child: restore this process onto a named GPU", "[.child]") {

@@ -120,7 +120,7 @@ private:
     /// Where the next kernel reports. A capture keeps track of that itself, and leaves `check` null.
     [[nodiscard, gnu::cold]] std::uint64_t new_report(std::shared_ptr<index_check>& check) const {
         if (recorder* const capture = active_recorder()) return capture->new_report(context);
-        check = std::make_shared<index_check>(context);
+        check = make_owned<index_check>(context);
         return check->address();
     }
 

@@ -189,8 +189,7 @@ template <detail::element T>
         fail<argument_error>("these strides may repeat elements: pass a pointer to const");
     check_alignment(place);
 
-    const auto block =
-        std::make_shared<foreign_allocation>(options.context ? state_of(*options.context) : default_context());
+    const auto block = make_owned<foreign_allocation>(options.context ? state_of(*options.context) : default_context());
     block->address = place.base - static_cast<std::uint64_t>(below);
     block->bytes = is_empty ? 0 : static_cast<std::size_t>(span);
     if (options.owner != nullptr) block->lender = std::make_unique<foreign_allocation::owner_ptr>(options.owner);

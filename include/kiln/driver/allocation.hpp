@@ -73,7 +73,7 @@ inline void free_allocated(allocation& block) noexcept {
 [[nodiscard]] inline allocation_ptr wrap_memory(const context_ptr& context, CUdeviceptr address, std::size_t bytes,
                                                 void (*release)(allocation&) noexcept) {
     if (address == 0 && bytes != 0) fail<argument_error>("a null device pointer does not hold {} bytes", bytes);
-    auto block = std::make_shared<allocation>(context);
+    auto block = make_owned<allocation>(context);
     block->address = address;
     block->bytes = bytes;
     block->release = release;
@@ -134,7 +134,10 @@ inline void allocate_from_pool(allocation& block, std::size_t bytes, CUstream st
         return context.pool != nullptr ? api::cuMemAllocFromPoolAsync.attempt(&address, bytes, context.pool, stream)
                                        : api::cuMemAlloc.attempt(&address, bytes);
     };
-    if (!context.memory.budget.take(bytes)) fail_limit(context.memory.budget, bytes);
+    if (!context.memory.budget.take(bytes)) {
+        context.retired.collect();  // such as a finished host callback that holds memory
+        if (!context.memory.budget.take(bytes)) fail_limit(context.memory.budget, bytes);
+    }
     try {
         allocate_by(context.pool != nullptr ? "cuMemAllocFromPoolAsync" : "cuMemAlloc", context, bytes, attempt);
     } catch (...) {
@@ -157,7 +160,7 @@ inline void allocate_from_pool(allocation& block, std::size_t bytes, CUstream st
 /// Uninitialised memory, usable from any stream. Throws `out_of_memory`.
 [[nodiscard, gnu::noinline]] inline allocation_ptr allocate(const context_ptr& context, std::size_t bytes) {
     if (diverted != nullptr && bytes != 0) return active_recorder()->allocate(context, bytes);
-    auto block = std::make_shared<allocation>(context);
+    auto block = make_owned<allocation>(context);
     if (bytes == 0) return block;
     const source_ptr source = chosen_source(*context);
     enqueue(stream_for(context), access{block.get(), true}, [&](CUstream stream) {

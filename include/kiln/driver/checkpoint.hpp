@@ -4,6 +4,7 @@
 #include <kiln/driver/device.hpp>
 #include <kiln/driver/diversion.hpp>
 #include <kiln/driver/handle.hpp>
+#include <kiln/driver/postponed.hpp>
 #include <kiln/platform/process.hpp>
 
 #include <chrono>
@@ -24,7 +25,7 @@ enum class process_state : std::uint8_t {
 };
 
 /// A GPU to restore from and one of the same kind to restore onto, each as `device::uuid` writes it.
-struct gpu_move {
+struct gpu_remapping {
     std::string from;
     std::string to;
 };
@@ -127,7 +128,7 @@ public:
     void checkpoint() const { step("checkpoint", process_state::locked, detail::api::checkpoint_process, {}); }
 
     /// Leaves it locked. Any `moves` must name every GPU that it had, and need CUDA 13.0.
-    void restore(const std::vector<gpu_move>& moves = {}) const {
+    void restore(const std::vector<gpu_remapping>& moves = {}) const {
         if (!moves.empty() && version_ < 13000)
             detail::fail<unavailable_error>("restoring onto other GPUs needs a driver that supports CUDA 13.0");
         std::vector<CUuuid> pairs;
@@ -137,9 +138,12 @@ public:
              {pairs.data(), static_cast<unsigned>(moves.size())});
     }
 
+    /// Also releases what this process dropped while it had locked itself.
     void unlock() const {
         step("unlock", process_state::locked, detail::api::unlock_process, {});
-        if (id_ == detail::process_id()) change_phase(detail::process_phase::locked, detail::process_phase::running);
+        if (id_ != detail::process_id()) return;
+        change_phase(detail::process_phase::locked, detail::process_phase::running);
+        detail::release_postponed();
     }
 
     /// Takes whichever steps are left to make it run.

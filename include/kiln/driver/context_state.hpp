@@ -7,6 +7,7 @@
 #include <kiln/driver/handle.hpp>
 #include <kiln/driver/kernel_table.hpp>
 #include <kiln/driver/memory_policy.hpp>
+#include <kiln/driver/postponed.hpp>
 #include <kiln/driver/report_pool.hpp>
 
 #include <cstdint>
@@ -47,6 +48,7 @@ enum class stream_lifetime : std::uint8_t {
 struct partition {
     CUcontext handle = nullptr;  ///< a stream that is created while this is current runs on the partition
     int multiprocessors = 0;
+    std::int64_t serial = next_serial();
     mutable std::mutex mutex;  ///< held while `handle` is current, which it may be on one thread only
 };
 
@@ -56,7 +58,14 @@ struct stream_state {
     CUstream handle;
     stream_lifetime lifetime = stream_lifetime::held;
     const partition* part = nullptr;  ///< null for the whole device
+    std::int64_t serial = 0;          ///< zero unless kiln owns it
 };
+
+/// Of the stream that `stream` means on this thread.
+[[nodiscard]] inline stream_id id_of(const stream_state& stream) noexcept {
+    return {stream.handle, stream.lifetime == stream_lifetime::per_thread ? thread_id() : stream.serial,
+            stream.part != nullptr ? stream.part->serial : 0};
+}
 
 using context_ptr = std::shared_ptr<context_state>;
 using stream_ptr = std::shared_ptr<const stream_state>;
@@ -75,8 +84,9 @@ public:
         waiting_.push_back(retired);
     }
 
-    /// Releases what has become idle. The context must be current.
+    /// Releases what has become idle, and what was postponed. The context must be current.
     void collect() {
+        release_postponed();
         for (resource done{}; take_idle(done);) {
             api::cuEventDestroy.attempt(done.idle);
             done.release(done.handle);
@@ -155,8 +165,14 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
     attachments attached;
 };
 
+/// Comes after the host has waited for work on `stream`. Throws what a host callback there threw.
+inline void end_wait(const stream_state& stream) {
+    release_postponed();
+    stream.context->failed_callbacks.rethrow(id_of(stream));
+}
+
 [[nodiscard, gnu::cold]] inline context_ptr open_context(CUcontext handle, device on, releaser<CUcontext> release) {
-    auto state = std::make_shared<context_state>(handle, on, release);
+    auto state = make_owned<context_state>(handle, on, release);
     const context_guard guard{handle};
     state->capability = on.compute_capability();
     state->total_memory = on.total_memory();
@@ -204,7 +220,7 @@ using event_ptr = std::shared_ptr<event_state>;
 
 [[nodiscard, gnu::noinline]] inline event_ptr make_event(context_state& context,
                                                          unsigned flags = CU_EVENT_DISABLE_TIMING) {
-    auto event = std::make_shared<event_state>(context.shared_from_this(), &api::cuEventDestroy);
+    auto event = make_owned<event_state>(context.shared_from_this(), &api::cuEventDestroy);
     const context_guard guard{context.handle};
     api::cuEventCreate(&event->handle, flags);
     return event;

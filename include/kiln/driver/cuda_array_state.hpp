@@ -84,7 +84,7 @@ using cuda_array_ptr = std::shared_ptr<const cuda_array_state>;
 /// Uninitialised. Throws `shape_error` beyond the device's limits, and `out_of_memory`.
 [[nodiscard, gnu::cold]] inline cuda_array_ptr
 make_cuda_array(const context_ptr& context, dtype type, const shape& extents, const cuda_array_options& options) {
-    const auto storage = std::make_shared<array_storage>(context);
+    const auto storage = make_owned<array_storage>(context);
     cuda_array_state made{.storage = storage, .grid = {type, extents, options}, .levels = options.levels};
     if (made.levels < 1 || made.levels > made.grid.most_levels()) {
         fail<argument_error>("a CUDA array of shape {} has 1 to {} levels, not {}", to_string(extents),
@@ -132,7 +132,7 @@ make_cuda_array(const context_ptr& context, dtype type, const shape& extents, co
 /// `destroy` is null for an array that is borrowed.
 [[nodiscard, gnu::cold]] inline cuda_array_ptr wrap_cuda_array(const context_ptr& context, CUarray handle, dtype type,
                                                                void (*destroy)(void*)) {
-    const auto storage = std::make_shared<array_storage>(context);
+    const auto storage = make_owned<array_storage>(context);
     cuda_array_ptr wrapped = describe_cuda_array(storage, handle, type);
     storage->bytes = wrapped->grid.bytes();
     storage->handle = handle;

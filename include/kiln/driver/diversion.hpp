@@ -14,8 +14,9 @@ namespace kiln::detail {
 class recorder;
 
 struct diversion {
-    recorder* to;        ///< null where no work is possible at all
-    const char* reason;  ///< completes "... is not possible"
+    recorder* to;            ///< null where no work is possible at all
+    const char* reason;      ///< completes "... is not possible"
+    bool postpones = false;  ///< even destructors must leave the driver alone
 };
 
 /// Null while this thread's work runs as usual. Plugins see it as they see `scoped_stream`.

@@ -30,12 +30,18 @@ public:
 
     /// Returns the driver's code.
     [[nodiscard]] CUresult attempt(Parameters... arguments) const {
-        const context where = context_ ? *context_ : context::current();
-        const detail::context_guard guard{where.native_handle()};
+        const detail::context_guard guard{context_handle()};
         return entry_->attempt(arguments...);
     }
 
 private:
+    [[nodiscard]] CUcontext context_handle() const {
+        if (context_) return context_->native_handle();
+        // Unlike `context::current()`, this also names a context that is ending.
+        if (detail::scoped_stream != nullptr) return (*detail::scoped_stream)->context->handle;
+        return context::current().native_handle();
+    }
+
     detail::entry_point<CUresult(CUDAAPI*)(Parameters...)>* entry_;
     std::optional<context> context_;
 };

@@ -66,6 +66,13 @@ private:
     std::span<const access> held_;
 };
 
+/// After a `submit` that threw, which may have queued a part of its work first.
+[[gnu::cold, gnu::noinline]] inline void note_interrupted(const stream_ptr& stream, const access_locks& locks,
+                                                          const event_ptr& done) {
+    if (done != nullptr) api::cuEventRecord.attempt(done->handle, stream->handle);
+    for (const access& each : locks.held()) each.resource->uses.note(stream, done, each.writes);
+}
+
 /// Has `submit(CUstream)` queue an operation behind the uses that conflict with it. The context must be current.
 template <class Submit>
 void submit_in_order(const stream_ptr& stream, const access_locks& locks, const Submit& submit) {
@@ -75,7 +82,12 @@ void submit_in_order(const stream_ptr& stream, const access_locks& locks, const 
         wants_event = wants_event || resource->uses.wants_event();
     }
     const event_ptr done = wants_event ? make_event(*stream->context) : nullptr;
-    submit(stream->handle);
+    try {
+        submit(stream->handle);
+    } catch (...) {
+        note_interrupted(stream, locks, done);
+        throw;
+    }
     if (done != nullptr) api::cuEventRecord(done->handle, stream->handle);
     for (const access& each : locks.held()) each.resource->uses.note(stream, done, each.writes);
     for (const access& each : locks.held()) {

@@ -3,48 +3,94 @@
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/kernel_argument.hpp>
 #include <kiln/driver/pinned_memory.hpp>
+#include <kiln/driver/placement.hpp>
 
 #include <concepts>
 #include <cstddef>
-#include <type_traits>
+#include <span>
 #include <utility>
 
 namespace kiln {
 namespace detail {
 
-/// With no resource for an array that has no storage.
+/// With no memory for an array that has no storage.
 template <class Operand>
-[[nodiscard]] access access_to(Operand&& operand) {
-    if constexpr (std::same_as<std::remove_cvref_t<Operand>, pinned_memory>) {
-        return {state_of(operand).get(), true};
+[[nodiscard]] argument native_operand(Operand&& operand) {
+    if constexpr (requires { state_of(operand)->storage; }) {  // a CUDA array, which no kernel takes
+        return {.is_const = state_of(operand)->is_read_only, .memory = state_of(operand)->storage};
     } else {
-        const auto given = lowered(std::forward<Operand>(operand));
-        static_assert(std::same_as<decltype(given), const argument>,
+        auto given = lowered(std::forward<Operand>(operand));
+        static_assert(std::same_as<decltype(given), argument>,
                       "after its function, enqueue_native takes the arrays, views and memory that it touches");
-        return {given.memory.get(), !given.is_const};
+        return given;
     }
+}
+
+/// Where the work on `operands` runs. Throws `argument_error` if it could not reach one from there.
+[[nodiscard]] inline context_ptr context_for_native(std::span<const argument> operands) {
+    context_ptr context;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+        const argument& each = operands[i];
+        if (each.host_bytes != 0) {
+            fail<argument_error>("enqueue_native: operand {} is host data, and in, out and inout are for kernels. "
+                                 "Pass an array or pinned_memory",
+                                 i + 1);
+        }
+        if (each.memory == nullptr) continue;
+        if (context == nullptr) context = each.memory->context;
+        if (each.object != nullptr ? !same_context(*context, *each.object->context)
+                                   : !can_reach(*context, *each.memory)) {
+            fail<argument_error>("enqueue_native: operand {} is in another context than the first, where the work "
+                                 "runs and cannot reach it",
+                                 i + 1);
+        }
+    }
+    return context != nullptr ? context : default_context();
+}
+
+/// `room` holds two accesses for each operand.
+inline void enqueue_native_call(std::span<const argument> operands, access* room, submitter queue, const void* work) {
+    const stream_ptr stream = stream_for(context_for_native(operands));
+    std::size_t count = 0;
+    for (const argument& each : operands) {
+        if (each.memory != nullptr) room[count++] = {each.memory.get(), !each.is_const};
+        if (each.object != nullptr) room[count++] = {each.object.get(), false};
+    }
+    const bool is_captured = active_recorder() != nullptr;
+    enqueue(stream, {room, count}, [&](CUstream on) {
+        static constexpr diversion refusal{nullptr, "through kiln in the function of enqueue_native"};
+        const diversion_scope no_work{&refusal};
+        const placement_scope inside{stream};
+        try {
+            queue(work, on);
+        } catch (...) {
+            // It may have queued a write, which the expressions made before must not overlook.
+            for (const argument& each : operands) {
+                if (!is_captured && each.memory != nullptr && !each.is_const) each.memory->history.add();
+            }
+            throw;
+        }
+    });
 }
 
 }  // namespace detail
 
 /// Has `queue(CUstream)` queue work of another library's, which kiln then orders, keeps `operands` alive for, and
-/// captures, as it does its own. Const arrays and views of const elements count as read, and all else as written.
+/// captures, as it does its own. That holds too for what `queue` has queued if it throws. The operands are arrays,
+/// views, memory, CUDA arrays, textures, surfaces and tensor maps. Const arrays, views of const elements and textures
+/// count as read, and all else as written.
 ///
-/// The stream is the current one of the first operand's context, which is current meanwhile. `queue` must use no other
-/// stream, must not wait for the device, and cannot use kiln but for `data()` and the like.
+/// The stream is the current one of the first operand's context, which is current meanwhile, for the driver and for
+/// `KILN_DRIVER`. `queue` must use no other stream, must not wait for the device, and cannot use kiln but for `data()`
+/// and the like. Throws `argument_error` for an operand that this context cannot reach, and for `in`, `out` or `inout`.
 template <std::invocable<CUstream> Queue, class... Operands>
 void enqueue_native(Queue&& queue, Operands&&... operands) {
-    detail::access accesses[] = {detail::access_to(std::forward<Operands>(operands))..., {nullptr, false}};
-    std::size_t count = 0;
-    for (const detail::access each : accesses) {
-        if (each.resource != nullptr) accesses[count++] = each;
-    }
-    const detail::context_ptr context = count != 0 ? accesses[0].resource->context : detail::default_context();
-    detail::enqueue(detail::stream_for(context), {accesses, count}, [&](CUstream on) {
-        static constexpr detail::diversion refusal{nullptr, "through kiln in the function of enqueue_native"};
-        const detail::diversion_scope no_work{&refusal};
-        queue(on);
-    });
+    const detail::argument described[] = {detail::native_operand(std::forward<Operands>(operands))...,
+                                          detail::argument{}};
+    detail::access room[2 * sizeof...(Operands) + 1];
+    const auto call = [&](CUstream on) { queue(on); };
+    detail::enqueue_native_call(
+        described, room, [](const void* work, CUstream on) { (*static_cast<decltype(&call)>(work))(on); }, &call);
 }
 
 }  // namespace kiln

@@ -34,18 +34,19 @@ public:
 
     /// Takes over an event of `in`, and destroys it after its last use.
     [[nodiscard]] static event adopt(const kiln::context& in, CUevent handle) {
-        return event{std::make_shared<detail::event_state>(state_of(in), &detail::api::cuEventDestroy, handle)};
+        return event{detail::make_owned<detail::event_state>(state_of(in), &detail::api::cuEventDestroy, handle)};
     }
 
     /// Uses an event of `in` that its owner keeps alive.
     [[nodiscard]] static event borrow(const kiln::context& in, CUevent handle) {
-        return event{std::make_shared<detail::event_state>(state_of(in), nullptr, handle)};
+        return event{detail::make_owned<detail::event_state>(state_of(in), nullptr, handle)};
     }
 
     void synchronize() const {
         detail::refuse_in_capture("waiting for an event");
         const detail::context_guard guard{state().context->handle};
         detail::api::cuEventSynchronize(native_handle());
+        detail::release_postponed();
     }
 
     [[nodiscard]] bool is_done() const {

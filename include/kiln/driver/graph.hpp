@@ -103,7 +103,7 @@ private:
     [[nodiscard]] static graph wrap(const kiln::context& in, CUgraphExec handle,
                                     detail::releaser<CUgraphExec> release) {
         if (handle == nullptr) detail::fail<argument_error>("a null CUgraphExec cannot be adopted or borrowed");
-        const graph made{std::make_shared<detail::graph_state>()};
+        const graph made{detail::make_owned<detail::graph_state>()};
         made.state().executable = std::make_unique<detail::executable_graph>(state_of(in), release, handle);
         return made;
     }
@@ -117,7 +117,7 @@ private:
 /// any exception, arrays and generators are as they were.
 template <std::invocable Work>
 [[nodiscard]] graph capture(Work&& work) {
-    const graph made{std::make_shared<detail::graph_state>()};
+    const graph made{detail::make_owned<detail::graph_state>()};
     made.update(work);
     return made;
 }

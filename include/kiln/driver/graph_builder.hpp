@@ -111,7 +111,7 @@ public:
 
     /// Instantiates the graph, and leaves the builder empty.
     [[nodiscard]] graph build() {
-        const graph made{std::make_shared<graph_state>()};
+        const graph made{make_owned<graph_state>()};
         build_into(made);
         return made;
     }
@@ -138,7 +138,7 @@ private:
 
     [[nodiscard]] recording<Deferred>& idle_recording() {
         if (is_busy_) fail<argument_error>("a graph_builder cannot be used in one of its steps");
-        if (recording_ == nullptr) recording_ = std::make_shared<recording<Deferred>>();
+        if (recording_ == nullptr) recording_ = make_owned<recording<Deferred>>();
         return *recording_;
     }
 

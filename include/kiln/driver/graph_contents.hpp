@@ -55,7 +55,7 @@ struct graph_contents final : recorded_work {
     }
 
     void launch(CUgraphExec executable, const stream_ptr& stream) override {
-        for (host_call* call : host_calls) call->report_to(*stream);
+        for (host_call* call : host_calls) call->expect_call_on(*stream);
         for (const auto& part : parts) part->before_launch();
         if (checks.pages().empty()) {
             submit(executable, stream, accesses, nullptr);

@@ -26,7 +26,7 @@ template <class Deferred>
 class graph_writer : immovable {
 public:
     [[gnu::cold]] explicit graph_writer(const context_ptr& in)
-        : context{in}, definition{std::make_shared<graph_definition>(in, &api::cuGraphDestroy)} {
+        : context{in}, definition{make_owned<graph_definition>(in, &api::cuGraphDestroy)} {
         const context_guard guard{context->handle};
         api::cuGraphCreate(&definition->handle, 0);
         root_ = definition->handle;

@@ -86,25 +86,54 @@ KILN_ENTRY_POINT(cuGreenCtxRecordEvent, 12040);
     return made;
 }
 
+/// Puts `done` behind all the work of `green`. Needs the lock of the capture gate, and `primary` to be current.
+inline void record_behind(CUgreenCtx green, context_state& primary, CUevent done) {
+    primary.capture.close();  // or this would break another thread's capture
+    api::cuGreenCtxRecordEvent(green, done);
+}
+
+/// A green context that has lost its last owner. That may have been a resource, in the middle of an operation and under
+/// its lock, so nothing here may wait.
+struct ended_green {
+    context_ptr primary;
+    CUgreenCtx handle;
+
+    /// Takes over an `ended_green`.
+    [[gnu::cold]] static void retire(void* given) noexcept {
+        std::unique_ptr<ended_green> ended{static_cast<ended_green*>(given)};
+        clean_up([&] {
+            context_state& context = *ended->primary;
+            // A thread that waits for the whole context has this lock meanwhile.
+            const std::unique_lock lock{context.capture.mutex, std::try_to_lock};
+            if (!lock) return postpone(retire, ended.release());
+            const context_guard guard{context.handle};
+            CUevent idle = nullptr;
+            api::cuEventCreate(&idle, CU_EVENT_DISABLE_TIMING);
+            record_behind(ended->handle, context, idle);
+            context.retired.add({idle, destroy, ended->handle});
+        });
+    }
+
+    static void destroy(void* idle) { api::cuGreenCtxDestroy.attempt(static_cast<CUgreenCtx>(idle)); }
+};
+
 struct green_state : immovable {
     explicit green_state(context_ptr of) noexcept : primary{std::move(of)} {}
     ~green_state() {
-        if (handle == nullptr) return;
-        const outside_capture now;
-        clean_up([&] { synchronize(); });
-        clean_up([&] { api::cuGreenCtxDestroy.attempt(handle); });
+        if (handle != nullptr) ended_green::retire(new ended_green{primary, handle});  // NOLINT(bugprone-unhandled-*)
     }
 
     void synchronize() const {
         refuse_in_capture("waiting for a green context");
         const event done{context{primary}, {.timing = false}};
+        const context_guard guard{primary->handle};
         {
-            const context_guard guard{primary->handle};
             const std::lock_guard lock{primary->capture.mutex};
-            primary->capture.close();  // or this would break another thread's capture
-            api::cuGreenCtxRecordEvent(handle, done.native_handle());
+            record_behind(handle, *primary, done.native_handle());
         }
         done.synchronize();
+        primary->retired.collect();
+        primary->failed_callbacks.rethrow({.part = part.serial});
     }
 
     context_ptr primary;
@@ -129,7 +158,8 @@ struct green_stream {
 }
 
 /// A part of a device, whose streams run kernels on its multiprocessors alone. It shares the primary context's memory
-/// and modules, so ordinary arrays and kernels work on it. Its streams keep it alive, and its end waits for its work.
+/// and modules, so ordinary arrays and kernels work on it. Its streams keep it alive, and it is released once its work
+/// has finished.
 class green_context : public detail::shared_handle<detail::green_state> {
 public:
     explicit green_context(const multiprocessor_group& group) : green_context{std::vector{group}} {}
@@ -142,12 +172,12 @@ public:
 
     /// A new stream on this part, for a `stream_scope`. Its `context()` is the primary one.
     [[nodiscard]] stream create_stream(const stream_options& options = {}) const {
-        const auto held = std::make_shared<detail::green_stream>(detail::green_stream{
+        const auto held = detail::make_owned<detail::green_stream>(detail::green_stream{
             state_of(*this), detail::make_stream(state().primary, options.priority, &state().part)});
         return stream{detail::stream_ptr{held, held->stream.get()}};
     }
 
-    /// Waits for the work of all its streams.
+    /// Waits for the work of all its streams, and throws what a host callback on one of them threw.
     void synchronize() const { state().synchronize(); }
 
     /// The primary context of its device.
@@ -172,7 +202,11 @@ private:
     create(const std::vector<multiprocessor_group>& groups) {
         if (groups.empty()) detail::fail<argument_error>("a green context needs at least one group of multiprocessors");
         const device on = groups.front().device();
-        auto green = std::make_shared<detail::green_state>(state_of(context::primary(on)));
+        auto green = detail::make_owned<detail::green_state>(state_of(context::primary(on)));
+        {
+            const detail::context_guard guard{green->primary->handle};
+            green->primary->retired.collect();  // the green contexts that have ended
+        }
         std::vector<CUdevResource> resources;
         resources.reserve(groups.size());
         for (const multiprocessor_group& each : groups) resources.push_back(each.native_handle());

@@ -112,7 +112,7 @@ class growable_memory : public detail::shared_handle<detail::growable_block> {
 public:
     /// Uninitialised. Throws as `grow` does, and `unavailable_error` if the device lacks virtual memory management.
     growable_memory(const kiln::context& in, detail::any_integer bytes, const growable_options& options = {})
-        : shared_handle{std::make_shared<detail::growable_block>(
+        : shared_handle{detail::make_owned<detail::growable_block>(
               state_of(in), detail::checked_bytes(options.max_size.value_or(state_of(in)->total_memory)))} {
         grow(bytes);
     }

@@ -2,9 +2,10 @@
 
 #include <kiln/driver/enqueue.hpp>
 
-#include <atomic>
+#include <cstddef>
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <utility>
 
 namespace kiln::detail {
@@ -12,53 +13,78 @@ namespace api {
 KILN_ENTRY_POINT(cuLaunchHostFunc, 10000);  // NOLINT(readability-identifier-naming)
 }  // namespace api
 
-/// A function that the driver calls in stream order. As a resource it outlives its calls, and is destroyed on a thread
-/// of the program's: its destructor may need the driver, which the driver's own thread must not call.
+/// A function that the driver calls in stream order, once or at each launch of a graph.
+///
+/// The function may hold objects of the context, so it cannot wait for its end among the context's retired resources,
+/// where each would keep the other alive. Whichever comes last, this object's end or a call's, lets it go.
 class host_call : public tracked_resource {
 public:
     template <class Function>
     host_call(const context_ptr& in, Function function)
-        : tracked_resource{in}, target_{new target_for<Function>{in->failed_callbacks, std::move(function)}} {}
+        : tracked_resource{in}, target_{new target{in->failed_callbacks, make_owned<Function>(std::move(function)),
+                                                   [](void* held) { (*static_cast<Function*>(held))(); }}} {}
     ~host_call() {
+        target_->abandon();
         release_when_idle(*this, [](void* done) { delete static_cast<target*>(done); }, target_);
     }
 
-    /// Names the stream that is told of an exception.
-    void report_to(const stream_state& stream) noexcept { target_->stream = stream.handle; }
+    /// Comes before each call is queued, and names the stream that is told of an exception.
+    void expect_call_on(const stream_state& stream) { target_->expect(id_of(stream)); }
 
     void queue(const stream_ptr& stream) {
-        report_to(*stream);
-        if (recorder* const capture = active_recorder()) capture->expect_host_call(*this);
+        recorder* const capture = active_recorder();
+        capture != nullptr ? capture->expect_host_call(*this) : expect_call_on(*stream);
         enqueue(stream, access{this, true}, [&](CUstream on) { api::cuLaunchHostFunc(on, enter, target_); });
     }
 
 private:
-    struct target : immovable {
-        explicit target(callback_failures& of_context) noexcept : failures{of_context} {}
-        virtual ~target() = default;
-        virtual void call() = 0;
+    /// What the driver points to. It has the function to the end only if an expected call never comes.
+    class target : immovable {
+    public:
+        target(callback_failures& failures, std::shared_ptr<void> function, void (*invoke)(void*)) noexcept
+            : failures_{failures}, invoke_{invoke}, function_{std::move(function)} {}
 
-        callback_failures& failures;
-        std::atomic<CUstream> stream = nullptr;
-    };
+        void expect(const stream_id& stream) {
+            const std::lock_guard lock{mutex_};
+            stream_ = stream;
+            ++expected_;
+        }
 
-    template <class Function>
-    struct target_for final : target {
-        target_for(callback_failures& of_context, Function given) : target{of_context}, function{std::move(given)} {}
-        void call() override { function(); }
+        void abandon() noexcept {
+            std::shared_ptr<void> function;  // ends after the lock
+            const std::lock_guard lock{mutex_};
+            is_abandoned_ = true;
+            if (expected_ == 0) function.swap(function_);
+        }
 
-        Function function;
+        void call() noexcept {
+            std::unique_lock lock{mutex_};
+            const std::shared_ptr<void> function = function_;
+            const stream_id stream = stream_;
+            if (expected_ > 0) --expected_;  // a launch through a graph's native handle is not expected
+            if (expected_ == 0 && is_abandoned_) function_.reset();
+            lock.unlock();
+            try {
+                if (function != nullptr) invoke_(function.get());
+            } catch (...) {
+                failures_.add(stream, std::current_exception());
+            }
+        }
+
+    private:
+        callback_failures& failures_;
+        void (*invoke_)(void*);
+        std::mutex mutex_;  // for the rest
+        std::shared_ptr<void> function_;
+        stream_id stream_ = {CU_STREAM_LEGACY};
+        std::size_t expected_ = 0;
+        bool is_abandoned_ = false;
     };
 
     static void CUDA_CB enter(void* data) noexcept {
-        static constexpr diversion refusal{nullptr, "in a host callback, which the device is waiting for"};
+        static constexpr diversion refusal{nullptr, "in a host callback, which the device is waiting for", true};
         const diversion_scope no_work{&refusal};
-        target& called = *static_cast<target*>(data);
-        try {
-            called.call();
-        } catch (...) {
-            called.failures.add(called.stream, std::current_exception());
-        }
+        static_cast<target*>(data)->call();
     }
 
     target* target_;

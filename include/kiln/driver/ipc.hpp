@@ -127,7 +127,7 @@ inline void close_shared(allocation& block) noexcept {
     if (record.layout().size() == 0) return allocate_kind(in, 0, memory_kind::shareable);
     require_sharing(in->device);
     allocation_ptr block = immortal<ipc_registries>().memory.object_of(record.key, *in, [&] {
-        auto opened = std::make_shared<allocation>(in);
+        auto opened = make_owned<allocation>(in);
         check_opened(api::cuIpcOpenMemHandle.attempt(&opened->address, std::bit_cast<CUipcMemHandle>(record.key),
                                                      CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS),
                      "cuIpcOpenMemHandle");
@@ -187,7 +187,7 @@ inline void close_shared(allocation& block) noexcept {
     const ipc_record record = unsealed(bytes, ipc_subject::event);
     require_sharing(in.device());
     return event{immortal<ipc_registries>().events.object_of(record.key, *state_of(in), [&] {
-        auto opened = std::make_shared<event_state>(state_of(in), &api::cuEventDestroy);
+        auto opened = make_owned<event_state>(state_of(in), &api::cuEventDestroy);
         check_opened(api::cuIpcOpenEventHandle.attempt(&opened->handle, std::bit_cast<CUipcEventHandle>(record.key)),
                      "cuIpcOpenEventHandle");
         return opened;

@@ -60,7 +60,7 @@ public:
 
     /// Uses a function of `in` whose owner keeps it loaded until its launches have finished.
     [[nodiscard]] static kernel borrow(const kiln::context& in, CUfunction handle) {
-        const auto held = std::make_shared<detail::borrowed_kernel>(state_of(in), handle);
+        const auto held = detail::make_owned<detail::borrowed_kernel>(state_of(in), handle);
         return kernel{std::shared_ptr<const detail::kernel_state>{held, &held->kernel}};
     }
 

@@ -33,7 +33,8 @@ KILN_ENTRY_POINT(cuStreamGetPriority, 5050);
         context_resource<CUstream> resource;
         stream_state state;
     };
-    const auto held = std::make_shared<holder>(state, release);
+    const auto held = make_owned<holder>(state, release);
+    if (release != nullptr) held->state.serial = next_serial();
     return {held, &held->state};
 }
 

@@ -108,10 +108,11 @@ private:
     return block;
 }
 
-/// Blocks until the work on a block has finished, and throws what it found wrong with `bytes` of the contents.
+/// Blocks until the work on a block has finished, and throws what a host callback on its streams threw, or what it
+/// found wrong with `bytes` of the contents.
 inline void settle(allocation& block, std::size_t bytes) {
     refuse_forked_child();
-    block.uses.wait_on_host();
+    for (const stream_ptr& stream : block.uses.wait_on_host()) end_wait(*stream);
     block.verify(bytes);
 }
 

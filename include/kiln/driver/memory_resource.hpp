@@ -12,8 +12,8 @@
 namespace kiln {
 
 /// Derive from this to supply the memory of arrays, temporaries and `device_memory`. kiln calls it on any thread, with
-/// the memory's context current, and keeps it alive until the last block is back. It may itself use `device_memory`,
-/// which then comes from the pool.
+/// the memory's context current, for the driver and for `KILN_DRIVER`, and keeps it alive until the last block is back.
+/// It may itself use `device_memory`, which then comes from the pool.
 class memory_resource {
 public:
     virtual ~memory_resource() = default;
@@ -44,6 +44,7 @@ public:
     void provide(allocation& block, std::size_t bytes, CUstream stream) const override {
         const source_scope upstream{block.context, nullptr};
         block.context->retired.collect();
+        const placement_scope inside{stream_for(block.context)};
         void* pointer = nullptr;
         allocate_by("memory_resource::allocate", *block.context, bytes, [&] {
             pointer = resource_->allocate(bytes, stream);
@@ -66,21 +67,24 @@ private:
         std::shared_ptr<memory_resource> resource;
         void* address;
         std::size_t bytes;
+        context_state* context;
     };
 
     static void give_back(allocation& block) noexcept {
         tallies::bytes_in_use.subtract(block.bytes);
         const loan lent{std::static_pointer_cast<memory_resource>(block.owner), reinterpret_cast<void*>(block.address),
-                        block.bytes};
+                        block.bytes, block.context.get()};
         clean_up([&] {
             if (!lent.resource->is_stream_ordered())
                 return release_when_idle(block, repay, new loan{lent});  // NOLINT(bugprone-unhandled-*)
+            const placement_scope inside{stream_for(block.context)};
             enqueue_last(block, [&](CUstream stream) { lent.resource->deallocate(lent.address, lent.bytes, stream); });
         });
     }
 
     static void repay(void* idle) {
         const auto* const lent = static_cast<loan*>(idle);
+        const placement_scope inside{{lent->context->weak_from_this().lock(), &lent->context->legacy_stream}};
         lent->resource->deallocate(lent->address, lent->bytes, CU_STREAM_LEGACY);
         delete lent;
     }

@@ -24,23 +24,23 @@ public:
         const std::string bytes = detail::copy_of_image(image);
         if (const char* defect = detail::image_defect(bytes))
             detail::fail<argument_error>("cannot load this image: {}", defect);
-        return kiln::module{std::make_shared<detail::module_state>(state_of(in), bytes)};
+        return kiln::module{detail::make_owned<detail::module_state>(state_of(in), bytes)};
     }
 
     /// Loads a cubin, a fatbin or PTX. Throws `file_error` if the file cannot be read or holds none of these.
     [[nodiscard]] static module from_file(const std::string& path, const kiln::context& in = kiln::context::current()) {
         const std::string bytes = detail::read_image(path, detail::image_defect);
-        return kiln::module{std::make_shared<detail::module_state>(state_of(in), bytes)};
+        return kiln::module{detail::make_owned<detail::module_state>(state_of(in), bytes)};
     }
 
     /// Takes over a module of `in`, and unloads it after its last use.
     [[nodiscard]] static module adopt(const kiln::context& in, CUmodule handle) {
-        return kiln::module{std::make_shared<detail::module_state>(state_of(in), handle, detail::unload_module)};
+        return kiln::module{detail::make_owned<detail::module_state>(state_of(in), handle, detail::unload_module)};
     }
 
     /// Uses a module of `in` that its owner keeps loaded.
     [[nodiscard]] static module borrow(const kiln::context& in, CUmodule handle) {
-        return kiln::module{std::make_shared<detail::module_state>(state_of(in), handle, nullptr)};
+        return kiln::module{detail::make_owned<detail::module_state>(state_of(in), handle, nullptr)};
     }
 
     /// Finds a kernel by its C++ name: `"scale"`, `"n::k<float, 4>"`, or `"f(float*, int)"` for one of several

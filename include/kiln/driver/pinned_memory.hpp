@@ -29,7 +29,7 @@ KILN_ENTRY_POINT(cuMemHostUnregister, 4000);
 }  // namespace api
 
 [[nodiscard]] inline allocation_ptr new_host_block(const context_ptr& in) {
-    auto block = std::make_shared<allocation>(in);
+    auto block = make_owned<allocation>(in);
     block->kind = memory_kind::mapped;
     return block;
 }
@@ -62,6 +62,7 @@ inline void unregister(allocation& block) noexcept {
     require_feature(in->device, CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, "pinning existing host memory",
                     "a GPU and a system with I/O coherence");
     const context_guard guard{in->handle};
+    in->retired.collect();  // an earlier pin of the range may be among them
     const CUresult code = api::cuMemHostRegister.attempt(range.data(), range.size(),
                                                          CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
     if (code == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
@@ -88,8 +89,10 @@ public:
         : pinned_memory{kiln::context::current(), bytes, options} {}
 
     /// Page-locks a contiguous range where it is, and keeps a container that is moved in. Any other range must outlive
-    /// the last handle or view, whose destructor waits for the work on it. Throws `argument_error` if some of the range
-    /// is pinned already.
+    /// its last holder, whose destructor waits for the work on it and unpins it. Handles and views hold it, and so do
+    /// the graphs, expressions, textures and host callbacks that use it. If the last goes in a host callback, the range
+    /// is held until the next wait, and during a checkpoint until the unlock. Throws `argument_error` if some of the
+    /// range is pinned already.
     template <detail::host_range Range>
         requires(!std::is_const_v<detail::host_element<Range>>)
     [[nodiscard]] static pinned_memory pin(Range&& range, const kiln::context& in = kiln::context::current()) {
@@ -111,7 +114,8 @@ public:
     [[nodiscard]] std::size_t size() const noexcept { return state().bytes; }
 
     /// Waits for the work queued on it so far, and gives the contents to read or write. Ask again after queueing more.
-    /// Throws `argument_error` unless the size is a whole number of `T`.
+    /// Throws `argument_error` unless the size is a whole number of `T`, and what a host callback threw on a stream of
+    /// that work.
     template <detail::element T = std::byte>
     [[nodiscard]] std::span<T> span() const {
         return detail::elements_on_host<T>(state(), 0, size());

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <mutex>
+#include <utility>
 
 // Where new objects go, and which stream work runs on.
 
@@ -13,6 +14,19 @@ namespace kiln::detail {
 /// The stream of this thread's innermost `stream_scope`. A plugin sees its caller's scope if the program exports
 /// this, which the CMake target has it do.
 [[gnu::visibility("default")]] inline constinit thread_local const stream_ptr* scoped_stream = nullptr;
+
+/// While it lives, `stream` is the thread's `scoped_stream`. kiln also puts one around the user's code that it calls
+/// for a context, so that this is `context::current()` there.
+class [[nodiscard]] placement_scope : immovable {
+public:
+    explicit placement_scope(stream_ptr stream) noexcept
+        : stream_{std::move(stream)}, outer_{std::exchange(scoped_stream, &stream_)} {}
+    ~placement_scope() { scoped_stream = outer_; }
+
+private:
+    stream_ptr stream_;
+    const stream_ptr* outer_;
+};
 
 /// Each device's primary context, kept from its first use to the end of the process: restarting one between two
 /// short-lived arrays would take a good part of a second.
@@ -46,7 +60,10 @@ private:
 /// 0.
 [[nodiscard]] inline context_ptr default_context() {
     refuse_forked_child();
-    if (scoped_stream != nullptr) return (*scoped_stream)->context->shared_from_this();
+    if (scoped_stream != nullptr) {
+        // A context that is ending still gives blocks back to a `memory_resource`, and can have no new owner.
+        if (context_ptr scoped = (*scoped_stream)->context->weak_from_this().lock()) return scoped;
+    }
     CUcontext current = nullptr;
     CUdevice ordinal = 0;
     api::cuCtxGetCurrent(&current);

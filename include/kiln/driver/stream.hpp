@@ -105,10 +105,11 @@ public:
 
     /// Has a thread of the driver's call `function()` after the work queued so far, and before what follows. It cannot
     /// use the GPU. If it throws, the stream goes on, and the host's next wait for the stream or its context throws
-    /// that exception.
+    /// that exception. `function`, and any object of kiln's that it drops, is destroyed by the next wait after the
+    /// call.
     template <std::invocable Function>
     void call_on_host(Function function) const {
-        std::make_shared<detail::host_call>(state_of(context()), std::move(function))->queue(state_of(*this));
+        detail::make_owned<detail::host_call>(state_of(context()), std::move(function))->queue(state_of(*this));
     }
 
     [[nodiscard]] int priority() const { return detail::priority_of(state()); }
@@ -143,15 +144,12 @@ private:
 
 /// While it lives, this thread's new arrays and modules go to the stream's context, and its work there runs on the
 /// stream. Scopes nest, and end on the thread that began them.
-class [[nodiscard]] stream_scope : detail::immovable {
+class [[nodiscard]] stream_scope {
 public:
-    explicit stream_scope(const stream& on) noexcept
-        : stream_{state_of(on)}, outer_{std::exchange(detail::scoped_stream, &stream_)} {}
-    ~stream_scope() { detail::scoped_stream = outer_; }
+    explicit stream_scope(const stream& on) noexcept : scope_{state_of(on)} {}
 
 private:
-    detail::stream_ptr stream_;
-    const detail::stream_ptr* outer_;
+    detail::placement_scope scope_;
 };
 
 }  // namespace kiln

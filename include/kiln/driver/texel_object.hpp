@@ -84,7 +84,7 @@ using texel_object_ptr = std::shared_ptr<texel_object>;
                                                               const texel_format& format, texel_space space,
                                                               std::int64_t levels, const texture_options& options) {
     const CUDA_TEXTURE_DESC sampling = native_sampling(format, space, levels, options);
-    auto made = std::make_shared<texel_object>(memory, format, space, fetched_type(format, options), false);
+    auto made = make_owned<texel_object>(memory, format, space, fetched_type(format, options), false);
     const context_guard guard{memory->context->handle};
     api::cuTexObjectCreate(&made->handle, &resource, &sampling, nullptr);
     return made;
@@ -174,8 +174,7 @@ using texel_object_ptr = std::shared_ptr<texel_object>;
 [[nodiscard, gnu::cold]] inline texel_object_ptr make_surface(const cuda_array_state& array) {
     check_writable(array);
     const texel_grid& grid = array.grid;
-    auto made =
-        std::make_shared<texel_object>(array.storage, grid.format, grid.space, real_type(grid.format.type), true);
+    auto made = make_owned<texel_object>(array.storage, grid.format, grid.space, real_type(grid.format.type), true);
     const CUDA_RESOURCE_DESC resource = first_level_of(array);
     const context_guard guard{made->context->handle};
     const CUresult code = api::cuSurfObjectCreate.attempt(&made->handle, &resource);

@@ -43,7 +43,7 @@ struct device_span {
 inline void synchronize(const stream_state& stream) {
     const context_guard guard{stream.context->handle};
     api::cuStreamSynchronize(stream.handle);
-    stream.context->failed_callbacks.rethrow(stream.handle);
+    end_wait(stream);
 }
 
 /// Returns when `from` may be reused. kiln does not own it, so it cannot leave the copy queued.

@@ -47,7 +47,11 @@ public:
         if (eager_uses_ > 0) --eager_uses_;
         use* latest = writes ? &write_ : read_on(stream);
         if (latest == nullptr) latest = &reads_.emplace_back();
-        if (writes) reads_.clear();
+        if (writes) {
+            for (use& read : reads_) read.forget_unless_in(stream->context);
+            reads_.clear();
+            write_.forget_unless_in(stream->context);
+        }
         latest->stream = stream;
         latest->done = done;
     }
@@ -66,20 +70,26 @@ public:
         return write_.has_finished();
     }
 
-    /// Blocks until all uses have finished.
-    void wait_on_host() {
+    /// Blocks until all uses have finished. Returns their streams.
+    std::vector<stream_ptr> wait_on_host() {
         refuse_in_capture("waiting for the work on some memory");
         std::vector<event_ptr> pending;
+        std::vector<stream_ptr> streams;
         {
             const std::lock_guard lock{mutex};
-            for (use& read : reads_) pending.push_back(read.event());
-            if (write_.stream != nullptr) pending.push_back(write_.event());
+            const auto await = [&](use& each) {
+                pending.push_back(each.event());
+                streams.push_back(each.stream);
+            };
+            if (write_.stream != nullptr) await(write_);
+            for (use& read : reads_) await(read);
             expect_waits();
         }
         for (const event_ptr& event : pending) {
             const context_guard guard{event->context->handle};
             api::cuEventSynchronize(event->handle);
         }
+        return streams;
     }
 
     /// `is_idle`, or with `wait` true once it is so. For a resource that gets no more uses, and so needs no lock.
@@ -104,6 +114,18 @@ private:
                 done = std::move(fresh);
             }
             return done;
+        }
+
+        /// A use may be the last owner of another context, whose end waits for all its work. That must not happen in an
+        /// operation, under a resource's lock.
+        void forget_unless_in(const context_state* kept) noexcept {
+            if (stream != nullptr && stream->context != kept) forget();
+        }
+
+        [[gnu::cold, gnu::noinline]] void forget() noexcept {
+            context_ptr context = stream->context->weak_from_this().lock();
+            *this = {};
+            drop_without_waiting(std::move(context));
         }
 
         [[nodiscard, gnu::noinline]] bool has_finished() const {
@@ -134,6 +156,7 @@ private:
         if (reads_.size() < reads_.capacity()) return;
         for (std::size_t i = reads_.size(); i-- > 0;) {
             if (!reads_[i].has_finished()) continue;
+            reads_[i].forget();
             std::swap(reads_[i], reads_.back());
             reads_.pop_back();
         }
@@ -197,7 +220,7 @@ struct access;
 /// Gives the same accesses, and as many to each other resource that has some of the same bytes. `storage` owns them.
 using alias_finder = std::span<access> (*)(std::span<access>, std::shared_ptr<void>& storage);
 
-/// Anything that queued work can read or write. It is made by `make_shared`, so that a graph can come to own it.
+/// Anything that queued work can read or write. It is made by `make_owned`, so that a graph can come to own it.
 struct tracked_resource : std::enable_shared_from_this<tracked_resource> {
     explicit tracked_resource(context_ptr in) noexcept : context{std::move(in)} {}
 

@@ -292,7 +292,7 @@ private:
             const auto link = std::make_shared<detail::nccl_link>(state_of(kiln::context::primary(on)), rank++,
                                                                   static_cast<int>(size), timeout);
             links.push_back(link.get());
-            made.emplace_back(std::make_shared<detail::nccl_rank>(link));
+            made.emplace_back(detail::make_owned<detail::nccl_rank>(link));
         }
         const detail::context_guard kept{links.front()->context->handle};  // NCCL changes the current context
         const bool has_joined = detail::nccl_link::call(links, "joining the communicator", [&] {

@@ -238,7 +238,7 @@ private:
         for (const lane& each : lanes_) {
             follow(each.stream(), home);
             if (each.asked.get() != &home) follow(each.stream(), *each.asked);
-            each.link->begin_operation(each.stream(), each.asked->handle, what);
+            each.link->begin_operation(each.stream(), id_of(*each.asked), what);
             links.push_back(each.link);
         }
         const bool is_queued = nccl_link::call(links, what, [&] {

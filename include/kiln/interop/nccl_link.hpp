@@ -115,7 +115,7 @@ public:
     [[nodiscard]] access turn() const noexcept { return {state_of(progress_).get(), true, true}; }
 
     /// These two enclose an operation on `on`, within its turn. A failure is reported to the stream `asked`.
-    void begin_operation(const stream_state& on, CUstream asked, const char* what) {
+    void begin_operation(const stream_state& on, const stream_id& asked, const char* what) {
         {
             const std::lock_guard lock{mutex_};
             const auto finished = static_cast<std::ptrdiff_t>(unfinished_.size() - count_unfinished());
@@ -146,7 +146,7 @@ public:
     void require_working() {
         if (!has_failed()) return;
         const std::lock_guard lock{mutex_};
-        for (CUstream stream : std::exchange(told_, {})) take_back_failure(stream);
+        for (const stream_id& stream : std::exchange(told_, {})) take_back_failure(stream);
         std::rethrow_exception(fate_->error);
     }
 
@@ -201,7 +201,7 @@ public:
 
 private:
     struct queued_operation {
-        CUstream stream;
+        stream_id stream;
         const char* name;
     };
 
@@ -262,7 +262,7 @@ private:
         }
     }
 
-    [[gnu::cold]] void take_back_failure(CUstream stream) const {
+    [[gnu::cold]] void take_back_failure(const stream_id& stream) const {
         try {
             context->failed_callbacks.rethrow(stream);
         } catch (...) {
@@ -297,7 +297,7 @@ private:
     std::condition_variable wake_;
     std::uint64_t operations_ = 0;
     std::vector<queued_operation> unfinished_;  // the latest ones, which include all that are
-    std::vector<CUstream> told_;
+    std::vector<stream_id> told_;
     std::shared_ptr<nccl_check> latest_;
     bool is_closing_ = false;
 };

@@ -52,8 +52,7 @@ public:
 
 protected:
     gl_object(const kiln::context& in, gl_access access)
-        : shared_handle{std::make_shared<graphics_resource>(state_of(in))},
-          is_read_only_{access == gl_access::read_only} {}
+        : shared_handle{make_owned<graphics_resource>(state_of(in))}, is_read_only_{access == gl_access::read_only} {}
 
     bool is_read_only_;
 };

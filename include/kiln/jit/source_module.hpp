@@ -83,7 +83,7 @@ public:
     explicit source_module(const object_code& code) : source_module{kiln::context::current(), code} {}
 
     source_module(const kiln::context& in, const object_code& code)
-        : kiln::module{std::make_shared<detail::source_state>(state_of(in), code)} {}
+        : kiln::module{detail::make_owned<detail::source_state>(state_of(in), code)} {}
 
     /// The compiler's or the linker's warnings.
     [[nodiscard]] const std::string& log() const noexcept { return state().log; }
