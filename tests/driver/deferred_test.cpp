@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
+#include <mutex>
 #include <stdexcept>
 
 // The user's code that kiln calls, and the releases and errors that have to wait for a later moment.
@@ -200,6 +201,24 @@ TEST_CASE("a host read destroys the callbacks before it", "[driver]") {
     stream.call_on_host([memory = kiln::device_memory{1 << 20}] {});
     CHECK(first_of(small) == 1);
     CHECK(kiln::statistics().bytes_in_use <= before);
+}
+
+TEST_CASE("an operation that drops a range check runs no destructor of the user's under its lock", "[driver]") {
+    const auto source = kiln::arange<int>(4);
+    auto x = kiln::zeros<int>(4);
+    const auto gather = [&] { x = take(source, source); };
+    GENERATE(false, true) ? kiln::capture(gather).launch() : gather();
+    std::optional<bool> was_free;
+    const auto probe = [&](void* /*nothing*/) {
+        std::thread{[&] {
+            was_free = std::unique_lock{window_of(x).memory->uses.mutex, std::try_to_lock}.owns_lock();
+        }}.join();
+    };
+    kiln::stream::current().call_on_host([witness = std::shared_ptr<void>{nullptr, probe}] {});
+    KILN_DRIVER(cuCtxSynchronize)();
+    x = 0;
+    kiln::context::current().synchronize();
+    CHECK(was_free == true);
 }
 
 TEST_CASE("what a callback drops is released by the next wait", "[driver]") {

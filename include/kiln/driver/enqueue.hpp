@@ -151,17 +151,26 @@ void enqueue_last(tracked_resource& resource, const Submit& submit) {
     submit(stream->handle);
 }
 
-/// For a destructor: calls `release(handle)` in the resource's context, now or once its uses have finished.
-[[gnu::cold]] inline void release_when_idle(tracked_resource& resource, void (*release)(void*), void* handle) noexcept {
+/// For a destructor: calls `release(handle)` in the resource's context, now or once its uses have finished. It
+/// releases nothing else, so it also suits what an operation may drop under a resource's lock, such as a check.
+[[gnu::cold]] inline void retire_alone(tracked_resource& resource, void (*release)(void*), void* handle) noexcept {
     clean_up([&] {
         const context_guard guard{resource.context->handle};
-        resource.context->retired.collect();
         if (resource.uses.is_idle()) return release(handle);
         CUevent idle = nullptr;
         api::cuEventCreate(&idle, CU_EVENT_DISABLE_TIMING);
         enqueue_last(resource, [&](CUstream stream) { api::cuEventRecord(idle, stream); });
         resource.context->retired.add({idle, release, handle});
     });
+}
+
+/// `retire_alone`, after releasing what was retired earlier. That runs the user's code, which may take any lock.
+[[gnu::cold]] inline void release_when_idle(tracked_resource& resource, void (*release)(void*), void* handle) noexcept {
+    clean_up([&] {
+        const context_guard guard{resource.context->handle};
+        resource.context->retired.collect();
+    });
+    retire_alone(resource, release, handle);
 }
 
 }  // namespace kiln::detail

@@ -13,10 +13,11 @@ class index_check final : public tracked_resource, public deferred_check {
 public:
     [[gnu::cold]] explicit index_check(const context_ptr& in) : tracked_resource{in} {
         const context_guard guard{context->handle};
+        context->retired.collect();
         report_ = context->reports.take();
         uses.expect_waits();
     }
-    ~index_check() { release_when_idle(*this, report_pool::give_back, report_); }
+    ~index_check() { retire_alone(*this, report_pool::give_back, report_); }
 
     /// For the kernel: host and device share one address space.
     [[nodiscard]] std::uint64_t address() const noexcept { return reinterpret_cast<std::uintptr_t>(report_); }

@@ -45,8 +45,9 @@ inline void map_host(allocation& block, void* host, std::size_t bytes, bool is_p
     block.reach = is_portable && has_one_address ? memory_reach::every_context : memory_reach::own_context;
 }
 
+/// The check of a graph's launch holds such a block.
 inline void free_mapped(allocation& block) noexcept {
-    release_when_idle(block, [](void* host) { api::cuMemFreeHost.attempt(host); }, block.host);
+    retire_alone(block, [](void* host) { api::cuMemFreeHost.attempt(host); }, block.host);
 }
 
 /// The block's context is current.
