@@ -300,3 +300,38 @@ TEST_CASE_METHOD(shaped, "a prepared kernel's signature is checked once, and its
     CHECK_ERROR((kiln::prepared_kernel<void(const int*, int)>{fill}), argument_error, "parameter 1", "const");
     CHECK_ERROR((kiln::prepared_kernel<void(float*, int)>{fill}), argument_error, "int*", "float*");
 }
+
+TEST_CASE("a prepared kernel that is precompiled holds every argument to its signature", "[driver]") {
+    const auto code = kiln::compile(R"(
+        extern "C" __global__ void scale(float* to, const float* from, double by) { *to = *from * by; }
+        extern "C" __global__ void last(float* to, const float3* from) { *to = from->z; })");
+    const auto module = kiln::module::from_image(code.image());
+    const kiln::prepared_kernel<void(float*, const float*, double)> scale = module.get_kernel("scale");
+    const kiln::prepared_kernel<void(float*, const triple*)> last = module.get_kernel("last");
+    const kiln::device_memory bytes{8};
+    bytes.fill(2.0F);
+    float seen = 0;
+    scale({}, kiln::out(seen), bytes, 3);
+    CHECK(seen == 6);
+    last({}, kiln::out(seen), kiln::in(triple{1, 2, 3}));
+    CHECK(seen == 3);
+    last({}, kiln::out(seen), kiln::in(floats{4, 5, 7}));
+    CHECK(seen == 7);
+
+    CHECK_ERROR(scale({}, bytes, kiln::in(ints{1}), 1), argument_error, "argument 2", "int32", "signature has");
+    CHECK_ERROR(scale({}, bytes, bytes, bytes), argument_error, "argument 3", "device_memory", "double");
+    CHECK_ERROR(scale({}, bytes, bytes, kiln::in(1.0)), argument_error, "argument 3");
+    CHECK_ERROR(scale({}, bytes.subrange(1, 4), bytes, 1), argument_error, "argument 1", "aligned");
+    CHECK_ERROR(last({}, bytes, kiln::zeros<float>({3, 2})), argument_error, "argument 2", "element types");
+    CHECK_ERROR(last({}, bytes, kiln::in(std::vector<std::array<float, 2>>(3))), argument_error, "element types");
+}
+
+TEST_CASE_METHOD(shaped, "a prepared kernel is captured with its arguments", "[driver][graph]") {
+    const kiln::prepared_kernel<void(float*, const float*, triple, int)> step = module.get_kernel("step");
+    auto out = kiln::zeros<float>(4);
+    const kiln::graph whole =
+        kiln::capture([&] { step({.block = 4}, out, kiln::arange<float>(4), triple{2, 0, 1}, 4); });
+    CHECK(out.to_host() == floats(4, 0));
+    whole.launch();
+    CHECK(out.to_host() == floats{1, 3, 5, 7});
+}

@@ -8,6 +8,8 @@
 #include <concepts>
 #include <cstddef>
 #include <initializer_list>
+#include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -65,24 +67,6 @@ inline void convert_number(argument& given, dtype wanted, const kernel_state& ke
     given.is_checked = true;
 }
 
-/// `given` as data, marked if its type is the one that was checked against the kernel.
-template <class Wanted, class Lowered>
-[[nodiscard]] argument described_as(Lowered& given, const kernel_state& kernel, std::size_t position) {
-    if constexpr (std::same_as<Lowered, Wanted> && !std::is_pointer_v<Wanted>) {
-        return {.is = argument::form::record, .type = dtype_of<Wanted>, .is_checked = true, .bytes = &given};
-    } else {
-        argument result = described(given);
-        if constexpr (real_number<Wanted> && real_number<Lowered>) {
-            convert_number(result, dtype_of<Wanted>, kernel, position);
-        } else if constexpr (std::is_pointer_v<Wanted> && arithmetic<std::remove_cv_t<std::remove_pointer_t<Wanted>>>) {
-            using pointee = std::remove_pointer_t<Wanted>;
-            result.is_checked = result.is == argument::form::memory && result.type == dtype_of<pointee> &&
-                                (std::is_const_v<pointee> || !result.is_const);
-        }
-        return result;
-    }
-}
-
 /// Any argument of type `Parameter`, for checking a signature. A texture, a surface and a tensor map have their own.
 template <class Parameter>
 [[nodiscard]] argument sample_of() noexcept {
@@ -98,6 +82,62 @@ template <class Parameter>
     }
 }
 
+[[nodiscard, gnu::cold]] inline std::string type_of_sample(const argument& sample) {
+    return sample.is == argument::form::number ? name_of(sample.type) : to_string(sample);
+}
+
+/// Null if `given` suits the parameter that `sample` stands for, or else the reason.
+[[nodiscard]] inline const char* check_like(const argument& given, const argument& sample) {
+    using form = argument::form;
+    if (sample.is == form::texels || sample.is == form::tensor_map) {
+        const bool is_alike =
+            given.is == sample.is && std::string_view{given.device_type}.starts_with(sample.device_type);
+        return is_alike ? nullptr : "the types differ";
+    }
+    parameter wanted;
+    wanted.type = sample.type;
+    wanted.size = sample.type.size;
+    if (sample.is != form::pointer) return check_value(given, wanted);
+    wanted.to_const = sample.is_const;
+    wanted.to_void = sample.type.size == 0;
+    // The host's type does not tell whether a struct is a short vector, or a wrapper such as `__half`.
+    if (sample.type.kind == kind::record && given.type.kind != kind::record && !given.type.is_complex()) {
+        wanted.to_void = wanted.to_void || given.type.size == sample.type.size ||
+                         given.last_extent * given.type.size == sample.type.size;
+    }
+    return check_pointer(given, wanted);
+}
+
+/// For a parameter whose type the kernel does not tell in full.
+inline void check_by_signature(argument& given, const argument& sample, const kernel_state& kernel,
+                               std::size_t position) {
+    if (const char* reason = check_like(given, sample)) {
+        fail<argument_error>("kernel {}: argument {} is {}, and the signature has {}: {}", kernel.declared.name,
+                             position + 1, to_string(given), type_of_sample(sample), reason);
+    }
+    if (given.is == argument::form::number) convert_number(given, sample.type, kernel, position);
+}
+
+/// `given` as data, marked if its type is the one that was checked against the kernel.
+template <class Wanted, class Lowered>
+[[nodiscard]] argument described_as(Lowered& given, const kernel_state& kernel, std::size_t position) {
+    if constexpr (std::same_as<Lowered, Wanted> && !std::is_pointer_v<Wanted>) {
+        return {.is = argument::form::record, .type = dtype_of<Wanted>, .is_checked = true, .bytes = &given};
+    } else {
+        argument result = described(given);
+        if constexpr (real_number<Wanted> && real_number<Lowered>) {
+            convert_number(result, dtype_of<Wanted>, kernel, position);
+        } else if constexpr (std::is_pointer_v<Wanted> && arithmetic<std::remove_cv_t<std::remove_pointer_t<Wanted>>>) {
+            using pointee = std::remove_pointer_t<Wanted>;
+            result.is_checked = result.is == argument::form::memory && result.type == dtype_of<pointee> &&
+                                (std::is_const_v<pointee> || !result.is_const);
+        }
+        if (!result.is_checked && !kernel.parameters[position].is_complete())
+            check_by_signature(result, sample_of<Wanted>(), kernel, position);
+        return result;
+    }
+}
+
 [[gnu::cold]] inline void check_signature(const kernel_state& kernel, std::initializer_list<argument> samples) {
     if (samples.size() != kernel.parameters.size()) {
         fail<argument_error>("kernel {}({}) has {} parameters, and the signature has {}", kernel.declared.name,
@@ -110,9 +150,7 @@ template <class Parameter>
             sample.is == argument::form::number && wanted.is == parameter::form::value && sample.type != wanted.type;
         if (const char* reason = converts ? "the types differ" : check_argument(sample, wanted, kernel.context())) {
             fail<argument_error>("kernel {}: parameter {} is {}, and the signature has {}: {}", kernel.declared.name,
-                                 i + 1, to_string(wanted),
-                                 sample.is == argument::form::number ? name_of(sample.type) : to_string(sample),
-                                 reason);
+                                 i + 1, to_string(wanted), type_of_sample(sample), reason);
         }
     }
 }
