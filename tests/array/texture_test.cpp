@@ -204,7 +204,7 @@ TEST_CASE_METHOD(samplers, "a texture filters and addresses as it is told", "[ar
     auto padded = kiln::zeros<float>({2, 64});
     const texture rows{padded(slice{}, slice{0, 4}), {.filter = filter_mode::linear}};
     ramp.copy_to(padded(slice{}, slice{0, 4}));
-    const auto pitched = kiln::view_as<float>(kiln::pitched_memory{{.width = 4 * sizeof(float), .height = 2}});
+    const auto pitched = kiln::view_as<float>(kiln::pitched_memory{{.width_bytes = 4 * sizeof(float), .height = 2}});
     ramp.copy_to(pitched);
     CHECK(at(texture{pitched}, {2, 1}) == floats{120});
     CHECK(at(rows, {1.75F, 1, 40, 1.5F}) == floats{62.5F, 130});
@@ -289,6 +289,18 @@ TEST_CASE_METHOD(samplers, "a graph owns the textures that it fetches through", 
     step.launch();
     step.launch();
     CHECK(x.item() == 9);
+}
+
+TEST_CASE_METHOD(samplers, "a graph writes through a surface, which it owns", "[array][hardware]") {
+    const kiln::kernel plain = module().get_kernel("plain");
+    const cuda_array<float> sum{kiln::zeros<float>({1, 4})};
+    auto gathered = kiln::zeros<float>(4);
+    const kiln::graph step =
+        kiln::capture([&] { plain({.block = 4}, gathered, texture{ramp}, texture{ramp}, surface{sum}); });
+    CHECK(sum.to_host() == floats(4, 0));
+    const surface usurper{cuda_array<float>{{1, 4}}};
+    step.launch();
+    CHECK(sum.to_host() == floats{100, 120, 140, 160});
 }
 
 TEST_CASE("a texture or a surface must be of the kind and texel that the kernel declares", "[array]") {

@@ -42,6 +42,7 @@ TEST_CASE("the host uses managed and mapped arrays in place, after the work on t
         CHECK(listed(span_of(x(kiln::slice{.start = 2}))) == ints{round * 10 + 20, round * 10 + 30});
     }
     CHECK(memory_of(x).kind() == kind);
+    CHECK(memory_kind_of(std::as_const(x)) == kind);
     CHECK(x.to(kiln::context::create()).to_host() == ints{20, 30, 40, 50});
     x.copy_from(ints{1, 2, 3, 4});
     CHECK(x.to_host() == ints{1, 2, 3, 4});
@@ -69,6 +70,11 @@ TEST_CASE("the memory under a view runs from its lowest element to its highest",
     CHECK(under.data() == x(1, 1).data());
     CHECK(under.size() == 7 * sizeof(int));
     CHECK(memory_of(kiln::gpu_array<int>{}).size() == 0);
+
+    const auto bytes = [](auto& array) -> decltype(memory_of(array)) { return memory_of(array); };
+    STATIC_CHECK(std::invocable<decltype(bytes), const kiln::gpu_view<int>&>);
+    STATIC_CHECK(!std::invocable<decltype(bytes), const kiln::gpu_array<int>&>);
+    STATIC_CHECK(!std::invocable<decltype(bytes), kiln::gpu_view<const int>&>);
 }
 
 TEST_CASE("managed memory is prefetched and advised", "[driver][memory]") {

@@ -1,6 +1,9 @@
 #include "support/support.hpp"
 
 #include <kiln/array/storage.hpp>
+#include <kiln/driver/driver_function.hpp>
+#include <kiln/driver/green_context.hpp>
+#include <kiln/driver/memory_resource.hpp>
 
 using ints = std::vector<int>;
 using kiln::pitched_memory;
@@ -12,7 +15,7 @@ ints counting(std::size_t count) {
 }
 
 ints elements_of(const pitched_memory& rows) {
-    ints host(rows.width() / sizeof(int) * rows.height() * rows.depth());
+    ints host(rows.width_bytes() / sizeof(int) * rows.height() * rows.depth());
     rows.copy_to(host);
     return host;
 }
@@ -39,6 +42,9 @@ TEST_CASE("regions of volumes are copied, also between contexts and onto themsel
     const pitched_memory volume{{4 * sizeof(int), 3, 2}};
     volume.copy_from(counting(24));
     CHECK(kiln::view_as<int>(volume)(1, 2, 3).item() == 23);
+    CHECK(kiln::view_as<int>(volume.region({.z = 1}, {16, 3, 1})).shape() == kiln::shape{1, 3, 4});
+    CHECK(kiln::view_as<int>(volume.region({.x_bytes = 8, .z = 1}, {.width_bytes = 8, .height = 3}))(2).to_host() ==
+          ints{22, 23});
     const pitched_memory corner = volume.region({8, 1, 0}, {8, 2, 2});
     const ints expected{6, 7, 10, 11, 18, 19, 22, 23};
     CHECK(elements_of(corner) == expected);
@@ -69,6 +75,52 @@ TEST_CASE("pitched copies respect the gaps on the host, and are queued through p
     letters.copy_to(pitched_memory{host, {2, 2}, {.pitch = 5}});
     CHECK_FALSE(kiln::stream::current().is_done());
     CHECK(std::string{host.span<char>().data(), 7} == "ab...cd");
+}
+
+TEST_CASE("a pitched copy on a green stream is ordered with other streams", "[driver][memory][green]") {
+    const test::delay delay;
+    const pitched_memory from{{8, 2}};
+    const pitched_memory to{{8, 2}};
+    from.copy_from(counting(4));
+    const kiln::green_context part{split_multiprocessors(kiln::device{}, {.size = 1}).groups[0]};
+    {
+        const kiln::stream_scope on{part.create_stream()};
+        delay();
+        from.region({4}, {4, 2}).fill(7);
+        to.copy_from(from);
+    }
+    from.fill(-1);
+    CHECK(elements_of(to) == ints{0, 7, 2, 7});
+}
+
+TEST_CASE("a user's resource supplies a green stream, and gets its blocks back", "[driver][memory][green]") {
+    struct counting_resource : kiln::memory_resource {
+        void* allocate(std::size_t bytes, CUstream /*stream*/) override {
+            CUdeviceptr address = 0;
+            KILN_DRIVER(cuMemAlloc)(&address, bytes);
+            ++lent;
+            return reinterpret_cast<void*>(address);
+        }
+        void deallocate(void* address, std::size_t /*bytes*/, CUstream /*stream*/) noexcept override {
+            if (KILN_DRIVER(cuMemFree).attempt(reinterpret_cast<CUdeviceptr>(address)) == CUDA_SUCCESS) --lent;
+        }
+
+        int lent = 0;
+    };
+    const auto resource = std::make_shared<counting_resource>();
+    kiln::gpu_array<int> x;
+    {
+        const kiln::green_context part{split_multiprocessors(kiln::device{}, {.size = 1}).groups[0]};
+        const kiln::stream_scope on{part.create_stream()};
+        const kiln::memory_scope from{resource};
+        const auto temporary = kiln::arange<int>(4);
+        x = temporary * 2;
+        CHECK(resource->lent == 2);
+    }
+    CHECK((x + 1).to_host() == ints{1, 3, 5, 7});
+    x = {};
+    kiln::context::current().synchronize();
+    CHECK(resource->lent == 0);
 }
 
 TEST_CASE("a pitched fill leaves all around it alone", "[driver][memory]") {

@@ -172,6 +172,8 @@ TEST_CASE("OpenGL reads what was written to its image, and a texture what OpenGL
         CHECK(seen_only.to_host() == floats{1, 2});
         CHECK_ERROR(seen_only.copy_from(floats(2)), argument_error, "read-only");
         CHECK_ERROR(kiln::surface{seen_only}, argument_error, "read-only");
+        CHECK_ERROR(seen_only.level(0).copy_from(floats(2)), argument_error, "read-only");
+        CHECK_ERROR(kiln::surface{seen_only.level(0)}, argument_error, "read-only");
     }
 
     const unsigned volume = gl.new_texture(texture_3d);

@@ -67,10 +67,18 @@ template <detail::array_like A>
     return result;
 }
 
-/// The bytes under an array or a view, from its lowest element to its highest.
-template <detail::stored A>
-[[nodiscard]] device_memory memory_of(const A& array) {
+/// The bytes under an array or a view, from its lowest element to its highest. They can be written, so its elements
+/// must not be const.
+template <detail::writable A>
+[[nodiscard]] device_memory memory_of(A&& array) {
     return detail::memory_under(window_of(array));
+}
+
+/// The kind of memory that an array or a view is in.
+template <detail::stored A>
+[[nodiscard]] memory_kind memory_kind_of(const A& array) noexcept {
+    const detail::allocation_ptr& memory = window_of(array).memory;
+    return memory != nullptr ? memory->kind : memory_kind::device;
 }
 
 /// Waits for the work queued so far on a managed or mapped array or view, and gives its elements for the host to use in
@@ -80,17 +88,17 @@ template <detail::stored A>
     static_assert(!detail::temporary_array<A>, "a span of a temporary array would dangle: give the array a name");
     if (!array.is_contiguous())
         detail::fail<argument_error>("a span needs contiguous elements: take span_of the whole array, and index that");
-    return memory_of(array).template span<std::remove_pointer_t<decltype(array.data())>>();
+    return detail::memory_under(window_of(array)).template span<std::remove_pointer_t<decltype(array.data())>>();
 }
 
-/// A view of shape `(height, columns)`, or `(depth, height, columns)` if there are several slices, that skips the gaps.
+/// A view of shape `(height, columns)`, or `(depth, height, columns)` if its extent has a depth, that skips the gaps.
 /// Throws `shape_error` unless the width and the pitch are whole elements.
 template <detail::element T>
 [[nodiscard]] gpu_view<T> view_as(const pitched_memory& rows) {
     detail::layout bytes{.shape = {}};
-    if (rows.depth() != 1) bytes.push_axis(detail::any_integer{rows.depth()}, detail::any_integer{rows.slice_pitch()});
+    if (rows.has_depth()) bytes.push_axis(detail::any_integer{rows.depth()}, detail::any_integer{rows.slice_pitch()});
     bytes.push_axis(detail::any_integer{rows.height()}, detail::any_integer{rows.pitch()});
-    bytes.push_axis(detail::any_integer{rows.width()}, 1);
+    bytes.push_axis(detail::any_integer{rows.width_bytes()}, 1);
     const device_memory memory = rows.memory();
     return view_as<T>(
         gpu_view<std::uint8_t>{{state_of(memory), memory.native_handle(), detail::dtype_of<std::uint8_t>, bytes}});

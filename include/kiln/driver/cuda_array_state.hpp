@@ -143,7 +143,10 @@ make_cuda_array(const context_ptr& context, dtype type, const shape& extents, co
 [[nodiscard, gnu::cold]] inline cuda_array_ptr level_of(const cuda_array_state& array, std::int64_t level) {
     if (level < 0 || level >= array.levels)
         fail<argument_error>("there is no level {} in a CUDA array of {} levels", level, array.levels);
-    cuda_array_state one{array.storage, array.grid.at_level(level), array.handle};
+    cuda_array_state one{.storage = array.storage,
+                         .grid = array.grid.at_level(level),
+                         .handle = array.handle,
+                         .is_read_only = array.is_read_only};
     const context_guard guard{array.storage->context->handle};
     if (level != 0) api::cuMipmappedArrayGetLevel(&one.handle, array.mipmap, static_cast<unsigned>(level));
     return std::make_shared<cuda_array_state>(one);

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <vector>
 
-// Telling the driver where the pages of managed memory should be. It works on whole pages.
+// Telling the driver where the pages of managed memory should be. All but `discard` work on whole pages.
 
 namespace kiln {
 
@@ -65,8 +65,8 @@ public:
     }
 
     template <class Array>
-        requires requires(const Array& array) { memory_of(array); }
-    managed_range(Array&& array) : managed_range{memory_of(array)} {
+        requires requires(const Array& array) { memory_under(window_of(array)); }
+    managed_range(Array&& array) : managed_range{memory_under(window_of(array))} {
         is_discardable = array.is_contiguous() && !std::is_const_v<std::remove_pointer_t<decltype(array.data())>>;
     }
 

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -13,13 +14,13 @@
 namespace kiln {
 
 struct pitched_extent {
-    detail::any_integer width = 0;   ///< in bytes
-    detail::any_integer height = 1;  ///< in rows
-    detail::any_integer depth = 1;   ///< in slices
+    detail::any_integer width_bytes = 0;
+    detail::any_integer height = 1;                 ///< in rows
+    std::optional<detail::any_integer> depth = {};  ///< in slices; without it there is one, and the memory is 2-D
 };
 
 struct pitched_offset {
-    detail::any_integer x = 0;  ///< in bytes
+    detail::any_integer x_bytes = 0;
     detail::any_integer y = 0;
     detail::any_integer z = 0;
 };
@@ -45,9 +46,9 @@ KILN_ENTRY_POINT(cuMemsetD2D32Async, 3020);
 /// An extent and a spacing that have been checked.
 struct pitched_box {
     [[gnu::cold]] pitched_box(const pitched_extent& extent, const row_spacing& spacing)
-        : width{checked(extent.width)}, height{checked(extent.height)}, depth{checked(extent.depth)},
+        : width{checked(extent.width_bytes)}, height{checked(extent.height)}, depth{checked(extent.depth.value_or(1))},
           pitch{spacing.pitch != 0 ? checked(spacing.pitch) : width},
-          rows{spacing.rows != 0 ? checked(spacing.rows) : height} {
+          rows{spacing.rows != 0 ? checked(spacing.rows) : height}, has_depth{extent.depth.has_value()} {
         if (pitch < width || rows < height) {
             fail<argument_error>("{} do not fit a pitch of {} bytes and slices of {} rows", to_string(*this), pitch,
                                  rows);
@@ -66,7 +67,7 @@ struct pitched_box {
 
     /// Where a part begins. Throws `argument_error` unless it lies inside.
     [[nodiscard, gnu::cold]] std::size_t offset_of(const pitched_box& part, const pitched_offset& at) const {
-        const std::size_t x = checked(at.x);
+        const std::size_t x = checked(at.x_bytes);
         const std::size_t y = checked(at.y);
         const std::size_t z = checked(at.z);
         if (x + part.width > width || y + part.height > height || z + part.depth > depth) {
@@ -89,6 +90,7 @@ struct pitched_box {
     std::size_t depth;
     std::size_t pitch;
     std::size_t rows;
+    bool has_depth;
 
 private:
     static std::size_t checked(std::int64_t value) {

@@ -25,10 +25,12 @@ public:
     pitched_memory(const device_memory& bytes, const pitched_extent& extent, const row_spacing& spacing = {})
         : box_{extent, spacing}, memory_{bytes.subrange(0, box_.span())} {}
 
-    /// In bytes.
-    [[nodiscard]] std::size_t width() const noexcept { return box_.width; }
+    [[nodiscard]] std::size_t width_bytes() const noexcept { return box_.width; }
     [[nodiscard]] std::size_t height() const noexcept { return box_.height; }
     [[nodiscard]] std::size_t depth() const noexcept { return box_.depth; }
+
+    /// Whether its extent gave a depth, even of 1. That makes it 3-D.
+    [[nodiscard]] bool has_depth() const noexcept { return box_.has_depth; }
 
     /// The bytes from one row to the next, and from one slice to the next.
     [[nodiscard]] std::size_t pitch() const noexcept { return box_.pitch; }
@@ -51,7 +53,7 @@ public:
         const CUdeviceptr target = memory_.native_handle();
         const CUdeviceptr source = from.memory_.native_handle();
         if (target < source + from.memory_.size() && source < target + memory_.size()) {
-            const pitched_memory staged{context(), {width(), height(), depth()}};
+            const pitched_memory staged{context(), {width_bytes(), height(), depth()}};
             detail::copy_box(staged.end(), from.end());
             return detail::copy_box(end(), staged.end());
         }
@@ -90,7 +92,8 @@ private:
         constexpr std::size_t given = 256;  // what any allocation is aligned to
         const auto wanted = static_cast<std::size_t>(in.device().attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT));
         const std::size_t alignment = wanted > given ? wanted : given;
-        const detail::pitched_box box{extent, {detail::next_multiple(detail::checked_bytes(extent.width), alignment)}};
+        const detail::pitched_box box{extent,
+                                      {detail::next_multiple(detail::checked_bytes(extent.width_bytes), alignment)}};
         const device_memory whole{in, box.span() + (box.is_empty() ? 0 : alignment - given)};
         const std::size_t skipped = detail::next_multiple(whole.native_handle(), alignment) - whole.native_handle();
         return {box, whole.subrange(skipped, box.span())};
@@ -101,7 +104,7 @@ private:
     }
 
     [[nodiscard]] detail::box_end host_end(std::span<const std::byte> host, const row_spacing& spacing) const {
-        const detail::pitched_box box{{width(), height(), depth()}, spacing};
+        const detail::pitched_box box{{width_bytes(), height(), depth()}, spacing};
         const bool is_dense = spacing.pitch == 0 && spacing.rows == 0;
         if (is_dense ? host.size() != box.span() : host.size() < box.span()) {
             detail::fail<argument_error>("{} take {} bytes of the host range, which has {}", to_string(box), box.span(),

@@ -24,13 +24,13 @@ enum class address_mode : std::uint8_t {
 };
 
 /// One mode for all coordinates, or one for each.
-struct address_modes {
-    constexpr address_modes(address_mode all = address_mode::clamp) noexcept : x{all}, y{all}, z{all} {}
-    constexpr address_modes(address_mode along_x, address_mode along_y,
-                            address_mode along_z = address_mode::clamp) noexcept
+struct axis_addressing {
+    constexpr axis_addressing(address_mode all = address_mode::clamp) noexcept : x{all}, y{all}, z{all} {}
+    constexpr axis_addressing(address_mode along_x, address_mode along_y,
+                              address_mode along_z = address_mode::clamp) noexcept
         : x{along_x}, y{along_y}, z{along_z} {}
 
-    friend constexpr bool operator==(const address_modes&, const address_modes&) = default;
+    friend constexpr bool operator==(const axis_addressing&, const axis_addressing&) = default;
 
     address_mode x;  ///< along the last axis that is not the channels
     address_mode y;
@@ -40,7 +40,7 @@ struct address_modes {
 struct texture_options {
     detail::any_integer channels = 1;  ///< for a `gpu_view`, as in `cuda_array_options`; a CUDA array has its own
     filter_mode filter = filter_mode::nearest;
-    address_modes address = {};
+    axis_addressing address = {};
     bool normalized_coordinates = false;      ///< from 0 to 1, not to the extent
     bool normalized_values = false;           ///< 8- and 16-bit integers are fetched as floats in [0, 1] or [-1, 1]
     bool srgb = false;                        ///< normalized bytes are converted from sRGB to linear
@@ -75,7 +75,7 @@ namespace detail {
                              name_of(type));
     }
     if (space == texel_space::linear_memory &&
-        (filters || options.normalized_coordinates || options.address != address_modes{})) {
+        (filters || options.normalized_coordinates || options.address != axis_addressing{})) {
         fail<argument_error>(
             "a texture over a 1-D view is only indexed: to filter or address it, copy it to a cuda_array");
     }
