@@ -233,7 +233,8 @@ inline const allocation* common_home(std::span<const node_ptr> graphs, const all
 
 /// A leaf that reads `place` as it is now.
 [[nodiscard]] inline node_ptr current_values(const window& place) {
-    return load_node(place, place.memory != nullptr ? place.memory->history.now() : node::always);
+    if (place.memory == nullptr) return load_node(place);
+    return load_node(place, place.memory->history.now(), capture_epoch.load(std::memory_order_relaxed));
 }
 
 }  // namespace kiln::detail

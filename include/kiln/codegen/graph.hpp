@@ -104,6 +104,7 @@ struct node {
     node_ptr inputs[max_arity];
     number value;
     std::uint64_t time = always;       ///< in its memory's history, when a load was written down
+    std::uint64_t epoch = 0;           ///< the `capture_epoch` at that time
     const allocation* home = nullptr;  ///< some memory that it reads, which tells its context
     std::size_t depth = 0;
     reducer reduce = nullptr;
@@ -132,11 +133,13 @@ private:
     return std::allocate_shared<node>(recycling_allocator<node>{}, is, type, arranged);
 }
 
-[[nodiscard, gnu::noinline]] inline node_ptr load_node(const window& place, std::uint64_t time = node::always) {
+[[nodiscard, gnu::noinline]] inline node_ptr load_node(const window& place, std::uint64_t time = node::always,
+                                                       std::uint64_t epoch = 0) {
     auto made = make_node(node::form::load, place.type, place.layout);
     made->place.memory = place.memory;
     made->place.base = place.base;
     made->time = time;
+    made->epoch = epoch;
     made->home = place.memory.get();
     return made;
 }

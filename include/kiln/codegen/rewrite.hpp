@@ -118,8 +118,8 @@ private:
         for (const node_ptr& input : fresh->inputs) hash = hash * 31 + reinterpret_cast<std::uintptr_t>(input.get());
         node_ptr& known = made_[hash];
         const bool is_equal = known != nullptr && known->is == fresh->is && known->op == fresh->op &&
-                              known->time == fresh->time && known->place.memory == fresh->place.memory &&
-                              known->shape() == fresh->shape() &&
+                              known->time == fresh->time && known->epoch == fresh->epoch &&
+                              known->place.memory == fresh->place.memory && known->shape() == fresh->shape() &&
                               same_elements(known->place, fresh->place, after_.size()) &&
                               std::equal(known->inputs, known->inputs + max_arity, fresh->inputs);
         if (!is_equal) known = std::move(fresh);
