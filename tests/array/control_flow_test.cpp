@@ -22,10 +22,11 @@ action replayed_if(bool is_captured, const action& work) {
 /// Runs `body` as often as `times` says on the device.
 void repeat(const gpu_array<int>& times, const action& body) {
     gpu_array left = times;
-    kiln::while_loop([&] { return left > 0; }, [&] {
-        body();
-        left -= 1;
-    });
+    kiln::while_loop([&] { return left > 0; },
+                     [&] {
+                         body();
+                         left -= 1;
+                     });
 }
 
 }  // namespace
@@ -72,12 +73,13 @@ TEST_CASE("branches nest in a loop, captured or not", "[graph]") {
     const action collatz = replayed_if(GENERATE(false, true), [&] {
         steps = 0;
         peak = n;
-        kiln::while_loop([&] { return n != 1; }, [&] {
-            kiln::if_else(n % 2 == 0, [&] { n = floor_divide(n, 2); }, [&] { n = 3 * n + 1; });
-            kiln::if_then(n > peak, [&] { peak = n; });
-            const kiln::stream_scope on{side};
-            steps += 1;
-        });
+        kiln::while_loop([&] { return n != 1; },
+                         [&] {
+                             kiln::if_else(n % 2 == 0, [&] { n = floor_divide(n, 2); }, [&] { n = 3 * n + 1; });
+                             kiln::if_then(n > peak, [&] { peak = n; });
+                             const kiln::stream_scope on{side};
+                             steps += 1;
+                         });
         steps *= 10;
     });
     for (const auto [start, count, highest] : {std::array{7, 16, 52}, {1, 0, 1}, {27, 111, 9232}}) {
@@ -93,7 +95,7 @@ TEST_CASE("a switch runs the body that its index names, or none", "[graph]") {
     auto ran = kiln::zeros<int>(1);
     const action choose = replayed_if(GENERATE(false, true), [&] {
         ran = -1;
-        kiln::switch_on(index, [&] { ran = 10; }, [] {}, [&] { ran = 12; });
+        kiln::switch_case(index, [&] { ran = 10; }, [] {}, [&] { ran = 12; });
     });
     for (const auto& [which, wanted] : {std::pair{0LL, 10}, {1, -1}, {2, 12}, {3, -1}, {-1, -1}, {1LL << 32, -1}}) {
         index = which;
@@ -175,6 +177,70 @@ TEST_CASE("what a captured body cannot do is refused", "[graph]") {
     CHECK_ERROR(kiln::if_then(x > 0, [] {}), kiln::shape_error, "one element", "any or all");
     with_loop.launch();
     CHECK(x.to_host() == ints(4, 2));
+}
+
+TEST_CASE("a loop refuses an older expression whose operand it writes, captured or not", "[graph]") {
+    const bool is_captured = GENERATE(false, true);
+    const auto times = kiln::full<int>({}, 3);
+    auto x = kiln::ones<int>(2);
+    auto y = kiln::zeros<int>(2);
+    using reader = std::function<void(const kiln::expression<int>&)>;
+    const auto run = [&](const reader& read) {
+        replayed_if(is_captured, [&] {
+            x = 1;
+            y = 0;
+            const kiln::expression<int> older = x * 2;
+            repeat(times, [&] {
+                read(older);
+                x += 1;
+            });
+        })();
+        return y.to_host();
+    };
+    const reader stale[] = {
+        [&](const auto& older) { y += older; },
+        [&](const auto& older) { y += (x + older)(0); },
+        [&](const auto& older) { y += max(older); },
+        [&](const auto& older) { repeat(times, [&] { y += older; }); },
+    };
+    for (const reader& read : stale) CHECK_ERROR(run(read), argument_error, "shape", "eval(e)", "live(e)");
+    CHECK(run([&](const auto& older) { y += live(older); }) == ints(2, 12));
+    CHECK(run([&](const auto& /*older*/) { y += x * 2; }) == ints(2, 12));
+    CHECK(run([&](const auto& /*older*/) {  // the inner loop does not write, and the outer one makes it anew
+              const auto fresh = x * 2;
+              repeat(times, [&] { y += fresh; });
+          }) == ints(2, 36));
+
+    replayed_if(is_captured, [&] {  // a branch does not repeat
+        const auto older = x * 2;
+        kiln::if_then(times > 0, [&] {
+            y = older;
+            x = 0;
+        });
+    })();
+    CHECK(y.to_host() == ints(2, 8));
+}
+
+TEST_CASE("an array that outlives a captured body cannot get its storage there", "[graph]") {
+    const auto never = kiln::zeros<int>({});
+    auto x = kiln::ones<int>(4);
+    gpu_array<int> kept;
+    std::optional<gpu_array<int>> late;
+    for (const action& body : {action{[&] { kept = x + 1; }}, action{[&] { late = eval(x + 1); }}}) {
+        CHECK_ERROR(capture_of([&] { kiln::if_then(never > 0, body); }), argument_error, "(4,)", "outlives");
+        CHECK_ERROR(capture_of([&] { repeat(never, body); }), argument_error, "outlives", "a.assign");
+    }
+    CHECK(kept.size() == 0);
+    CHECK(late->size() == 0);
+
+    capture_of([&] {
+        repeat(never + 2, [&] {
+            gpu_array<int> local;
+            local = x + 1;
+            kiln::if_then(never == 0, [&] { x = local; });
+        });
+    }).launch();
+    CHECK(x.to_host() == ints(4, 3));
 }
 
 TEST_CASE("a graph draws what a loop would", "[graph]") {
@@ -290,7 +356,8 @@ TEST_CASE("replay is faster than launching each kernel", "[graph][hardware]") {
     };
     const double launched = in_turn(kernels);
     const double replayed = in_turn(replayed_if(true, kernels));
-    const double looped = microseconds_each(replayed_if(true, [&] { kiln::while_loop([&] { return x(0) < total; }, kernels); }));
+    const double looped =
+        microseconds_each(replayed_if(true, [&] { kiln::while_loop([&] { return x(0) < total; }, kernels); }));
     std::printf("%d kernels at a time, microseconds each: %.2f launched, %.2f replayed, %.2f in a while_loop\n", length,
                 launched, replayed, looped);
     CHECK(replayed < launched);

@@ -1,6 +1,7 @@
 #include "support/support.hpp"
 
 #include <kiln/array/tensor_map.hpp>
+#include <kiln/driver/graph.hpp>
 #include <kiln/driver/prepared_kernel.hpp>
 
 using kiln::argument_error, kiln::shape_error, kiln::tensor_map, kiln::slice;
@@ -81,6 +82,23 @@ TEST_CASE("a launch keeps a tensor map's memory, and is ordered with its other u
         const auto usurper = kiln::full<float>({1, 4}, 99);
         CHECK(out.to_host() == floats(4, static_cast<float>(-round)));
     }
+}
+
+TEST_CASE("a graph keeps a copy of each tensor map, and its memory", "[array][hardware]") {
+    test::require_hardware();
+    if (kiln::device{}.compute_capability().major < 9) SKIP("needs tensor maps");
+    const kiln::kernel move = kiln::source_module{tile_source}.get_kernel("move");
+    auto seen = kiln::empty<float>(4);
+    auto x = kiln::ones<float>({1, 4});
+    const kiln::graph step = kiln::capture([&] {
+        const tensor_map from{eval(x * 3), {.box = {1, 4}}};
+        move({}, seen, from, tensor_map{x, from.options()}, 0, 0, 4);
+    });
+    const auto usurper = kiln::full<float>({1, 4}, 99);
+    step.launch();
+    step.launch();
+    CHECK(x.to_host() == floats(4, 9));
+    CHECK(usurper.to_host() == floats(4, 99));
 }
 
 TEST_CASE("what a tensor map cannot describe is refused with the cause", "[array]") {

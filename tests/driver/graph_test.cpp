@@ -1,5 +1,6 @@
 #include "support/support.hpp"
 
+#include <kiln/driver/driver_function.hpp>
 #include <kiln/driver/graph_builder.hpp>
 
 #include <atomic>
@@ -106,6 +107,34 @@ TEST_CASE_METHOD(arrays, "a builder survives a bad step only if that recorded no
     CHECK(y.to_host() == ints(4, 11));
 }
 
+TEST_CASE_METHOD(arrays, "a graph never reads new values through an older expression", "[graph]") {
+    const auto older = x * 2;
+    const kiln::expression<int> plain = x;
+    const std::function<void()> reads = [&] { y += older; };
+    const std::function<void()> writes = [&] { x += 1; };
+    const kiln::graph reader = capture_of(reads);
+    for (const auto& read : std::vector<std::function<void()>>{reads, [&] { y = plain; }, [&] { reader.launch(); }}) {
+        const auto both = [&] {
+            read();
+            writes();
+        };
+        CHECK_ERROR(capture_of(both), argument_error, "the graph writes", "eval(e)", "live(e)");
+    }
+    for (const auto& [first, second] : {std::pair{reads, writes}, {writes, reads}}) {
+        kiln::graph_builder builder;
+        builder.add({}, first);
+        CHECK_ERROR(builder.add({}, second), argument_error, "the graph writes");
+    }
+
+    const kiln::graph current = capture_of([&] { y += live(older); });
+    reader.launch();
+    x = 10;
+    CHECK_ERROR(reader.launch(), argument_error, "written after the expression was made");
+    CHECK_ERROR(capture_of([&] { reader.launch(); }), argument_error, "written after the expression was made");
+    current.launch();
+    CHECK(y.to_host() == ints{22, 24, 26, 28});
+}
+
 TEST_CASE_METHOD(arrays, "an update changes later launches, in place if the nodes allow", "[graph]") {
     const test::delay delay;
     const auto adding = [&](int value) { return [&, operand = kiln::full<int>(4, value)] { y = y * 10 + operand; }; };
@@ -133,13 +162,11 @@ TEST_CASE_METHOD(arrays, "a foreign executable graph can be borrowed or adopted"
     const auto borrowed = kiln::graph::borrow(step.context(), step.native_handle());
     borrowed.launch();
     CHECK_ERROR(capture_of([&] { borrowed.launch(); }), argument_error, "adopted or borrowed");
+    CHECK_ERROR(borrowed.native_graph_handle(), argument_error, "adopted or borrowed");
     CHECK_ERROR(kiln::graph::adopt(step.context(), nullptr), argument_error, "null");
 
     CUgraphExec raw = nullptr;
-    {
-        const kiln::detail::context_guard guard{step.context().native_handle()};
-        kiln::detail::api::cuGraphInstantiateWithFlags(&raw, state_of(step)->contents->definition->handle, 0);
-    }
+    KILN_DRIVER(cuGraphInstantiateWithFlags)(&raw, step.native_graph_handle(), 0);
     kiln::graph::adopt(step.context(), raw).launch();
     CHECK(x.to_host() == ints{3, 4, 5, 6});
 }

@@ -84,8 +84,9 @@ void call_one(std::uint64_t which, Bodies&... bodies) {
 /// `while (condition()) body()`, where the condition gives an array, a view or an expression of one bool. A capture
 /// calls it twice.
 ///
-/// In all of these, a captured body may hold no host callback and no event, and must leave older arrays their storage.
-/// Either is an `argument_error`, and a condition of another size is a `shape_error`.
+/// In all of these, a captured body may hold no host callback and no event, and must not change the storage of an
+/// older array, even an empty one. A loop must not write an operand of an older expression that it reads. Each is an
+/// `argument_error`, and a condition of another size is a `shape_error`.
 template <std::invocable Condition, std::invocable Body>
 void while_loop(Condition&& condition, Body&& body) {
     // A reduction in a bare expression would run once, and the loop for ever.
@@ -128,11 +129,11 @@ void if_else(const Condition& condition, OnTrue&& on_true, OnFalse&& on_false) {
 /// 12.8, or throws `unavailable_error`.
 template <detail::array_like Index, std::invocable... Bodies>
     requires(detail::integer<detail::value_of<Index>> && sizeof...(Bodies) > 0)
-void switch_on(const Index& index, Bodies&&... bodies) {
+void switch_case(const Index& index, Bodies&&... bodies) {
     const detail::node_ptr which = detail::single(graph_of(index));
     detail::recorder* const capture = detail::active_recorder();
     if (capture == nullptr) return detail::call_one(static_cast<std::uint64_t>(+index.item()), bodies...);
-    detail::require_several_bodies("switch_on");
+    detail::require_several_bodies("switch_case");
     detail::record_conditional(*capture, detail::switch_type, sizeof...(Bodies), which,
                                [&](const auto&, std::size_t i) { detail::call_one(i, bodies...); });
 }

@@ -6,6 +6,7 @@
 #include <kiln/driver/image.hpp>
 #include <kiln/driver/index_check.hpp>
 #include <kiln/driver/launch.hpp>
+#include <kiln/driver/timed_read.hpp>
 #include <kiln/driver/transfer.hpp>
 #include <kiln/jit/compile_cache.hpp>
 
@@ -29,15 +30,16 @@ namespace kiln::detail {
     return {place.memory.get(), place.address(), static_cast<std::size_t>(place.layout.size()) * place.type.size};
 }
 
-/// NumPy would have read an operand when the expression was written down, so one that has changed since is refused.
+[[gnu::cold, gnu::noinline]] inline void check_read(const node& leaf) {
+    const timed_read read{leaf.place.memory, leaf.time, leaf.epoch, leaf.shape()};
+    read.check();
+    if (recorder* const capture = recorder::current()) capture->expect_unchanged(read);
+}
+
+/// Throws `argument_error` if an operand has changed since its expression was made. A capture goes on watching it.
 inline void check_unchanged(const node& leaf) {
-    allocation* const memory = leaf.place.memory.get();
-    if (memory == nullptr || leaf.time >= memory->history.now()) return;
-    const std::lock_guard lock{memory->uses.mutex};
-    if (memory->history.last_by_this_thread() <= leaf.time) return;
-    fail<argument_error>("this expression reads an array of shape {} that was written after the expression was made. "
-                         "Call eval(e) before the write to keep the old values, or use live(e) for the current ones",
-                         to_string(leaf.shape()));
+    if (leaf.place.memory == nullptr || leaf.time == node::always) return;
+    if (diverted != nullptr || is_written_since(*leaf.place.memory, leaf.time)) check_read(leaf);
 }
 
 /// CUDA source of a user's, that operations call into.

@@ -32,7 +32,7 @@ public:
 
     [[gnu::cold]] void end_level(recorder& capture) override {
         if (refused_) refuse(refused_shape_, "loop or branch");
-        if (capture.depth() > 0) return;
+        if (capture.depth() > 0) return check_survivors(capture);
         for (const change& each : changes_) {
             if (capture.has_used(each.old.memory.get()) && each.old.layout.size() != 0)
                 refuse(each.old.layout.shape, "capture that uses it");
@@ -67,6 +67,19 @@ private:
         fail<argument_error>("an older array of shape {} was moved, swapped or given new storage in a {}, and a launch "
                              "could not repeat that. Write to it in place instead, with a.assign(value)",
                              to_string(extents), where);
+    }
+
+    /// At the end of a body, no array may be left with storage that was made in it.
+    [[gnu::cold]] void check_survivors(const recorder& capture) const {
+        for (const change& each : changes_) {
+            const window* const now = *each.array;
+            if (now == nullptr || now->layout.size() == 0 || capture.is_older(now->memory.get(), capture.depth()))
+                continue;
+            fail<argument_error>("an array got storage of shape {} in a captured loop or branch that it outlives, and "
+                                 "would hold nothing if that never ran. Give it the shape before, and write to it "
+                                 "with a.assign(value)",
+                                 to_string(now->layout.shape));
+        }
     }
 
     /// Whether the array that held `storage` before the capture is gone, as when a vector of arrays has grown.

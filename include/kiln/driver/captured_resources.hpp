@@ -41,6 +41,11 @@ public:
         return found != positions_.end() ? &entries_[found->second] : nullptr;
     }
 
+    [[nodiscard]] bool is_written(const tracked_resource* resource) const noexcept {
+        const entry* const known = find(resource);
+        return known != nullptr && known->is_written;
+    }
+
     /// A write also counts against the expressions made before it, until `forget_writes`.
     [[gnu::cold]] void note(const access& use, CUstream stream) {
         entry& known = entry_for(*use.resource);

@@ -39,7 +39,8 @@ public:
     /// capture, the graph as it is now becomes part of the one being recorded.
     void launch() const { launch(stream::current(context())); }
 
-    /// Throws `argument_error` for a stream of another context.
+    /// Throws `argument_error` for a stream of another context, or if the graph reads an expression that was made
+    /// outside it and has had an operand written since.
     void launch(const stream& on) const {
         const std::lock_guard lock{state().mutex};
         check_context(on);
@@ -94,6 +95,13 @@ public:
         return state().executable->handle;
     }
 
+    /// The nodes that the executable was made from, valid until an update. Clone them to change them. Throws
+    /// `argument_error` for a foreign graph.
+    [[nodiscard]] CUgraph native_graph_handle() const {
+        const std::lock_guard lock{state().mutex};
+        return state().contents_for("taking this graph's CUgraph").definition->handle;
+    }
+
 private:
     void check_context(const stream& on) const {
         if (!same_context(*state_of(on)->context, *state().executable->context))
@@ -113,8 +121,8 @@ private:
 /// draws advance with each launch.
 ///
 /// Throws `argument_error` for what a launch could not repeat: a wait for the device, a copy from ordinary host memory,
-/// work in a second context, or an older array that the work used and also moved, swapped or gave new storage. After
-/// any exception, arrays and generators are as they were.
+/// work in a second context, an older array that the work used and also moved, swapped or gave new storage, or an older
+/// expression whose operand it writes. After any exception, arrays and generators are as they were.
 template <std::invocable Work>
 [[nodiscard]] graph capture(Work&& work) {
     const graph made{detail::make_owned<detail::graph_state>()};

@@ -25,13 +25,7 @@ class graph_node {
     detail::graph_nodes last_;
 };
 
-/// Builds a graph step by step. Each comes after the steps that are named for it, and after the earlier ones whose use
-/// of an array or of memory conflicts with its own. The others may overlap. Between steps, work runs as usual.
-///
-/// The rules and errors of `capture` hold within each step. One that throws before it has recorded anything leaves the
-/// builder as it was; after any other, the builder only throws.
-using graph_builder = detail::step_builder<>;
-
+/// The members of `graph_builder`, in a template for the reason given at `deferred`.
 template <class Deferred>
 class detail::step_builder {
 public:
@@ -159,6 +153,16 @@ private:
 
     std::shared_ptr<recording<Deferred>> recording_;
     bool is_busy_ = false;
+};
+
+/// Builds a graph step by step. Each comes after the steps that are named for it, and after the earlier ones whose use
+/// of an array or of memory conflicts with its own. The others may overlap. Between steps, work runs as usual.
+///
+/// The rules and errors of `capture` hold within each step. One that throws before it has recorded anything leaves the
+/// builder as it was; after any other, the builder only throws.
+class graph_builder : public detail::step_builder<> {
+public:
+    graph_builder() = default;
 };
 
 }  // namespace kiln

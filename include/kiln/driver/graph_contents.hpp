@@ -4,6 +4,7 @@
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/host_call.hpp>
 #include <kiln/driver/replay_checks.hpp>
+#include <kiln/driver/timed_read.hpp>
 
 #include <cstddef>
 #include <memory>
@@ -41,7 +42,8 @@ struct graph_contents final : recorded_work {
     replay_checks<Deferred> checks;
     std::vector<std::shared_ptr<capture_part>> parts;
     std::vector<host_call*> host_calls;
-    std::size_t kernels = 0;  ///< outside conditionals
+    std::vector<timed_read> older_reads;  ///< by expressions that were made outside the graph
+    std::size_t kernels = 0;              ///< outside conditionals
     bool has_conditionals = false;
     bool has_events = false;
 
@@ -55,6 +57,7 @@ struct graph_contents final : recorded_work {
     }
 
     void launch(CUgraphExec executable, const stream_ptr& stream) override {
+        for (const timed_read& read : older_reads) read.check();
         for (host_call* call : host_calls) call->expect_call_on(*stream);
         for (const auto& part : parts) part->before_launch();
         if (checks.pages().empty()) {

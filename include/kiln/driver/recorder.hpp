@@ -16,6 +16,7 @@ struct device_span;
 class host_call;
 struct recorded_work;
 class recorder;
+struct timed_read;
 struct tracked_resource;
 
 /// The argument of the classes that record and replay graphs. They are templates only so that a program without graphs
@@ -67,6 +68,9 @@ public:
 
     /// Comes before the operation that makes the call.
     virtual void expect_host_call(host_call& call) = 0;
+
+    /// Comes before the operation that makes the read, which a loop or a launch may repeat after a later write.
+    virtual void expect_unchanged(const timed_read& read) = 0;
 
     /// That of the first operation, and until then the thread's.
     [[nodiscard]] virtual context_ptr context() const = 0;

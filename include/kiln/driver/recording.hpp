@@ -4,6 +4,7 @@
 #include <kiln/driver/graph_contents.hpp>
 #include <kiln/driver/graph_writer.hpp>
 #include <kiln/driver/node_order.hpp>
+#include <kiln/driver/timed_read.hpp>
 #include <kiln/driver/transfer.hpp>
 
 #include <cstddef>
@@ -42,6 +43,7 @@ public:
 
     [[gnu::cold]] void commit() noexcept {
         for (const keyed_part& each : parts_) each.part->commit();
+        committed_reads_ = levels_.front().older_reads.size();
         is_open_ = has_new_nodes_ = false;
         resources_.forget_writes();
     }
@@ -51,6 +53,7 @@ public:
         if (writer_ != nullptr) writer_->close();
         if (!std::exchange(is_open_, false)) return;
         for (const keyed_part& each : parts_) each.part->undo();
+        levels_.front().older_reads.resize(committed_reads_);
         is_spoilt_ = is_spoilt_ || has_new_nodes_;
         resources_.forget_writes();
     }
@@ -65,6 +68,7 @@ public:
         }
         (void)merged(contents_.accesses);
         for (const keyed_part& each : parts_) contents_.parts.push_back(each.part);
+        contents_.older_reads = levels_.front().older_reads;
         return std::make_shared<graph_contents<Deferred>>(std::move(contents_));
     }
 
@@ -148,6 +152,17 @@ public:
         contents_.host_calls.push_back(&call);
     }
 
+    /// Leaves it to the outermost level that repeats the read but not the making of the expression.
+    [[gnu::cold]] void expect_unchanged(const timed_read& read) override {
+        for (open_level& level : levels_) {
+            if (!level.repeats || level.epoch <= read.epoch) continue;
+            for (const timed_read& known : level.older_reads) {
+                if (known.memory == read.memory && known.time == read.time && known.epoch == read.epoch) return;
+            }
+            return level.older_reads.push_back(read);
+        }
+    }
+
     [[gnu::cold]] void add_child(const stream_ptr& stream, const recorded_work& work) override {
         const auto& child = static_cast<const graph_contents<Deferred>&>(work);
         if (child.has_conditionals) {
@@ -155,6 +170,10 @@ public:
                                  "code that it captured instead");
         }
         if (child.has_events) refuse_in_body("a graph with an event");
+        for (const timed_read& read : child.older_reads) {
+            read.check();
+            expect_unchanged(read);
+        }
         for (host_call* call : child.host_calls) expect_host_call(*call);
         for (const auto& each : child.parts) each->before_embedding(*this);
         contents_.include(child, depth() == 0);
@@ -183,7 +202,7 @@ public:
 
     /// Sends the work that follows to the body of a conditional.
     [[gnu::cold]] void enter_body(CUgraph body, bool repeats) {
-        levels_.push_back({.body = body, .start = resources_.tick()});
+        levels_.push_back({.body = body, .start = resources_.tick(), .epoch = ++capture_epoch, .repeats = repeats});
         if (repeats) loops_.push_back(levels_.back().start);
         contents_.has_conditionals = true;
     }
@@ -194,7 +213,7 @@ public:
         const open_level& body = levels_.back();
         for (const access& each : body.accesses) accesses.emplace_back(each.resource, each.writes);
         for (const auto& each : body.order.lanes()) streams.push_back(each.stream);
-        if (!loops_.empty() && loops_.back() == body.start) loops_.pop_back();
+        if (body.repeats) loops_.pop_back();
         levels_.pop_back();
     }
 
@@ -216,8 +235,11 @@ private:
     struct open_level {
         CUgraph body = nullptr;
         capture_time start = 0;
+        std::uint64_t epoch = 0;
+        bool repeats = true;
         node_order<Deferred> order = {};
         std::vector<access> accesses = {};  ///< of a body
+        std::vector<timed_read> older_reads = {};
     };
 
     struct keyed_part {
@@ -245,12 +267,19 @@ private:
         require_whole();
         is_open_ = true;
         levels_.front().start = resources_.tick();
+        levels_.front().epoch = ++capture_epoch;
         levels_.front().order.restart(std::move(after));
     }
 
     [[gnu::cold]] void end_level() {
         require_whole();
         for (const keyed_part& each : parts_) each.part->end_level(*this);
+        for (const timed_read& read : levels_.back().older_reads) {
+            if (depth() > 0 && is_written_since(*read.memory, read.time))
+                read.refuse("a captured loop writes, and was made before that loop");
+            if (depth() == 0 && resources_.is_written(read.memory.get()))
+                read.refuse("the graph writes, and was made outside the captured work");
+        }
     }
 
     void require_whole() const {
@@ -304,6 +333,7 @@ private:
     graph_contents<Deferred> contents_;
     std::vector<keyed_part> parts_;
     std::vector<recorded_event> events_;
+    std::size_t committed_reads_ = 0;
     bool is_open_ = false;  // from `run` to `commit` or `undo`
     bool has_new_nodes_ = false;
     bool is_spoilt_ = false;
