@@ -26,10 +26,17 @@ function(kiln_add_tests target)
     endforeach()
 endfunction()
 
+# Makes each case of a program a test. Those with huge arrays start first, and take turns at the device's memory.
+function(kiln_list_cases target)
+    set(properties SKIP_RETURN_CODE 4 TIMEOUT 300)
+    catch_discover_tests(${target} TEST_SPEC "~[huge]" PROPERTIES ${properties})
+    catch_discover_tests(${target} TEST_SPEC "[huge]" PROPERTIES ${properties} RESOURCE_LOCK device_memory COST 100)
+endfunction()
+
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp platform/*.cpp driver/*.cpp jit/*.cpp codegen/*.cpp array/*.cpp algorithm/*.cpp
     interop/*.cpp)
 kiln_add_tests(kiln_tests ${sources})
-catch_discover_tests(kiln_tests PROPERTIES SKIP_RETURN_CODE 4 TIMEOUT 300)
+kiln_list_cases(kiln_tests)
 
 # NumPy's own answers, for array/conformance_test.cpp, array/whole_array_test.cpp and algorithm/statistics_test.cpp.
 file(GLOB numpy_scripts CONFIGURE_DEPENDS array/numpy/*.py algorithm/numpy/*.py)

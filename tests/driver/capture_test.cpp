@@ -234,7 +234,8 @@ TEST_CASE_METHOD(arrays, "what a launch could not repeat is refused, and nothing
     CHECK(kiln::stream::current() == own);
 }
 
-TEST_CASE_METHOD(arrays, "a capture that throws gives arrays their storage back, also in a vector that grew", "[graph]") {
+TEST_CASE_METHOD(arrays, "a capture that throws gives arrays their storage back, also in a vector that grew",
+                 "[graph]") {
     std::vector<gpu_array<int>> all{x};
     auto hollow = kiln::empty<int>({0, 3});
     const auto work = [&] {

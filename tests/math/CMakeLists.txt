@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 kiln_add_tests(kiln_math_tests ${sources})
 # Beside the other tests, since it finds the simulator and its answers from there.
 set_target_properties(kiln_math_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)
-catch_discover_tests(kiln_math_tests PROPERTIES SKIP_RETURN_CODE 4 TIMEOUT 300)
+kiln_list_cases(kiln_math_tests)
 
 add_custom_command(OUTPUT answers.stamp
     COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/make_answers.py ../numpy/math
