@@ -241,6 +241,24 @@ TEST_CASE_METHOD(two_libraries, "a tensor is deleted after kiln's work on it, an
     CHECK(deleted == 4);
 }
 
+TEST_CASE("a tensor with work pending does not keep a private context alive", "[interop]") {
+    std::weak_ptr<kiln::detail::context_state> watched;
+    const auto before = kiln::statistics().bytes_in_use;
+    {
+        const kiln::context context = kiln::context::create();
+        watched = state_of(context);
+        const kiln::stream_scope on{kiln::stream{context}};
+        // A pool's memory names no context, and would arrive in the primary one.
+        const auto x = kiln::from_dlpack<int>(kiln::to_dlpack(kiln::zeros<int>(6, kiln::memory_kind::shareable)));
+        REQUIRE(kiln::memory_of(x).context() == context);
+        test::delay{context}();
+        x += 10;
+    }
+    CHECK(kiln::statistics().bytes_in_use == before);  // so the deleter has run
+    kiln::stream::current().synchronize();
+    CHECK(watched.expired());
+}
+
 TEST_CASE_METHOD(producer, "storage outlives the work on a consumer's stream that is gone", "[interop]") {
     const kiln::context context = memory.context();
     const kiln::detail::context_guard guard{context.native_handle()};
@@ -300,4 +318,20 @@ TEST_CASE_METHOD(two_libraries, "an array that goes out and comes back is still 
 TEST_CASE("an error in device data surfaces when the result is exported", "[interop]") {
     const kiln::gpu_array picked = take(kiln::ones<int>(2), kiln::full<int>(1, 5));
     CHECK_ERROR(kiln::to_dlpack(picked), kiln::argument_error, "out of range");
+}
+
+TEST_CASE("an array is overwritten while its index check and a loan of it are both due to end", "[interop]") {
+    kiln::gpu_array x = take(kiln::ones<int>(2), kiln::full<int>(3, 1));
+    const test::delay delay;
+    {
+        const auto back = kiln::from_dlpack<int>(kiln::to_dlpack(x));
+        delay();
+        back += 1;
+    }
+    {
+        const kiln::detail::context_guard guard{kiln::context::current().native_handle()};
+        api::cuCtxSynchronize();  // unlike kiln's own waits, this runs no deleter
+    }
+    x = 0;
+    CHECK(x.to_host() == ints(3, 0));
 }

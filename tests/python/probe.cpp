@@ -2,7 +2,7 @@
 
 #include <kiln/interop/python.hpp>
 
-#include <kiln/array/operations.hpp>
+#include <kiln/kiln.hpp>
 
 #include <string>
 #include <thread>
@@ -30,6 +30,13 @@ PyObject* twice(PyObject* array, const std::string& where) {
     const auto x = kiln::from_python<float>(array);
     x *= 2;
     return Py_NewRef(Py_None);
+}
+
+/// Fills an array with its own element at an index, and gives the array back.
+PyObject* spread(PyObject* array, const std::string& index) {
+    const auto x = kiln::from_python<float>(array);
+    x.assign(take(x, kiln::full<int>(x.shape(), std::stoi(index))));
+    return Py_NewRef(array);
 }
 
 /// The address, the shape, the strides and the elements.
@@ -110,9 +117,15 @@ PyMethodDef method(const char* name) {
 }  // namespace
 
 PyMODINIT_FUNC PyInit_probe() {
-    static PyMethodDef functions[] = {
-        method<twice>("twice"), method<look>("look"), method<drop_elsewhere>("drop_elsewhere"), method<same>("same"),
-        method<make>("make"),   method<fail>("fail"), method<bytes_in_use>("bytes_in_use"),     {}};
+    static PyMethodDef functions[] = {method<twice>("twice"),
+                                      method<spread>("spread"),
+                                      method<look>("look"),
+                                      method<drop_elsewhere>("drop_elsewhere"),
+                                      method<same>("same"),
+                                      method<make>("make"),
+                                      method<fail>("fail"),
+                                      method<bytes_in_use>("bytes_in_use"),
+                                      {}};
     static PyModuleDef definition{
         PyModuleDef_HEAD_INIT, "probe", nullptr, -1, functions, nullptr, nullptr, nullptr, nullptr};
     return PyModule_Create(&definition);

@@ -256,6 +256,18 @@ class Extension(unittest.TestCase):
         ):
             self.assertRaisesRegex(error, words, probe.fail, name)
 
+    def test_a_bad_index_behind_a_change_in_place_is_raised_by_that_call(self) -> None:
+        for kind in (DLPackProducer, InterfaceProducer):
+            producer = kind(Memory())
+            references = sys.getrefcount(producer)
+            self.assertRaisesRegex(ValueError, "out of range", probe.spread, producer, "6")
+            self.assertTrue(comes_true(lambda: sys.getrefcount(producer) == references))  # noqa: B023
+
+            memory = Memory()
+            probe.spread(sound := kind(memory), "5")
+            self.assertEqual(memory.values(), [5] * 6)
+            probe.look(sound)
+
     def test_the_example_steps_in_place_and_another_extension_takes_its_result(self) -> None:
         angle, speed = DLPackProducer(Memory([0.5, 1])), Memory([1, -1], plain.new_stream())
         before = pendulums.statistics()

@@ -2,6 +2,7 @@
 
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/enqueue.hpp>
+#include <kiln/driver/memory_kinds.hpp>
 
 #include <cstddef>
 #include <memory>
@@ -207,6 +208,8 @@ public:
 protected:
     /// The last view has gone. Destroys this, now or once the work on `block` has finished.
     virtual void end(allocation& block) noexcept {
+        // A retired loan keeps its context, so one that ends with its last handle would never get to release it.
+        if (block.context->destroy != nullptr) finish_uses(block);
         exchange_table::instance().retire(this);
         release_when_idle(block, [](void* loan) { delete static_cast<incoming_loan*>(loan); }, this);
     }

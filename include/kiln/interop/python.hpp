@@ -37,6 +37,7 @@ public:
 private:
     void end(allocation& block) noexcept override {
         exchange_table::instance().remove(this);
+        clean_up([&] { python_call_checks::inherit(block); });
         bool is_idle = true;
         bool is_queued = false;
         clean_up([&] {

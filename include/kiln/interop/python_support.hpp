@@ -13,6 +13,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 // References, the GIL and errors between C++ and Python. All of it is in the limited API of Python 3.11.
 
@@ -80,6 +81,31 @@ using python_ref = std::unique_ptr<PyObject, python_release>;
     return name != nullptr ? printed(name.get()) : "?";
 }
 
+/// The checks on what a `python_call` has written to Python's arrays. Python reads those without kiln, so the call
+/// itself has to report them.
+class python_call_checks : immovable {
+public:
+    python_call_checks() noexcept : outer_{std::exchange(innermost, this)} {}
+    ~python_call_checks() { innermost = outer_; }
+
+    /// Gives the checks of a block that is ending to this thread's innermost call, if there is one.
+    static void inherit(allocation& block) {
+        if (innermost != nullptr && !block.checks.empty()) innermost->kept_.push_back(std::exchange(block.checks, {}));
+    }
+
+    void verify() {
+        if (kept_.empty()) return;
+        const without_gil waiting;
+        for (const deferred_checks& each : std::exchange(kept_, {})) each.verify();
+    }
+
+private:
+    static inline constinit thread_local python_call_checks* innermost = nullptr;
+
+    python_call_checks* outer_;
+    std::vector<deferred_checks> kept_;
+};
+
 }  // namespace detail
 
 /// Python code that kiln called has raised an exception, which this carries through C++.
@@ -140,11 +166,15 @@ private:
     }
 }
 
-/// For a function that Python calls: gives what `body()` gives, or null with a Python error set if that throws.
+/// For a function that Python calls: gives what `body()` gives, or null with a Python error set if that throws. A
+/// fault in device data, such as a bad index, is raised too if it reached a `from_python` view that ended in `body`.
 template <std::invocable Body>
 [[nodiscard]] PyObject* python_call(Body&& body) noexcept {
     try {
-        return std::forward<Body>(body)();
+        detail::python_call_checks checks;
+        detail::python_ref result{std::forward<Body>(body)()};
+        if (result != nullptr) checks.verify();
+        return result.release();
     } catch (...) {
         set_python_error();
         return nullptr;
