@@ -139,6 +139,48 @@ void check_ordering(const nccl::communicator& comm, const kiln::stream& between)
     CHECK(result.to_host() == ints{3, 3, 3});
 }
 
+/// One group has two streams, and the second has work before and after it that kiln knows nothing of.
+void check_group_streams(const nccl::communicator& comm) {
+    const test::delay delay;
+    const kiln::stream theirs;
+    const int peer = 1 - comm.rank();
+    const auto untracked = [](gpu_array<int>& array) { return kiln::from_pointer(array.data(), 1); };
+    auto sent = kiln::zeros<int>(1);
+    auto received = kiln::zeros<int>(1);
+    comm.all_reduce(sent, sent);
+    comm.context().synchronize();
+
+    const kiln::stream_scope on{kiln::stream::borrow(comm.context(), theirs.native_handle())};
+    delay();
+    untracked(sent) += 7;
+    nccl::group([&, first = kiln::stream{}] {
+        {
+            const kiln::stream_scope other{first};
+            (void)comm.all_reduce(received);
+        }
+        comm.send(sent, peer);
+        comm.receive(received, peer);
+    });
+    CHECK(untracked(received).item() == 7);
+    comm.context().synchronize();
+}
+
+/// Rank 0 computes from a bad index, and has no result to read.
+void check_faults_in_sent_data(const nccl::communicator& comm) {
+    const auto picked = take(kiln::ones<int>(2), kiln::full<int>(1, comm.rank() == 0 ? 5 : 1));
+    const auto check_reported = [&] {
+        if (comm.rank() == 0) CHECK_ERROR(comm.synchronize(), kiln::argument_error, "out of range");
+        CHECK_NOTHROW(comm.synchronize());
+    };
+    if (comm.rank() == 0) comm.send(picked, 1);
+    if (comm.rank() == 1) (void)comm.receive<int>(1, 0);
+    check_reported();
+    (void)comm.reduce(picked, 1);
+    check_reported();
+    comm.broadcast(kiln::eval(picked), 0);
+    check_reported();
+}
+
 void check_refusals(const nccl::communicator& comm) {
     auto x = kiln::ones<int>({3, 2});
     CHECK_ERROR(comm.send(x, 2), kiln::argument_error, "no rank 2 among 2");
@@ -201,6 +243,8 @@ TEST_CASE("child: two ranks communicate", "[.child]") {
         check_types(comm);
         check_groups(comm);
         for (const kiln::stream& each : {kiln::stream{}, kiln::stream::per_thread()}) check_ordering(comm, each);
+        check_group_streams(comm);
+        check_faults_in_sent_data(comm);
         check_refusals(comm);
 
         // Waiting for the stream's earlier work is not waiting for a peer.

@@ -221,11 +221,13 @@ public:
         return result;
     }
 
-    /// Waits for this rank's queued operations, and throws if the communicator has failed.
+    /// Waits for this rank's queued operations, and throws if the communicator has failed. It also throws, once, a
+    /// fault in data that this rank sent for no result of its own, such as a bad index.
     void synchronize() const {
         detail::refuse_in_capture("waiting for a communicator");
         link().wait_for_operations();
         link().require_working();
+        link().verify_sent();
     }
 
     /// Fails the communicator now, from any thread, and gives up its unfinished work.

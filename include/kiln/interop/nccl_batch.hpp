@@ -136,11 +136,11 @@ private:
     /// One communicator's part in the batch.
     struct lane {
         nccl_link* link;
-        stream_ptr asked;
+        std::vector<stream_ptr> asked;  ///< the streams of its transfers, of which the first carries them all
         std::shared_ptr<nccl_check> check = nullptr;
 
         [[nodiscard]] const stream_state& stream() const noexcept {
-            return asked->lifetime == stream_lifetime::per_thread ? *link->side_stream : *asked;
+            return asked.front()->lifetime == stream_lifetime::per_thread ? *link->side_stream : *asked.front();
         }
     };
 
@@ -216,7 +216,15 @@ private:
             if (each.link == &transfer.link()) return each;
         }
         check_own_messages(transfer.link());
-        return lanes_.emplace_back(lane{&transfer.link(), transfer.stream});
+        return lanes_.emplace_back(lane{&transfer.link(), {}});
+    }
+
+    void add_to_lane(const nccl_transfer& transfer) {
+        std::vector<stream_ptr>& asked = lane_of(transfer).asked;
+        for (const stream_ptr& each : asked) {
+            if (each == transfer.stream) return;
+        }
+        asked.push_back(transfer.stream);
     }
 
     /// Makes `later` wait for the work that is on `earlier` now.
@@ -237,8 +245,10 @@ private:
         std::vector<nccl_link*> links;
         for (const lane& each : lanes_) {
             follow(each.stream(), home);
-            if (each.asked.get() != &home) follow(each.stream(), *each.asked);
-            each.link->begin_operation(each.stream(), id_of(*each.asked), what);
+            for (const stream_ptr& asked : each.asked) {
+                if (asked.get() != &home) follow(each.stream(), *asked);
+            }
+            each.link->begin_operation(each.stream(), each.asked, what);
             links.push_back(each.link);
         }
         const bool is_queued = nccl_link::call(links, what, [&] {
@@ -250,7 +260,9 @@ private:
         });
         for (lane& each : lanes_) {
             each.check = each.link->end_operation(each.stream());
-            if (each.asked.get() != &home) follow(*each.asked, each.stream());
+            for (const stream_ptr& asked : each.asked) {
+                if (asked.get() != &home) follow(*asked, each.stream());
+            }
         }
         for (const lane& each : lanes_) follow(home, each.stream());
         return is_queued;
@@ -258,7 +270,7 @@ private:
 
     void start() {
         if (transfers_.empty()) return;
-        for (const nccl_transfer& each : transfers_) (void)lane_of(each);
+        for (const nccl_transfer& each : transfers_) add_to_lane(each);
         protect_inputs();
         std::vector<access> accesses;
         accesses.reserve(lanes_.size() + 2 * transfers_.size());
@@ -268,13 +280,12 @@ private:
             if (each.output.memory != nullptr) accesses.push_back(bytes_of(each.output).overwritten());
         }
         // A failure is thrown only afterwards, since some of the work may be on the streams and must keep its buffers.
-        const stream_ptr home = lanes_.front().asked;
+        const stream_ptr home = lanes_.front().asked.front();
         bool is_queued = false;
         enqueue(home, accesses, [&](CUstream /*on*/) { is_queued = submit(*home); });
         if (!is_queued) lanes_.front().link->require_working();
-        for (const nccl_transfer& each : transfers_) {
-            if (each.output.memory != nullptr) deliver(each);
-        }
+        for (const nccl_transfer& each : transfers_)
+            each.output.memory != nullptr ? deliver(each) : each.link().inherit_checks(*each.input.memory);
     }
 
     void deliver(const nccl_transfer& done) {

@@ -114,13 +114,15 @@ public:
     /// Every operation writes this, so kiln keeps them in order across streams, as NCCL does.
     [[nodiscard]] access turn() const noexcept { return {state_of(progress_).get(), true, true}; }
 
-    /// These two enclose an operation on `on`, within its turn. A failure is reported to the stream `asked`.
-    void begin_operation(const stream_state& on, const stream_id& asked, const char* what) {
+    /// These two enclose an operation on `on`, within its turn. A failure is reported to the streams `asked`.
+    void begin_operation(const stream_state& on, std::span<const stream_ptr> asked, const char* what) {
+        queued_operation next{{}, what};
+        for (const stream_ptr& each : asked) next.streams.push_back(id_of(*each));
         {
             const std::lock_guard lock{mutex_};
             const auto finished = static_cast<std::ptrdiff_t>(unfinished_.size() - count_unfinished());
             unfinished_.erase(unfinished_.begin(), unfinished_.begin() + finished);
-            unfinished_.push_back({asked, what});
+            unfinished_.push_back(std::move(next));
             ++operations_;
         }
         mark(on, 2 * operations_ - 1);
@@ -141,6 +143,15 @@ public:
         lock.unlock();
         if (latest != nullptr) (void)latest->outcome(true);
     }
+
+    /// Takes on the checks of what an operation sends, when this rank gets no result whose read would report them.
+    void inherit_checks(allocation& sent) {
+        const std::scoped_lock lock{sent.uses.mutex, unread_.uses.mutex};
+        unread_.checks.add_all(sent.checks);
+    }
+
+    /// Throws, once, what those found wrong.
+    void verify_sent() { unread_.verify(0); }
 
     /// Throws what the communicator failed with, if it has. The streams then need not tell of it too.
     void require_working() {
@@ -201,7 +212,7 @@ public:
 
 private:
     struct queued_operation {
-        stream_id stream;
+        std::vector<stream_id> streams;
         const char* name;
     };
 
@@ -257,8 +268,10 @@ private:
     [[gnu::cold]] void give_up_in_background(const std::exception_ptr& error) {
         give_up(error);
         for (std::size_t i = unfinished_.size() - (operations_ + 1 - fate_->first_lost); i < unfinished_.size(); ++i) {
-            context->failed_callbacks.add(unfinished_[i].stream, error);
-            told_.push_back(unfinished_[i].stream);
+            for (const stream_id& stream : unfinished_[i].streams) {
+                context->failed_callbacks.add(stream, error);
+                told_.push_back(stream);
+            }
         }
     }
 
@@ -290,6 +303,7 @@ private:
     const pinned_memory progress_;
     std::uint32_t* const word_ = static_cast<std::uint32_t*>(state_of(progress_)->host);
     const std::shared_ptr<nccl_fate> fate_ = std::make_shared<nccl_fate>();
+    tracked_resource unread_{context};  // has only checks
     std::atomic<bool> is_abort_wanted_ = false;
     std::atomic<bool> has_ended_ = false;
 
