@@ -59,6 +59,25 @@ TEST_CASE("a driver of CUDA 12 is given no library of CUDA 13", "[math]") {
     CHECK_THAT(child.out, !test::mentions({"libcublas.so.13"}));
 }
 
+TEST_CASE("a driver of CUDA 12 is given no cuSPARSE of CUDA 13, whose file has the same name", "[math]") {
+    test::pass_child("open cuSPARSE under CUDA 12", test::on_simulator({{"KILN_SIM_VERSION", "12040"}}));
+}
+
+TEST_CASE("open cuSPARSE under CUDA 12", "[.child]") {
+    const kiln::detail::library_call<int, int*> get_property{kiln::detail::cusparse::library, "cusparseGetProperty"};
+    try {
+        int minor = 0;
+        get_property(MINOR_VERSION, &minor);
+        CHECK(minor <= 5);  // CUDA 12.9 has cuSPARSE 12.5, and CUDA 13.0 has 12.6
+    } catch (const unavailable_error& refusal) {
+        CHECK_THAT(refusal.what(), test::mentions({"no cuSPARSE was found for a CUDA 12 driver", "is of CUDA 13"}));
+    }
+
+    // An earlier minor version is taken.
+    kiln::detail::math_library lenient{{"cuSPARSE", "cusparse", 12, 12, {}, 1000}};
+    CHECK(lenient.find("cusparseCreate") != nullptr);
+}
+
 TEST_CASE("multiply and transform", "[.child]") {
     const auto x = kiln::zeros<float>({2});
     std::puts(test::message_of<kiln::error>([&] { (void)matmul(x, x); }).c_str());

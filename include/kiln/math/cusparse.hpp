@@ -20,7 +20,7 @@ struct csr_arrays {
 
 namespace cusparse {
 
-inline constinit math_library library{{"cuSPARSE", "cusparse", 12, 12, {2, 1, 3, 10, 6}}};
+inline constinit math_library library{{"cuSPARSE", "cusparse", 12, 12, {2, 1, 3, 10, 6}, 6}};
 
 inline constexpr int as_stored = 0;
 inline constexpr int transposed = 1;

@@ -37,6 +37,7 @@ public:
         int major_in_12;   ///< its own major version in CUDA 12
         int major_in_13;   ///< and in CUDA 13
         statuses codes;
+        int first_minor_in_13 = 0;  ///< where only the minor version tells the two apart, and that matters
     };
 
     constexpr explicit math_library(const description& about) noexcept : about_{about} {}
@@ -83,6 +84,14 @@ public:
     }
 
 private:
+    /// For a file whose name is that of CUDA 12's.
+    [[nodiscard, gnu::cold]] bool is_of_cuda_13(const shared_library& library) const {
+        if (about_.first_minor_in_13 == 0) return false;
+        const auto get = library.function<int (*)(int, int*)>(text("{}GetProperty", about_.stem).c_str());
+        int minor = 0;
+        return get != nullptr && get(MINOR_VERSION, &minor) == 0 && minor >= about_.first_minor_in_13;
+    }
+
     /// Threads that come at once each search, and find the same file.
     [[nodiscard, gnu::cold]] const shared_library& opened() {
         if (opened_ != nullptr) return *opened_;
@@ -93,8 +102,13 @@ private:
         const std::vector<library_place> places = places_of(names);
         std::string refused;
         for (const library_place& place : places) {
-            // Kept for good, as the library itself is.
-            if (const shared_library library = place.open()) return *(opened_ = new shared_library{library});
+            if (const shared_library library = place.open()) {
+                // Kept for good, as the library itself is.
+                if (driver_major >= 13 || !is_of_cuda_13(library)) return *(opened_ = new shared_library{library});
+                const std::string reason = text(" {} is of CUDA 13 or later.", real_path(library.file()));
+                if (refused.find(reason) == std::string::npos) refused += reason;
+                continue;
+            }
             const std::string reason = shared_library::last_failure();
             if (!place.only_if_loaded && status_of(place.file).is_file)
                 append(refused, " {} does not load: {}.", place.file, reason);
