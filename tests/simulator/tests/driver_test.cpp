@@ -62,8 +62,8 @@ TEST_CASE_METHOD(gpu, "entry points are found by version, and a missing one is n
     CHECK(status == CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT);
 
     void* missing = &status;
-    CHECK_THAT(output_of(stderr, [&] { missing = find("cuTexObjectCreate", 12040); }),
-               ContainsSubstring("cuTexObjectCreate"));
+    CHECK_THAT(output_of(stderr, [&] { missing = find("cuMulticastCreate", 12040); }),
+               ContainsSubstring("cuMulticastCreate"));
     CHECK(missing == nullptr);
     CHECK(cuGetProcAddress("cuInit", &missing, CUDA_VERSION + 10, 0, nullptr) == CUDA_ERROR_INVALID_VALUE);
 
