@@ -17,11 +17,10 @@ target_include_directories(kiln INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_include_directories(kiln SYSTEM INTERFACE "$<BUILD_INTERFACE:${CUDAToolkit_INCLUDE_DIRS}>")
 target_link_libraries(kiln INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
-# So that plugins see the program's stream_scope, memory_scope and capture, and share its postponed releases.
-target_link_options(kiln INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--export-dynamic-symbol=_ZN4kiln6detail13scoped_streamE>)
-target_link_options(kiln INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--export-dynamic-symbol=_ZN4kiln6detail13scoped_sourceE>)
-target_link_options(kiln INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--export-dynamic-symbol=_ZN4kiln6detail8divertedE>)
-target_link_options(kiln INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--export-dynamic-symbol=_ZN4kiln6detail9postponedE>)
+# So that plugins share the program's scopes, captures and postponed releases. Each is a mangled name in kiln::detail.
+foreach(name IN ITEMS 13scoped_stream 13scoped_source 8diverted 9postponed 13capture_epoch)
+    target_link_options(kiln INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--export-dynamic-symbol=_ZN4kiln6detail${name}E>)
+endforeach()
 
 # For the project's own programs.
 set(CMAKE_CXX_EXTENSIONS OFF)
