@@ -41,9 +41,13 @@ inline constexpr std::int64_t merge_tile = block_threads * most_merge_turns;
     const std::int64_t length = space[-1];
     const dtype position = position_type(length);
     const std::int64_t threads = threads_sharing(keys->type(), "a sort");
+    // A thread's entries must fit both shared memory and its registers. CUDA 13.0's assembler gives wrong addresses
+    // when seven structs of 200 bytes spill.
     constexpr std::int64_t shared_bytes = 46 << 10;
-    const std::int64_t fitting = shared_bytes / (threads * (widened(keys->type()).size + position.size));
-    const std::int64_t turns = std::min((fitting - 1) | 1, most_merge_turns);
+    constexpr std::int64_t register_bytes = 216;
+    const std::int64_t fitting =
+        std::min(shared_bytes / threads, register_bytes) / (widened(keys->type()).size + position.size);
+    const std::int64_t turns = std::clamp<std::int64_t>((fitting - 1) | 1, 1, most_merge_turns);
     const std::int64_t tiles = divide_up(length, threads * turns);
 
     const auto new_lines = [&] {
