@@ -6,19 +6,24 @@ namespace kiln::detail::device_source {
 
 inline constexpr const char* division = R"(
 // Dividing by zero gives zero, and the lowest value divided by -1 wraps.
-template <class T> __device__ inline bool is_minus_one(T b) { return T(-1) < 0 && b == T(-1); }
+template <class T> __device__ inline bool is_minus_one(T b) { return (T(-1) < 0) & (b == T(-1)); }
 
-template <class T> __device__ inline T truncated_remainder(T a, T b) { return b == 0 || is_minus_one(b) ? 0 : a % b; }
+// These do not branch. The compiler would copy a loop for each outcome of each test of a divisor that stays the same.
+template <class T> __device__ inline T safe_divisor(T b) { return (b == 0) | is_minus_one(b) ? 1 : b; }
+
+template <class T> __device__ inline T truncated_remainder(T a, T b) { return a % safe_divisor(b); }
+
+template <class T> __device__ inline bool rounds_up(T rest, T b) { return (rest != 0) & ((rest < 0) != (b < 0)); }
 
 template <class T> __device__ inline T floored_remainder(T a, T b) {
     const T rest = truncated_remainder(a, b);
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+    return rest + (b & -T(rounds_up(rest, b)));
 }
 
 template <class T> __device__ inline T floored_quotient(T a, T b) {
-    if (b == 0) return 0;
-    if (is_minus_one(b)) return 0 - uint64(a);
-    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+    const T quotient = a / safe_divisor(b) - rounds_up(truncated_remainder(a, b), b);
+    const T negating = -T(is_minus_one(b));
+    return T(uint64(quotient ^ negating) - uint64(negating)) & -T(b != 0);
 }
 
 template <class T> __device__ inline T floored_real_remainder(T a, T b) {
