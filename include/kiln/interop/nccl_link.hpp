@@ -75,6 +75,7 @@ class nccl_link : immovable {
 public:
     /// How long to wait for NCCL to let go of a communicator, after which it is left to the watchdog.
     static constexpr seconds grace{5};
+    static constexpr seconds longest_abort{60};
 
     [[gnu::cold]] nccl_link(const context_ptr& in, int own_rank, int ranks, seconds limit)
         : context{in}, rank{own_rank}, size{ranks}, timeout{limit}, side_stream{make_stream(in, 0)},
@@ -176,7 +177,9 @@ public:
         is_closing_ = true;
         lock.unlock();
         wake_.notify_one();
-        return wait_for_end(has_failed() ? grace : timeout.load() + grace);
+        // A busy machine can take long over an abort too, and a process that exits in the middle of one crashes.
+        const seconds patience = timeout.load();
+        return wait_for_end((has_failed() && patience > longest_abort ? longest_abort : patience) + grace);
     }
 
     /// The watchdog thread. It also releases the communicator, since NCCL may block in that for as long as a peer does.
