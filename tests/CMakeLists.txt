@@ -62,7 +62,7 @@ if(KILN_HAS_SANITIZERS)
     # The real driver maps memory where AddressSanitizer would forbid it, and both it and NVRTC keep what they allocate.
     add_test(NAME "expressions and queued work are clean under AddressSanitizer and UBSan" COMMAND kiln_sanitized_tests)
     set_tests_properties("expressions and queued work are clean under AddressSanitizer and UBSan"
-        PROPERTIES ENVIRONMENT ASAN_OPTIONS=protect_shadow_gap=0:detect_leaks=0)
+        PROPERTIES ENVIRONMENT ASAN_OPTIONS=protect_shadow_gap=0:detect_leaks=0 COST 50)
 endif()
 
 # A plugin with a copy of kiln of its own.

@@ -50,6 +50,7 @@ struct watching_resource : kiln::memory_resource {
         return reinterpret_cast<void*>(address);
     }
 
+    // NOLINTNEXTLINE(bugprone-exception-escape): only a driver without cuMemFree would throw
     void deallocate(void* address, std::size_t /*bytes*/, CUstream /*stream*/) noexcept override {
         seen.push_back(context_of_driver_calls());
         (void)KILN_DRIVER(cuMemFree).attempt(reinterpret_cast<CUdeviceptr>(address));

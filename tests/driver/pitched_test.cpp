@@ -101,6 +101,7 @@ TEST_CASE("a user's resource supplies a green stream, and gets its blocks back",
             ++lent;
             return reinterpret_cast<void*>(address);
         }
+        // NOLINTNEXTLINE(bugprone-exception-escape): only a driver without cuMemFree would throw
         void deallocate(void* address, std::size_t /*bytes*/, CUstream /*stream*/) noexcept override {
             if (KILN_DRIVER(cuMemFree).attempt(reinterpret_cast<CUdeviceptr>(address)) == CUDA_SUCCESS) --lent;
         }

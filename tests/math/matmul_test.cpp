@@ -143,6 +143,6 @@ TEST_CASE("matmul takes operands of more than 2^31 elements", "[math][hardware][
     auto tall = kiln::zeros<kiln::half>({(1 << 25) + 8, 64});
     tall(-1) = 1;
     const auto sums = matmul(tall, kiln::ones<kiln::half>({64, 8}));
-    CHECK(sum(kiln::astype<int>(sums)).item() == 64 * 8);
+    CHECK(sum(kiln::astype<int>(sums)).item() == 64L * 8);
     CHECK(all(sums(-1) == 64).item());
 }

@@ -16,7 +16,7 @@ endforeach()
 
 function(kiln_add_python_test name script)
     add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script})
-    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 4 TIMEOUT 300
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 4 TIMEOUT 300 COST 50
         ENVIRONMENT_MODIFICATION PYTHONPATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 kiln_add_python_test("Python objects cross by both protocols" protocols_test.py)
