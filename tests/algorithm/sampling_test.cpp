@@ -76,6 +76,15 @@ TEST_CASE("a choice refuses what cannot be drawn", "[algorithm]") {
     if (!replace) CHECK_ERROR(draw({1, 0}), argument_error, "too few");
 }
 
+TEST_CASE("a choice reaches past 2^32 draws and entries", "[algorithm][huge]") {
+    test::require_hardware();
+    constexpr std::int64_t size = (1LL << 32) + 4;
+    kiln::random_generator random{5};
+    const auto quarter = astype<std::uint8_t>(floor_divide(kiln::index_range(size), size / 4));
+    CHECK(is_plausible(bincount(choice(random, quarter, {size})).to_host(), std::vector(4, 0.25)));
+    CHECK(unique(choice(random, size, {1000}, {.replace = false})).size() == 1000);
+}
+
 TEST_CASE("algorithms that do not wait can be captured, and refuse a stale input", "[algorithm]") {
     auto x = kiln::zeros<int>(3000);
     auto found = kiln::zeros<std::int64_t>(6);

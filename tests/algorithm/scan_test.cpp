@@ -121,6 +121,7 @@ TEST_CASE("a scan reaches past 2^32 elements", "[algorithm][huge]") {
     bytes(0) = 1;
     bytes(-1) = 1;
     CHECK(reduce(bytes, 0, std::plus{}).item() == 2);
+    CHECK(all(exclusive_scan(bytes, 0, std::plus{}) == (kiln::index_range(bytes.shape()) > 0)).item());
     bytes.assign(inclusive_scan(bytes, std::plus{}));
     CHECK(all(bytes(slice{.stop = -1}) == 1).item());
     CHECK(bytes(-1).item() == 2);

@@ -70,6 +70,7 @@ TEST_CASE("selections reach past 2^32 elements", "[algorithm][huge]") {
     constexpr std::int64_t size = (1LL << 32) + 7;
     const auto place = kiln::index_range(size);
     CHECK(flatnonzero(place % (1LL << 31) == 3).to_host() == longs{3, (1LL << 31) + 3, (1LL << 32) + 3});
+    CHECK(nonzero(reshape(place == size - 1, {1, -1})).to_host() == longs{0, size - 1});
     const auto bytes = astype<std::uint8_t>(place);
     const auto kept = extract(place != 0, bytes);
     CHECK((kept.size() == size - 1 && all(kept == bytes(slice{1})).item()));

@@ -17,13 +17,17 @@ void check_sorts(const std::vector<T>& values) {
     const auto x = to_gpu(values);
     REQUIRE((argsort(x, {.descending = descending}).to_host() == order));
     REQUIRE((sort(x, {.descending = descending}).to_host() == picked(values, order)));
+    if constexpr (std::is_same_v<T, float>) {
+        const auto [keys, places] = sort_by_key(x, kiln::index_range(x.shape()), {.descending = descending});
+        REQUIRE((keys.to_host() == picked(values, order) && places.to_host() == order));
+    }
 }
 
 }  // namespace
 
-TEST_CASE("sort and argsort agree with a stable sort on the host", "[algorithm]") {
+TEST_CASE("sort, argsort and sort_by_key agree with a stable sort on the host", "[algorithm]") {
     // Around a thread's share, a warp's, the merge sort's tile, and the radix sort's two.
-    test::for_samples<float>(test::lengths_around({9, 32, 288, 2304, 4096, 8192}), check_sorts<float>);
+    test::for_samples<float>(test::lengths_around({9, 32, 288, 2304, 4096, 6144}), check_sorts<float>);
 }
 
 TEMPLATE_TEST_CASE("every type of real number sorts", "[algorithm]", std::int8_t, std::uint32_t, std::int64_t,
@@ -186,6 +190,11 @@ TEST_CASE("sorts reach past 2^32 elements", "[algorithm][huge]") {
     };
     check(sort(keys));
     check(sort(keys, std::less{}));
+    {
+        const auto [sorted, moved] = sort_by_key(keys, astype<std::uint8_t>(keys % 251));
+        check(sorted);
+        CHECK(all(moved == sorted % 251).item());
+    }
     CHECK(top_k(keys, 1).indices.item() == size - 2);
     CHECK(top_k(keys, 1, {.largest = false}).indices.item() == size - 1);
 }

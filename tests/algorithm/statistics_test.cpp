@@ -168,5 +168,6 @@ TEST_CASE("counting and searching reach past 2^32 elements", "[algorithm][huge]"
     CHECK(histogram(steps, 2).counts.to_host() == longs{size - 2, 2});
     CHECK(searchsorted(steps, 1).item() == size - 2);
     CHECK(interp(0.5, steps, kiln::index_range(size)).item() == size - 2.5);
+    CHECK(median(1 - steps).item() == 1);
     CHECK(quantile(steps, {0.5, 1}).to_host() == std::vector{0.0, 1.0});
 }
