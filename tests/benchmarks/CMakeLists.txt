@@ -1,12 +1,13 @@
 # The workers that bench.py runs, and build.json, which tells it what was built and with what.
 
 add_executable(kiln_worker native/kiln_worker.cpp)
-target_compile_definitions(kiln_worker PRIVATE KILN_BENCHMARKED_VERSION="${PROJECT_VERSION}")
+add_executable(kiln_sweep sweep/kiln_sweep.cpp)
 # bench.py compiles this one itself, to time it. The target gives it a compile command for the linters.
 add_executable(host_build_triad EXCLUDE_FROM_ALL host_build/triad.cpp)
-foreach(program kiln_worker host_build_triad)
+foreach(program kiln_worker kiln_sweep host_build_triad)
     target_link_libraries(${program} PRIVATE kiln::kiln)
     target_compile_options(${program} PRIVATE ${KILN_WARNINGS})
+    target_compile_definitions(${program} PRIVATE KILN_BENCHMARKED_VERSION="${PROJECT_VERSION}")
 endforeach()
 
 set(nvcc "")

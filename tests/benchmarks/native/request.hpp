@@ -40,11 +40,15 @@ struct input {
     }
 };
 
-struct request {
-    std::string workload;
+struct method {
     int warm_up_batches = 0;
     int batches = 0;
     int calls = 0;  ///< in each batch
+};
+
+struct request {
+    std::string workload;
+    method timing;
     std::vector<input> inputs;
     std::vector<std::size_t> positions;  ///< the elements of the result to send back
 };
@@ -59,7 +63,7 @@ struct request {
         return value;
     };
     request asked;
-    words >> asked.workload >> asked.warm_up_batches >> asked.batches >> asked.calls;
+    words >> asked.workload >> asked.timing.warm_up_batches >> asked.timing.batches >> asked.timing.calls;
     asked.inputs.resize(count());
     for (input& each : asked.inputs) {
         std::string element_type;  // here the workload's own types say it

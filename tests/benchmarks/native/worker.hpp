@@ -47,16 +47,16 @@ template <class Call>
 
 /// Seconds per call, for each subject and batch. The subjects take turns, in alternating order, so that drift in the
 /// machine's speed falls on all alike.
-[[nodiscard]] inline std::vector<std::vector<double>> time_batches(const library& timed, const subjects& all,
-                                                                   const request& asked) {
+[[nodiscard]] inline std::vector<std::vector<double>> time_batches(const std::function<void()>& synchronize,
+                                                                   const subjects& all, const method& asked) {
     std::vector<std::vector<double>> seconds(all.size());
     for (int batch = -asked.warm_up_batches; batch < asked.batches; ++batch) {
         for (std::size_t turn = 0; turn < all.size(); ++turn) {
             const std::size_t i = batch % 2 == 0 ? turn : all.size() - 1 - turn;
-            timed.synchronize();
+            synchronize();
             const auto start = std::chrono::steady_clock::now();
             all[i].run(asked.calls);
-            timed.synchronize();
+            synchronize();
             const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
             if (batch >= 0) seconds[i].push_back(elapsed.count() / asked.calls);
         }
@@ -66,7 +66,7 @@ template <class Call>
 
 [[nodiscard]] inline std::string answer(const library& timed, const request& asked) {
     const subjects all = timed.workloads.at(asked.workload)(asked.inputs);
-    const auto seconds = time_batches(timed, all, asked);
+    const auto seconds = time_batches(timed.synchronize, all, asked.timing);
     std::ostringstream reply;
     reply.precision(std::numeric_limits<double>::max_digits10);
     for (std::size_t i = 0; i < all.size(); ++i) {
