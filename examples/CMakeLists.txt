@@ -1,16 +1,16 @@
-foreach(name IN ITEMS demo devices heat_nccl kmeans kmers quickstart)
-    add_executable(kiln_${name} ${name}.cpp)
+function(kiln_add_example name)
+    add_executable(kiln_${name} ${ARGN})
     target_link_libraries(kiln_${name} PRIVATE kiln::kiln)
     target_compile_options(kiln_${name} PRIVATE ${KILN_WARNINGS})
-endforeach()
+endfunction()
 
+kiln_add_example(devices devices.cpp)
+
+set(examples demo heat heat_nccl hello kmeans kmers mandelbrot monte_carlo structs tuning)
 if(KILN_BUILD_TESTS)
-    # These check their own results.
-    foreach(name IN ITEMS demo devices quickstart)
-        add_test(NAME "example: ${name}" COMMAND kiln_${name})
+    include(${PROJECT_SOURCE_DIR}/tests/examples/examples.cmake)
+else()
+    foreach(name IN LISTS examples ITEMS quickstart)
+        kiln_add_example(${name} ${name}.cpp)
     endforeach()
-    add_test(NAME "example: kmeans"
-        COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tests/interop/kmeans_check.py $<TARGET_FILE:kiln_kmeans>)
-    add_test(NAME "example: kmers"
-        COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tests/algorithm/kmers_check.py $<TARGET_FILE:kiln_kmers>)
 endif()

@@ -1,14 +1,12 @@
 #include <kiln/kiln.hpp>
 
-int main() {
-    auto x = kiln::linspace<float>(0, 1, 1000);
-    kiln::gpu_array z = 2.5F * x + sin(x);  // one kernel, compiled on first use
+#include <iostream>
 
-    const kiln::source_module mine{R"(
-        __global__ void clamp(float* v, float most, int n) {
-            int i = blockIdx.x * blockDim.x + threadIdx.x;
-            if (i < n) v[i] = fminf(v[i], most);
-        })"};
-    mine.get_kernel("clamp")(kiln::cover(z.size()), z, 2.0, z.size());  // checked against the signature
-    return max(z).item() == 2 ? 0 : 1;
+int main() {
+    auto x = kiln::linspace<float>(0, 1, 5);
+    kiln::gpu_array z = 4 * x * x + 1;  // one fused kernel, compiled on first use
+
+    kiln::source_module mine{"__global__ void add(float* v, float amount) { v[threadIdx.x] += amount; }"};
+    mine.get_kernel("add")({.block = z.size()}, z, 0.5);  // checked against the kernel's signature
+    std::cout << z << '\n';                               // prints [1.5  1.75 2.5  3.75 5.5 ]
 }
