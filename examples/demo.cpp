@@ -1,7 +1,7 @@
 // Prices European calls with one fused Black-Scholes expression, counts the dear ones with a hand-written kernel, and
 // checks both against the host.
 
-#include <kiln/kiln.hpp>
+#include "example.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -50,7 +50,7 @@ double seconds_each(const Work& work) {
 
 bool run() {
     const std::string device = kiln::device{}.name();
-    const bool is_simulated = device.find("Simulated") != std::string::npos;
+    const bool is_simulated = example::is_simulated();
     const std::size_t count = is_simulated ? 20'000 : 10'000'000;
     std::printf("Device: %s%s\n", device.c_str(),
                 is_simulated ? ". This is the CPU simulator: sizes are small and nothing is timed." : "");
@@ -89,13 +89,4 @@ bool run() {
 
 }  // namespace
 
-int main() {
-    try {
-        const bool is_right = run();
-        std::puts(is_right ? "Both agree with the host." : "WRONG: the device and the host disagree.");
-        return is_right ? 0 : 1;
-    } catch (const std::exception& error) {
-        std::fprintf(stderr, "%s\n", error.what());
-        return 1;
-    }
-}
+int main() { return example::exit_status(run); }
