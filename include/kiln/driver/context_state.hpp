@@ -9,6 +9,7 @@
 #include <kiln/driver/memory_policy.hpp>
 #include <kiln/driver/postponed.hpp>
 #include <kiln/driver/report_pool.hpp>
+#include <kiln/driver/staging_area.hpp>
 
 #include <cstdint>
 #include <limits>
@@ -132,6 +133,7 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
             memory.source.reset();
             kernels.unload_all();
             reports.free_all();
+            staging.free_all();
             if (reclaim_stream.handle != nullptr) api::cuStreamDestroy.attempt(reclaim_stream.handle);
             if (pool != nullptr) api::cuMemPoolDestroy.attempt(pool);
         });
@@ -159,6 +161,7 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
     stream_state reclaim_stream{this, nullptr};  ///< waits for the last uses of a resource, so no user's stream has to
     retired_resources retired;
     report_pool reports;
+    staging_area staging;
     kernel_table kernels;
     capture_gate capture;
     callback_failures failed_callbacks;

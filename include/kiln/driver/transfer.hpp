@@ -3,6 +3,7 @@
 #include <kiln/core/dtype.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/placement.hpp>
+#include <kiln/driver/staged_copy.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -51,7 +52,8 @@ inline void upload(const device_span& to, const void* from) {
     if (to.bytes == 0) return;
     refuse_in_capture("a copy from host memory other than pinned_memory");
     const stream_ptr stream = stream_for(to.resource->context);
-    enqueue(stream, to.overwritten(), [&](CUstream on) { api::cuMemcpyHtoDAsync(to.address, from, to.bytes, on); });
+    staged_copy copy{*stream->context, to.address, const_cast<void*>(from), to.bytes, true};
+    enqueue(stream, to.overwritten(), [&](CUstream on) { copy.submit(on); });
     synchronize(*stream);
 }
 
@@ -67,8 +69,8 @@ inline void download(void* to, const device_span& from, bool exclusive = false) 
     if (from.bytes == 0) return;
     refuse_in_capture("a host read (such as to_host, item, printing, or a result whose size depends on the data)");
     const stream_ptr stream = stream_for(from.resource->context);
-    enqueue(stream, access{from.resource, exclusive},
-            [&](CUstream on) { api::cuMemcpyDtoHAsync(to, from.address, from.bytes, on); });
+    staged_copy copy{*stream->context, from.address, to, from.bytes, false};
+    enqueue(stream, access{from.resource, exclusive}, [&](CUstream on) { copy.submit(on); });
     synchronize(*stream);
     from.resource->verify(from.bytes);
 }

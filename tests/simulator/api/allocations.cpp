@@ -146,6 +146,20 @@ void get_pointer_attribute(void* value, CUpointer_attribute attribute, CUdevicep
     }
 }
 
+/// Unlike the call for one attribute, this is no error for pageable memory, whose type is 0.
+void get_pointer_attributes(unsigned count, CUpointer_attribute* attributes, void** values, CUdeviceptr address) {
+    const allocation_ptr block = driver().memory.find(address);
+    for (unsigned i = 0; i < count; ++i) {
+        if (block != nullptr && !block->is_released) {
+            get_pointer_attribute(values[i], attributes[i], address);
+        } else if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
+            required(static_cast<unsigned*>(values[i])) = 0;
+        } else {
+            lacks("the attribute ", static_cast<int>(attributes[i]), " of pageable memory");
+        }
+    }
+}
+
 }  // namespace
 
 KILN_ENTRY_POINT(cuMemGetInfo, 3020, "_v2", get_memory_info);
@@ -162,5 +176,6 @@ KILN_ENTRY_POINT(cuMemHostGetDevicePointer, 3020, "_v2", get_device_pointer);
 KILN_ENTRY_POINT(cuMemHostGetFlags, 2030, "", get_host_flags);
 KILN_ENTRY_POINT(cuMemGetAddressRange, 3020, "_v2", get_address_range);
 KILN_ENTRY_POINT(cuPointerGetAttribute, 4000, "", get_pointer_attribute);
+KILN_ENTRY_POINT(cuPointerGetAttributes, 7000, "", get_pointer_attributes);
 
 }  // namespace kiln::simulator
