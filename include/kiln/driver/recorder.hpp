@@ -63,6 +63,9 @@ public:
     [[nodiscard]] virtual std::shared_ptr<allocation> allocate(const context_ptr& context, std::size_t bytes) = 0;
     virtual void upload_frozen(const device_span& to, const void* from) = 0;
 
+    /// Has the graph keep a kernel of that context's table loaded.
+    virtual void keep_kernel(const context_ptr& context, const kernel_table::lease& kernel) = 0;
+
     /// The address of an `index_report`, for the operation that is recorded next.
     [[nodiscard]] virtual std::uint64_t new_report(const context_ptr& context) = 0;
 

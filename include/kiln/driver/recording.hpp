@@ -142,6 +142,14 @@ public:
         copy_on_device(to, copy);
     }
 
+    [[gnu::cold]] void keep_kernel(const context_ptr& in, const kernel_table::lease& kernel) override {
+        struct kept_kernel {
+            context_ptr context;  // which owns the table
+            kernel_table::lease kernel;
+        };
+        contents_.owned.push_back(std::make_shared<kept_kernel>(kept_kernel{in, kernel}));
+    }
+
     [[nodiscard, gnu::cold]] std::uint64_t new_report(const context_ptr& in) override {
         return contents_.checks.new_report(writer(in).context);
     }

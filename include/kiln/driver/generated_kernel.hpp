@@ -1,0 +1,30 @@
+#pragma once
+
+#include <kiln/driver/context_state.hpp>
+#include <kiln/driver/diversion.hpp>
+#include <kiln/driver/kernel_table.hpp>
+#include <kiln/driver/recorder.hpp>
+
+namespace kiln::detail {
+
+/// Makes room for the kernel that is about to be loaded.
+[[gnu::cold, gnu::noinline]] inline void evict_kernels(context_state& context) {
+    const context_guard guard{context.handle};
+    context.kernels.make_room([&] { context.synchronize(); });
+}
+
+/// The kernel of that description in a context, which `load()` gives unless it is there already. Keep the result until
+/// the launch is queued. A graph that is being captured keeps the kernel for its whole life.
+template <class Load>
+[[nodiscard]] kernel_table::lease generated_kernel(const context_ptr& context, kernel_table::key description,
+                                                   const Load& load) {
+    recorder* const capture = active_recorder();
+    kernel_table::lease kernel = context->kernels.find(description, [&] {
+        evict_kernels(*context);
+        return load();
+    });
+    if (capture != nullptr) capture->keep_kernel(context, kernel);
+    return kernel;
+}
+
+}  // namespace kiln::detail
