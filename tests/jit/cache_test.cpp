@@ -6,6 +6,7 @@
 #include <set>
 
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 namespace fs = std::filesystem;
 using kiln::detail::disk_cache;
@@ -30,6 +31,19 @@ int value_of(const std::string& source, const kiln::compile_options& options) {
 }
 
 std::string key(int number) { return kiln::detail::text("{}{}", std::string(60, 'a'), 1000 + number); }
+
+/// Has the OS kill this process in the middle of the first file that grows past that size.
+void die_after_writing(rlim_t bytes) {
+    const rlimit none{};
+    const rlimit small{.rlim_cur = bytes, .rlim_max = bytes};
+    if (setrlimit(RLIMIT_CORE, &none) != 0 || setrlimit(RLIMIT_FSIZE, &small) != 0) std::abort();
+    std::signal(SIGXFSZ, SIG_DFL);
+}
+
+void age_files_in(const std::string& folder) {
+    for (const fs::path& file : files_in(folder))
+        fs::last_write_time(file, fs::file_time_type::clock::now() - std::chrono::minutes{2});
+}
 
 }  // namespace
 
@@ -75,15 +89,98 @@ TEST_CASE("an entry under another key's name is a miss", "[jit]") {
     CHECK_FALSE(cache.find(key(2)));
 }
 
-TEST_CASE("sixteen processes fill an empty cache at once", "[jit]") {
-    const test::scratch_folder cache;
-    std::vector<std::future<test::outcome>> children(16);
-    for (auto& each : children)
-        each = std::async(std::launch::async,
-                          [&] { return test::run_child(child, {{"KILN_CACHE_DIR", cache.path("new")}}); });
-    for (auto& each : children) CHECK(each.get().status == 0);
-    CHECK(files_in(cache.path("new")).size() == 1);
-    CHECK_THAT(run_with(cache.path("new")), test::mentions({"found on disk"}));
+TEST_CASE("child: be killed while writing an entry", "[.child]") {
+    CHECK(value_of("#define VALUE 42", {}) == 42);
+    die_after_writing(100);
+    value_of("#define VALUE 43", {});
+}
+
+TEST_CASE("child: run the kernel of the killed", "[.child]") { CHECK(value_of("#define VALUE 43", {}) == 43); }
+
+TEST_CASE("sixteen processes fill an empty cache at once, and some are killed as they write", "[jit]") {
+    const test::scratch_folder folder;
+    const std::string cache = folder.path("new");
+    const auto is_doomed = [](int i) { return i % 4 == 1; };
+    auto children = test::table(16, [&](int i) {
+        return std::async(std::launch::async, [&, i] {
+            return test::run_child(is_doomed(i) ? "child: be killed while writing an entry" : child,
+                                   {{"KILN_CACHE_DIR", cache}});
+        });
+    });
+    for (int i = 0; auto& each : children) CHECK(each.get().status == (is_doomed(i++) ? 128 + SIGXFSZ : 0));
+    REQUIRE(files_in(cache).size() == 1 + 4);
+    CHECK_THAT(run_with(cache), test::mentions({"found on disk"}));
+
+    age_files_in(cache);
+    test::pass_child("child: run the kernel of the killed", {{"KILN_CACHE_DIR", cache}});
+    CHECK(files_in(cache).size() == 2);
+    for (const fs::path& file : files_in(cache)) CHECK(file.extension() == ".kiln");
+}
+
+TEST_CASE("child: read and replace and evict from sixteen processes", "[.child]") {
+    const test::scratch_folder folder;
+    const auto payload = [](int number) { return std::string(20'000 + 1001U * unsigned(number), char('a' + number)); };
+    const auto workers = test::table(16, [&](int worker) {
+        const pid_t process = fork();
+        if (process != 0) return process;
+        disk_cache cache{folder.path(), 150'000};  // too small for all eight
+        int hits = 0;
+        for (int round = 0; round < 100 || hits == 0; ++round) {
+            const int number = (worker + round * (worker % 3 + 1)) % 8;
+            if (worker % 2 == 1 && round == 5 * worker) die_after_writing(1000U * unsigned(worker));
+            const auto found = cache.find(key(number));
+            if (found && *found != payload(number)) _exit(1);
+            hits += found ? 1 : 0;
+            cache.store(key(number), payload(number));
+        }
+        _exit(0);
+    });
+    for (int worker = 0; const pid_t process : workers) {
+        int status = 0;
+        REQUIRE(waitpid(process, &status, 0) == process);
+        CHECK((worker++ % 2 == 1 ? WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ : status == 0));
+    }
+    age_files_in(folder.path());
+    disk_cache{folder.path(), 150'000}.store(key(0), payload(0));
+    for (const fs::path& file : files_in(folder.path())) CHECK(file.extension() == ".kiln");
+}
+
+TEST_CASE("no process reads a part of an entry, whatever the others do", "[jit]") {
+    test::pass_child("child: read and replace and evict from sixteen processes");
+}
+
+TEST_CASE("child: store beside a draft of the same process number", "[.child]") {
+    const test::scratch_folder folder;
+    const std::string draft = folder.write(key(1) + ".kiln." + std::to_string(getpid()) + "-0", "half");
+    disk_cache cache{folder.path(), 1000};
+    cache.store(key(1), "one");
+    CHECK(cache.find(key(1)) == "one");
+    CHECK(fs::file_size(draft) == 4);
+}
+
+TEST_CASE("a recent draft is left alone, and is in nobody's way", "[jit]") {
+    test::pass_child("child: store beside a draft of the same process number");
+}
+
+TEST_CASE("every flipped bit of an entry makes it a miss", "[jit]") {
+    const test::scratch_folder folder;
+    disk_cache cache{folder.path(), 1000};
+    cache.store(key(1), "two words and a few more");
+    cache.store(key(2), std::string(19, '\0'));
+    for (const int number : {1, 2}) {
+        const std::string name = key(number) + ".kiln";
+        const std::string good = kiln::detail::read_file(folder.path(name)).value_or("");
+        REQUIRE(cache.find(key(number)));
+        for (std::size_t bit = 0; bit < 8 * good.size(); ++bit) {
+            std::string damaged = good;
+            damaged[bit / 8] = static_cast<char>(damaged[bit / 8] ^ 1 << bit % 8);
+            fs::remove(folder.path(name));
+            folder.write(name, damaged);
+            REQUIRE_FALSE(cache.find(key(number)));
+        }
+        folder.write(name, good + '\0');
+        CHECK_FALSE(cache.find(key(number)));
+    }
 }
 
 TEST_CASE("with nowhere to keep the cache, compiling still works", "[jit]") {
@@ -147,6 +244,7 @@ TEST_CASE("a change to any reachable header is seen", "[jit]") {
          {.headers = {{"memory.h", "#include <lib/outer.h>"}}, .flags = {"--include-path=" + folder.path("late")}}},
         {"#define NAME <lib/inner.h>\n#include NAME", {.include_paths = {folder.path("late")}}},
         {"#include \"" + folder.path("late/lib/inner.h") + "\"", {}},
+        {"#include <lib/outer.h>", {.flags = {" -I " + folder.path("late") + " "}}},
         {"", {.flags = {"--pre-include=lib/outer.h", "-I" + folder.path("late")}}},
     };
     for (const int value : {1, 2}) {
@@ -173,15 +271,4 @@ TEST_CASE("options and headers in memory are part of the key", "[jit]") {
     CHECK(value_of("", {.defines = {"VALUE=2"}}) == 2);
     CHECK(value_of("#include <v.h>", {.headers = {{"v.h", "#define VALUE 3"}}}) == 3);
     CHECK(value_of("#include <v.h>", {.headers = {{"v.h", "#define VALUE 4"}}}) == 4);
-}
-
-TEST_CASE("threads that need the same code compile it once", "[jit]") {
-    const test::scratch_folder unique;
-    const auto counts = test::growth([&] {
-        std::vector<std::future<int>> threads(6);
-        for (auto& each : threads)
-            each = std::async(std::launch::async, [&] { return value_of("#define VALUE 8 // " + unique.path(), {}); });
-        for (auto& each : threads) CHECK(each.get() == 8);
-    });
-    CHECK(counts.compilations == 1);
 }

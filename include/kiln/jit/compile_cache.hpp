@@ -20,7 +20,7 @@ namespace kiln::detail {
 /// A digest of all that the result depends on. Empty if that cannot be known, and the result must not be cached.
 [[nodiscard, gnu::cold]] inline std::string key_of(const compile_job& job) {
     sha256 hash;
-    hash.add_field("kiln code 1");  // names the format of `pack`
+    hash.add_field("kiln code 2");  // names the format of an entry
     for (const char* field : {job.tools->nvrtc->build.c_str(), job.tools->target.c_str(), job.name, job.source})
         hash.add_field(field);
     for (const compile_job::strings* list :

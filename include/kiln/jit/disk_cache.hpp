@@ -1,16 +1,17 @@
 #pragma once
 
-#include <kiln/core/errors.hpp>
-#include <kiln/core/sha256.hpp>
 #include <kiln/core/text.hpp>
 #include <kiln/platform/files.hpp>
 #include <kiln/platform/process.hpp>
+#include <kiln/platform/settings.hpp>
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
+#include <ctime>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,30 +27,28 @@ public:
     disk_cache(std::string folder, std::uint64_t capacity) noexcept : folder_{std::move(folder)}, capacity_{capacity} {}
 
     /// In `KILN_CACHE_DIR` or the user's cache folder, capped at `KILN_CACHE_SIZE` bytes or 256 MiB.
-    [[gnu::cold]] disk_cache() : disk_cache{text("{}", environment("KILN_CACHE_DIR")), std::uint64_t{256} << 20} {
+    [[gnu::cold]] disk_cache()
+        : disk_cache{text("{}", environment("KILN_CACHE_DIR")),
+                     number_in_environment("KILN_CACHE_SIZE", "bytes", std::uint64_t{256} << 20)} {
         if (const std::string caches = user_cache_folder(); folder_.empty() && !caches.empty())
             folder_ = text("{}/kiln", caches);
-        const std::string size = text("{}", environment("KILN_CACHE_SIZE"));
-        if (size.find_first_not_of("0123456789") != std::string::npos) {
-            fail<argument_error>("KILN_CACHE_SIZE is '{}': it takes a number of bytes, in digits alone", size);
-        }
-        if (!size.empty()) capacity_ = std::strtoull(size.c_str(), nullptr, 10);
     }
 
     [[nodiscard, gnu::cold]] std::optional<std::string> find(std::string_view key) const {
         if (folder_.empty() || capacity_ == 0) return std::nullopt;
-        std::optional<std::string> entry = read_file(path_of(key));
-        if (!entry || entry->size() < digest_size ||
-            !entry->starts_with(checksum(key, std::string_view{*entry}.substr(digest_size)))) {
+        const std::string path = path_of(key);
+        std::optional<std::string> entry = read_file(path);
+        if (!entry || entry->size() < checksum_size ||
+            !entry->starts_with(checksum(key, std::string_view{*entry}.substr(checksum_size)))) {
             return std::nullopt;
         }
-        touch(path_of(key));  // eviction goes by last use
-        entry->erase(0, digest_size);
+        touch(path);  // eviction goes by last use
+        entry->erase(0, checksum_size);
         return entry;
     }
 
     [[gnu::cold]] void store(std::string_view key, std::string_view payload) {
-        const std::uint64_t bytes = digest_size + payload.size();
+        const std::uint64_t bytes = checksum_size + payload.size();
         if (folder_.empty() || bytes > capacity_ || !make_folders(folder_)) return;
         // Listing a full folder takes about as long as a compilation, so one listing makes room for several entries.
         if (room_.fetch_sub(static_cast<std::int64_t>(bytes)) < static_cast<std::int64_t>(bytes)) {
@@ -62,19 +61,35 @@ public:
 
 private:
     static constexpr std::size_t digest_size = 64;
+    static constexpr std::size_t checksum_size = sizeof(std::uint64_t);
     static constexpr std::string_view extension = ".kiln";
+
+    /// A draft this old has lost its writer. If it has not, that writer's entry is merely not stored.
+    static constexpr std::int64_t draft_seconds = 60;
 
     [[nodiscard]] std::string path_of(std::string_view key) const { return text("{}/{}{}", folder_, key, extension); }
 
+    /// It guards against accidents only, and SHA-256 of an image would take as long as the driver does to load it.
+    /// Each step is a bijection, so damage within one word always shows.
     [[nodiscard, gnu::cold]] static std::string checksum(std::string_view key, std::string_view payload) {
-        sha256 hash;
-        hash.add_field(key);
-        hash.add(payload);
-        return hash.finish();
+        constexpr std::uint64_t odd = 0x9e37'79b9'7f4a'7c15;
+        std::uint64_t sum = 0;
+        const auto mix = [&](std::uint64_t word) {
+            sum = (sum ^ word) * odd;
+            sum = (sum ^ sum >> 32) * odd;
+        };
+        for (std::string_view rest : {key, payload}) {
+            mix(rest.size());
+            for (std::uint64_t word = 0; rest.size() >= sizeof word; rest.remove_prefix(sizeof word)) {
+                std::memcpy(&word, rest.data(), sizeof word);
+                mix(word);
+            }
+            for (const char byte : rest) mix(static_cast<unsigned char>(byte));
+        }
+        return {reinterpret_cast<const char*>(&sum), checksum_size};
     }
 
-    /// Removes the entries used longest ago, and the drafts of killed writers with them. It leaves all other files
-    /// alone.
+    /// Removes the drafts of killed writers, and the entries used longest ago. It leaves all other files alone.
     [[gnu::cold]] void evict_down_to(std::uint64_t limit) const {
         struct entry {
             const char* path;
@@ -90,6 +105,10 @@ private:
                 !name.substr(digest_size).starts_with(extension))
                 continue;
             entries[count] = {path.c_str(), status_of(path)};
+            if (!name.ends_with(extension) && std::time(nullptr) - entries[count].status.modified > draft_seconds) {
+                std::remove(path.c_str());
+                continue;
+            }
             total += entries[count++].status.bytes;
         }
         if (total <= limit) return;

@@ -8,6 +8,7 @@
 #include <utime.h>
 
 #include <atomic>
+#include <cerrno>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -60,13 +61,17 @@ struct file_status {
 [[nodiscard, gnu::cold]] inline std::vector<std::string> entries_of(const std::string& folder,
                                                                     std::string_view prefix = "") {
     std::vector<std::string> paths;
-    DIR* const listing = opendir(folder.c_str());
-    if (listing == nullptr) return paths;
-    while (const dirent* entry = readdir(listing)) {  // NOLINT(concurrency-mt-unsafe): the listing is not shared
+    const struct listing {
+        DIR* handle;
+        ~listing() {
+            if (handle != nullptr) closedir(handle);
+        }
+    } open{opendir(folder.c_str())};
+    if (open.handle == nullptr) return paths;
+    while (const dirent* entry = readdir(open.handle)) {  // NOLINT(concurrency-mt-unsafe): the listing is not shared
         const std::string_view name = entry->d_name;
         if (name.starts_with(prefix) && name != "." && name != "..") paths.push_back(text("{}/{}", folder, name));
     }
-    closedir(listing);
     return paths;
 }
 
@@ -98,9 +103,13 @@ struct file_status {
 /// Writes beside `path` and renames into place, so that a reader sees the old file or the new one, never a part.
 [[gnu::cold]] inline bool replace_file(const std::string& path, std::string_view contents) {
     static constinit std::atomic<unsigned> serial = 0;
-    const std::string draft = text("{}.{}-{}", path, process_id(), serial++);
-    std::FILE* const file = std::fopen(draft.c_str(), "wbx");
-    if (file == nullptr) return false;
+    std::string draft;
+    std::FILE* file = nullptr;
+    while (file == nullptr) {  // a killed process may have had the same number, as each in a container has
+        draft = text("{}.{}-{}", path, process_id(), serial++);
+        file = std::fopen(draft.c_str(), "wbx");
+        if (file == nullptr && errno != EEXIST) return false;
+    }
     bool written = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
     written = std::fclose(file) == 0 && written;
 #ifdef _WIN32
