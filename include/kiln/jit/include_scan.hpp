@@ -2,6 +2,7 @@
 
 #include <kiln/core/sha256.hpp>
 #include <kiln/jit/compile_job.hpp>
+#include <kiln/jit/option_check.hpp>
 #include <kiln/platform/components.hpp>
 #include <kiln/platform/files.hpp>
 
@@ -60,7 +61,8 @@ struct include_list {
         const std::string_view option = flag.starts_with(full) ? full : brief;
         if (!flag.starts_with(option)) continue;
         flag.remove_prefix(option.size());
-        while (flag.starts_with('=') || flag.starts_with(' ')) flag.remove_prefix(1);
+        flag = without_outer_spaces(flag);
+        if (flag.starts_with('=')) flag = without_outer_spaces(flag.substr(1));
         values.emplace_back(flag.empty() && i + 1 < flags.size() ? flags[i + 1] : flag);
     }
     return values;

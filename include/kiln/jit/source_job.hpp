@@ -3,6 +3,7 @@
 #include <kiln/jit/compile_cache.hpp>
 #include <kiln/jit/compile_options.hpp>
 #include <kiln/jit/include_scan.hpp>
+#include <kiln/jit/option_check.hpp>
 #include <kiln/jit/standard_headers.hpp>
 #include <kiln/platform/components.hpp>
 
@@ -34,39 +35,26 @@ private:
 
 [[nodiscard, gnu::cold]] inline std::vector<std::string> flags_for(const compile_options& options,
                                                                    const nvrtc_library& nvrtc) {
-    std::vector<std::string> flags = options.flags;
+    std::vector<std::string> flags;
     bool has_dialect = false;
-    for (const std::string& flag : flags)
+    for (const std::string& given : options.flags) {
+        const std::string_view flag = without_outer_spaces(given);  // as NVRTC reads it
         has_dialect = has_dialect || flag.starts_with("-std") || flag.starts_with("--std");
+        flags.push_back(text("{}", flag));
+    }
+    if (!flags.empty() && (flags.back() == "-I" || flags.back() == "--include-path"))
+        fail<argument_error>("the last flag, {}, lacks its folder", flags.back());
     if (!has_dialect) flags.push_back(text("--std=c++20"));
     if (options.fast_math) flags.push_back(text("--use_fast_math"));
     if (options.debug || options.line_info) flags.push_back(text(options.debug ? "-G" : "-lineinfo"));
     if (options.lto || options.relocatable) flags.push_back(text(options.lto ? "-dlto" : "-rdc=true"));
     for (const define& macro : options.defines) {
-        if (macro.name == "NDEBUG") flags.push_back(text("-DNDEBUG={}", macro.value));  // `assert` is built in
+        if (without_outer_spaces(macro.name) == "NDEBUG") flags.push_back(text("-DNDEBUG"));  // `assert` is built in
     }
     for (const path_list* folders : {&options.include_paths, &immortal<toolkit_headers>().of(nvrtc)}) {
-        for (const std::string& folder : *folders) flags.push_back(text("-I{}", folder));
+        for (const std::string& folder : *folders) flags.push_back(include_flag(folder));
     }
     return flags;
-}
-
-/// Given as -D, a name like `T` would also rewrite NVRTC's built-in header, which comes before these lines.
-[[nodiscard, gnu::cold]] inline std::string definitions(const std::vector<define>& macros) {
-    std::string lines = text("#line 1 \"defines\"\n");
-    for (const define& macro : macros) {
-        std::string line = text("#define {} {}", macro.name, macro.value);
-        for (char& c : line) c = c == '\n' || c == '\r' ? ' ' : c;
-        append(lines, "{}\n\n", line);  // a backslash at its end takes only the blank line
-    }
-    return lines;
-}
-
-/// NVRTC takes strings that end at the first zero, and would silently drop the rest.
-[[nodiscard, gnu::cold]] inline const char* whole_string(const std::string& given, std::string_view what) {
-    if (given.find('\0') != std::string::npos)
-        fail<argument_error>("{} holds a zero byte, so it is not UTF-8 text", what);
-    return given.c_str();
 }
 
 /// Calls `use` with the job for a source. The job points to strings that live only as long as this call.
@@ -74,13 +62,17 @@ template <class Result>
 [[nodiscard, gnu::cold]] Result with_job(std::string_view source, const compile_options& options,
                                          const toolchain& tools, const std::vector<std::string>& names,
                                          Result (&use)(const compile_job&)) {
-    if (options.name.find_first_of("\"\n") != std::string::npos)
-        fail<argument_error>("a source's name cannot hold a quote or a line break");
     if (source.starts_with("\xef\xbb\xbf")) source.remove_prefix(3);
     // NVRTC looks for quoted headers beside the including file, and --no-source-include would turn that off for every
     // header too. So the source is placed in a folder that cannot exist, and #line gives it back its name.
     const std::string path = text("{}{}", nowhere, options.name);
-    const std::string placed = text("{}#line 1 \"{}\"\n{}", definitions(options.defines), options.name, source);
+    std::string placed;
+    std::vector<header> macros;
+    for (const define& macro : options.defines) {
+        macros.push_back({text("kiln/macro {}", macros.size()), definition_of(macro)});
+        append(placed, "#include <{}>\n", macros.back().name);
+    }
+    append(placed, "{}{}", line_directive(options.name), source);
     const std::vector<std::string> flags = flags_for(options, *tools.nvrtc);
 
     compile_job job{.tools = &tools,
@@ -88,7 +80,7 @@ template <class Result>
                     .path = path.c_str(),
                     .source = whole_string(placed, options.name)};
     for (const std::string& flag : flags) job.flags.push_back(whole_string(flag, "an option"));
-    for (const std::string& name : names) job.name_expressions.push_back(whole_string(name, "a name to instantiate"));
+    for (const std::string& name : names) job.name_expressions.push_back(one_line(name, "a name to instantiate"));
     const auto add_header = [&](const char* name, const char* contents) {
         for (const std::string_view earlier : job.header_names) {
             if (earlier == name) return false;
@@ -97,8 +89,9 @@ template <class Result>
         job.header_sources.push_back(contents);
         return true;
     };
+    for (const header& macro : macros) add_header(macro.name.c_str(), whole_string(macro.source, "a macro"));
     for (const header& given : options.headers) {
-        if (!add_header(given.name.c_str(), whole_string(given.source, given.name)))
+        if (!add_header(one_line(given.name, "a header's name"), whole_string(given.source, given.name)))
             fail<argument_error>("two headers are named {}", given.name);
     }
     for (const auto& [name, contents] : device_source::standard_headers) {

@@ -2,7 +2,8 @@
 
 #include <kiln/jit/texture_source.hpp>
 
-// Device source: the everyday C and C++ headers, which NVRTC lacks. The host's own would not compile.
+// Device source: the everyday C and C++ headers, which NVRTC lacks. The host's own would not compile. The
+// parameters have odd names so that the user's macros leave them alone.
 
 namespace kiln::detail::device_source {
 
@@ -38,7 +39,9 @@ namespace std {
 // The template takes integers and mixed arguments, as doubles.
 #define KILN_BOTH(name) \
     using ::name, ::name##f; \
-    template <class... T> __device__ auto name(T... x) -> decltype(::name(double(x)...)) { return ::name(double(x)...); }
+    template <class... Kiln_T> __device__ auto name(Kiln_T... kiln_x) -> decltype(::name(double(kiln_x)...)) { \
+        return ::name(double(kiln_x)...); \
+    }
 KILN_BOTH(acos) KILN_BOTH(acosh) KILN_BOTH(asin) KILN_BOTH(asinh) KILN_BOTH(atan) KILN_BOTH(atan2) KILN_BOTH(atanh)
 KILN_BOTH(cbrt) KILN_BOTH(ceil) KILN_BOTH(copysign) KILN_BOTH(cos) KILN_BOTH(cosh) KILN_BOTH(erf) KILN_BOTH(erfc)
 KILN_BOTH(exp) KILN_BOTH(exp2) KILN_BOTH(expm1) KILN_BOTH(fabs) KILN_BOTH(fdim) KILN_BOTH(floor) KILN_BOTH(fma)
@@ -89,10 +92,15 @@ namespace std { using namespace ::cuda::std; }
 
 inline constexpr const char* algorithm = R"(#pragma once
 namespace std {
-template <class T> __device__ constexpr const T& min(const T& a, const T& b) { return b < a ? b : a; }
-template <class T> __device__ constexpr const T& max(const T& a, const T& b) { return a < b ? b : a; }
-template <class T> __device__ constexpr const T& clamp(const T& x, const T& low, const T& high) {
-    return x < low ? low : high < x ? high : x;
+template <class Kiln_T> __device__ constexpr const Kiln_T& min(const Kiln_T& kiln_a, const Kiln_T& kiln_b) {
+    return kiln_b < kiln_a ? kiln_b : kiln_a;
+}
+template <class Kiln_T> __device__ constexpr const Kiln_T& max(const Kiln_T& kiln_a, const Kiln_T& kiln_b) {
+    return kiln_a < kiln_b ? kiln_b : kiln_a;
+}
+template <class Kiln_T>
+__device__ constexpr const Kiln_T& clamp(const Kiln_T& kiln_x, const Kiln_T& kiln_low, const Kiln_T& kiln_high) {
+    return kiln_x < kiln_low ? kiln_low : kiln_high < kiln_x ? kiln_high : kiln_x;
 }
 }
 )";

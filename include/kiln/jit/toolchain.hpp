@@ -98,7 +98,8 @@ private:
 
 /// For an architecture given by name. With no `driver_version` to respect, this needs no GPU.
 [[nodiscard, gnu::cold]] inline toolchain toolchain_for(const std::string& target, int driver_version) {
-    const bool is_named = target.starts_with("sm_") || target.starts_with("compute_");
+    const bool is_named =
+        (target.starts_with("sm_") || target.starts_with("compute_")) && identifier_at(target, 0) == target;
     const auto architecture =
         is_named ? static_cast<int>(std::strtol(target.c_str() + target.find('_') + 1, nullptr, 10)) : 0;
     if (architecture <= 0)
