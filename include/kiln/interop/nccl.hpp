@@ -22,26 +22,6 @@ namespace kiln::detail {
     fail<argument_error>("a time-out must be positive, not {} s", timeout.count());
 }
 
-/// The shape of `count` blocks joined along their first axis. A 0-d block counts as one element of it.
-[[nodiscard]] inline shape joined_blocks(shape block, int count) {
-    if (block.empty()) return {count};
-    block[0] *= count;
-    return block;
-}
-
-/// Throws `shape_error` unless `whole` is `count` blocks, joined or stacked along a new first axis.
-inline void check_blocks(nccl_verb verb, const shape& whole, const shape& block, int count) {
-    if (whole == joined_blocks(block, count)) return;
-    if (!whole.empty() && whole[0] == count && shape{std::span{whole.begin() + 1, whole.end()}} == block) return;
-    fail<shape_error>("{} needs a block for each of {} ranks, and shape {} is not that many of shape {}", name_of(verb),
-                      count, to_string(whole), to_string(block));
-}
-
-inline void check_same_shape(nccl_verb verb, const shape& source, const shape& target) {
-    if (source == target) return;
-    fail<shape_error>("{} cannot write shape {} to shape {}", name_of(verb), to_string(source), to_string(target));
-}
-
 /// The elements of `target`, which is to receive values of `T`.
 template <class T, stored Target>
 [[nodiscard]] const window& receiving(Target&& target) noexcept {

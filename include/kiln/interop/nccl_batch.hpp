@@ -2,11 +2,9 @@
 
 #include <kiln/array/evaluate.hpp>
 #include <kiln/driver/stream.hpp>
-#include <kiln/interop/nccl_link.hpp>
-#include <kiln/interop/nccl_reduction.hpp>
+#include <kiln/interop/nccl_transfer.hpp>
 
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -17,70 +15,6 @@
 // collects the requests itself, and makes all the calls within one `enqueue`.
 
 namespace kiln::detail {
-
-enum class nccl_verb : std::uint8_t { all_reduce, reduce, reduce_scatter, broadcast, all_gather, send, receive };
-
-[[nodiscard]] inline const char* name_of(nccl_verb verb) noexcept {
-    constexpr const char* names[] = {"all_reduce", "reduce", "reduce_scatter", "broadcast",
-                                     "all_gather", "send",   "receive"};
-    return names[static_cast<std::size_t>(verb)];
-}
-
-/// One rank's part in one operation, with shapes that fit.
-struct nccl_request {
-    nccl_verb verb;
-    node_ptr source = nullptr;           ///< null if this rank gives nothing
-    window target = {};                  ///< without memory if it gets nothing
-    int peer = 0;                        ///< or the root
-    std::optional<nccl_fold> fold = {};  ///< without one, the elements travel as bytes
-};
-
-/// A request, made ready for NCCL.
-struct nccl_transfer : nccl_request {
-    std::shared_ptr<nccl_rank> owner;
-    stream_ptr stream;
-    window input = {};          ///< contiguous, or without memory
-    window output = {};         ///< likewise
-    node_ptr result = nullptr;  ///< what to assign to `target` afterwards, unless that is `output` itself
-
-    [[nodiscard]] nccl_link& link() const noexcept { return *owner->link; }
-
-    /// Whether the buffers overlap in the one way that NCCL allows.
-    [[nodiscard]] bool is_in_place() const noexcept {
-        const device_span in = bytes_of(input);
-        const device_span out = bytes_of(output);
-        const auto rank = static_cast<std::size_t>(link().rank);
-        if (verb == nccl_verb::all_gather) return in.address == out.address + rank * in.bytes;
-        return out.address == in.address + (verb == nccl_verb::reduce_scatter ? rank * out.bytes : 0);
-    }
-
-    /// The buffer whose size NCCL asks for.
-    [[nodiscard]] const window& counted() const noexcept {
-        return input.memory == nullptr || verb == nccl_verb::reduce_scatter ? output : input;
-    }
-
-    [[nodiscard]] nccl_status issue(CUstream on) const {
-        if (on == CU_STREAM_LEGACY) on = nullptr;  // as NCCL's other callers spell it
-        const dtype unit = fold ? real_type(counted().type) : dtype_of<std::uint8_t>;
-        const std::size_t count = bytes_of(counted()).bytes / unit.size;
-        const nccl_type type = nccl_type_of(unit);
-        auto* const in = reinterpret_cast<void*>((input.memory != nullptr ? input : output).address());
-        auto* const out = output.memory != nullptr ? reinterpret_cast<void*>(output.address()) : nullptr;
-        const nccl_library& api = nccl_api();
-        ncclComm* const comm = link().handle;
-        const context_guard guard{link().context->handle};
-        switch (verb) {
-        case nccl_verb::all_reduce: return api.all_reduce(in, out, count, type, *fold, comm, on);
-        case nccl_verb::reduce: return api.reduce(in, out, count, type, *fold, peer, comm, on);
-        case nccl_verb::reduce_scatter: return api.reduce_scatter(in, out, count, type, *fold, comm, on);
-        case nccl_verb::broadcast: return api.broadcast(in, out != nullptr ? out : in, count, type, peer, comm, on);
-        case nccl_verb::all_gather: return api.all_gather(in, out, count, type, comm, on);
-        case nccl_verb::send: return api.send(in, count, type, peer, comm, on);
-        case nccl_verb::receive: break;
-        }
-        return api.receive(out, count, type, peer, comm, on);
-    }
-};
 
 /// Transfers that start together. As the thread's diversion, it refuses other work, which would overtake them.
 class nccl_batch : public diversion, immovable {

@@ -2,6 +2,7 @@
 
 #include <kiln/driver/make_stream.hpp>
 #include <kiln/driver/pinned_memory.hpp>
+#include <kiln/interop/nccl_fate.hpp>
 #include <kiln/interop/nccl_library.hpp>
 
 #include <atomic>
@@ -9,7 +10,6 @@
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
-#include <limits>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -39,36 +39,6 @@ bool poll_for(seconds limit, const Test& is_done) {
     }
     return true;
 }
-
-/// Whether a communicator has failed, and how. Results outlive the communicator, and keep this.
-struct nccl_fate {
-    static constexpr std::uint64_t none = std::numeric_limits<std::uint64_t>::max();
-
-    std::exception_ptr error;                      ///< set before `first_lost`
-    std::atomic<std::uint64_t> first_lost = none;  ///< the number of the first operation that did not finish
-};
-
-/// Makes a host read of an operation's result throw if the operation was cut short.
-class nccl_check final : public deferred_check {
-public:
-    nccl_check(std::shared_ptr<const nccl_fate> fate, std::uint64_t number, event_ptr done_event) noexcept
-        : done{std::move(done_event)}, fate_{std::move(fate)}, number_{number} {}
-
-    [[nodiscard]] verdict outcome(bool wait) override {
-        const context_guard guard{done->context->handle};
-        if (wait) api::cuEventSynchronize(done->handle);
-        if (!wait && !api::cuEventQuery.poll(done->handle)) return verdict::pending;
-        return number_ < fate_->first_lost ? verdict::passed : verdict::failed;
-    }
-
-    [[noreturn]] void raise() const override { std::rethrow_exception(fate_->error); }
-
-    const event_ptr done;
-
-private:
-    std::shared_ptr<const nccl_fate> fate_;
-    std::uint64_t number_;
-};
 
 /// What a communicator and its watchdog share.
 class nccl_link : immovable {

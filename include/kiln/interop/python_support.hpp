@@ -67,9 +67,10 @@ using python_ref = std::unique_ptr<PyObject, python_release>;
 /// `str(object)`. No Python error may be set.
 [[nodiscard]] inline std::string printed(PyObject* object) {
     const python_ref words{PyObject_Str(object)};
-    const char* const utf8 = words != nullptr ? PyUnicode_AsUTF8AndSize(words.get(), nullptr) : nullptr;
+    Py_ssize_t size = 0;
+    const char* const utf8 = words != nullptr ? PyUnicode_AsUTF8AndSize(words.get(), &size) : nullptr;
     PyErr_Clear();
-    return utf8 != nullptr ? utf8 : "?";
+    return utf8 != nullptr ? std::string{utf8, static_cast<std::size_t>(size)} : "?";
 }
 
 [[nodiscard]] inline PyObject* type_object(PyObject* object) noexcept {
