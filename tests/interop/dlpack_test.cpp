@@ -241,20 +241,27 @@ TEST_CASE_METHOD(two_libraries, "a tensor is deleted after kiln's work on it, an
     CHECK(deleted == 4);
 }
 
-TEST_CASE("a tensor with work pending does not keep a private context alive", "[interop]") {
+TEST_CASE("lent memory with work pending does not keep a private or a borrowed context alive", "[interop]") {
+    const bool is_borrowed = GENERATE(false, true);
+    const bool is_tensor = GENERATE(true, false);
+    CAPTURE(is_borrowed, is_tensor);
+    const kiln::context lender = kiln::context::create();
     std::weak_ptr<kiln::detail::context_state> watched;
     const auto before = kiln::statistics().bytes_in_use;
     {
-        const kiln::context context = kiln::context::create();
+        const kiln::context context =
+            is_borrowed ? kiln::context::borrow(lender.native_handle()) : kiln::context::create();
         watched = state_of(context);
         const kiln::stream_scope on{kiln::stream{context}};
         // A pool's memory names no context, and would arrive in the primary one.
-        const auto x = kiln::from_dlpack<int>(kiln::to_dlpack(kiln::zeros<int>(6, kiln::memory_kind::shareable)));
+        const auto own = std::make_shared<kiln::gpu_array<int>>(kiln::zeros<int>(6, kiln::memory_kind::shareable));
+        const auto x = is_tensor ? kiln::from_dlpack<int>(kiln::to_dlpack(*own))
+                                 : kiln::from_pointer(own->data(), 6, {.owner = own});
         REQUIRE(kiln::memory_of(x).context() == context);
         test::delay{context}();
         x += 10;
     }
-    CHECK(kiln::statistics().bytes_in_use == before);  // so the deleter has run
+    CHECK(kiln::statistics().bytes_in_use == before);  // so the memory has gone back
     kiln::stream::current().synchronize();
     CHECK(watched.expired());
 }

@@ -84,8 +84,9 @@ struct foreign_allocation : allocation {
     using allocation::allocation;
 
     ~foreign_allocation() {
-        if (lender != nullptr)
-            release_when_idle(*this, [](void* held) { delete static_cast<owner_ptr*>(held); }, lender.release());
+        if (lender == nullptr) return;
+        finish_borrowing(*this);
+        release_when_idle(*this, [](void* held) { delete static_cast<owner_ptr*>(held); }, lender.release());
     }
 
     std::unique_ptr<owner_ptr> lender;

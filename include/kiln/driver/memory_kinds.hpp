@@ -123,6 +123,12 @@ inline void finish_uses(allocation& block) noexcept {
     clean_up([&] { block.uses.wait_on_host(); });
 }
 
+/// Comes before the lender of a block is retired. A lender may own the context, which would then wait for ever for its
+/// own end to release it. So only a context that never ends keeps one, and elsewhere the host waits.
+[[gnu::cold]] inline void finish_borrowing(allocation& block) noexcept {
+    if (!immortal<primary_contexts>().keeps(*block.context)) finish_uses(block);
+}
+
 /// The host's address of some of a block's bytes, once it may touch them.
 [[nodiscard, gnu::noinline]] inline void* bytes_on_host(allocation& block, std::size_t offset, std::size_t bytes,
                                                         std::size_t element_bytes, std::size_t alignment) {

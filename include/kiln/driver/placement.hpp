@@ -39,6 +39,13 @@ public:
         return known != nullptr ? *known : start(device{ordinal}, contexts_[index]);
     }
 
+    /// Whether this is one of those that are kept. Any other ends with its last handle, even if it is borrowed.
+    [[nodiscard]] bool keeps(const context_state& context) const noexcept {
+        const auto index = static_cast<std::size_t>(context.device.ordinal());
+        const context_ptr* known = index < most_devices ? contexts_[index].load(std::memory_order_acquire) : nullptr;
+        return known != nullptr && known->get() == &context;
+    }
+
 private:
     static constexpr std::size_t most_devices = 256;
 

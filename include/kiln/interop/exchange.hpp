@@ -208,8 +208,7 @@ public:
 protected:
     /// The last view has gone. Destroys this, now or once the work on `block` has finished.
     virtual void end(allocation& block) noexcept {
-        // A retired loan keeps its context, so one that ends with its last handle would never get to release it.
-        if (block.context->destroy != nullptr) finish_uses(block);
+        finish_borrowing(block);
         exchange_table::instance().retire(this);
         release_when_idle(block, [](void* loan) { delete static_cast<incoming_loan*>(loan); }, this);
     }
