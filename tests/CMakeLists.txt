@@ -79,5 +79,6 @@ add_test(NAME "misuse does not compile, and the message says what to write"
         -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse/check.cmake)
 
 add_subdirectory(nccl)
+add_subdirectory(nvml)
 add_subdirectory(python)
 add_subdirectory(math)

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-// The file names of the toolkit's linker, device runtime and NVTX.
+// The file names of the toolkit's linker, device runtime and NVTX, and of the driver's NVML.
 
 namespace kiln::detail {
 
@@ -10,10 +10,12 @@ namespace kiln::detail {
 inline constexpr std::string_view nvjitlink_file = "nvJitLink_{}0_0.dll";  // the major version
 inline constexpr const char* device_runtime_files[] = {"lib/x64/cudadevrt.lib", "lib/cudadevrt.lib"};
 inline constexpr const char* nvtx_files[] = {"nvtx3interop.dll", "nvToolsExt64_1.dll"};
+inline constexpr const char* nvml_file = "nvml.dll";
 #else
 inline constexpr std::string_view nvjitlink_file = "libnvJitLink.so.{}";  // the major version
 inline constexpr const char* device_runtime_files[] = {"lib64/libcudadevrt.a", "lib/libcudadevrt.a"};
 inline constexpr const char* nvtx_files[] = {"libnvtx3interop.so.1", "libnvToolsExt.so.1"};
+inline constexpr const char* nvml_file = "libnvidia-ml.so.1";
 #endif
 
 }  // namespace kiln::detail
