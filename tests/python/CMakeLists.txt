@@ -1,17 +1,32 @@
 # DLPack, Python and the CUDA runtime.
 include(${PROJECT_SOURCE_DIR}/cmake/find_dlpack.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/find_python_headers.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/find_binders.cmake)
 target_include_directories(kiln_tests SYSTEM PRIVATE ${KILN_DLPACK_INCLUDE_DIR})
 set(foreign_headers ${KILN_DLPACK_INCLUDE_DIR} ${KILN_PYTHON_INCLUDE_DIR})
 
-foreach(source IN ITEMS probe.cpp ${PROJECT_SOURCE_DIR}/examples/python/pendulums.cpp)
-    cmake_path(GET source STEM name)
-    add_library(kiln_${name} MODULE ${source})
-    target_link_libraries(kiln_${name} PRIVATE kiln::kiln)
-    target_include_directories(kiln_${name} SYSTEM PRIVATE ${foreign_headers})
-    target_compile_definitions(kiln_${name} PRIVATE Py_LIMITED_API=0x030B0000)
-    target_compile_options(kiln_${name} PRIVATE ${KILN_WARNINGS})
-    set_target_properties(kiln_${name} PROPERTIES OUTPUT_NAME ${name} PREFIX "" SUFFIX .abi3.so CXX_VISIBILITY_PRESET hidden)
+set(DLPACK_INCLUDE_DIR ${KILN_DLPACK_INCLUDE_DIR})
+set(Python3_INCLUDE_DIRS ${KILN_PYTHON_INCLUDE_DIR})
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples/python pendulums)
+target_compile_options(pendulums PRIVATE ${KILN_WARNINGS})
+set_target_properties(pendulums PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# Three modules in one file and one unit, so that kiln is compiled once. pybind11 ties that to one version of Python.
+set(KILN_OTHER_PYTHON_HEADERS "" CACHE STRING "Folders with the Python.h of other versions that the tests will run under")
+set(nanobind_source ${KILN_NANOBIND_DIR}/src/nb_combined.cpp)
+set_source_files_properties(${nanobind_source} PROPERTIES COMPILE_OPTIONS "-w;-fno-strict-aliasing")
+foreach(folder IN LISTS KILN_PYTHON_INCLUDE_DIR KILN_OTHER_PYTHON_HEADERS)
+    file(STRINGS ${folder}/patchlevel.h definition REGEX "define PY_VERSION[ \t]")
+    string(REGEX REPLACE "[^0-9]*([0-9]+)\\.([0-9]+).*" "\\1\\2" version "${definition}")
+    string(REGEX REPLACE "^cpython-[0-9]+" cpython-${version} abi ${Python3_SOABI})
+    set(target kiln_probe_${version})
+    add_library(${target} MODULE probe.cpp bindings.cpp ${nanobind_source})
+    target_link_libraries(${target} PRIVATE kiln::kiln)
+    target_compile_options(${target} PRIVATE ${KILN_WARNINGS})
+    target_include_directories(${target} SYSTEM PRIVATE ${folder} ${KILN_DLPACK_INCLUDE_DIR} ${KILN_PYBIND11_INCLUDE_DIR}
+        ${KILN_NANOBIND_DIR}/include ${KILN_NANOBIND_DIR}/ext/robin_map/include)
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME probe PREFIX "" SUFFIX .${abi}.so UNITY_BUILD ON
+        CXX_VISIBILITY_PRESET hidden)
 endforeach()
 
 function(kiln_add_python_test name script)
@@ -20,6 +35,7 @@ function(kiln_add_python_test name script)
         ENVIRONMENT_MODIFICATION PYTHONPATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 kiln_add_python_test("Python objects cross by both protocols" protocols_test.py)
+kiln_add_python_test("modules of pybind11 and nanobind take and give arrays" bindings_test.py)
 kiln_add_python_test("example: pendulums, with CuPy, PyTorch and Numba" libraries_test.py)
 
 option(KILN_TEST_NVCC "Compile every header with nvcc, and test kiln beside the CUDA runtime" ON)

@@ -62,6 +62,13 @@ class Libraries(unittest.TestCase):
                     found = [download(each) for each in (angle, speed, accepted)]
                     np.testing.assert_allclose(found, stepped(*start), rtol=0, atol=tolerance)
 
+    def test_each_library_takes_the_same_result(self) -> None:
+        angle, speed = torch.zeros(3, device="cuda"), cupy.full(3, 2, np.float32)
+        energy = pendulums.step(angle, speed, 0.01)  # arrays of CuPy, PyTorch or Numba
+        views = torch.from_dlpack(energy), cupy.from_dlpack(energy), cuda.as_cuda_array(energy)
+        self.assertEqual([address(each) for each in views], [address(energy)] * 3)
+        np.testing.assert_allclose(views[1].get(), [3 - np.cos(0.02)] * 3, rtol=1e-6)
+
     def test_one_call_may_mix_libraries_and_layouts(self) -> None:
         start = np.random.default_rng(2).uniform(-1, 1, (2, 8, 8))
         angle, speed = torch.tensor(start[0], device="cuda"), cupy.asarray(start[1])
