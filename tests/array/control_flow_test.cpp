@@ -362,3 +362,22 @@ TEST_CASE("replay is faster than launching each kernel", "[graph][hardware]") {
                 launched, replayed, looped);
     CHECK(replayed < launched);
 }
+
+TEST_CASE("child: branch under a CUDA 12.4 driver", "[.child]") {
+    const auto yes = kiln::to_gpu(std::array{true});
+    const auto one = kiln::to_gpu(ints{1});
+    std::string taken;
+    const action first = [&] { taken += "first "; };
+    const action second = [&] { taken += "second "; };
+    const action branch = [&] { kiln::if_else(yes, first, second); };
+    const action choose = [&] { kiln::switch_case(one, first, second); };
+    CHECK_ERROR(capture_of(branch), kiln::unavailable_error, "if_else", "CUDA 12.8", "if_then");
+    CHECK_ERROR(capture_of(choose), kiln::unavailable_error, "switch_case", "CUDA 12.8");
+    branch();
+    choose();
+    CHECK(taken == "first second ");
+}
+
+TEST_CASE("an older driver refuses to capture a branch of several bodies, and runs it uncaptured", "[graph]") {
+    test::pass_child("child: branch under a CUDA 12.4 driver", test::on_simulator({{"KILN_SIM_VERSION", "12040"}}));
+}

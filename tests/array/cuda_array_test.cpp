@@ -74,6 +74,21 @@ TEST_CASE("a CUDA array copies expressions, strided views and boxes", "[array]")
     CHECK_ERROR(plane.copy_from(x.to(kiln::context::create())), argument_error, "own context");
 }
 
+TEST_CASE("a foreign CUDA array is adopted, and destroyed after its last use", "[array]") {
+    const CUDA_ARRAY3D_DESCRIPTOR described{3, 2, 0, CU_AD_FORMAT_SIGNED_INT32, 1, 0};
+    CUarray native = nullptr;
+    KILN_DRIVER(cuArray3DCreate)(&native, &described);
+    {
+        const auto adopted = cuda_array<int>::adopt(kiln::context::current(), native);
+        adopted.copy_from(ramp(6));
+        CHECK(adopted.shape() == kiln::shape{2, 3});
+        CHECK(adopted.to_host() == ramp(6));
+    }
+    kiln::context::current().synchronize();
+    // The real driver may crash on a handle that is gone.
+    if (test::is_simulated()) CHECK(KILN_DRIVER(cuArrayDestroy).attempt(native) != CUDA_SUCCESS);
+}
+
 TEST_CASE("each level of a mipmap is an array, which keeps the whole alive", "[array]") {
     const auto before = kiln::statistics().bytes_in_use;
     {
@@ -84,6 +99,9 @@ TEST_CASE("each level of a mipmap is an array, which keeps the whole alive", "[a
         third.copy_from(ramp(4));
         mipmap->copy_from(ints(72, 9));
         CHECK(mipmap->level(0).to_host() == ints(72, 9));
+        CUarray native = nullptr;
+        KILN_DRIVER(cuMipmappedArrayGetLevel)(&native, mipmap->native_mipmap_handle(), 2);
+        CHECK(cuda_array<int>::borrow(third.context(), native).to_host() == ramp(4));
         CHECK_ERROR(mipmap->level(4), argument_error, "no level 4");
         mipmap.reset();
         CHECK(third.to_host() == ramp(4));

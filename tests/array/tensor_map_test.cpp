@@ -9,25 +9,40 @@ using floats = std::vector<float>;
 
 namespace {
 
-/// Loads one tile of `count` floats, shows it as it lies in shared memory, and stores it negated.
+/// Each kernel loads one tile of `count` floats, and shows it as it lies in shared memory. `move` also stores it
+/// negated.
 constexpr const char* tile_source = R"(
     #include <kiln/tensor_map.cuh>
+    __shared__ alignas(1024) float tile[256];
+    #define LOAD(form, place, offsets) \
+        __shared__ unsigned long long arrival; \
+        const unsigned at = __cvta_generic_to_shared(tile), barrier = __cvta_generic_to_shared(&arrival); \
+        asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async;" :: "r"(barrier) : "memory"); \
+        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" :: "r"(barrier), "r"(4 * count) : "memory"); \
+        asm volatile("cp.async.bulk.tensor." form ".shared::cluster.global.mbarrier::complete_tx::bytes " \
+                     "[%0], [%1, " place "], [%2]" offsets ";" \
+                     :: "r"(at), "l"(&from), "r"(barrier), "r"(x), "r"(y), "r"(z), "h"(short(z)) : "memory"); \
+        unsigned is_done = 0; \
+        for (const long long start = clock64(); !is_done && clock64() - start < 1 << 28;) { \
+            asm volatile("{ .reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }" \
+                         : "=r"(is_done) : "r"(barrier) : "memory"); \
+        } \
+        for (int i = 0; i < count; ++i) seen[i] = is_done ? tile[i] : -1
     __global__ void move(float* seen, const __grid_constant__ CUtensorMap from, const __grid_constant__ CUtensorMap to,
                          int x, int y, int count) {
-        __shared__ alignas(1024) float tile[256];
-        __shared__ unsigned long long arrival;
-        const unsigned at = __cvta_generic_to_shared(tile), barrier = __cvta_generic_to_shared(&arrival);
-        asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async;" :: "r"(barrier) : "memory");
-        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" :: "r"(barrier), "r"(4 * count) : "memory");
-        asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
-                     :: "r"(at), "l"(&from), "r"(x), "r"(y), "r"(barrier) : "memory");
-        for (unsigned is_done = 0; !is_done;) {
-            asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }"
-                         : "=r"(is_done) : "r"(barrier) : "memory");
-        }
-        for (int i = 0; i < count; ++i) tile[i] = -(seen[i] = tile[i]);
+        const int z = 0;
+        LOAD("2d", "{%3, %4}", "");
+        for (int i = 0; i < count; ++i) tile[i] = -tile[i];
         asm volatile("fence.proxy.async; cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {0, 0}], [%1];"
                      "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" :: "l"(&to), "r"(at) : "memory");
+    }
+    __global__ void box(float* seen, const __grid_constant__ CUtensorMap from, int x, int y, int z, int count) {
+        LOAD("3d", "{%3, %4, %5}", "");
+    }
+    // The pixels from `x` of image `y` on, as tap `z` of a filter sees them.
+    __global__ void column(float* seen, const __grid_constant__ CUtensorMap from, const float*, int x, int y, int z,
+                           int count) {
+        LOAD("3d.im2col", "{0, %3, %4}", ", {%6}");
     }
     __global__ void other(float*) {}
 )";
@@ -62,6 +77,26 @@ TEST_CASE("a tensor map moves tiles of a view", "[array][hardware]") {
     const tensor_map interleaved{whole.reshape({2, 4, 64}), {.box = {1, 1, 4}, .interleave_bytes = 16}};
     CHECK_ERROR(module.get_kernel("other")({}, interleaved), argument_error, "tensor_map", "float*");
     CHECK_ERROR((tensor_map{whole, {.box = {1, 4}, .interleave_bytes = 16}}), argument_error, "3 axes");
+}
+
+TEST_CASE("an im2col map from the driver is a kernel argument", "[array][hardware]") {
+    test::require_hardware();
+    if (kiln::device{}.compute_capability().major < 9) SKIP("needs tensor maps");
+    auto images = kiln::eval(1 + kiln::arange<float>(24).reshape({2, 3, 4}));
+    CUtensorMap map{};
+    const cuuint64_t extents[] = {4, 3, 2};
+    const cuuint64_t strides[] = {16, 48};
+    const cuuint32_t steps[] = {1, 1, 1};
+    const int corner = -1;  // a filter of three taps, with one pixel of padding
+    KILN_DRIVER(cuTensorMapEncodeIm2col)(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 3, images.data(), extents, strides,
+                                         &corner, &corner, 4, 4, steps, {}, {}, {}, {});
+    const auto first_channel = [&](int tap) {
+        auto seen = kiln::empty<float>({4, 4});
+        kiln::source_module{tile_source}.get_kernel("column")({}, seen, map, images, -1, 0, tap, 16);
+        return seen(slice{}, 0).to_host();
+    };
+    CHECK(first_channel(0) == floats{0, 1, 5, 0});
+    CHECK(first_channel(2) == floats{5, 9, 0, 17});
 }
 
 TEST_CASE("a launch keeps a tensor map's memory, and is ordered with its other uses", "[array][hardware]") {

@@ -50,6 +50,14 @@ constexpr const char* sampling = R"(
     __global__ void at_level(float* out, kiln::texture_2d<float> in, const float* level) {
         out[I] = in.at_level(.5f, .5f, level[I]);
     }
+    __global__ void stretched(float* out, kiln::texture_2d<float> in) {
+        *out = tex2DGrad<float>(in.handle, .5f, .5f, make_float2(8 / 16.f, 0), make_float2(0, 1 / 16.f));
+    }
+    __global__ void beyond(float* out, kiln::surface_2d<float> in) {
+        in.write(-1, 4, 1, cudaBoundaryModeZero);
+        out[0] = in.read(9, 1, cudaBoundaryModeClamp);
+        out[1] = in.read(9, 1, cudaBoundaryModeZero);
+    }
     __global__ void faces(float* out, kiln::texture_cubemap<float> one, kiln::texture_cubemap_layered<float> several) {
         float v[3] = {};
         v[I / 2] = I % 2 == 0 ? 1 : -1;
@@ -211,6 +219,12 @@ TEST_CASE_METHOD(samplers, "a texture filters and addresses as it is told", "[ar
     CHECK(at(texture{padded(slice{0, 1}, slice{0, 3})}, {9, 9}) == floats{20});
 }
 
+TEST_CASE_METHOD(samplers, "a surface clamps or ignores an access outside it, as it is told", "[array][hardware]") {
+    floats out{-1, -1};
+    module().get_kernel("beyond")({}, kiln::inout(out), surface{ramp});
+    CHECK(out == floats{130, 0});
+}
+
 TEST_CASE_METHOD(samplers, "plain handles work, several to a kernel", "[array][hardware]") {
     const cuda_array<float> sum{{1, 4}};
     floats gathered(4);
@@ -246,6 +260,20 @@ TEST_CASE_METHOD(samplers, "a texture chooses among levels and faces", "[array][
     module().get_kernel("edge")({}, kiln::out(between),
                                 texture{cube, {.filter = filter_mode::linear, .seamless_cubemap = true}});
     CHECK(std::abs(between - 2) < 0.05F);
+}
+
+TEST_CASE_METHOD(samplers, "anisotropy has a stretched fetch read a finer level", "[array][hardware]") {
+    const cuda_array<float> mipmap{{16, 16}, {.levels = 5}};
+    for (int i = 0; i < 5; ++i) mipmap.level(i).copy_from(kiln::full<float>(mipmap.level(i).shape(), i));
+    const kiln::kernel stretched = module().get_kernel("stretched");
+    // A footprint of 8 by 1 texels, taken in n samples, is read at level log2(8 / n).
+    CHECK(test::table(5, [&](int i) {
+              float level = -1;
+              const kiln::texture_options options{
+                  .filter = filter_mode::linear, .normalized_coordinates = true, .max_anisotropy = 1 << i};
+              stretched({}, kiln::out(level), texture{mipmap, options});
+              return level;
+          }) == floats{3, 2, 1, 0, 0});
 }
 
 TEST_CASE_METHOD(samplers, "a launch keeps a texture and its texels, and is ordered with their other uses",

@@ -61,6 +61,22 @@ constexpr const char* cluster_source = R"(
 
 }  // namespace
 
+TEST_CASE("a kernel tells how much local and constant memory it has", "[driver][hardware]") {
+    test::require_hardware();
+    const kiln::source_module module{R"(
+        __constant__ int table[16];
+        __global__ void spills(int* out) {
+            volatile int own[100];
+            for (int i = 0; i < *out; ++i) own[i] = table[i % 16];
+            *out = own[out[1]];
+        }
+        __global__ void plain(int* out) { *out = 1; }
+    )"};
+    CHECK(module.get_kernel("spills").attributes().local_bytes == 400);
+    CHECK(module.get_kernel("spills").attributes().constant_bytes == 64);
+    CHECK(module.get_kernel("plain").attributes().local_bytes == 0);
+}
+
 TEST_CASE_METHOD(shaped, "a kernel tells its attributes and parameters, and takes hints", "[driver]") {
     auto out = kiln::empty<float>(2);
     fixed({.block = 2}, out, 0, 2.0);

@@ -196,6 +196,21 @@ TEST_CASE("events time and order work", "[driver]") {
     CHECK_ERROR(first.record(kiln::event{kiln::context::create()}), kiln::argument_error, "own context");
 }
 
+TEST_CASE("a thread sleeps while it waits for a blocking event", "[driver][hardware]") {
+    test::require_hardware();
+    const kiln::stream spinning{kiln::context::create(kiln::device{}, CU_CTX_SCHED_SPIN)};
+    const kiln::stream_scope on{spinning};
+    const test::delay delay;
+    const auto seconds_busy = [&](const kiln::event_options& options) {
+        delay();
+        const kiln::event done = spinning.record(options);
+        const std::clock_t before = std::clock();
+        done.synchronize();
+        return static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
+    };
+    CHECK(seconds_busy({.blocking_sync = true}) < seconds_busy({}) / 2);
+}
+
 TEST_CASE("foreign handles are borrowed or adopted", "[driver]") {
     CUcontext raw_context = nullptr;
     CUstream raw_stream = nullptr;

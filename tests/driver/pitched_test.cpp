@@ -41,6 +41,7 @@ TEST_CASE("pitched memory has aligned rows, which kernels and views step over", 
 TEST_CASE("regions of volumes are copied, also between contexts and onto themselves", "[driver][memory]") {
     const pitched_memory volume{{4 * sizeof(int), 3, 2}};
     volume.copy_from(counting(24));
+    CHECK(volume.slice_pitch() == 3 * volume.pitch());
     CHECK(kiln::view_as<int>(volume)(1, 2, 3).item() == 23);
     CHECK(kiln::view_as<int>(volume.region({.z = 1}, {16, 3, 1})).shape() == kiln::shape{1, 3, 4});
     CHECK(kiln::view_as<int>(volume.region({.x_bytes = 8, .z = 1}, {.width_bytes = 8, .height = 3}))(2).to_host() ==

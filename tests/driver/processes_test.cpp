@@ -38,6 +38,13 @@ kiln::ipc_bytes altered(const kiln::ipc_bytes& bytes, void (*change)(kiln::detai
     return kiln::detail::sealed(record);
 }
 
+/// Whether another process makes a file, or a link, within a minute.
+bool appears(const std::filesystem::path& file) {
+    for (int i = 0; i < 6000 && !exists(symlink_status(file)); ++i)
+        std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    return exists(symlink_status(file));
+}
+
 }  // namespace
 
 TEST_CASE("child: write to shared views", "[.child]") {
@@ -233,6 +240,36 @@ TEST_CASE("data survives a checkpoint and a restore", "[driver][checkpoint]") {
     if (kiln::driver_version() < 12080) SKIP("needs CUDA 12.8");
     test::pass_child("child: checkpoint this process");
     if (kiln::driver_version() >= 13000) test::pass_child("child: restore this process onto a named GPU");
+}
+
+TEST_CASE("child: hold data until told to go on", "[.child]") {
+    const std::string folder{kiln::detail::environment("FOLDER")};
+    const auto x = kiln::arange<int>(1000);
+    x.context().synchronize();
+    std::filesystem::create_symlink(std::to_string(kiln::detail::process_id()), folder + "/id");
+    REQUIRE(appears(folder + "/go"));
+    CHECK(sum(x).item() == 499'500);
+}
+
+TEST_CASE("another process's data survives its checkpoint", "[driver][checkpoint][hardware]") {
+    test::require_hardware();
+    if (kiln::driver_version() < 12080) SKIP("needs CUDA 12.8");
+    const test::scratch_folder folder;
+    test::outcome child;
+    {
+        const std::jthread waiting{
+            [&] { child = test::run_child("child: hold data until told to go on", {{"FOLDER", folder.path()}}); }};
+        REQUIRE(appears(folder.path("id")));
+        const kiln::gpu_process other{std::stoi(std::filesystem::read_symlink(folder.path("id")))};
+        const kiln::checkpoint_scope paused{other};
+        CHECK(other.state() == process_state::checkpointed);
+        CHECK(kiln::ones<int>(1).item() == 1);
+        other.resume();
+        CHECK(other.state() == process_state::running);
+        folder.write("go", "");
+    }
+    INFO(child.out << child.err);
+    CHECK(child.status == 0);
 }
 
 TEST_CASE("child: time a lock out", "[.child]") {

@@ -16,6 +16,9 @@ constexpr unsigned dynamic_draw = 0x88E8;
 constexpr unsigned texture_2d = 0x0DE1;
 constexpr unsigned texture_2d_array = 0x8C1A;
 constexpr unsigned texture_3d = 0x806F;
+constexpr unsigned texture_rectangle = 0x84F5;
+constexpr unsigned texture_cube_map = 0x8513;
+constexpr unsigned first_face = 0x8515;
 constexpr unsigned renderbuffer = 0x8D41;
 constexpr unsigned rgba8 = 0x8058;
 constexpr unsigned rgba = 0x1908;
@@ -191,6 +194,39 @@ TEST_CASE("OpenGL reads what was written to its image, and a texture what OpenGL
     CHECK_ERROR(image.map<float>(), argument_error, "4 of uint8", "float");
     CHECK_ERROR(image.map<std::uint8_t>({.level = 5}), argument_error, "no level 5");
     CHECK_ERROR((kiln::gl_image{12345, texture_2d}), argument_error, "image 12345");
+}
+
+TEST_CASE("each face of an OpenGL cubemap is an image of its own, as a rectangle is", "[interop][hardware]") {
+    const opengl gl;
+    const unsigned name = gl.new_texture(texture_cube_map);
+    gl.call("glTexStorage2D", texture_cube_map, 2, r32f, 2, 2);
+    const auto counted_from = [](unsigned first) {
+        return test::table(4, [&](int i) { return static_cast<float>(first) + static_cast<float>(i); });
+    };
+    for (unsigned face = 0; face < 6; ++face)
+        gl.call("glTexSubImage2D", first_face + face, 0, 0, 0, 2, 2, red, single_float, counted_from(10 * face).data());
+    const kiln::gl_image cube{name, texture_cube_map};
+    for (unsigned face = 0; face < 6; ++face) {
+        const kiln::cuda_array<float> side = cube.map<float>({.layer = face});
+        REQUIRE(side.shape() == kiln::shape{2, 2});
+        side.copy_from(side.to_gpu() + 100);
+    }
+    floats seen(4);
+    for (unsigned face = 0; face < 6; ++face) {
+        gl.call("glGetTexImage", first_face + face, 0, red, single_float, seen.data());
+        CHECK(seen == counted_from(100 + 10 * face));
+    }
+    cube.map<float>({.level = 1, .layer = 4}).copy_from(floats{7});
+    gl.call("glGetTexImage", first_face + 4, 1, red, single_float, seen.data());
+    CHECK(seen[0] == 7);
+    CHECK_ERROR(cube.map<float>({.layer = 6}), argument_error, "layer 6");
+
+    const unsigned rectangle = gl.new_texture(texture_rectangle);
+    gl.call("glTexStorage2D", texture_rectangle, 1, r32f, 4, 1);
+    kiln::gl_image{rectangle, texture_rectangle}.map<float>().copy_from(counted_from(5));
+    gl.call("glGetTexImage", texture_rectangle, 0, red, single_float, seen.data());
+    CHECK(seen == counted_from(5));
+    CHECK(gl.call<unsigned>("glGetError") == 0);
 }
 
 TEST_CASE("without a current OpenGL context the error says so, and nothing is lost", "[interop][hardware]") {

@@ -124,6 +124,28 @@ TEST_CASE("the device runtime joins only a link that needs it", "[jit]") {
     CHECK_ERROR(kiln::source_module{parent}, compile_error, ".relocatable", "kiln::link");
 }
 
+TEST_CASE("child: link without the device runtime", "[.child]") {
+    CHECK_ERROR(kiln::link({part(parent, "parent.cu")}), kiln::unavailable_error, "libcudadevrt.a", "Install");
+    CHECK(kiln::link({part(caller, "caller.cu"), part(callee, "callee.cu")}).image().starts_with("\177ELF"));
+}
+
+TEST_CASE("an installation without the device runtime says so, and links all else", "[jit]") {
+    namespace fs = std::filesystem;
+    const auto& nvrtc = *kiln::detail::toolchain_for("sm_90", 0).nvrtc;
+    const int major = nvrtc.version / 1000;
+    const test::scratch_folder venv;
+    const fs::path wheel = venv.path("lib/python3.12/site-packages/nvidia/cu13");
+    for (const char* folder : {"lib", "include"}) fs::create_directories(wheel / folder);
+    fs::copy_file(nvrtc.file, wheel / "lib" / kiln::detail::text(kiln::detail::nvrtc_file, major));
+    for (const std::string& folder : kiln::detail::header_folders(nvrtc.file, major)) {
+        for (const fs::path& each : fs::directory_iterator{folder}) {
+            if (const fs::path link = wheel / "include" / each.filename(); !exists(link)) create_symlink(each, link);
+        }
+    }
+    test::pass_child("child: link without the device runtime",
+                     {{"VIRTUAL_ENV", venv.path()}, {"KILN_CACHE_SIZE", "0"}});
+}
+
 TEST_CASE("child: link two parts", "[.child]") {
     const std::string factor{kiln::detail::environment("FACTOR")};
     const std::string other = "__device__ int scaled(int x) { return x * " + factor + "; }";

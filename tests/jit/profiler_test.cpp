@@ -1,6 +1,7 @@
 #include "support/support.hpp"
 
 #include <kiln/driver/profiler.hpp>
+#include <kiln/jit/installation.hpp>
 #include <kiln/jit/link.hpp>
 
 #include <iostream>
@@ -29,6 +30,17 @@ constexpr const char* listener = R"(
         get_export(1)->get_table(1, &core, &size);
         *core[2] = mark, *core[9] = push, *core[11] = pop;
         return 1;
+    }
+)";
+
+/// Preloaded, it makes a toolkit one without NVTX and nvJitLink.
+constexpr const char* hider = R"(
+    #define _GNU_SOURCE
+    #include <dlfcn.h>
+    #include <string.h>
+    void* dlopen(const char* file, int flags) {
+        if (file && (strstr(file, "libnvtx") || strstr(file, "libnvToolsExt") || strstr(file, "libnvJitLink"))) return 0;
+        return ((void* (*)(const char*, int))dlsym(RTLD_NEXT, "dlopen"))(file, flags);
     }
 )";
 
@@ -63,6 +75,27 @@ TEST_CASE("ranges and marks reach a tool, and load nothing without one", "[jit]"
         test::run_child("child: name ranges", {{"NVTX_INJECTION64_PATH", folder.path("listener.so")}});
     if (child.out.find("no NVTX library") != std::string::npos) SKIP("this toolkit has no NVTX library");
     CHECK_THAT(child.out, test::mentions({"push outer;push inner;mark here;pop;pop;with NVTX"}));
+}
+
+TEST_CASE("child: use a toolkit without NVTX and nvJitLink", "[.child]") {
+    CHECK_ERROR(kiln::profiler_range{"step"}, kiln::unavailable_error, "no NVTX library", "libnvtx3interop.so.1");
+    CHECK_ERROR(kiln::profiler_mark("here"), kiln::unavailable_error, "no NVTX library", "Install");
+    CHECK_ERROR(kiln::link({kiln::compile(source, {.architecture = "sm_90", .lto = true})}), kiln::unavailable_error,
+                "libnvJitLink.so", "Install");
+    for (const kiln::component& each : kiln::components()) {
+        if (each.name == "NVTX" || each.name == "linker") std::cout << each.name << ' ' << each.is_found << ';';
+    }
+}
+
+TEST_CASE("a missing NVTX is an error only while a tool listens, and a missing linker is named", "[jit]") {
+    const test::scratch_folder folder;
+    folder.write("hider.c", hider);
+    if (!output_of(folder, "cc -shared -fPIC hider.c -o hider.so")) SKIP("there is no C compiler on the path");
+    test::environment bare{{"LD_PRELOAD", folder.path("hider.so")}, {"NVTX_INJECTION64_PATH", std::nullopt}};
+    test::pass_child("child: name ranges", bare);
+    bare["NVTX_INJECTION64_PATH"] = folder.path("tool.so");
+    CHECK_THAT(test::pass_child("child: use a toolkit without NVTX and nvJitLink", test::on_simulator(bare)),
+               test::mentions({"linker 0;NVTX 0;"}));
 }
 
 TEST_CASE("line and debug information are made when asked for, and survive a link", "[jit]") {
