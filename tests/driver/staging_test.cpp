@@ -144,6 +144,10 @@ TEST_CASE("child: stage from threads and around a fork and at exit", "[.child]")
     });
     auto threads = test::table(3, [](int i) { return std::async(std::launch::async, survives_round_trip, i); });
     for (auto& each : threads) CHECK(each.get());
+    {
+        const std::lock_guard in_use{state_of(kiln::context::current())->staging.mutex};
+        CHECK_FALSE(is_staged([] { CHECK(std::async(std::launch::async, survives_round_trip, 3).get()); }));
+    }
 
     const words sent = pattern(4);
     auto array = to_gpu(sent);

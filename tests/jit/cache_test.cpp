@@ -6,6 +6,7 @@
 #include <set>
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 namespace fs = std::filesystem;
@@ -80,13 +81,17 @@ TEST_CASE("a damaged entry is compiled again and replaced", "[jit]") {
     }
 }
 
-TEST_CASE("an entry under another key's name is a miss", "[jit]") {
+TEST_CASE("an entry under another key's name is a miss, and so is what is no file", "[jit]") {
     const test::scratch_folder folder;
     disk_cache cache{folder.path(), 1000};
     cache.store(key(1), "one");
     fs::copy_file(folder.path(key(1) + ".kiln"), folder.path(key(2) + ".kiln"));
     CHECK(cache.find(key(1)) == "one");
     CHECK_FALSE(cache.find(key(2)));
+    REQUIRE(mkfifo(folder.path(key(3) + ".kiln").c_str(), 0600) == 0);
+    CHECK_FALSE(cache.find(key(3)));
+    fs::create_directory(folder.path(key(4) + ".kiln"));
+    CHECK_FALSE(cache.find(key(4)));
 }
 
 TEST_CASE("child: be killed while writing an entry", "[.child]") {

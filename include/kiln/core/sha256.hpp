@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -30,10 +31,11 @@ consteval std::array<std::uint32_t, Count> root_fractions(int degree) {
 class sha256 {
 public:
     [[gnu::noinline]] void add(std::string_view bytes) noexcept {
-        for (const char byte : bytes) {
-            std::uint32_t& word = block_[length_ / 4 % 16];
-            word = word << 8 | static_cast<unsigned char>(byte);
-            if (++length_ % 64 == 0) compress();
+        while (!bytes.empty()) {
+            const std::size_t taken = bytes.size() < 64 - length_ % 64 ? bytes.size() : 64 - length_ % 64;
+            std::memcpy(block_ + length_ % 64, bytes.data(), taken);
+            bytes.remove_prefix(taken);
+            if ((length_ += taken) % 64 == 0) compress();
         }
     }
 
@@ -62,27 +64,33 @@ private:
         add({bytes, 8});
     }
 
-    void compress() noexcept {
+    /// Hot, or its rarely run callers would have it compiled for size.
+    [[gnu::hot, gnu::noinline]] void compress() noexcept {
         using std::rotr;
         static constexpr auto round_constants = root_fractions<64>(3);
-        std::uint32_t* const w = block_;
-        for (std::size_t i = 16; i < 64; ++i) {
-            w[i] = w[i - 16] + (rotr(w[i - 15], 7) ^ rotr(w[i - 15], 18) ^ w[i - 15] >> 3) + w[i - 7] +
-                   (rotr(w[i - 2], 17) ^ rotr(w[i - 2], 19) ^ w[i - 2] >> 10);
-        }
-        auto working = state_;
+        std::uint32_t w[64];
+        auto [a, b, c, d, e, f, g, h] = state_;
         for (std::size_t i = 0; i < 64; ++i) {
-            const auto [a, b, c, d, e, f, g, h] = working;
+            if (i < 16) {
+                const unsigned char* const word = block_ + 4 * i;
+                w[i] =
+                    std::uint32_t{word[0]} << 24 | std::uint32_t{word[1]} << 16 | std::uint32_t{word[2]} << 8 | word[3];
+            } else {
+                w[i] = w[i - 16] + (rotr(w[i - 15], 7) ^ rotr(w[i - 15], 18) ^ w[i - 15] >> 3) + w[i - 7] +
+                       (rotr(w[i - 2], 17) ^ rotr(w[i - 2], 19) ^ w[i - 2] >> 10);
+            }
             const std::uint32_t first =
                 h + (rotr(e, 6) ^ rotr(e, 11) ^ rotr(e, 25)) + ((e & f) ^ (~e & g)) + round_constants[i] + w[i];
             const std::uint32_t second = (rotr(a, 2) ^ rotr(a, 13) ^ rotr(a, 22)) + ((a & b) ^ (a & c) ^ (b & c));
-            working = {first + second, a, b, c, d + first, e, f, g};
+            h = g, g = f, f = e, e = d + first;
+            d = c, c = b, b = a, a = first + second;
         }
+        const std::uint32_t working[] = {a, b, c, d, e, f, g, h};
         for (std::size_t i = 0; i < 8; ++i) state_[i] += working[i];
     }
 
     std::array<std::uint32_t, 8> state_ = root_fractions<8>(2);
-    std::uint32_t block_[64] = {};  // 16 words of input, then the schedule made from them
+    unsigned char block_[64] = {};
     std::uint64_t length_ = 0;
 };
 

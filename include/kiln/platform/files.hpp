@@ -4,7 +4,9 @@
 #include <kiln/platform/process.hpp>
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <utime.h>
 
 #include <atomic>
@@ -88,15 +90,29 @@ struct file_status {
     return status_of(path).is_folder;
 }
 
+/// Nothing unless it is a regular file. A cache hit waits for this, so it makes as few system calls as it can.
 [[nodiscard, gnu::cold]] inline std::optional<std::string> read_file(const std::string& path) {
-    const file_status status = status_of(path);
-    if (!status.is_file) return std::nullopt;
-    std::string contents(status.bytes, '\0');
-    std::FILE* const file = std::fopen(path.c_str(), "rb");
-    if (file == nullptr) return std::nullopt;
-    const bool whole = std::fread(contents.data(), 1, contents.size(), file) == contents.size();
-    std::fclose(file);
-    if (!whole) return std::nullopt;
+#ifdef _WIN32
+    constexpr int mode = O_RDONLY | O_BINARY | O_NOINHERIT;
+#else
+    constexpr int mode = O_RDONLY | O_CLOEXEC | O_NONBLOCK;  // a pipe would wait for a writer
+#endif
+    const struct open_file {
+        int number;
+        ~open_file() {
+            if (number >= 0) ::close(number);
+        }
+    } file{::open(path.c_str(), mode)};
+    struct stat info{};
+    if (file.number < 0 || fstat(file.number, &info) != 0 || !S_ISREG(info.st_mode)) return std::nullopt;
+    std::string contents(static_cast<std::size_t>(info.st_size), '\0');
+    for (std::size_t done = 0; done < contents.size();) {
+        constexpr unsigned most = 1U << 30;
+        const std::size_t rest = contents.size() - done;
+        const auto got = ::read(file.number, contents.data() + done, rest < most ? static_cast<unsigned>(rest) : most);
+        if (got <= 0) return std::nullopt;
+        done += static_cast<std::size_t>(got);
+    }
     return contents;
 }
 
