@@ -9,6 +9,7 @@ add_custom_command(OUTPUT ${plain_blocks}
 
 kiln_add_tests(kiln_manual_tests ${sources} ${plain_blocks})
 target_include_directories(kiln_manual_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(kiln_manual_tests SYSTEM PRIVATE ${KILN_DLPACK_INCLUDE_DIR})
 target_compile_options(kiln_manual_tests PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable)
 add_dependencies(kiln_manual_tests kiln_nccl_stand_in)
 # Beside the other tests, since it finds the simulator from there.

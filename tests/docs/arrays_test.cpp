@@ -1,7 +1,8 @@
-// Sets up the blocks of the pages on arrays and maths.
+// Sets up the blocks of the pages on arrays, their exchange and maths.
 
 #include "docs/printed.hpp"
 
+#include <kiln/interop/dlpack.hpp>
 #include <kiln/interop/npy.hpp>
 #include <kiln/math/conjugate_gradient.hpp>
 #include <kiln/math/fft.hpp>
@@ -42,6 +43,15 @@ TEST_CASE("manual: .npy files", "[docs]") {
 #include "host-data/npy-files.inc"
     std::filesystem::current_path(before);
     CHECK(kiln::load_npy<float>(folder.path("squares.npy")).to_host() == floats{0, 1, 4, 9});
+}
+
+TEST_CASE("manual: DLPack", "[docs]") {
+    auto theirs = kiln::arange<float>(3);
+    DLManagedTensorVersioned* const tensor = kiln::to_dlpack(theirs);
+    const kiln::stream consumers_stream;
+#include "interop/dlpack.inc"
+    CHECK(theirs.to_host() == floats{1, 3, 5});
+    CHECK(kiln::from_dlpack<float>(result).to_host() == floats{1, 9, 25});
 }
 
 TEST_CASE("manual: least squares", "[docs][hardware]") {

@@ -229,6 +229,33 @@ TEST_CASE("each face of an OpenGL cubemap is an image of its own, as a rectangle
     CHECK(gl.call<unsigned>("glGetError") == 0);
 }
 
+TEST_CASE("the manual's loop hands OpenGL each frame", "[interop][hardware]") {
+    const opengl gl;
+    constexpr unsigned GL_TEXTURE_2D = texture_2d;  // NOLINT(readability-identifier-naming)
+    const unsigned vbo = gl.buffer_of(floats(3)), texture = gl.new_texture(texture_2d);
+    gl.call("glTexStorage2D", texture_2d, 1, rgba8, 1, 1);
+    const float dt = 0.5;
+    const auto velocity = kiln::arange<float>(3);
+    const auto pixels = kiln::to_gpu(bytes{1, 2, 3, 4}, {1, 1, 4});
+    std::vector<floats> drawn;
+    bytes texel(4);
+    const auto draw = [&] {
+        drawn.push_back(gl.bound_buffer(3));
+        gl.call("glGetTexImage", texture_2d, 0, rgba, unsigned_byte, texel.data());
+    };
+
+    const kiln::gl_buffer vertices{vbo};  // once
+    const kiln::gl_image picture{texture, GL_TEXTURE_2D};
+
+    for (int frame = 0; frame < 2; ++frame) {
+        vertices.map<float>({-1, 3}) += dt * velocity;  // a gpu_view<float>
+        picture.map<std::uint8_t>().copy_from(pixels);  // a cuda_array of shape (height, width, 4)
+        draw();
+    }
+    CHECK(drawn == std::vector<floats>{{0, 0.5, 1}, {0, 1, 2}});
+    CHECK(texel == bytes{1, 2, 3, 4});
+}
+
 TEST_CASE("without a current OpenGL context the error says so, and nothing is lost", "[interop][hardware]") {
     const opengl gl;
     const unsigned name = gl.buffer_of({1, 2});

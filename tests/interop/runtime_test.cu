@@ -100,6 +100,28 @@ void hand_arrays_to_thrust() {
           "a capture is refused");
 }
 
+__global__ void fill(float* values, float value) { values[threadIdx.x] = value; }
+
+/// As docs/interop.md shows it.
+void follow_the_manual(cudaStream_t their_stream, unsigned n) {
+    float* values = nullptr;
+    cudaMalloc(&values, n * sizeof(float));
+    auto x = kiln::from_pointer(values, n, {.owner = std::shared_ptr<float>{values, cudaFree}});  // owner is optional
+
+    kiln::stream_scope on{kiln::stream::borrow(kiln::context::primary(), their_stream)};
+    fill<<<1, n, 0, their_stream>>>(values, 9);
+    x = sqrt(x);  // in order, since it is on the same stream
+
+    auto y = kiln::eval(x + 1);
+    kiln::enqueue_native([&](cudaStream_t s) { fill<<<1, 1, 0, s>>>(y.data(), 0); }, y);  // in order on any stream
+    check(y.to_host() == std::vector<float>{0, 4, 4, 4}, "the manual's work with the runtime");
+
+    kiln::with_thrust([](auto policy, auto all) { thrust::sequence(policy, all.begin(), all.end()); }, y);
+    const float total = kiln::with_thrust(
+        [](auto policy, auto all) { return thrust::reduce(policy, all.begin(), all.end()); }, std::as_const(y));
+    check(total == 6, "the manual's work with Thrust");
+}
+
 }  // namespace
 
 int main() {
@@ -108,5 +130,7 @@ int main() {
         share_a_stream_and_a_pointer();
         hand_arrays_to_thrust();
     }
+    const kiln::stream theirs;
+    follow_the_manual(theirs.native_handle(), 4);
     return failures != 0 ? 1 : 0;
 }
