@@ -169,7 +169,8 @@ private:
 
     [[gnu::cold]] void remove_closed() {
         for (std::atomic<entry*>& bucket : buckets_) {
-            for (std::atomic<entry*>* link = &bucket; entry* const each = *link;) {
+            for (std::atomic<entry*>* link = &bucket; *link != nullptr;) {
+                entry* const each = *link;
                 if (each->leases >= 0) {
                     link = &each->next;
                     continue;
