@@ -105,7 +105,8 @@ TEST_CASE("NVML child: readings", "[.child]") {
 
     std::string links;
     for (const nvml::nvlink& each : gpu.nvlinks())
-        kiln::detail::append(links, "{} {} '{}' '{}';", each.index, +each.is_active, each.version, each.remote_bus_id);
+        kiln::detail::append(links, "{} {} '{}' '{}';", each.index, each.is_active ? 1 : 0, each.version,
+                             each.remote_bus_id);
     REQUIRE(links == "0 1 '4.0' '00000000:2C:00.0';1 0 '' '';3 1 '' '';");
     using endpoint = nvml::nvlink_endpoint;
     CHECK(test::table(3, [](int i) { return nvml::device{1}.nvlinks().at(static_cast<std::size_t>(i)).remote; }) ==
