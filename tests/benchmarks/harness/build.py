@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
+import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent.parent
+PACKED_COMPILERS = "compilers.txt"
 
 
 @dataclass(frozen=True)
@@ -14,14 +18,48 @@ class Build:
     """The fields of build.json. `cub_worker` and `nvcc` are empty where there is no suitable nvcc."""
 
     kiln_worker: str
+    kiln_sweep: str
     cub_worker: str
     compiler: str
-    compiler_version: str
     nvcc: str
-    nvcc_version: str
+    compilers: str
+    """Their names and versions."""
     include_path: str
     """Folders, separated by semicolons."""
 
     @staticmethod
     def read(folder: Path) -> Build:
         return Build(**json.loads((folder / "tests/benchmarks/build.json").read_text()))
+
+    def pack(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for program in filter(None, (self.kiln_worker, self.kiln_sweep, self.cub_worker)):
+            shutil.copy(program, folder)
+        (folder / PACKED_COMPILERS).write_text(self.compilers)
+
+    @staticmethod
+    def unpack(folder: Path) -> Build:
+        """The programs of `pack`, with this machine's compilers for the row that times a build."""
+        folder = folder.resolve(strict=True)
+        toolkit = Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"))
+        nvcc = shutil.which("nvcc") or shutil.which(toolkit / "bin/nvcc") or ""
+        if nvcc:
+            toolkit = Path(nvcc).resolve().parent.parent
+        compiler = os.environ.get("CXX", "c++")
+        packed = folder / PACKED_COMPILERS
+        built_by = packed.read_text() if packed.exists() else "unknown"
+        return Build(
+            kiln_worker=str(folder / "kiln_worker"),
+            kiln_sweep=str(folder / "kiln_sweep"),
+            cub_worker=str(folder / "cub_worker") if (folder / "cub_worker").exists() else "",
+            compiler=compiler,
+            nvcc=nvcc,
+            compilers=f"{built_by} for the timed programs; {version_of(compiler)} for host_build",
+            include_path=f"{SOURCES.parent.parent / 'include'};{toolkit / 'include'}",
+        )
+
+
+def version_of(compiler: str) -> str:
+    if not shutil.which(compiler):
+        return f"no {compiler}"
+    return subprocess.run([compiler, "--version"], capture_output=True, text=True, check=False).stdout.split("\n")[0]

@@ -1,31 +1,38 @@
 """Times the build of the programs in host_build/."""
 
+import contextlib
 import os
+import shutil
 import subprocess
-import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.build import SOURCES, Build
 from harness.contenders import Contender
-from harness.results import Outcome, Problem, Results
+from harness.results import Outcome, Problem, Results, Timing
 from harness.rows import CUB, HOST_BUILD, KILN
 
 EXPECTED = [2.5 * x + y for x, y in zip((1, 2, 3, 4), (5, 6, 7, 8), strict=True)]
 
 
-def time_builds(build: Build, contenders: list[Contender], scratch: Path, results: Results, *, can_run: bool) -> None:
-    """The builds run side by side, a core each. A program is checked if the machine `can_run` it."""
-    print(f"timing {HOST_BUILD.name}", file=sys.stderr)
+@contextlib.contextmanager
+def timing_builds(
+    build: Build, contenders: list[Contender], scratch: Path, results: Results, *, can_run: bool
+) -> Iterator[None]:
+    """The builds run during the block, a core each. After it, each program is checked if the machine `can_run` it."""
     commands = build_commands(build)
+    programs = {each.name: scratch / f"triad{n}" for n, each in enumerate(contenders) if each.name in commands}
     with ThreadPoolExecutor() as pool:
-        builds = {
-            each.name: pool.submit(time_build, commands[each.name], scratch / f"triad{number}", can_run=can_run)
-            for number, each in enumerate(contenders)
-            if each.name in commands
-        }
+        builds = {name: pool.submit(time_build, commands[name], program) for name, program in programs.items()}
+        yield
     for name, timed in builds.items():
-        results.record(HOST_BUILD.name, name, timed.result())
+        outcome = timed.result()
+        if can_run and isinstance(outcome, Timing):
+            outcome = problem_in(programs[name]) or outcome
+        results.record(HOST_BUILD.name, name, outcome)
+    if builds:
+        results.finish(HOST_BUILD.name)
 
 
 def build_commands(build: Build) -> dict[str, list[str]]:
@@ -38,8 +45,10 @@ def build_commands(build: Build) -> dict[str, list[str]]:
     }
 
 
-def time_build(command: list[str], program: Path, *, can_run: bool) -> Outcome:
+def time_build(command: list[str], program: Path) -> Outcome:
     """The CPU time, user plus system, of the compiler and all that it starts."""
+    if not shutil.which(command[0]):
+        return Problem("failed", f"there is no compiler {command[0]!r}")
     with subprocess.Popen([*command, "-o", program], stderr=subprocess.PIPE, text=True) as compiler:
         assert compiler.stderr is not None
         messages = compiler.stderr.read()
@@ -47,11 +56,14 @@ def time_build(command: list[str], program: Path, *, can_run: bool) -> Outcome:
         compiler.returncode = os.waitstatus_to_exitcode(status)
     if compiler.returncode != 0:
         return Problem("failed", messages)
-    if can_run:
-        environment = os.environ | {"KILN_CACHE_DIR": f"{program}.cache"}
-        ran = subprocess.run([program], capture_output=True, text=True, env=environment, check=False)
-        if ran.returncode != 0:
-            return Problem("failed", f"the program ended with status {ran.returncode}: {ran.stderr}")
-        if list(map(float, ran.stdout.split())) != EXPECTED:
-            return Problem("WRONG", f"the program printed {ran.stdout.split()} instead of {EXPECTED}")
-    return usage.ru_utime + usage.ru_stime
+    return Timing([usage.ru_utime + usage.ru_stime])
+
+
+def problem_in(program: Path) -> Problem | None:
+    environment = os.environ | {"KILN_CACHE_DIR": f"{program}.cache"}
+    ran = subprocess.run([program], capture_output=True, text=True, env=environment, check=False)
+    if ran.returncode != 0:
+        return Problem("failed", f"the program ended with status {ran.returncode}: {ran.stderr}")
+    if list(map(float, ran.stdout.split())) != EXPECTED:
+        return Problem("WRONG", f"the program printed {ran.stdout.split()} instead of {EXPECTED}")
+    return None

@@ -1,11 +1,10 @@
 """Compares a worker's result with the reference."""
 
 import random
-import statistics
 
 from harness.data import Values
 from harness.protocol import Measurement, Request
-from harness.results import Outcome, Problem
+from harness.results import Outcome, Problem, Timing
 from harness.rows import GpuRow
 
 SCATTERED = 1024
@@ -30,7 +29,7 @@ class Check:
         self._expected = [row.reference(position, *inputs) for position in self.request.positions]
 
     def judge(self, measured: Measurement) -> Outcome:
-        """The median time, if the result is right."""
+        """The timing, if the result is right."""
         if measured.size != self._size:
             return Problem("WRONG", f"the result has {measured.size} elements instead of {self._size}")
         tolerance = self.row.tolerance
@@ -38,4 +37,4 @@ class Check:
             # Written so that a NaN fails.
             if not abs(value - expected) <= tolerance.relative * max(abs(expected), tolerance.floor):
                 return Problem("WRONG", f"element {position} is {value!r}, and the reference gives {expected!r}")
-        return statistics.median(measured.seconds)
+        return Timing(measured.seconds)

@@ -1,56 +1,92 @@
 """Times the GPU rows.
 
-Workers start side by side, while the references are computed. After that only one process works at a time, and each
-row goes to all workers in turn, so that they meet the card in the same state.
+Workers start and compile side by side. After that only one works at a time, and each row goes to all workers in turn,
+so that they meet the card in the same state.
 """
 
 import contextlib
-import sys
-from collections.abc import Iterator
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from harness.check import Check
 from harness.contenders import Contender
 from harness.data import write_patterns
-from harness.process import Worker, WorkerError
-from harness.results import Problem, Results
-from harness.rows import FIRST_USE_CACHED, FIRST_USE_COLD, GpuRow
+from harness.process import Worker, WorkerError, close_all, side_by_side, wait_for_all
+from harness.protocol import Request
+from harness.results import Problem, Results, announce
+from harness.rows import FIRST_USE_CACHED, FIRST_USE_COLD, ONE_CALL, GpuRow
+
+FIRST_USES = (FIRST_USE_COLD, FIRST_USE_CACHED)
+REFERENCE_PROCESSES = 6
 
 
-def time_gpu_rows(rows: list[GpuRow], contenders: list[Contender], scratch: Path, results: Results) -> None:
-    write_patterns((each for row in rows for each in row.inputs), scratch)
+class GpuRun:
+    """Its steps are taken in the order in which they are written."""
 
-    def run(some: list[GpuRow]) -> None:
-        with started(contenders, scratch) as workers:
-            checks = [Check(row) for row in some]
-            for worker in workers:
-                with contextlib.suppress(WorkerError):  # reported under each row
-                    results.versions[worker.name] = worker.greeting().version
-            for check in checks:
-                print(f"timing {check.row.name}", file=sys.stderr)
-                for worker in workers:
-                    measure(worker, check, results)
+    def __init__(self, rows: list[GpuRow], contenders: list[Contender], scratch: Path, results: Results) -> None:
+        self._rows = rows
+        self._warm_rows = [row for row in rows if row not in FIRST_USES]
+        self._contenders = contenders if rows else []
+        self._scratch = scratch
+        self._results = results
+        self._workers: list[Worker] = []
+        self._checks: list[Check] = []
 
-    # The cold row fills the caches for the cached one, which must come first in a second set of processes.
-    if FIRST_USE_COLD in rows or FIRST_USE_CACHED in rows:
-        run([FIRST_USE_COLD])
-    if rest := [row for row in rows if row != FIRST_USE_COLD]:
-        run(sorted(rest, key=lambda row: row != FIRST_USE_CACHED))
+    def start(self) -> None:
+        self._start_workers()
+        write_patterns((each for row in self._rows for each in row.inputs), self._scratch)
+        self._results.versions |= wait_for_all(self._workers)
 
+    def time_first_use(self) -> None:
+        """The cold row fills the caches for the cached one, which must come first in a second set of processes."""
+        if any(row in self._rows for row in FIRST_USES):
+            self._time(Check(FIRST_USE_COLD))
+        if FIRST_USE_CACHED in self._rows:
+            self.close()
+            self._start_workers()
+            wait_for_all(self._workers)
+            self._time(Check(FIRST_USE_CACHED))
 
-@contextlib.contextmanager
-def started(contenders: list[Contender], scratch: Path) -> Iterator[list[Worker]]:
-    with contextlib.ExitStack() as stack:
-        yield [
-            stack.enter_context(contextlib.closing(Worker(contender, scratch, scratch / f"worker{number}")))
-            for number, contender in enumerate(contenders)
+    def rehearse(self) -> None:
+        """Has every worker compile its rows, while the references are computed."""
+
+        def compute_references() -> None:
+            with ProcessPoolExecutor(REFERENCE_PROCESSES, multiprocessing.get_context("spawn")) as pool:
+                self._checks = list(pool.map(Check, self._warm_rows))
+
+        def call_each_once(worker: Worker) -> None:
+            for row in self._warm_rows:
+                with contextlib.suppress(WorkerError):  # reported when the row is timed
+                    if row.workload in worker.greeting().workloads:
+                        worker.measure(Request(row.workload, ONE_CALL, row.inputs, [0]).encode())
+
+        if self._warm_rows:
+            announce("compiling")
+            side_by_side([*(partial(call_each_once, worker) for worker in self._workers), compute_references])
+
+    def time_rows(self, *, host_bound: bool) -> None:
+        for check in self._checks:
+            if check.row.is_host_bound == host_bound:
+                self._time(check)
+
+    def close(self) -> None:
+        close_all(self._workers)
+
+    def _start_workers(self) -> None:
+        self._workers = [
+            Worker(each.name, [*each.command, str(self._scratch)], self._scratch / f"worker{number}")
+            for number, each in enumerate(self._contenders)
         ]
 
-
-def measure(worker: Worker, check: Check, results: Results) -> None:
-    try:
-        if check.row.workload in worker.greeting().workloads:
-            for measured in worker.measure(check.request):
-                results.record(check.row.name, measured.name, check.judge(measured))
-    except WorkerError as error:
-        results.record(check.row.name, worker.name, Problem("failed", str(error)))
+    def _time(self, check: Check) -> None:
+        row = check.row
+        for worker in self._workers:
+            try:
+                if row.workload in worker.greeting().workloads:
+                    for measured in worker.measure(check.request.encode()):
+                        self._results.record(row.name, measured.name, check.judge(measured))
+            except WorkerError as error:
+                self._results.record(row.name, worker.name, Problem("failed", str(error)))
+        self._results.finish(row.name)

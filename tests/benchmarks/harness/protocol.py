@@ -2,6 +2,7 @@
 
 A worker takes the folder of the inputs as its last argument. It starts its library, sends a greeting, and then answers
 each request with its measurements, separated by semicolons. Or it answers "failed", and says why on standard error.
+It ends instead if it has lost the device. A worker of the sweep is sent cases, and its values are a result's digest.
 """
 
 from __future__ import annotations
@@ -73,6 +74,29 @@ class Request:
         workload, method = next(words), Method(*numbers(3))
         inputs = tuple(Input(next(words), next(words), tuple(counted())) for _ in range(int(next(words))))
         return Request(workload, method, inputs, counted())
+
+
+@dataclass(frozen=True)
+class Case:
+    """A case of the sweep, as sweep/cases.hpp defines it."""
+
+    name: str
+    operation: str
+    dtype: str
+    shape: tuple[int, ...]
+    offsets: tuple[int, ...]
+    order: tuple[int, ...]
+    fewest_bytes: int
+
+    def encode(self) -> str:
+        lists = (" ".join(map(str, each)) for each in (self.shape, self.offsets, self.order))
+        return "|".join([self.name, self.operation, self.dtype, *lists, str(self.fewest_bytes)])
+
+    @staticmethod
+    def decode(line: str) -> Case:
+        name, operation, dtype, *lists, fewest_bytes = line.split("|")
+        shape, offsets, order = (tuple(map(int, each.split())) for each in lists)
+        return Case(name, operation, dtype, shape, offsets, order, int(fewest_bytes))
 
 
 @dataclass(frozen=True)

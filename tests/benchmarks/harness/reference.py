@@ -21,6 +21,14 @@ def triad(i: int, x: Values, y: Values) -> float:
     return 2.5 * x[i] + y[i]
 
 
+def hundred_additions(i: int, x: Values, y: Values) -> float:
+    return 100 * x[i] + y[i]
+
+
+def doubled(i: int, x: Values) -> float:
+    return 2 * x[i]
+
+
 def chain(i: int, x: Values, y: Values) -> float:
     return math.hypot(x[i], y[i]) * math.exp(-x[i]) + 0.5 * math.sin(y[i])
 

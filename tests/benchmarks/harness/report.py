@@ -2,48 +2,85 @@
 
 import math
 
+from harness import verdicts
 from harness.contenders import PEERS
 from harness.results import Outcome, Problem, Results
-from harness.rows import BARE_LAUNCH, KILN, Row, Target
-
-NOISE = 1.01
-"""A target is met within this factor."""
+from harness.rows import BARE_LAUNCH, KILN, ONE_STREAM, Row, Target, TimeLimit
+from harness.sweep import SWEPT_PEERS
+from harness.verdicts import SweptCase
 
 PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6}
 NOTHING = "-"
+BASELINE = "Baseline"
+
+
+def document(results: Results) -> str:
+    libraries = ", ".join(f"{name} {version}" for name, version in results.versions.items())
+    facts = results.setting | {"Libraries": libraries}
+    parts = ["\n".join(f"- {label}: {fact}" for label, fact in facts.items() if fact)]
+    if rows := verdicts.measured_rows(results):
+        parts.append(table(rows, results))
+    if families := verdicts.families(results):
+        parts.append(sweep_summary(families))
+        if missing := [case for cases in families.values() for case in cases if case.shortfalls]:
+            parts.append(sweep_misses(missing))
+    return "\n\n".join(parts) + "\n"
 
 
 def table(rows: list[Row], results: Results) -> str:
-    columns = [name for name in (KILN, *PEERS, BARE_LAUNCH) if any(name in results.outcomes[row.name] for row in rows)]
+    """A row has at most one baseline, so they share a column."""
+    shown = [
+        {BASELINE if name in (BARE_LAUNCH, ONE_STREAM) else name: each for name, each in outcomes.items()}
+        for outcomes in (results.outcomes[row.name] for row in rows)
+    ]
+    columns = [name for name in (KILN, *PEERS, BASELINE) if any(name in cells for cells in shown)]
     lines = [["Row", *columns, "Ratio", "Target"]]
-    for row in rows:
+    for row, cells in zip(rows, shown, strict=True):
         outcomes = results.outcomes[row.name]
-        to_fastest = ratio(outcomes, None)
         lines.append(
             [
                 f"{row.name} ({row.unit})",
-                *(time_cell(outcomes.get(name), row.unit) for name in columns),
-                NOTHING if to_fastest is None else f"{to_fastest:.3f}",
-                "; ".join(verdict(target, outcomes) for target in row.targets),
+                *(time_cell(cells.get(name), row.unit) for name in columns),
+                number_cell(verdicts.ratio(outcomes), ".3f"),
+                "; ".join(target_cell(target, outcomes) for target in row.targets),
             ]
         )
     return markdown(lines)
 
 
-def ratio(outcomes: dict[str, Outcome], of: str | None) -> float | None:
-    """kiln's time over that of `of`, or else of the fastest peer. There is none if one of them had a problem."""
-    compared = [outcomes.get(KILN), *(outcomes[name] for name in ([of] if of else PEERS) if name in outcomes)]
-    times = [each for each in compared if isinstance(each, float)]
-    return times[0] / min(times[1:]) if len(times) == len(compared) > 1 else None
+def sweep_summary(families: dict[str, list[SweptCase]]) -> str:
+    lines = [["Family", "Cases", "Worst ratio", "Lowest bandwidth", "Targets"]]
+    for family, cases in families.items():
+        lowest = min((case.bandwidth for case in cases if case.bandwidth is not None), default=None)
+        met = sum(not case.shortfalls for case in cases)
+        figures = number_cell(verdicts.worst_ratio(cases), ".3f"), number_cell(lowest, ".1%")
+        lines.append([family, str(len(cases)), *figures, "all met" if met == len(cases) else f"{met} met"])
+    return markdown(lines)
 
 
-def verdict(target: Target, outcomes: dict[str, Outcome]) -> str:
-    wanted = f"{target.ratio:.2f}" + (f" of {target.of}" if target.of else "")
-    reached = ratio(outcomes, target.of)
-    if reached is None:
-        return f"{wanted}: not judged"
-    word = "met" if reached <= target.ratio * NOISE else "missed"
-    return f"{wanted}: {word}" + (f" at {reached:.3f}" if target.of else "")
+def sweep_misses(cases: list[SweptCase]) -> str:
+    columns = [KILN, *SWEPT_PEERS]
+    lines = [["Case (us)", *columns, "Ratio", "Bandwidth", "Misses"]]
+    for case in cases:
+        times = (time_cell(case.outcomes.get(name), "us") for name in columns)
+        figures = number_cell(case.verdict.reached, ".3f"), number_cell(case.bandwidth, ".1%")
+        lines.append([case.name, *times, *figures, ", ".join(case.shortfalls)])
+    return markdown(lines)
+
+
+def target_cell(target: Target | TimeLimit, outcomes: dict[str, Outcome]) -> str:
+    verdict = verdicts.judge(target, outcomes)
+    word = "not judged" if verdict.reached is None else "met" if verdict.is_met else "missed"
+    if isinstance(target, TimeLimit):
+        return f"under {target.seconds * 1e6:g} us: {word}"
+    limit = f"{target.ratio:.3f}".removesuffix("0")
+    if not target.of:
+        return f"{limit}: {word}"
+    return f"{limit} of {target.of}: {word}" + ("" if verdict.reached is None else f" at {verdict.reached:.3f}")
+
+
+def number_cell(number: float | None, style: str) -> str:
+    return NOTHING if number is None else format(number, style)
 
 
 def time_cell(outcome: Outcome | None, unit: str) -> str:
@@ -52,7 +89,7 @@ def time_cell(outcome: Outcome | None, unit: str) -> str:
         return NOTHING
     if isinstance(outcome, Problem):
         return outcome.kind
-    time = outcome * PER_SECOND[unit]
+    time = outcome.median * PER_SECOND[unit]
     return f"{time:,.{max(0, 2 - math.floor(math.log10(time)))}f}"
 
 

@@ -1,8 +1,30 @@
 """What a run found."""
 
+from __future__ import annotations
+
+import json
+import statistics
 import sys
-from collections import defaultdict
+import time
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+STARTED = time.monotonic()
+
+
+def announce(step: str) -> None:
+    print(f"{time.monotonic() - STARTED:5.1f} s  {step}", file=sys.stderr, flush=True)
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: list[float]
+    """Per call, for each batch."""
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
 
 
 @dataclass(frozen=True)
@@ -14,21 +36,31 @@ class Problem:
     detail: str
 
 
-Outcome = float | Problem
-"""A time is in seconds."""
+Outcome = Timing | Problem
 
 
 @dataclass
 class Results:
-    outcomes: defaultdict[str, dict[str, Outcome]] = field(default_factory=lambda: defaultdict(dict))
-    """By row, then by contender."""
+    setting: dict[str, str]
+    """The card and the like, by label."""
     versions: dict[str, str] = field(default_factory=dict)
+    outcomes: dict[str, dict[str, Outcome]] = field(default_factory=dict)
+    """By row or by case of the sweep, then by contender."""
+    sweep_bytes: dict[str, int] = field(default_factory=dict)
+    """The fewest that each case of the sweep can move."""
+    journal: Path | None = None
+    """Where they are saved after each row, so that a run that is cut short keeps what it has."""
 
     def record(self, row: str, contender: str, outcome: Outcome) -> None:
         """Reports a problem at once, on standard error."""
-        self.outcomes[row][contender] = outcome
+        self.outcomes.setdefault(row, {})[contender] = outcome
         if isinstance(outcome, Problem):
             print(f"{row}, {contender}: {outcome.kind}: {outcome.detail}", file=sys.stderr)
+
+    def finish(self, row: str) -> None:
+        timed = ((name, each) for name, each in self.outcomes.get(row, {}).items() if isinstance(each, Timing))
+        announce(f"{row} (us): {', '.join(f'{name} {each.median * 1e6:.1f}' for name, each in timed)}")
+        self.save()
 
     def problems(self) -> list[str]:
         return [
@@ -37,3 +69,24 @@ class Results:
             for contender, outcome in outcomes.items()
             if isinstance(outcome, Problem)
         ]
+
+    def save(self) -> None:
+        if self.journal is not None:
+            draft = self.journal.with_suffix(".draft")
+            draft.write_text(json.dumps({k: v for k, v in vars(self).items() if k != "journal"}, default=vars) + "\n")
+            draft.replace(self.journal)
+
+    @staticmethod
+    def load(file: Path) -> Results:
+        """Raises OSError unless `save` wrote it."""
+        try:
+            return Results(**json.loads(file.read_text(), object_hook=revived))
+        except (ValueError, TypeError) as error:
+            raise OSError(f"{file} holds no results: {error}") from None
+
+
+def revived(fields: dict[str, Any]) -> object:
+    for kind in (Timing, Problem):
+        if fields.keys() == kind.__annotations__.keys():
+            return kind(**fields)
+    return fields

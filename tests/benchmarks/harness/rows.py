@@ -6,6 +6,7 @@ and to each peer that can express it.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from harness import reference
 from harness.protocol import Input, Method
@@ -13,6 +14,7 @@ from harness.protocol import Input, Method
 KILN = "kiln"
 CUB = "CUB/Thrust"
 BARE_LAUNCH = "bare launch"
+ONE_STREAM = "one stream"
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,13 @@ class Target:
 
     ratio: float
     of: str | None = None
+
+
+@dataclass(frozen=True)
+class TimeLimit:
+    """A target that is no ratio."""
+
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ SPECTRUM = replace(FLOAT32, floor=2**14)  # its error is spread evenly, and its 
 @dataclass(frozen=True)
 class Row:
     name: str
-    targets: tuple[Target, ...]
+    targets: tuple[Target | TimeLimit, ...]
     unit: str = "us"
 
 
@@ -55,6 +64,8 @@ class GpuRow(Row):
     method: Method
     workload: str
     """The name that the workers know it by."""
+    is_host_bound: bool
+    """Whether other work on the host would change its times."""
 
 
 def gpu_row(
@@ -64,7 +75,8 @@ def gpu_row(
     size: int | Callable[..., int] | None = None,
     tolerance: Tolerance = FLOAT32,
     calls: int = Method.calls,
-    targets: tuple[Target, ...] = (Target(1.00),),
+    targets: tuple[Target | TimeLimit, ...] = (Target(1.00),),
+    is_host_bound: bool = False,
 ) -> GpuRow:
     """The result is the size of the first input, unless `size` says otherwise."""
     return GpuRow(
@@ -76,7 +88,11 @@ def gpu_row(
         tolerance=tolerance,
         method=Method(calls=calls),
         workload=name,
+        is_host_bound=is_host_bound,
     )
+
+
+host_bound_row = partial(gpu_row, is_host_bound=True)
 
 
 def floats(file: str, *shape: int) -> Input:
@@ -95,6 +111,7 @@ SIGNAL = floats("signal", 2 * 2**24)
 
 NEAR_CUPY = Target(1.02, "CuPy")
 NEAR_BARE_LAUNCH = Target(1.15, BARE_LAUNCH)
+OVERLAPPED = Target(1 / 1.6, ONE_STREAM)
 ONE_CALL = Method(warm_up_batches=0, batches=1, calls=1)
 FIRST_USE = replace(gpu_row("first_use", reference.chain, *SMALL), unit="ms", method=ONE_CALL)
 FIRST_USE_COLD = replace(FIRST_USE, name="first_use_cold", targets=(Target(0.90),))
@@ -106,6 +123,7 @@ ROWS: list[Row] = [
     gpu_row("triad_f16", reference.triad, *HALVES, tolerance=FLOAT16),
     gpu_row("chain", reference.chain, X, Y),
     gpu_row("black_scholes", reference.black_scholes, X, Y, T, tolerance=CANCELLING, targets=(Target(1.00, CUB),)),
+    gpu_row("black_scholes_approx", reference.black_scholes, X, Y, T, tolerance=CANCELLING),
     gpu_row("broadcast", reference.broadcast, A, R, C),
     gpu_row("transpose_add", reference.transpose_add, A, B),
     gpu_row("stencil", reference.stencil, A, size=(HEIGHT - 2) * (WIDTH - 2)),
@@ -120,10 +138,12 @@ ROWS: list[Row] = [
     gpu_row("top_k", reference.top_k, KEYS, size=1000, tolerance=EXACT, targets=(Target(0.25),)),
     gpu_row("matmul", reference.matmul, *SQUARES, targets=(NEAR_CUPY,)),
     gpu_row("fft", reference.fft, SIGNAL, tolerance=SPECTRUM, calls=50, targets=(NEAR_CUPY,)),
-    gpu_row("small_triad", reference.triad, *SMALL, calls=2000, targets=(Target(0.90), NEAR_BARE_LAUNCH)),
-    gpu_row("small_chain", reference.chain, *SMALL, calls=2000, targets=(NEAR_BARE_LAUNCH,)),
-    gpu_row("upload", reference.copy, TRANSFERRED, tolerance=EXACT, calls=2, targets=(Target(0.33),)),
-    gpu_row("download", reference.copy, TRANSFERRED, tolerance=EXACT, calls=2, targets=(Target(0.50),)),
+    host_bound_row("small_triad", reference.triad, *SMALL, calls=2000, targets=(Target(0.90), NEAR_BARE_LAUNCH)),
+    host_bound_row("small_chain", reference.chain, *SMALL, calls=2000, targets=(NEAR_BARE_LAUNCH,)),
+    host_bound_row("graph_replay", reference.hundred_additions, *SMALL, calls=10_000, targets=(TimeLimit(1.3e-6),)),
+    host_bound_row("upload", reference.copy, TRANSFERRED, tolerance=EXACT, calls=2, targets=(Target(0.33),)),
+    host_bound_row("download", reference.copy, TRANSFERRED, tolerance=EXACT, calls=2, targets=(Target(0.50),)),
+    host_bound_row("pipeline", reference.doubled, TRANSFERRED, tolerance=EXACT, calls=2, targets=(OVERLAPPED,)),
     FIRST_USE_COLD,
     FIRST_USE_CACHED,
     HOST_BUILD,

@@ -10,6 +10,7 @@
 #include <cub/device/device_segmented_reduce.cuh>
 #include <cub/device/device_select.cuh>
 #include <cub/device/device_transform.cuh>
+#include <cub/util_device.cuh>
 #include <cuda/functional>
 #include <cuda/std/tuple>
 #include <cuda_fp16.h>
@@ -240,6 +241,11 @@ subjects download(const inputs& in) {
 
 bench::library start() {
     check(cudaSetDevice(0));
+    int built_for = 0, card = 0;
+    check(cub::PtxVersion(built_for));
+    check(cub::SmVersion(card));
+    if (built_for / 100 != card / 100)  // it would run, and be slower than it should
+        throw std::runtime_error{"CUB was built for another card: set CUDAARCHS=" + std::to_string(card / 10)};
     return {std::to_string(CUB_MAJOR_VERSION) + "." + std::to_string(CUB_MINOR_VERSION) + "." +
                 std::to_string(CUB_SUBMINOR_VERSION),
             [] { check(cudaDeviceSynchronize()); },
@@ -248,6 +254,7 @@ bench::library start() {
                 {"triad_f16", triad<__half>},
                 {"chain", chain},
                 {"black_scholes", black_scholes},
+                {"black_scholes_approx", black_scholes},
                 {"broadcast", broadcast},
                 {"transpose_add", transpose_add},
                 {"stencil", stencil},

@@ -1,6 +1,7 @@
 // The rows, written with kiln.
 
 #include "bare_launch.hpp"
+#include "pipeline.hpp"
 #include "worker.hpp"
 
 #include <kiln/kiln.hpp>
@@ -72,14 +73,16 @@ subjects chain(const inputs& in) {
     return {assigning(x.shape(), [=] { return sqrt(x * x + y * y) * exp(-x) + 0.5f * sin(y); })};
 }
 
-subjects black_scholes(const inputs& in) {
+/// `finish` takes the expression, and gives the one to assign.
+template <class Finish>
+subjects black_scholes(const inputs& in, const Finish& finish) {
     const auto spot = load(in[0]), strike = load(in[1]), years = load(in[2]);
     return {assigning(spot.shape(), [=] {
         constexpr float rate = 0.02f, volatility = 0.3f;
         const auto normal_cdf = [](const auto& d) { return 0.5f * erfc(d * (-1 / std::numbers::sqrt2_v<float>)); };
         const auto spread = volatility * sqrt(years);
         const auto d1 = (log(spot / strike) + (rate + volatility * volatility / 2) * years) / spread;
-        return spot * normal_cdf(d1) - strike * exp(-rate * years) * normal_cdf(d1 - spread);
+        return finish(spot * normal_cdf(d1) - strike * exp(-rate * years) * normal_cdf(d1 - spread));
     })};
 }
 
@@ -147,6 +150,31 @@ subjects spectrum(const inputs& in) {
              [out](std::size_t position) { return kiln::view_as<float>(*out)(position).item(); }}};
 }
 
+/// A call is one kernel of the graph. Each adds to the sum of those before it, so the result counts them.
+subjects graph_replay(const inputs& in) {
+    constexpr int kernels = 100;
+    const auto x = load(in[0]), y = load(in[1]);
+    const auto out = poisoned<float>(x.shape());
+    const kiln::graph additions = kiln::capture([&] {
+        *out = x + y;
+        for (int i = 1; i < kernels; ++i) *out += x;
+    });
+    return {writing("kiln", out, [=](int calls) {
+        for (int i = 0; i < calls; i += kernels) additions.launch();
+    })};
+}
+
+subjects overlap(const inputs& in) {
+    bench::pipeline work{in[0].on_host()};
+    work.balance();
+    const auto on = [&](const char* name, const kiln::stream& copies, const kiln::stream& kernels) {
+        const auto out = poisoned<float>(work.shape());
+        return writing(name, out, bench::repeated([=] { work.run(*out, copies, kernels); }));
+    };
+    const kiln::stream first{kiln::context::current()}, second{kiln::context::current()};
+    return {on("kiln", first, second), on("one stream", first, first)};
+}
+
 subjects upload(const inputs& in) {
     const auto host = std::make_shared<const std::vector<float>>(in[0].on_host());
     const kiln::device_memory memory{host->size() * sizeof(float)};
@@ -179,7 +207,7 @@ bench::library start() {
             {"triad", triad<float>},
             {"triad_f16", triad<kiln::half>},
             {"chain", chain},
-            {"black_scholes", black_scholes},
+            {"black_scholes", [](const inputs& in) { return black_scholes(in, [](const auto& e) { return e; }); }},
             {"broadcast", broadcast},
             {"transpose_add", transpose_add},
             {"stencil", stencil},
@@ -199,8 +227,10 @@ bench::library start() {
             {"fft", spectrum},
             {"small_triad", [](const inputs& in) { return beside_bare_launch(triad<float>(in), "triad", in); }},
             {"small_chain", [](const inputs& in) { return beside_bare_launch(chain(in), "chain", in); }},
+            {"graph_replay", graph_replay},
             {"upload", upload},
             {"download", download},
+            {"pipeline", overlap},
             {"first_use", chain},
         }};
 }

@@ -94,6 +94,7 @@ template <class Call>
             std::cout << answer(timed, parse_request(line, argv[1])) << '\n';
         } catch (const std::exception& problem) {
             std::cerr << problem.what() << '\n';
+            timed.synchronize();  // ends the worker if the context is lost
             std::cout << "failed\n";
         }
     }

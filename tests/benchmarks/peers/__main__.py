@@ -2,10 +2,11 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
-from peers.library import Library
-from peers.worker import serve
+from peers import sweep, worker
+from peers.library import Library, SweptLibrary
 
 
 def start(name: str) -> Library:
@@ -25,11 +26,17 @@ def start(name: str) -> Library:
 
 
 def main() -> None:
-    name, folder = sys.argv[1:]
+    name, job = sys.argv[1:]
     # The replies get a descriptor of their own, and whatever a library prints goes to the log.
     with os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1) as replies:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-        serve(name, start(name), Path(folder), replies)
+        library = start(name)
+        if not job.startswith("--"):
+            worker.serve(library, partial(worker.answer, name, library, Path(job)), replies)
+        elif isinstance(library, SweptLibrary):
+            worker.serve(library, partial(sweep.answer, name, library, is_timed=job == "--serve"), replies)
+        else:
+            raise ValueError(f"{name} takes no part in the sweep")
 
 
 if __name__ == "__main__":

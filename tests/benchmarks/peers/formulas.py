@@ -46,6 +46,7 @@ def elementwise(xp: ModuleType, erfc: Workload) -> dict[str, Workload]:
         "triad_f16": triad,
         "chain": chain,
         "black_scholes": black_scholes,
+        "black_scholes_approx": black_scholes,
         "broadcast": broadcast,
         "small_triad": triad,
         "small_chain": chain,

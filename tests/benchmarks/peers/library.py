@@ -36,3 +36,22 @@ class Library(ABC):
     @abstractmethod
     def trim(self) -> None:
         """Gives unused memory back between rows, where the library can: the other workers share the card."""
+
+
+class SweptLibrary(Library):
+    """One that takes part in the sweep. Each operation is written as the library's users would write it."""
+
+    float64: object
+
+    @abstractmethod
+    def add_into(self, a: Array, b: Array, out: Array) -> Array: ...
+
+    @abstractmethod
+    def permute(self, a: Array, order: tuple[int, ...]) -> Array:
+        """A row-major copy."""
+
+    @abstractmethod
+    def softmax(self, a: Array) -> Array: ...
+
+    @abstractmethod
+    def layer_norm(self, a: Array, epsilon: float) -> Array: ...

@@ -4,7 +4,7 @@ import cupy
 from cupyx.scipy.special import erfc
 
 from peers import formulas
-from peers.library import Array, Library, Workload
+from peers.library import Array, SweptLibrary, Workload
 
 
 def upload(host: Array, device: Array) -> Array:
@@ -36,7 +36,9 @@ def algorithms() -> dict[str, Workload]:
     }
 
 
-class CuPy(Library):
+class CuPy(SweptLibrary):
+    float64 = cupy.float64
+
     def __init__(self, *, fused: bool) -> None:
         self.version = cupy.__version__
         if fused:
@@ -60,3 +62,15 @@ class CuPy(Library):
 
     def trim(self) -> None:
         cupy.get_default_memory_pool().free_all_blocks()
+
+    def add_into(self, a: Array, b: Array, out: Array) -> Array:
+        return cupy.add(a, b, out=out)
+
+    def permute(self, a: Array, order: tuple[int, ...]) -> Array:
+        return cupy.ascontiguousarray(a.transpose(order))
+
+    def softmax(self, a: Array) -> Array:
+        return self.workloads["softmax"](a)
+
+    def layer_norm(self, a: Array, epsilon: float) -> Array:
+        return (a - a.mean(1, keepdims=True)) / cupy.sqrt(a.var(1, keepdims=True) + epsilon)

@@ -5,7 +5,7 @@ import os
 import torch
 
 from peers import formulas
-from peers.library import Array, Library, Workload
+from peers.library import Array, SweptLibrary, Workload
 
 
 def triad(x: Array, y: Array) -> Array:
@@ -44,7 +44,9 @@ def specialised(formula: Workload) -> Workload:
     return compiled
 
 
-class Torch(Library):
+class Torch(SweptLibrary):
+    float64 = torch.float64
+
     def __init__(self, *, compiled: bool) -> None:
         self.version = torch.__version__
         torch.set_grad_enabled(False)
@@ -71,3 +73,15 @@ class Torch(Library):
 
     def trim(self) -> None:
         torch.cuda.empty_cache()
+
+    def add_into(self, a: Array, b: Array, out: Array) -> Array:
+        return torch.add(a, b, out=out)
+
+    def permute(self, a: Array, order: tuple[int, ...]) -> Array:
+        return a.permute(order).contiguous()
+
+    def softmax(self, a: Array) -> Array:
+        return torch.softmax(a, 1)
+
+    def layer_norm(self, a: Array, epsilon: float) -> Array:
+        return torch.nn.functional.layer_norm(a, a.shape[1:], eps=epsilon)

@@ -3,6 +3,7 @@
 import sys
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import TextIO
 
@@ -12,22 +13,24 @@ from harness.protocol import FAILED, Greeting, Input, Measurement, Method, Reque
 from peers.library import Array, Library, Workload
 
 
-def serve(name: str, library: Library, folder: Path, replies: TextIO) -> None:
+def serve(library: Library, respond: Callable[[str], Measurement], replies: TextIO) -> None:
     """Starts the library, then answers requests until the input ends."""
     x, y = (library.to_device(np.full(1024, value, np.float32)) for value in (1, 2))
     library.to_host(library.subtract(x, y))
     print(Greeting(library.version, list(library.workloads)).encode(), file=replies)
     for line in sys.stdin:
         try:
-            reply = answer(name, library, folder, Request.decode(line)).encode()
-            library.trim()
+            reply = respond(line).encode()
         except Exception:
             traceback.print_exc()
+            library.to_host(x)  # ends the worker if the context is lost
             reply = FAILED
+        library.trim()
         print(reply, file=replies)
 
 
-def answer(name: str, library: Library, folder: Path, request: Request) -> Measurement:
+def answer(name: str, library: Library, folder: Path, line: str) -> Measurement:
+    request = Request.decode(line)
     workload = library.workloads[request.workload]
     seconds, result = time_batches(library, workload, arguments(library, folder, request), request.method)
     flat = result.reshape(-1)

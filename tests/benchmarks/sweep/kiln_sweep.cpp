@@ -78,15 +78,14 @@ std::string description(const sweep_case& of) {
            std::to_string(bench::fewest_bytes(of));
 }
 
-/// Seconds per call, for each batch. `fitted_method` of harness/protocol.py has the same rule.
+/// Seconds per call, for each batch. peers/sweep.py has the same rule, and explains it.
 std::vector<double> time_case(const bench::prepared_case& ready) {
     const auto timed = [&, context = kiln::context::current()](const bench::method& how) {
         return bench::time_batches([&] { context.synchronize(); }, {{"kiln", ready.run, {}, {}}}, how)[0];
     };
     const double one_call = std::ranges::min(timed({.batches = 3, .calls = 1}));
-    return timed({.warm_up_batches = 1,
-                  .batches = one_call > 0.01 ? 3 : 9,
-                  .calls = static_cast<int>(std::clamp(0.004 / one_call, 1.0, 2000.0))});
+    if (one_call > 0.01) return {one_call};
+    return timed({.warm_up_batches = 1, .batches = 9, .calls = std::max(1, static_cast<int>(0.004 / one_call))});
 }
 
 /// A capture compiles its kernels, and runs none.

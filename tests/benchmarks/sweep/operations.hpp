@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -57,6 +58,15 @@ template <class Formula>
     return {repeated([=] { out.assign(formula()); }), [=] { return data.digest_of(out); }, out.size()};
 }
 
+/// The sum of a whole array is no expression, but a new array.
+template <class T>
+[[nodiscard]] prepared_case summed(const kiln::gpu_view<const T>& a) {
+    using result = decltype(sum(a));
+    const auto total = std::make_shared<result>();
+    const sweep_data<typename result::value_type> data;
+    return {repeated([=] { *total = sum(a); }), [=] { return data.digest_of(*total); }, 1};
+}
+
 template <class T>
 [[nodiscard]] prepared_case prepare_as(const sweep_case& wanted) {
     using kiln::axis, kiln::keepdims;
@@ -76,7 +86,7 @@ template <class T>
     }
     if (operation == "permute")
         return assigned(wanted, [a, order = kiln::shape{wanted.order}] { return a.transpose(order); });
-    if (operation == "sum") return assigned(wanted, [=] { return sum(a); });
+    if (operation == "sum") return summed(a);
     if (operation == "row_sums" || operation == "column_sums")
         return assigned(wanted, [a, along = operation == "row_sums" ? 1 : 0] { return sum(a, axis(along)); });
     if constexpr (std::is_same_v<T, float>) {

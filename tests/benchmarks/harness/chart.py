@@ -1,0 +1,101 @@
+"""The results as an SVG chart: a bar for each ratio, and a mark for its target."""
+
+import math
+from dataclasses import dataclass
+from xml.sax.saxutils import escape
+
+from harness import verdicts
+from harness.results import Results
+from harness.rows import Target, TimeLimit
+from harness.verdicts import Verdict
+
+# Mid tones, which show on white and on black alike: an image cannot tell which of them a page has.
+INK, MET, MISSED = "#767d86", "#3b82d6", "#d9730d"
+WIDTH, LEFT, RIGHT, TOP, PITCH, THICKNESS = 800, 170, 590, 78, 20, 11
+"""In pixels. The bars lie between LEFT and RIGHT."""
+LONGEST = 2.0
+"""A bar stops at this ratio, and its figure tells the rest."""
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    verdict: Verdict
+    note: str = ""
+
+
+def note_on(target: Target | TimeLimit) -> str:
+    if isinstance(target, TimeLimit):
+        return f"of {target.seconds * 1e6:g} us"
+    return f"of {target.of}" if target.of else ""
+
+
+def bars_of(results: Results) -> list[Bar]:
+    bars = [
+        Bar(row.name, verdicts.judge(target, results.outcomes[row.name]), note_on(target))
+        for row in verdicts.measured_rows(results)
+        for target in row.targets
+    ]
+    for family, cases in verdicts.families(results).items():
+        misses = sum(bool(case.shortfalls) for case in cases)
+        worst = Verdict(verdicts.SWEEP_TARGET.ratio, verdicts.worst_ratio(cases), is_met=not misses)
+        bars.append(Bar(f"sweep: {family}", worst, f"at worst; {misses} missed" if misses else "at worst"))
+    return bars
+
+
+def text(x: float, y: float, words: str, attributes: str = "") -> str:
+    """Centred on `y`."""
+    return f'<text x="{x:.1f}" y="{y + 4:.1f}" {attributes}>{escape(words)}</text>'
+
+
+def box(x: float, y: float, width: float, height: float, colour: str, opacity: float = 1) -> str:
+    """Centred on `y`."""
+    place = f'x="{x:.1f}" y="{y - height / 2:.1f}" width="{width:.1f}" height="{height:.1f}"'
+    return f'<rect {place} fill="{colour}" opacity="{opacity}"/>'
+
+
+def target_mark(x: float, y: float) -> str:
+    return box(x - 1, y, 2, PITCH - 2, INK)
+
+
+def heading(card: str) -> list[str]:
+    title = "kiln's time over the fastest peer's: shorter is better"
+    return [
+        text(LEFT, 14, title, 'font-size="15" font-weight="600"'),
+        text(LEFT, 34, card),
+        box(LEFT, 56, 16, THICKNESS, MET),
+        text(LEFT + 22, 56, "met"),
+        box(LEFT + 70, 56, 16, THICKNESS, MISSED),
+        text(LEFT + 92, 56, "missed"),
+        target_mark(LEFT + 162, 56),
+        text(LEFT + 170, 56, "target"),
+    ]
+
+
+def draw(results: Results) -> str:
+    bars = bars_of(results)
+    bottom = TOP + PITCH * len(bars)
+    quarters = math.ceil(4 * min(LONGEST, max([1.25, *(bar.verdict.reached or 0 for bar in bars)])))
+
+    def x_of(ratio: float) -> float:
+        return LEFT + (RIGHT - LEFT) * min(4 * ratio / quarters, 1)
+
+    shapes = heading(results.setting["Card"])
+    for quarter in range(quarters + 1):
+        x = x_of(quarter / 4)
+        shapes.append(box(x - 0.5, (TOP + bottom) / 2, 1, bottom - TOP, INK, 0.6 if quarter == 4 else 0.2))
+        shapes.append(text(x, bottom + 12, f"{quarter / 4:g}", 'text-anchor="middle"'))
+    for number, bar in enumerate(bars):
+        y, verdict = TOP + PITCH * (number + 0.5), bar.verdict
+        shapes.append(text(LEFT - 10, y, bar.label, 'text-anchor="end"'))
+        if verdict.reached is None:
+            shapes.append(text(RIGHT + 14, y, "not judged"))
+        else:
+            shapes.append(box(LEFT, y, x_of(verdict.reached) - LEFT, THICKNESS, MET if verdict.is_met else MISSED))
+            emphasis = "" if verdict.is_met else f'fill="{MISSED}" font-weight="600"'
+            shapes.append(text(RIGHT + 14, y, f"{verdict.reached:.2f} {bar.note}".strip(), emphasis))
+        shapes.append(target_mark(x_of(verdict.limit), y))
+
+    size = f'width="{WIDTH}" height="{bottom + 28}" viewBox="0 0 {WIDTH} {bottom + 28}"'
+    style = f'font-family="system-ui, sans-serif" font-size="13" fill="{INK}"'
+    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size} {style}>', *shapes, "</svg>\n"])

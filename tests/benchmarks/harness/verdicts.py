@@ -1,0 +1,79 @@
+"""Holds the results against the targets."""
+
+from dataclasses import dataclass
+
+from harness.contenders import PEERS
+from harness.results import Outcome, Results, Timing
+from harness.rows import KILN, ROWS, Row, Target, TimeLimit
+
+NOISE = 1.01
+"""A ratio meets its target within this factor."""
+
+SWEEP_TARGET = Target(1.10)
+FLOOR_BYTES_PER_SECOND = 3.05e12
+"""The best that a hand-written kernel reached on an H100."""
+LEAST_BANDWIDTH = 0.70
+LARGE_BYTES = 256 * 2**20
+
+
+def ratio(outcomes: dict[str, Outcome], of: str | None = None) -> float | None:
+    """kiln's time over that of `of`, or else of the fastest peer. There is none if one of them had a problem."""
+    compared = [outcomes.get(KILN), *(outcomes[name] for name in ([of] if of else PEERS) if name in outcomes)]
+    times = [each.median for each in compared if isinstance(each, Timing)]
+    return times[0] / min(times[1:]) if len(times) == len(compared) > 1 else None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    limit: float
+    reached: float | None
+    is_met: bool
+
+
+def judge(target: Target | TimeLimit, outcomes: dict[str, Outcome]) -> Verdict:
+    """For a time limit, the ratio is to that time."""
+    if isinstance(target, TimeLimit):
+        timed = outcomes.get(KILN)
+        reached = timed.median / target.seconds if isinstance(timed, Timing) else None
+        return Verdict(1, reached, reached is not None and reached < 1)
+    reached = ratio(outcomes, target.of)
+    return Verdict(target.ratio, reached, reached is not None and reached <= target.ratio * NOISE)
+
+
+def measured_rows(results: Results) -> list[Row]:
+    return [row for row in ROWS if row.name in results.outcomes]
+
+
+@dataclass(frozen=True)
+class SweptCase:
+    name: str
+    outcomes: dict[str, Outcome]
+    fewest_bytes: int
+
+    @property
+    def verdict(self) -> Verdict:
+        return judge(SWEEP_TARGET, self.outcomes)
+
+    @property
+    def bandwidth(self) -> float | None:
+        """kiln's share of the floor's, if the case is large. Every case touches whole cache lines."""
+        timed = self.outcomes.get(KILN)
+        if self.fewest_bytes <= LARGE_BYTES or not isinstance(timed, Timing):
+            return None
+        return self.fewest_bytes / timed.median / FLOOR_BYTES_PER_SECOND
+
+    @property
+    def shortfalls(self) -> list[str]:
+        found = [] if self.verdict.is_met else ["not judged" if self.verdict.reached is None else "ratio"]
+        return found + (["bandwidth"] if self.bandwidth is not None and self.bandwidth < LEAST_BANDWIDTH else [])
+
+
+def families(results: Results) -> dict[str, list[SweptCase]]:
+    grouped: dict[str, list[SweptCase]] = {}
+    for name, fewest_bytes in results.sweep_bytes.items():
+        grouped.setdefault(name.split("/")[0], []).append(SweptCase(name, results.outcomes.get(name, {}), fewest_bytes))
+    return grouped
+
+
+def worst_ratio(cases: list[SweptCase]) -> float | None:
+    return max((case.verdict.reached for case in cases if case.verdict.reached is not None), default=None)
