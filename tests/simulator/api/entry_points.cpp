@@ -1,5 +1,6 @@
 #include "api/entry_point.hpp"
 #include "api/toolkit.hpp"
+#include "probe.hpp"
 
 #include <cstdlib>
 #include <mutex>
@@ -10,6 +11,7 @@ namespace kiln::simulator {
 namespace {
 
 constinit std::mutex driver_lock;
+observer* watcher = nullptr;
 thread_local bool is_in_host_function = false;
 
 /// Whether an error is certainly the program's mistake or the simulator's gap, rather than an answer that programs
@@ -86,9 +88,19 @@ void find_call_without_status(const char* symbol, void** address, int version, c
     if (*address == nullptr) fail(CUDA_ERROR_NOT_FOUND, "there is no ", symbol);
 }
 
-}  // namespace
+void take_census(census* counts) {
+    const driver_state& all = driver();
+    required(counts) = {all.contexts.entries.size(),
+                        all.streams.entries.size(),
+                        all.events.entries.size(),
+                        all.pools.entries.size(),
+                        all.modules.entries.size(),
+                        all.graphs.entries.size(),
+                        all.executable_graphs.entries.size(),
+                        all.memory.size()};
+}
 
-CUresult enter_driver(const char* name, bool default_is_per_thread, CUresult (*body)(void*), void* closure) noexcept {
+CUresult call_locked(const char* name, bool default_is_per_thread, CUresult (*body)(void*), void* closure) noexcept {
     if (is_in_host_function) {
         std::fprintf(stderr, "kiln simulator: %s: a host function may not call the driver\n", name);
         return CUDA_ERROR_NOT_PERMITTED;
@@ -111,13 +123,31 @@ CUresult enter_driver(const char* name, bool default_is_per_thread, CUresult (*b
     }
 }
 
+}  // namespace
+
+CUresult enter_driver(const char* name, bool default_is_per_thread, CUresult (*body)(void*), void* closure) noexcept {
+    if (watcher == nullptr) return call_locked(name, default_is_per_thread, body, closure);
+    CUresult code = watcher->before_call(name);
+    if (code == CUDA_SUCCESS) code = call_locked(name, default_is_per_thread, body, closure);
+    return watcher->after_call(name, code);
+}
+
 void run_host_function(const std::function<void()>& callback) {
     // An exception that leaves a host function ends the process, as it does on the real driver's thread.
     [&]() noexcept {
         is_in_host_function = true;
+        if (watcher != nullptr) watcher->before_host_function();
         callback();
+        if (watcher != nullptr) watcher->after_host_function();
         is_in_host_function = false;
     }();
+}
+
+extern "C" void cuSimulatorObserve(observer* watching) { watcher = watching; }
+
+extern "C" CUresult cuSimulatorTakeCensus(census* counts) {
+    static constexpr char name[] = "cuSimulatorTakeCensus";
+    return guarded<name, take_census, false>::call(counts);
 }
 
 KILN_ENTRY_POINT(cuInit, 2000, "", init);

@@ -92,6 +92,7 @@ public:
 
     [[nodiscard]] std::vector<allocation_ptr> owned_by(const context& owner) const;
 
+    [[nodiscard]] std::size_t size() const noexcept { return live_.size(); }
     [[nodiscard]] static bool is_device_address(word address) noexcept { return address >> 52 == first_address >> 52; }
 
 private:
