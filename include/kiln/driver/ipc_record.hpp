@@ -111,12 +111,18 @@ static_assert(std::has_unique_object_representations_v<ipc_record> && sizeof(ipc
     if (record.version != ours.version)
         fail<argument_error>("these shared bytes are in format {}, and this kiln reads {}", record.version,
                              ours.version);
-    if (record.subject > ipc_subject::event || record.rank > max_rank || record.type.size == 0)
+    std::uint8_t brain = 0;  // any other byte than 0 or 1 cannot even be read as a bool
+    std::memcpy(&brain, &record.type.brain, 1);
+    const bool is_type = record.type.size != 0 && record.type.kind <= kind::record && brain <= 1;
+    if (record.subject > ipc_subject::event || record.rank > max_rank || !is_type)
         refuse_damaged("they describe nothing that kiln shares");
     std::int64_t size = record.type.size;
     for (const std::int64_t extent : std::span{record.extents, record.rank}) {
         if (extent < 0 || __builtin_mul_overflow(size, extent == 0 ? 1 : extent, &size))
             refuse_damaged("their shape is impossible");
+    }
+    for (const std::int64_t stride : std::span{record.strides, record.rank}) {
+        if (stride == INT64_MIN) refuse_damaged("their strides are impossible");  // it has no magnitude
     }
     if (record.subject == wanted || (record.subject == ipc_subject::array && wanted == ipc_subject::const_array))
         return record;

@@ -121,6 +121,7 @@ struct declaration {
 /// Reads one of the device's typed textures and surfaces, such as `kiln::texture_2d<float4>`, if `name` is one.
 [[gnu::cold]] inline void recognise_texels(parameter& into, std::string_view name) {
     if (!name.starts_with("kiln::texture_") && !name.starts_with("kiln::surface_")) return;
+    if (name.find('<') == std::string_view::npos || !name.ends_with('>')) return;
     name.remove_prefix(name.find('<') + 1);
     name.remove_suffix(name.ends_with(" >") ? 2 : 1);
     if (name.ends_with("complex<float>")) name = "float2";

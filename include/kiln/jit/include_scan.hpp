@@ -32,7 +32,7 @@ struct include_list {
     constexpr std::string_view keyword = "include";
     for (std::size_t at = source.find(keyword); at != std::string::npos; at = source.find(keyword, at + 1)) {
         std::string_view before = source.substr(0, at);
-        before = before.substr(0, before.find_last_not_of(" \t") + 1);
+        before = before.substr(0, before.find_last_not_of(" \t\f\v") + 1);
         if (!before.ends_with('#') && !before.ends_with("*/") && !before.ends_with("%:") && !before.ends_with("__has_"))
             continue;
 
