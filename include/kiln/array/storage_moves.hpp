@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <new>
 #include <vector>
 
 // Moving storage from one array to another happens on the host, where a graph's launch cannot repeat it.
@@ -109,9 +110,11 @@ public:
     }
 
 private:
-    [[gnu::cold, gnu::noinline]] void tell(recorder& capture, window& place, const window& old) {
+    [[gnu::cold, gnu::noinline]] void tell(recorder& capture, window& place, const window& old) noexcept try {
         if (address_ == nullptr) address_ = std::make_shared<std::atomic<window*>>(&place);
         capture.part<storage_moves>(&capture).add(capture, address_, old);
+    } catch (const std::bad_alloc&) {
+        capture.run_out_of_memory();
     }
 
     array_address address_;

@@ -54,8 +54,14 @@ public:
         detail::refuse_forked_child();
         CUcontext handle = nullptr;
         detail::api::cuCtxCreate(&handle, flags, on.native_handle());
-        detail::api::cuCtxPopCurrent(&handle);  // creating it made it current
-        return adopt(handle);
+        try {
+            CUcontext popped = nullptr;
+            detail::api::cuCtxPopCurrent(&popped);  // creating it made it current
+            return adopt(handle);
+        } catch (...) {
+            detail::api::cuCtxDestroy.attempt(handle);
+            throw;
+        }
     }
 
     /// Where new arrays and modules go on this thread: the context of the innermost `stream_scope`, else the primary

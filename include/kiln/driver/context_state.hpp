@@ -15,6 +15,7 @@
 #include <limits>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -71,6 +72,26 @@ struct stream_state {
 using context_ptr = std::shared_ptr<context_state>;
 using stream_ptr = std::shared_ptr<const stream_state>;
 
+/// Whether an event, or the work on a stream, has passed in the current context, which with `wait` it has. For
+/// destructors, so an error is dropped. After one it also waits: that costs nothing in a lost context, and nothing is
+/// released under work that still runs.
+template <class Handle>
+[[nodiscard, gnu::noinline]] bool has_passed(entry_point<CUresult(CUDAAPI*)(Handle)>& query,
+                                             entry_point<CUresult(CUDAAPI*)(Handle)>& await, Handle handle, bool wait) {
+    const CUresult code = query.attempt(handle);
+    if (code == CUDA_ERROR_NOT_READY && !wait) return false;
+    if (code != CUDA_SUCCESS) await.attempt(handle);
+    return true;
+}
+
+[[nodiscard]] inline bool has_passed(CUevent point, bool wait) {
+    return has_passed(api::cuEventQuery, api::cuEventSynchronize, point, wait);
+}
+
+[[nodiscard]] inline bool has_passed(CUstream stream, bool wait) {
+    return has_passed(api::cuStreamQuery, api::cuStreamSynchronize, stream, wait);
+}
+
 /// Resources that have no stream-ordered release, each kept until the event behind its last use has passed.
 class retired_resources {
 public:
@@ -80,25 +101,30 @@ public:
         void* handle;
     };
 
-    void add(const resource& retired) {
+    /// With no memory to keep it, waits and releases it now. The context must be current.
+    void add(const resource& retired) try {
         const std::lock_guard lock{mutex_};
         waiting_.push_back(retired);
+    } catch (const std::bad_alloc&) {
+        if (has_passed(retired.idle, true)) release(retired);
     }
 
     /// Releases what has become idle, and what was postponed. The context must be current.
     void collect() {
         release_postponed();
-        for (resource done{}; take_idle(done);) {
-            api::cuEventDestroy.attempt(done.idle);
-            done.release(done.handle);
-        }
+        for (resource done{}; take_idle(done);) release(done);
     }
 
 private:
+    static void release(const resource& done) {
+        api::cuEventDestroy.attempt(done.idle);
+        done.release(done.handle);
+    }
+
     bool take_idle(resource& done) {
         const std::lock_guard lock{mutex_};
         // Only the oldest is asked, so that a long queue of work does not make each release slower.
-        if (waiting_.empty() || api::cuEventQuery.attempt(waiting_.front().idle) == CUDA_ERROR_NOT_READY) return false;
+        if (waiting_.empty() || !has_passed(waiting_.front().idle, false)) return false;
         done = waiting_.front();
         waiting_.erase(waiting_.begin());
         return true;
@@ -121,8 +147,7 @@ struct attachments {
 
 /// A context, and what kiln keeps in it. Nothing here points back to it with ownership.
 struct context_state : std::enable_shared_from_this<context_state>, immovable {
-    context_state(CUcontext context, kiln::device on, releaser<CUcontext> release) noexcept
-        : handle{context}, device{on}, destroy{release} {}
+    context_state(CUcontext context, kiln::device on) noexcept : handle{context}, device{on} {}
 
     [[gnu::cold]] ~context_state() {
         clean_up([&] {
@@ -150,7 +175,7 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
 
     const CUcontext handle;  // NOLINT(misc-misplaced-const)
     const kiln::device device;
-    const releaser<CUcontext> destroy;
+    releaser<CUcontext> destroy = nullptr;
     kiln::compute_capability capability;
     int multiprocessors = 0;
     std::size_t total_memory = 0;
@@ -174,8 +199,9 @@ inline void end_wait(const stream_state& stream) {
     stream.context->failed_callbacks.rethrow(id_of(stream));
 }
 
+/// If this throws, the handle is still the caller's.
 [[nodiscard, gnu::cold]] inline context_ptr open_context(CUcontext handle, device on, releaser<CUcontext> release) {
-    auto state = make_owned<context_state>(handle, on, release);
+    auto state = make_owned<context_state>(handle, on);
     const context_guard guard{handle};
     state->capability = on.compute_capability();
     state->total_memory = on.total_memory();
@@ -191,6 +217,7 @@ inline void end_wait(const stream_state& stream) {
         cuuint64_t keep = std::numeric_limits<cuuint64_t>::max();
         api::cuMemPoolSetAttribute(state->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
     }
+    state->destroy = release;
     return state;
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 namespace kiln::detail {
@@ -21,45 +22,57 @@ protected:
 
 /// The checks that a resource's contents depend on. They pass from what an operation touches to what it writes, so an
 /// error surfaces at the host read of a result made from bad data, and at no other.
+///
+/// A list is never changed, only replaced. So copies share it, and cannot fail.
 class deferred_checks {
 public:
-    [[nodiscard]] bool empty() const noexcept { return checks_.empty(); }
+    [[nodiscard]] bool empty() const noexcept { return checks_ == nullptr; }
 
     [[gnu::cold]] void add(const std::shared_ptr<deferred_check>& check) {
-        for (const auto& known : checks_) {
+        for (const auto& known : all()) {
             if (known == check) return;
         }
-        drop_settled();
-        checks_.push_back(check);
+        const items kept = without_settled();
+        const auto longer = std::make_shared<list>(kept.size() + 1, check);
+        for (std::size_t i = 0; i < kept.size(); ++i) (*longer)[i] = kept[i];
+        checks_ = longer;
     }
 
     [[gnu::cold]] void add_all(const deferred_checks& others) {
-        for (const auto& check : others.checks_) add(check);
+        if (empty()) checks_ = others.checks_;
+        if (checks_ == others.checks_) return;
+        for (const auto& check : others.all()) add(check);
     }
 
     /// Waits for each, and throws the error of the first that failed.
     void verify() const {
-        for (const auto& check : checks_) {
+        for (const auto& check : all()) {
             if (check->outcome(true) == deferred_check::verdict::failed) check->raise();
         }
     }
 
 private:
+    using list = std::vector<std::shared_ptr<deferred_check>>;
+    using items = std::span<const std::shared_ptr<deferred_check>>;
+
     /// A loop that never reads its result runs at most this many checks ahead of the device.
     static constexpr std::size_t most_pending = 32;
 
-    /// Forgets the oldest checks that have passed. After a failure it keeps that one, which says all that there is to
-    /// say.
-    [[gnu::cold]] void drop_settled() {
-        while (!checks_.empty()) {
-            const auto outcome = checks_.front()->outcome(checks_.size() >= most_pending);
-            if (outcome == deferred_check::verdict::failed) checks_.erase(checks_.begin() + 1, checks_.end());
-            if (outcome != deferred_check::verdict::passed) return;
-            checks_.erase(checks_.begin());
+    [[nodiscard]] items all() const noexcept { return empty() ? items{} : items{*checks_}; }
+
+    /// Leaves out the oldest checks that have passed. After a failure it keeps that one, which says all that there is
+    /// to say.
+    [[nodiscard, gnu::cold]] items without_settled() const {
+        items rest = all();
+        for (; !rest.empty(); rest = rest.subspan(1)) {
+            const auto outcome = rest.front()->outcome(rest.size() >= most_pending);
+            if (outcome == deferred_check::verdict::failed) return rest.first(1);
+            if (outcome == deferred_check::verdict::pending) break;
         }
+        return rest;
     }
 
-    std::vector<std::shared_ptr<deferred_check>> checks_;
+    std::shared_ptr<const list> checks_;  // null rather than empty
 };
 
 }  // namespace kiln::detail

@@ -66,10 +66,11 @@ private:
     std::span<const access> held_;
 };
 
-/// After a `submit` that threw, which may have queued a part of its work first.
-[[gnu::cold, gnu::noinline]] inline void note_interrupted(const stream_ptr& stream, const access_locks& locks,
-                                                          const event_ptr& done) {
-    if (done != nullptr) api::cuEventRecord.attempt(done->handle, stream->handle);
+/// Remembers an operation that has been queued, and so must not fail any more.
+inline void note_queued(const stream_ptr& stream, const access_locks& locks, const event_ptr& done) {
+    // An event that was never recorded counts as passed, which after a wait is true.
+    if (done != nullptr && api::cuEventRecord.attempt(done->handle, stream->handle) != CUDA_SUCCESS)
+        (void)has_passed(stream->handle, true);
     for (const access& each : locks.held()) each.resource->uses.note(stream, done, each.writes);
 }
 
@@ -79,33 +80,32 @@ void submit_in_order(const stream_ptr& stream, const access_locks& locks, const 
     bool wants_event = stream->lifetime != stream_lifetime::held;
     for (const auto [resource, writes, replaces] : locks.held()) {
         resource->uses.order(stream, writes);
+        if (writes) resource->history.make_room();
         wants_event = wants_event || resource->uses.wants_event();
     }
     const event_ptr done = wants_event ? make_event(*stream->context) : nullptr;
     try {
         submit(stream->handle);
     } catch (...) {
-        note_interrupted(stream, locks, done);
+        note_queued(stream, locks, done);  // it may have queued a part of its work
         throw;
     }
-    if (done != nullptr) api::cuEventRecord(done->handle, stream->handle);
-    for (const access& each : locks.held()) each.resource->uses.note(stream, done, each.writes);
+    note_queued(stream, locks, done);
     for (const access& each : locks.held()) {
         if (each.writes) each.resource->history.add();
     }
 }
 
-/// What an operation writes comes to depend on the checks of all that it touches.
-inline void pass_on_checks(const access_locks& locks) {
+/// What an operation's results depend on: the checks of all that it touches, and then the one that it makes.
+[[nodiscard]] inline deferred_checks checks_behind(const access_locks& locks) {
+    deferred_checks all;
+    tracked_resource* made = nullptr;
     for (const auto [resource, writes, replaces] : locks.held()) {
-        if (replaces && !resource->checks.empty()) resource->checks = {};
+        if (!replaces && !resource->checks.empty()) all.add_all(resource->checks);
+        if (resource->own_check != nullptr) made = resource;
     }
-    for (const auto [resource, writes, replaces] : locks.held()) {
-        if (resource->checks.empty()) continue;
-        for (const access& other : locks.held()) {
-            if (other.writes && other.resource != resource) other.resource->checks.add_all(resource->checks);
-        }
-    }
+    if (made != nullptr) all.add({made->shared_from_this(), made->own_check});
+    return all;
 }
 
 [[gnu::noinline]] inline bool enqueue_call(const stream_ptr& stream, std::span<access> accesses, submitter submit,
@@ -117,8 +117,11 @@ inline void pass_on_checks(const access_locks& locks) {
     }
     const context_guard guard{stream->context->handle};
     const access_locks locks{accesses};
+    const deferred_checks checks = checks_behind(locks);
     submit_in_order(stream, locks, [&](CUstream on) { submit(work, on); });
-    pass_on_checks(locks);
+    for (const auto [resource, writes, replaces] : locks.held()) {
+        if (writes && resource->own_check == nullptr) resource->checks = checks;
+    }
     return true;
 }
 
@@ -147,7 +150,11 @@ void enqueue_last(tracked_resource& resource, const Submit& submit) {
         stream = {resource.context, &resource.context->reclaim_stream};
     }
     const context_guard guard{resource.context->handle};
-    resource.uses.order(stream, true);
+    try {
+        resource.uses.order(stream, true);
+    } catch (const std::exception&) {
+        (void)resource.uses.is_idle(true);  // slower, but better than a leak
+    }
     submit(stream->handle);
 }
 
@@ -158,9 +165,13 @@ void enqueue_last(tracked_resource& resource, const Submit& submit) {
         const context_guard guard{resource.context->handle};
         if (resource.uses.is_idle()) return release(handle);
         CUevent idle = nullptr;
-        api::cuEventCreate(&idle, CU_EVENT_DISABLE_TIMING);
-        enqueue_last(resource, [&](CUstream stream) { api::cuEventRecord(idle, stream); });
-        resource.context->retired.add({idle, release, handle});
+        CUresult code = api::cuEventCreate.attempt(&idle, CU_EVENT_DISABLE_TIMING);
+        if (code == CUDA_SUCCESS) {
+            enqueue_last(resource, [&](CUstream stream) { code = api::cuEventRecord.attempt(idle, stream); });
+            if (code == CUDA_SUCCESS) return resource.context->retired.add({idle, release, handle});
+            api::cuEventDestroy.attempt(idle);
+        }
+        if (resource.uses.is_idle(true)) release(handle);
     });
 }
 

@@ -83,12 +83,13 @@ private:
                 const pinned_memory* reports) const {
         const context_guard guard{stream->context->handle};
         const access_locks locks{all};
+        const std::vector<deferred_checks> after = checks.checks_after(reports);
         submit_in_order(stream, locks, [&](CUstream on) {
             checks.clear_reports(on);
             api::cuGraphLaunch(executable, on);
             if (reports != nullptr) checks.copy_reports(*reports, on);
         });
-        checks.mark_results(reports);
+        checks.mark_results(after);
     }
 };
 

@@ -94,18 +94,20 @@ inline void record_behind(CUgreenCtx green, context_state& primary, CUevent done
 
 /// A green context that has lost its last owner. That may have been a resource, in the middle of an operation and under
 /// its lock, so nothing here may wait.
-struct ended_green {
+struct ended_green : postponed_release {
+    explicit ended_green(context_ptr of) noexcept : postponed_release{retire}, primary{std::move(of)} {}
+
     context_ptr primary;
-    CUgreenCtx handle;
+    CUgreenCtx handle = nullptr;
 
     /// Takes over an `ended_green`.
-    [[gnu::cold]] static void retire(void* given) noexcept {
+    [[gnu::cold]] static void retire(postponed_release* given) noexcept {
         std::unique_ptr<ended_green> ended{static_cast<ended_green*>(given)};
         clean_up([&] {
             context_state& context = *ended->primary;
             // A thread that waits for the whole context has this lock meanwhile.
             const std::unique_lock lock{context.capture.mutex, std::try_to_lock};
-            if (!lock) return postpone(retire, ended.release());
+            if (!lock) return postpone(ended.release());
             const context_guard guard{context.handle};
             CUevent idle = nullptr;
             api::cuEventCreate(&idle, CU_EVENT_DISABLE_TIMING);
@@ -118,9 +120,10 @@ struct ended_green {
 };
 
 struct green_state : immovable {
-    explicit green_state(context_ptr of) noexcept : primary{std::move(of)} {}
+    explicit green_state(context_ptr of) : primary{std::move(of)} {}
     ~green_state() {
-        if (handle != nullptr) ended_green::retire(new ended_green{primary, handle});  // NOLINT(bugprone-unhandled-*)
+        end->handle = handle;
+        if (handle != nullptr) ended_green::retire(end.release());
     }
 
     void synchronize() const {
@@ -139,6 +142,7 @@ struct green_state : immovable {
     context_ptr primary;
     CUgreenCtx handle = nullptr;
     partition part;
+    std::unique_ptr<ended_green> end = std::make_unique<ended_green>(primary);  ///< since a destructor cannot fail
 };
 
 /// The driver wants a stream destroyed before its green context.

@@ -15,6 +15,7 @@ public:
         const context_guard guard{context->handle};
         context->retired.collect();
         report_ = context->reports.take();
+        own_check = this;
         uses.expect_waits();
     }
     ~index_check() { retire_alone(*this, report_pool::give_back, report_); }

@@ -64,7 +64,11 @@ struct kernel_state {
     [[gnu::cold]] void read_signature() {
         std::size_t count = 0;
         std::size_t offset = 0;
-        while (api::cuFuncGetParamInfo.attempt(function, count, &offset, nullptr) == CUDA_SUCCESS) ++count;
+        for (;; ++count) {
+            const CUresult code = api::cuFuncGetParamInfo.attempt(function, count, &offset, nullptr);
+            if (code == CUDA_ERROR_INVALID_VALUE) break;  // past the last
+            api::cuFuncGetParamInfo.check(code);
+        }
         parameters = signature(count);
         for (std::size_t i = 0; i < count; ++i)
             api::cuFuncGetParamInfo(function, i, &parameters[i].offset, &parameters[i].size);

@@ -25,15 +25,17 @@ KILN_ENTRY_POINT(cuStreamGetPriority, 5050);
 }  // namespace api
 
 /// Gives `state` an owner, which also keeps the context alive, and releases the handle unless `release` is null.
+/// If this throws, the handle is still the caller's.
 [[nodiscard]] inline stream_ptr hold_stream(const stream_state& state, releaser<CUstream> release) {
     struct holder {
-        holder(const stream_state& given, releaser<CUstream> by)
-            : resource{given.context->shared_from_this(), by, given.handle}, state{given} {}
+        explicit holder(const stream_state& given)
+            : resource{given.context->shared_from_this(), nullptr, given.handle}, state{given} {}
 
         context_resource<CUstream> resource;
         stream_state state;
     };
-    const auto held = make_owned<holder>(state, release);
+    const auto held = make_owned<holder>(state);
+    held->resource.release = release;
     if (release != nullptr) held->state.serial = next_serial();
     return {held, &held->state};
 }
@@ -56,7 +58,12 @@ KILN_ENTRY_POINT(cuStreamGetPriority, 5050);
     const context_guard guard{part != nullptr ? part->handle : context->handle};
     stream_state state{.context = context.get(), .handle = nullptr, .part = part};
     api::cuStreamCreateWithPriority(&state.handle, CU_STREAM_NON_BLOCKING, priority);
-    return hold_stream(state, &api::cuStreamDestroy);
+    try {
+        return hold_stream(state, &api::cuStreamDestroy);
+    } catch (...) {
+        api::cuStreamDestroy.attempt(state.handle);
+        throw;
+    }
 }
 
 [[nodiscard]] inline int priority_of(const stream_state& stream) {

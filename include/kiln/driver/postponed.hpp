@@ -12,10 +12,10 @@
 
 namespace kiln::detail {
 
+/// The base of what may have to wait. It holds its own link, so that postponing needs no memory.
 struct postponed_release {
-    void (*release)(void*);
-    void* object;
-    postponed_release* next;
+    void (*release)(postponed_release*) noexcept;  ///< which also frees this
+    postponed_release* next = nullptr;
 };
 
 /// The latest first. Plugins see it as they see `scoped_stream`.
@@ -26,8 +26,8 @@ struct postponed_release {
     return (diverted == nullptr || !diverted->postpones) && !is_locked_by_this_thread();
 }
 
-[[gnu::cold, gnu::noinline]] inline void postpone(void (*release)(void*), void* object) noexcept {
-    auto* const added = new postponed_release{release, object, postponed.load()};  // NOLINT(bugprone-unhandled-*)
+[[gnu::cold, gnu::noinline]] inline void postpone(postponed_release* added) noexcept {
+    added->next = postponed.load();
     while (!postponed.compare_exchange_weak(added->next, added)) {
     }
 }
@@ -35,9 +35,9 @@ struct postponed_release {
 /// Makes the releases that have been postponed so far, if this thread can.
 inline void release_postponed() noexcept {
     if (postponed.load() == nullptr || !can_call_driver()) return;
-    for (postponed_release* each = postponed.exchange(nullptr); each != nullptr;) {
-        each->release(each->object);
-        delete std::exchange(each, each->next);
+    for (postponed_release* rest = postponed.exchange(nullptr); rest != nullptr;) {
+        postponed_release* const first = std::exchange(rest, rest->next);
+        first->release(first);
     }
 }
 
@@ -49,17 +49,23 @@ inline void release_postponed() noexcept {
 }
 
 struct postponing_deleter {
-    void (*destroy)(void*);
+    postponed_release* whole;
 
-    void operator()(void* object) const noexcept { can_call_driver() ? destroy(object) : postpone(destroy, object); }
+    void operator()(const void* /*object*/) const noexcept {
+        can_call_driver() ? whole->release(whole) : postpone(whole);
+    }
 };
 
 /// `make_shared`, for whatever has a destructor that may call the driver. Where its last owner cannot do that, the
 /// whole object waits for `release_postponed`.
 template <class T, class... Arguments>
 [[nodiscard]] std::shared_ptr<T> make_owned(Arguments&&... arguments) {
-    return {new T(std::forward<Arguments>(arguments)...),
-            postponing_deleter{[](void* object) { delete static_cast<T*>(object); }}};
+    struct holder : postponed_release {
+        T object;
+    };
+    auto* const made = new holder{{[](postponed_release* self) noexcept { delete static_cast<holder*>(self); }},
+                                  T(std::forward<Arguments>(arguments)...)};
+    return {&made->object, postponing_deleter{made}};
 }
 
 }  // namespace kiln::detail

@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <span>
 #include <utility>
 #include <vector>
@@ -160,6 +161,8 @@ public:
         contents_.host_calls.push_back(&call);
     }
 
+    void run_out_of_memory() noexcept override { is_out_of_memory_ = true; }
+
     /// Leaves it to the outermost level that repeats the read but not the making of the expression.
     [[gnu::cold]] void expect_unchanged(const timed_read& read) override {
         for (open_level& level : levels_) {
@@ -291,6 +294,7 @@ private:
     }
 
     void require_whole() const {
+        if (is_out_of_memory_) throw std::bad_alloc{};
         if (is_spoilt_) fail<argument_error>("this graph is incomplete: an exception interrupted its recording");
     }
 
@@ -345,6 +349,7 @@ private:
     bool is_open_ = false;  // from `run` to `commit` or `undo`
     bool has_new_nodes_ = false;
     bool is_spoilt_ = false;
+    bool is_out_of_memory_ = false;
 };
 
 }  // namespace kiln::detail

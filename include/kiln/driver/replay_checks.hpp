@@ -116,7 +116,7 @@ public:
     /// Its contents depend on nothing from here on.
     [[gnu::cold]] void forget(tracked_resource& resource) { flow_of(resource).from = {}; }
 
-    /// Does for a recorded operation what `pass_on_checks` does for a queued one.
+    /// Does for a recorded operation what `checks_behind` does for a queued one.
     [[gnu::cold]] void follow(std::span<const access> accesses) {
         origins all{.reports = std::exchange(pending_, {})};
         for (const access& each : accesses) {
@@ -154,11 +154,19 @@ public:
             api::cuMemcpyDtoHAsync(bytes + i * page_bytes, pages_[i]->address, page_bytes, stream);
     }
 
-    /// After a launch, under the locks of its resources. `reports` is null for a graph that makes no checks.
-    void mark_results(const pinned_memory* reports) const {
+    /// What each resource will depend on after a launch, or nothing if no check is involved. Under the locks of the
+    /// resources. `reports` is null for a graph that makes no checks.
+    [[nodiscard]] std::vector<deferred_checks> checks_after(const pinned_memory* reports) const {
         bool has_checks = reports != nullptr;
         for (const flow& each : flows_) has_checks = has_checks || !each.resource->checks.empty();
-        if (has_checks) replace_checks(reports);
+        return has_checks ? trace_checks(reports) : std::vector<deferred_checks>{};
+    }
+
+    /// Once that launch is queued, under the same locks.
+    void mark_results(std::span<const deferred_checks> after) const noexcept {
+        for (std::size_t i = 0; i < after.size(); ++i) {
+            if (flows_[i].is_result) flows_[i].resource->checks = after[i];
+        }
     }
 
 private:
@@ -203,7 +211,7 @@ private:
         return at * page_size + report % page_size;
     }
 
-    [[gnu::cold]] void replace_checks(const pinned_memory* reports) const {
+    [[nodiscard, gnu::cold]] std::vector<deferred_checks> trace_checks(const pinned_memory* reports) const {
         std::vector<deferred_checks> after(flows_.size());
         for (std::size_t i = 0; i < flows_.size(); ++i) {
             if (!flows_[i].is_result) continue;
@@ -211,9 +219,7 @@ private:
             from.inputs.for_each([&](std::size_t input) { after[i].add_all(flows_[input].resource->checks); });
             if (!from.reports.empty()) after[i].add(std::make_shared<replay_check>(*reports, from.reports));
         }
-        for (std::size_t i = 0; i < flows_.size(); ++i) {
-            if (flows_[i].is_result) flows_[i].resource->checks = std::move(after[i]);
-        }
+        return after;
     }
 
     std::vector<flow> flows_;

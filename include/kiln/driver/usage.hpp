@@ -62,12 +62,13 @@ public:
         return reads_.size() <= 1 && stream != nullptr && stream->lifetime == stream_lifetime::held ? stream : nullptr;
     }
 
-    /// Whether all uses have finished. For the last owner, who needs no lock.
-    [[nodiscard]] bool is_idle() const {
+    /// Whether all uses have finished, which with `wait` they have. It needs no memory. For the last owner, who needs
+    /// no lock.
+    [[nodiscard]] bool is_idle(bool wait = false) const {
         for (const use& read : reads_) {
-            if (!read.has_finished()) return false;
+            if (!read.has_finished(wait)) return false;
         }
-        return write_.has_finished();
+        return write_.has_finished(wait);
     }
 
     /// Blocks until all uses have finished. Returns their streams.
@@ -128,11 +129,10 @@ private:
             drop_without_waiting(std::move(context));
         }
 
-        [[nodiscard, gnu::noinline]] bool has_finished() const {
+        [[nodiscard, gnu::noinline]] bool has_finished(bool wait = false) const {
             if (stream == nullptr) return true;
             const context_guard guard{stream->context->handle};
-            return (done != nullptr ? api::cuEventQuery.attempt(done->handle)
-                                    : api::cuStreamQuery.attempt(stream->handle)) != CUDA_ERROR_NOT_READY;
+            return done != nullptr ? has_passed(done->handle, wait) : has_passed(stream->handle, wait);
         }
     };
 
@@ -172,6 +172,11 @@ private:
 class write_history : immovable {
 public:
     [[nodiscard]] std::uint64_t now() const noexcept { return writes_.load(std::memory_order_relaxed); }
+
+    /// Under the resource's lock. Afterwards `add` needs no memory.
+    void make_room() {
+        if (writers_.size() == writers_.capacity()) writers_.reserve(2 * writers_.size() + 2);
+    }
 
     /// Under the resource's lock.
     void add() {
@@ -229,6 +234,7 @@ struct tracked_resource : std::enable_shared_from_this<tracked_resource> {
     usage uses;
     write_history history;
     deferred_checks checks;                            ///< under the lock of `uses`
+    deferred_check* own_check = nullptr;               ///< itself, if it is a check that the work writing it makes
     std::atomic<alias_finder> find_aliases = nullptr;  ///< set once another library has lent kiln the same bytes
 
     /// After a host read of that many bytes: throws what the work behind the contents found wrong. A read of

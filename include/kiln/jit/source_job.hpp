@@ -23,9 +23,8 @@ class toolkit_headers {
 public:
     [[nodiscard, gnu::cold]] const path_list& of(const nvrtc_library& nvrtc) {
         const std::lock_guard lock{mutex_};
-        const auto [entry, is_new] = folders_.try_emplace(&nvrtc);
-        if (is_new) entry->second = header_folders(nvrtc.file, nvrtc.version / 1000);
-        return entry->second;
+        if (!folders_.contains(&nvrtc)) folders_.emplace(&nvrtc, header_folders(nvrtc.file, nvrtc.version / 1000));
+        return folders_.at(&nvrtc);
     }
 
 private:

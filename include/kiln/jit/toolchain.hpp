@@ -65,12 +65,14 @@ public:
 
 private:
     [[gnu::cold]] bool load_next() {
-        while (tried_ < places_.size()) {
-            const shared_library library = places_[tried_++].open();
+        loaded_.reserve(places_.size());
+        for (; tried_ < places_.size(); ++tried_) {  // a place that throws is tried again
+            const shared_library library = places_[tried_].open();
             bool is_new = static_cast<bool>(library);
             for (const nvrtc_library* known : loaded_) is_new = is_new && known->file != real_path(library.file());
             if (!is_new) continue;
             loaded_.push_back(new nvrtc_library{library});  // kept for good, as the library itself is
+            ++tried_;
             return true;
         }
         return false;
