@@ -118,6 +118,6 @@ TEST_CASE("child: fault in a kernel", "[.child]") {
     CHECK_ERROR(x.to_host(), kiln::driver_error, "CUDA_ERROR_ILLEGAL_ADDRESS", "context is lost");
 }
 
-TEST_CASE("after a kernel faults, the error says so and the program unwinds", "[driver]") {
+TEST_CASE("after a kernel faults, the error says so and the program unwinds", "[driver][faults]") {
     test::pass_child("child: fault in a kernel");
 }

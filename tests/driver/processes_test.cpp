@@ -236,7 +236,7 @@ TEST_CASE("child: restore this process onto a named GPU", "[.child]") {
     CHECK(x.to_host() == ints{0, 1, 2});
 }
 
-TEST_CASE("data survives a checkpoint and a restore", "[driver][checkpoint]") {
+TEST_CASE("data survives a checkpoint and a restore", "[driver][checkpoint][unsanitized]") {
     if (kiln::driver_version() < 12080) SKIP("needs CUDA 12.8");
     test::pass_child("child: checkpoint this process");
     if (kiln::driver_version() >= 13000) test::pass_child("child: restore this process onto a named GPU");
@@ -251,7 +251,7 @@ TEST_CASE("child: hold data until told to go on", "[.child]") {
     CHECK(sum(x).item() == 499'500);
 }
 
-TEST_CASE("another process's data survives its checkpoint", "[driver][checkpoint][hardware]") {
+TEST_CASE("another process's data survives its checkpoint", "[driver][checkpoint][hardware][unsanitized]") {
     test::require_hardware();
     if (kiln::driver_version() < 12080) SKIP("needs CUDA 12.8");
     const test::scratch_folder folder;

@@ -132,7 +132,8 @@ TEST_CASE("child: launch around a profiled range", "[.child]") {
     CHECK(out.item() == 4);
 }
 
-TEST_CASE("Nsight Compute profiles just the range between start and stop, and shows its source", "[jit][hardware]") {
+TEST_CASE("Nsight Compute profiles just the range between start and stop, and shows its source",
+          "[jit][hardware][unsanitized]") {
     test::require_hardware();
     const test::scratch_folder folder;
     const std::string file = folder.write("mine.cu", source);
