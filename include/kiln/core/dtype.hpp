@@ -99,7 +99,7 @@ consteval std::size_t position_among(dtype type, std::tuple<Types...>* /*list*/)
 }
 
 /// Names a number's `dtype` in a template argument, where g++ 12 cannot take the struct itself.
-consteval std::size_t code_of(dtype type) { return position_among(type, static_cast<number_types*>(nullptr)); }
+consteval std::size_t code_of(dtype type) { return detail::position_among(type, static_cast<number_types*>(nullptr)); }
 
 /// The C++ type with that code.
 template <std::size_t Code>

@@ -77,14 +77,13 @@ public:
 namespace detail {
 
 template <class Error>
-[[noreturn, gnu::cold, gnu::noinline]] void fail_with(std::string_view pattern,
-                                                      std::initializer_list<text_piece> pieces) {
+[[noreturn, gnu::cold, gnu::noinline]] void fail_with(text_piece pattern, std::initializer_list<text_piece> pieces) {
     throw Error{join_pieces(pattern, pieces)};
 }
 
 /// Throws `Error` with a message made as `text` makes it.
 template <class Error, class... Values>
-[[noreturn, gnu::always_inline]] inline void fail(std::string_view pattern, const Values&... values) {
+[[noreturn, gnu::always_inline]] inline void fail(text_piece pattern, const Values&... values) {
     fail_with<Error>(pattern, {text_piece{values}...});
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <cstdio>
 #include <initializer_list>
 #include <string>
@@ -13,38 +14,57 @@ namespace kiln::detail {
 /// A string or a number on its way into `text`. It does not own a string.
 class text_piece {
 public:
-    text_piece(std::string_view value) noexcept : string_{value} {}
-    text_piece(const std::string& value) noexcept : string_{value} {}
-    text_piece(const char* value) noexcept : string_{value} {}
+    // Each is expanded at every use, so none does more than note where the value is.
+    text_piece(std::string_view value) noexcept : address_{value.data()}, form_{value.size()} {}
+    text_piece(const std::string& value) noexcept : address_{&value}, form_{string} {}
+    text_piece(const char* value) noexcept : address_{value}, form_{c_string} {}
     template <std::signed_integral T>
-    text_piece(T value) noexcept : form_{form::signed_integer}, integer_{static_cast<unsigned long long>(value)} {}
+    text_piece(T value) noexcept : integer_{static_cast<unsigned long long>(value)}, form_{signed_integer} {}
     template <std::unsigned_integral T>
-    text_piece(T value) noexcept : form_{form::unsigned_integer}, integer_{value} {}
-    text_piece(double value) noexcept : form_{form::real}, real_{value} {}
+    text_piece(T value) noexcept : integer_{value}, form_{unsigned_integer} {}
+    text_piece(double value) noexcept : real_{value}, form_{real} {}
 
-    [[gnu::cold]] void append_to(std::string& out) const {
-        char digits[32] = "";
-        switch (form_) {
-        case form::string: out += string_; return;
-        case form::signed_integer:
-            std::snprintf(digits, sizeof digits, "%lld", static_cast<long long>(integer_));
-            break;
-        case form::unsigned_integer: std::snprintf(digits, sizeof digits, "%llu", integer_); break;
-        case form::real: std::snprintf(digits, sizeof digits, "%g", real_); break;
+    /// Of a piece that is not a number.
+    [[nodiscard, gnu::cold, gnu::noinline]] std::string_view characters() const noexcept {
+        if (form_ == string) return *static_cast<const std::string*>(address_);
+        const auto* const first = static_cast<const char*>(address_);
+        return form_ == c_string ? std::string_view{first} : std::string_view{first, form_};
+    }
+
+    [[gnu::cold, gnu::noinline]] void append_to(std::string& out) const {
+        char digits[32];
+        if (form_ < signed_integer) {
+            out += characters();
+        } else if (form_ == real) {
+            std::snprintf(digits, sizeof digits, "%g", real_);
+            out += digits;
+        } else {  // by hand, since snprintf would be a quarter of the time that emitting a kernel takes
+            const bool is_negative = form_ == signed_integer && static_cast<long long>(integer_) < 0;
+            unsigned long long rest = is_negative ? 0 - integer_ : integer_;
+            std::size_t first = sizeof digits;
+            do {
+                digits[--first] = static_cast<char>('0' + rest % 10);
+            } while ((rest /= 10) != 0);
+            if (is_negative) digits[--first] = '-';
+            out.append(digits + first, sizeof digits - first);
         }
-        out += digits;
     }
 
 private:
-    enum class form : unsigned char { string, signed_integer, unsigned_integer, real };
-    form form_ = form::string;
-    std::string_view string_;
-    unsigned long long integer_ = 0;
-    double real_ = 0;
+    /// Any smaller form is the length of the characters at `address_`.
+    enum : std::size_t { string = ~std::size_t{4}, c_string, signed_integer, unsigned_integer, real };
+
+    union {
+        const void* address_;
+        unsigned long long integer_;
+        double real_;
+    };
+    std::size_t form_;
 };
 
-[[gnu::cold, gnu::noinline]] inline void append_pieces(std::string& out, std::string_view pattern,
+[[gnu::cold, gnu::noinline]] inline void append_pieces(std::string& out, text_piece whole,
                                                        std::initializer_list<text_piece> pieces) {
+    std::string_view pattern = whole.characters();
     for (const text_piece& piece : pieces) {
         const std::size_t hole = pattern.find("{}");
         if (hole == std::string_view::npos) break;
@@ -55,7 +75,7 @@ private:
     out += pattern;
 }
 
-[[gnu::cold, gnu::noinline]] inline std::string join_pieces(std::string_view pattern,
+[[gnu::cold, gnu::noinline]] inline std::string join_pieces(text_piece pattern,
                                                             std::initializer_list<text_piece> pieces) {
     std::string out;
     append_pieces(out, pattern, pieces);
@@ -64,13 +84,13 @@ private:
 
 /// Appends `pattern` to `out`, with each `{}` replaced by the next value.
 template <class... Values>
-[[gnu::always_inline]] inline void append(std::string& out, std::string_view pattern, const Values&... values) {
+[[gnu::always_inline]] inline void append(std::string& out, text_piece pattern, const Values&... values) {
     append_pieces(out, pattern, {text_piece{values}...});
 }
 
 /// `pattern` with each `{}` replaced by the next value.
 template <class... Values>
-[[nodiscard, gnu::always_inline]] inline std::string text(std::string_view pattern, const Values&... values) {
+[[nodiscard, gnu::always_inline]] inline std::string text(text_piece pattern, const Values&... values) {
     return join_pieces(pattern, {text_piece{values}...});
 }
 
@@ -97,21 +117,23 @@ template <class... Values>
 }
 
 struct substitution {
-    std::string_view name;
+    const char* name;
     text_piece value;
 };
 
 /// `pattern` with each `$name` replaced by its value. No name may be a prefix of a later one.
-[[nodiscard, gnu::cold, gnu::noinline]] inline std::string substitute(std::string_view pattern,
+[[nodiscard, gnu::cold, gnu::noinline]] inline std::string substitute(text_piece whole,
                                                                       std::initializer_list<substitution> values) {
+    std::string_view pattern = whole.characters();
     std::string out;
     for (std::size_t mark = pattern.find('$'); mark != std::string_view::npos; mark = pattern.find('$')) {
         out += pattern.substr(0, mark);
         pattern.remove_prefix(mark + 1);
         for (const substitution& candidate : values) {
-            if (!pattern.starts_with(candidate.name)) continue;
+            const std::string_view name = candidate.name;
+            if (!pattern.starts_with(name)) continue;
             candidate.value.append_to(out);
-            pattern.remove_prefix(candidate.name.size());
+            pattern.remove_prefix(name.size());
             break;
         }
     }

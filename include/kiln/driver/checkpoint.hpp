@@ -7,10 +7,10 @@
 #include <kiln/driver/postponed.hpp>
 #include <kiln/platform/process.hpp>
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <mutex>  // for durations, as in event.hpp
 #include <string>
 #include <string_view>
 #include <vector>

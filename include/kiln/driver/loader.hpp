@@ -139,31 +139,53 @@ inline void refuse_forked_child() {
     throw driver_error{code, call, message};
 }
 
+/// The untyped half of `entry_point`.
+class any_entry_point {
+public:
+    constexpr any_entry_point(const char* name, int since) noexcept : name_{name}, since_{since} {}
+
+    void check(CUresult code) const {
+        if (code != CUDA_SUCCESS) fail(code);
+    }
+
+protected:
+    [[nodiscard, gnu::noinline]] void* address() {
+        void* const known = address_.load(std::memory_order_acquire);
+        return known != nullptr ? known : look_up();
+    }
+
+private:
+    [[gnu::cold, gnu::noinline]] void* look_up() {
+        void* const found = driver().find(name_, since_);
+        address_.store(found, std::memory_order_release);
+        return found;
+    }
+
+    [[noreturn, gnu::cold, gnu::noinline]] void fail(CUresult code) const { fail_call(code, name_); }
+
+    const char* name_;
+    int since_;
+    std::atomic<void*> address_ = nullptr;
+};
+
 template <class Pointer>
-class entry_point;
+struct entry_point;
 
 /// A driver function, looked up at its first call.
 template <class... Parameters>
-class entry_point<CUresult(CUDAAPI*)(Parameters...)> {
-public:
-    constexpr entry_point(const char* name, int since) noexcept : name_{name}, since_{since} {}
+struct entry_point<CUresult(CUDAAPI*)(Parameters...)> : any_entry_point {
+    using pointer = CUresult(CUDAAPI*)(Parameters...);
+
+    constexpr entry_point(const char* name, int since) noexcept : any_entry_point{name, since} {}
 
     /// Throws `driver_error` if the call fails.
-    void operator()(Parameters... arguments) { check(attempt(arguments...)); }
+    void operator()(Parameters... arguments) { check(reinterpret_cast<pointer>(address())(arguments...)); }
 
     /// Returns the driver's code, for callers that expect some failures.
-    CUresult attempt(Parameters... arguments) { return resolve()(arguments...); }
+    CUresult attempt(Parameters... arguments) { return reinterpret_cast<pointer>(address())(arguments...); }
 
     /// Throws `unavailable_error` if the driver lacks the function.
-    auto resolve() {
-        void* address = address_.load(std::memory_order_acquire);
-        if (address == nullptr) address_.store(address = driver().find(name_, since_), std::memory_order_release);
-        return reinterpret_cast<CUresult(CUDAAPI*)(Parameters...)>(address);
-    }
-
-    void check(CUresult code) const {
-        if (code != CUDA_SUCCESS) fail_call(code, name_);
-    }
+    pointer resolve() { return reinterpret_cast<pointer>(address()); }
 
     /// For the calls that ask whether queued work has finished.
     [[nodiscard]] bool poll(Parameters... arguments) {
@@ -171,11 +193,6 @@ public:
         if (code != CUDA_ERROR_NOT_READY) check(code);
         return code == CUDA_SUCCESS;
     }
-
-private:
-    const char* name_;
-    int since_;
-    std::atomic<void*> address_ = nullptr;
 };
 
 /// Runs a destructor's driver calls, unless the process is past using the driver. A failure can only be dropped
