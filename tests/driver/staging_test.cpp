@@ -1,5 +1,7 @@
+#include "simulator/probe.hpp"
 #include "support/support.hpp"
 
+#include <atomic>
 #include <cstring>
 #include <future>
 
@@ -48,6 +50,41 @@ bool survives_round_trip(std::uint32_t seed) {
     const words sent = pattern(seed);
     return same(to_gpu(sent).to_host(), sent);
 }
+
+template <class Pointer>
+Pointer probe(const char* name) {
+    return kiln::detail::driver().library.function<Pointer>(name);
+}
+
+void observe(kiln::simulator::observer* with) {
+    probe<decltype(&kiln::simulator::cuSimulatorObserve)>("cuSimulatorObserve")(with);
+}
+
+kiln::simulator::census census() {
+    kiln::simulator::census counts{};
+    REQUIRE(probe<decltype(&kiln::simulator::cuSimulatorTakeCensus)>("cuSimulatorTakeCensus")(&counts) == CUDA_SUCCESS);
+    return counts;
+}
+
+/// Has the simulator fail the third call of that name.
+class third_call_fails final : kiln::simulator::observer {
+public:
+    explicit third_call_fails(std::string_view name) : name_{name} { observe(this); }
+    ~third_call_fails() { observe(nullptr); }
+
+    [[nodiscard]] bool has_failed() const noexcept { return calls_ >= 3; }
+
+private:
+    CUresult before_call(std::string_view name) noexcept override {
+        return name == name_ && ++calls_ == 3 ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+    }
+    CUresult after_call(std::string_view /*name*/, CUresult code) noexcept override { return code; }
+    void before_host_function() noexcept override {}
+    void after_host_function() noexcept override {}
+
+    std::string_view name_;
+    std::atomic<int> calls_ = 0;
+};
 
 void pass_with_threads(const std::string& name, test::environment settings = {}) {
     settings.insert({"KILN_COPY_THREADS", "4"});
@@ -192,4 +229,34 @@ TEST_CASE("a copy does without the threads that it cannot have", "[driver]") {
     pass_with_threads("child: stage without threads", test::on_simulator());
     pass_with_threads("child: copy on one processor", {{"KILN_COPY_THREADS", std::nullopt}});
     pass_with_threads("child: copy with a bad number of threads", {{"KILN_COPY_THREADS", "all"}});
+}
+
+TEST_CASE("child: stage while the driver fails", "[.child]") {
+    const words sent = pattern(1);
+    words host(count);
+    const kiln::simulator::census before = census();
+    for (const char* call : {"cuMemHostAlloc", "cuStreamCreate"}) {
+        const kiln::device_memory memory{kiln::context::create(kiln::device{}), count * sizeof(std::uint32_t)};
+        const third_call_fails failure{call};
+        memory.copy_from(sent);  // by the driver, since two lanes are too few
+        CHECK((failure.has_failed() && lanes_of(memory.context()) == 2));
+        memory.copy_to(host);
+        CHECK((same(host, sent) && lanes_of(memory.context()) == 4));
+    }
+    CHECK(census() == before);
+
+    const kiln::device_memory memory{count * sizeof(std::uint32_t)};
+    for (const char* call : {"cuCtxPushCurrent", "cuMemcpyHtoDAsync", "cuStreamSynchronize"}) {
+        {
+            const third_call_fails failure{call};
+            CHECK_ERROR(memory.copy_from(sent), kiln::driver_error, call);
+        }
+        memory.fill(std::uint32_t{5});
+        memory.copy_to(host);
+        CHECK(same(host, words(count, 5)));  // no piece came late
+    }
+}
+
+TEST_CASE("a staged copy does without buffers, reports a failed piece, and leaks nothing", "[driver]") {
+    pass_with_threads("child: stage while the driver fails", test::on_simulator());
 }
