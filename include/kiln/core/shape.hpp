@@ -90,7 +90,7 @@ private:
         fail<shape_error>("axis {} is out of range for shape {}", axis, to_string(*this));
     }
 
-    std::size_t size_ = 0;
+    std::uint32_t size_ = 0;  // narrow, so that g++ sees that a saturated index is refused, and does not warn of it
     std::array<std::int64_t, max_rank> values_ = {};
 };
 
