@@ -51,12 +51,12 @@ public:
         check_independent(next, source);
 
         const dtype element = source != nullptr ? source->type() : next.target.type;
-        const auto encoding = next.fold ? std::optional{nccl_encoding{element, *next.fold}} : std::nullopt;
-        const dtype carrier = encoding ? encoding->carrier() : element;
-        if (source != nullptr) next.input = buffer_with(encoding ? encoding->encoded(source) : source, context);
+        const auto encoding = next.fold ? nccl_encoding{element, *next.fold} : nccl_encoding{element};
+        const dtype carrier = encoding.carrier();
+        if (source != nullptr) next.input = buffer_with(encoding.encoded(source), context);
         if (next.target.memory != nullptr && (carrier != element || !next.target.layout.is_contiguous())) {
             next.output = new_window(context, carrier, next.target.layout.shape);
-            next.result = encoding ? encoding->decoded(load_node(next.output)) : load_node(next.output);
+            next.result = encoding.decoded(load_node(next.output));
         } else {
             next.output = next.target;
         }

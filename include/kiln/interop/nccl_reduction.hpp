@@ -47,6 +47,8 @@ inline constexpr operation to_double{"keyed_double", 1, typing::same,
 /// The form in which values of one type go through one reduction.
 class nccl_encoding {
 public:
+    /// For values that are only moved, which go as they are.
+    explicit nccl_encoding(dtype element) noexcept : element_{element}, wide_{element} {}
     nccl_encoding(dtype element, nccl_fold fold) noexcept
         : element_{element}, wide_{element.size == 2 ? number_type(element.kind, 4) : element}, fold_{fold} {}
 
@@ -76,7 +78,7 @@ private:
 
     dtype element_;
     dtype wide_;  // NCCL has no 16-bit integers, and would round a 16-bit float at every rank
-    nccl_fold fold_;
+    nccl_fold fold_ = nccl_fold::sum;
 };
 
 /// NCCL's name for a number that is not complex, and not of 16 bits.
