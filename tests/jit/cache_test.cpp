@@ -132,7 +132,7 @@ TEST_CASE("child: read and replace and evict from sixteen processes", "[.child]"
         int hits = 0;
         for (int round = 0; round < 100 || hits == 0; ++round) {
             const int number = (worker + round * (worker % 3 + 1)) % 8;
-            if (worker % 2 == 1 && round == 5 * worker) die_after_writing(1000U * unsigned(worker));
+            if (worker % 2 == 1 && round == 5 * worker) die_after_writing(1000 * rlim_t(worker));
             const auto found = cache.find(key(number));
             if (found && *found != payload(number)) _exit(1);
             hits += found ? 1 : 0;

@@ -64,8 +64,8 @@ struct adders {
         });
     }
 
-    void launch(const kernel_table::lease& kernel) {
-        auto* address = total.data();
+    void launch(const kernel_table::lease& kernel) const {
+        CUdeviceptr address = window_of(total).address();
         void* parameters[] = {&address};
         kiln::detail::access written{window_of(total).memory.get(), true};
         kiln::detail::launch(kiln::detail::stream_for(state_of(context)), kernel.function, {}, parameters,

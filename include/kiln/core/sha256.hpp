@@ -35,7 +35,8 @@ public:
             const std::size_t taken = bytes.size() < 64 - length_ % 64 ? bytes.size() : 64 - length_ % 64;
             std::memcpy(block_ + length_ % 64, bytes.data(), taken);
             bytes.remove_prefix(taken);
-            if ((length_ += taken) % 64 == 0) compress();
+            length_ += taken;
+            if (length_ % 64 == 0) compress();
         }
     }
 

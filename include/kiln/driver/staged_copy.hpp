@@ -40,7 +40,7 @@ public:
     [[gnu::cold]] void run() noexcept {
         try {
             const context_guard guard{context_.handle};
-            const auto& [buffer, stream] = context_.staging.lanes[next_lane_++];
+            auto [buffer, stream] = context_.staging.lanes[next_lane_++];
             constexpr std::size_t piece = staging_area::buffer_bytes;
             for (std::size_t at = 0; !has_failed_ && (at = next_byte_.fetch_add(piece)) < bytes_;) {
                 const std::size_t bytes = smaller(bytes_ - at, piece);
