@@ -49,6 +49,25 @@ TEST_CASE("a device function sees only real elements, and keeps its macros to it
     CHECK(positive(x).to_host() == std::vector{641, 642, 643, 644, 645});
 }
 
+TEST_CASE("a user's names and macros do not reach generated code", "[algorithm]") {
+    using function = kiln::device_function<float(float)>;
+    const auto x = to_gpu({4.0F, 9.0F});
+    const function not_sqrt{"sqrt", R"(
+        namespace n { template <class T, int N> __device__ T times(T x) { return N * x; } }
+        #pragma pack(1)
+        #define sqrt n::times<float, 10>
+        #/**/define floor ceil
+        #define value 1)"};
+    const function twice{"n::times<float, 2>", "\n#include <cstdio>"};
+    CHECK((not_sqrt(x) + floor(sqrt(x) + 0.5F) + twice(x)).to_host() == floats{50, 111});
+    for (const char* name : {"f(1)+g", "f<1>+g<2>", "f<1", "f<1;>", "f/*", "f\\", "f\r", "n::", "f g", "$0"})
+        CHECK_ERROR(function(name, ""), argument_error, "not the name of a function");
+
+    auto z = kiln::zeros<float>(2);
+    kiln::elementwise_kernel{"const float* y, float* z", "z[i] = x[i]", "", {.defines = {"x=y"}}}(x, z);
+    CHECK(z.to_host() == floats{4, 9});
+}
+
 TEST_CASE("a device function must be what it was declared to be", "[algorithm]") {
     using function = kiln::device_function<float(float)>;
     const auto x = kiln::full(1, 4.5F);

@@ -208,3 +208,14 @@ TEST_CASE("threads launch kernels while others evict them", "[jit]") {
     CHECK(all.total.item() == std::accumulate(sums.begin(), sums.end(), 0));
     CHECK(all.loads > 13);
 }
+
+TEST_CASE("a graph of assignments replays after all other kernels have been evicted", "[jit]") {
+    adders all{4};
+    const kiln::graph step = kiln::capture([&] { all.total += 1000; });
+    all.add_each(1, 20);
+    all.total *= 2;
+    all.add_each(1, 20);
+    all.total *= 2;
+    step.launch();
+    CHECK(all.total.item() == (2 * 210 + 210) * 2 + 1000);
+}

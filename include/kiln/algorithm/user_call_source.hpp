@@ -17,7 +17,7 @@ template <class From> struct same_bytes {
 };
 
 template <class From> __device__ inline same_bytes<From> as_users(From value) { return {value}; }
-template <class To, class From> __device__ inline To as_ours(From value) { return same_bytes<From>{value}.operator To(); }
+template <class To, class From> __device__ inline To kiln_as_ours(From value) { return same_bytes<From>{value}.operator To(); }
 
 // Several values as one, each at a multiple of 8 bytes.
 template <class Bundle, class A, class B> __device__ inline Bundle bundled(A first, B second) {
@@ -34,8 +34,9 @@ template <class T, class Bundle> __device__ inline T unbundled(Bundle bundle, in
 }
 )";
 
-// The user's names stay clear of the generated ones, and the other way round.
-inline constexpr const char* behind_user_code = R"(namespace kiln_signatures {
+// Generated code comes first, out of reach of the user's macros and pragmas, and in a namespace, clear of the user's
+// names. It calls the user's functions through others, which are declared before it and defined after them.
+inline constexpr const char* with_user_code = R"(namespace kiln_signatures {
 template <class A, class B> constexpr bool same = false;
 template <class A> constexpr bool same<A, A> = true;
 template <class T, class... Those> constexpr bool among = (same<T, Those> || ...);
@@ -48,33 +49,39 @@ template <class T> constexpr int number_kind =
     among<T, float, double> ? 64 + sizeof(T) : 0;
 template <class T> constexpr int number_kind<const T&> = number_kind<T>;
 
-template <bool Agrees> struct verdict { static constexpr bool agrees = Agrees; };
+template <bool Agrees> struct kiln_verdict { static constexpr bool kiln_agrees = Agrees; };
 
-template <int... Declared> struct declared {
-    template <int... Found> __device__ static constexpr bool agrees() {
+template <int... Declared> struct kiln_declared {
+    template <int... Found> __device__ static constexpr bool kiln_agrees() {
         const int ours[] = {Declared...}, theirs[] = {Found...};
         for (int i = 0; i < sizeof...(Declared) && i < sizeof...(Found); ++i) {
             if (ours[i] != 0 && theirs[i] != 0 && ours[i] != theirs[i]) return false;
         }
         return true;
     }
-    template <class R, class... P> __device__ static auto judge(R (*)(P...)) {
-        return verdict<agrees<number_kind<R>, number_kind<P>...>()>{};
+    template <class R, class... P> __device__ static auto kiln_judge(R (*)(P...)) {
+        return kiln_verdict<kiln_agrees<number_kind<R>, number_kind<P>...>()>{};
     }
 };
 }
-$user
-$ends#line 1 "generated"
+$callers#line 1 "generated"
 namespace kiln_generated {
 $generated}
-)";
+$user)";
+
+// What follows the user's source has odd names, so that its macros leave them alone.
+inline constexpr const char* caller_head =
+    "template <class Kiln_R, class... Kiln_A> __device__ inline Kiln_R $caller(const Kiln_A... kiln_values)";
+inline constexpr const char* number_caller = "{} { return ::{}(kiln_values...); }\n";
+inline constexpr const char* struct_caller =
+    "{} { return kiln_generated::kiln_as_ours<Kiln_R>(::{}(kiln_values...)); }\n";
 
 // It follows the user's source, so that its errors have the function's name. Templates and overloads pass, since the
 // call chooses among them.
 inline constexpr const char* signature_check = R"(namespace kiln_signatures {
-template <class Declared> __device__ auto check_$step(int) -> decltype(Declared::judge(&::$function));
-template <class Declared> __device__ verdict<true> check_$step(long);
-static_assert(decltype(check_$step<declared<$kinds>>(0))::agrees, "the types of $function differ from those of its device_function");
+template <class Kiln_D> __device__ auto kiln_check_$step(int) -> decltype(Kiln_D::kiln_judge(&::$function));
+template <class Kiln_D> __device__ kiln_verdict<true> kiln_check_$step(long);
+static_assert(decltype(kiln_check_$step<kiln_declared<$kinds>>(0))::kiln_agrees, "the types of $function differ from those of its device_function");
 }
 )";
 

@@ -18,22 +18,37 @@
 
 namespace kiln::detail {
 
-/// Directives that end the macros of a source, but for one that is the name of its function.
-[[nodiscard, gnu::cold]] inline std::string macro_ends(std::string_view source, std::string_view function) {
-    std::string ends;
-    for (std::size_t at = source.find('#'); at != std::string_view::npos; at = source.find('#', at + 1)) {
-        const std::size_t directive = source.find_first_not_of(" \t", at + 1);
-        if (identifier_at(source, directive) != "define") continue;
-        const std::string_view name = identifier_at(source, source.find_first_not_of(" \t", directive + 6));
-        if (!name.empty() && name != function) append(ends, "#undef {}\n", name);
+[[nodiscard]] inline bool is_struct(dtype type) noexcept { return type.kind == kind::record || type.is_complex(); }
+
+/// Whether it is like `f` or `n::f<float, 4>`, and so is no more than a name wherever it is put.
+[[nodiscard, gnu::cold]] inline bool is_function_name(std::string_view name) noexcept {
+    std::size_t at = identifier_at(name, 0).size();
+    if (at == 0) return false;
+    if (name.substr(at).starts_with('<')) {
+        for (int depth = 0; depth > 0 || name.substr(at).starts_with('<'); ++at) {
+            at += identifier_at(name, at).size();
+            if (at == name.size() || std::string_view{"<>:, *&()-"}.find(name[at]) == std::string_view::npos)
+                return false;
+            depth += name[at] == '<' ? 1 : name[at] == '>' ? -1 : 0;
+        }
     }
-    return ends;
+    return at == name.size() || (name.substr(at).starts_with("::") && is_function_name(name.substr(at + 2)));
+}
+
+/// The function that generated code calls in place of a user's. No two names share one.
+[[nodiscard, gnu::cold]] inline std::string caller_of(std::string_view name, dtype result) {
+    std::string caller = text(is_struct(result) ? "kiln_bytes_from_" : "kiln_number_from_");
+    for (std::size_t at = 0; at < name.size(); ++at) {
+        const bool is_plain = name[at] != '_' && !identifier_at(name.substr(at, 1), 0).empty();
+        caller += is_plain ? text("{}", name.substr(at, 1)) : text("_{}x", int{name[at]});
+    }
+    return caller;
 }
 
 [[nodiscard, gnu::cold]] inline std::shared_ptr<const compiled_code>
-compile_behind_user_code(const kernel_plan& plan, const std::string& generated, const toolchain& tools) {
+compile_with_user_code(const kernel_plan& plan, const std::string& generated, const toolchain& tools) {
+    std::string callers;
     std::string user;
-    std::string ends;
     const auto& steps = plan.program.steps;
     for (std::size_t i = 0; i < steps.size(); ++i) {
         const operation* const op = steps[i].op;
@@ -49,10 +64,15 @@ compile_behind_user_code(const kernel_plan& plan, const std::string& generated, 
         append(user, "#line 1 \"{}\"\n{}\n", op->name, is_included ? std::string_view{} : op->user->source);
         user += substitute(device_source::signature_check,
                            {{"step", i}, {"function", op->name}, {"kinds", op->user->kinds}});
-        ends += macro_ends(op->user->source, op->name);
+        const std::string caller = caller_of(op->name, steps[i].type);
+        const std::string head = substitute(device_source::caller_head, {{"caller", caller}});
+        if (callers.find(head) != std::string::npos) continue;
+        append(callers, "{};\n", head);
+        append(user, is_struct(steps[i].type) ? device_source::struct_caller : device_source::number_caller, head,
+               op->name);
     }
     return compile_source(
-        substitute(device_source::behind_user_code, {{"user", user}, {"ends", ends}, {"generated", generated}}),
+        substitute(device_source::with_user_code, {{"callers", callers}, {"generated", generated}, {"user", user}}),
         {.name = plan.form->name}, tools, {});
 }
 
@@ -89,8 +109,8 @@ class user_operations {
 public:
     [[nodiscard, gnu::cold]] const operation& find(std::string_view name, std::string_view source, dtype result,
                                                    std::span<const dtype> parameters) {
-        if (name.empty() || name.find_first_of("\"$\n") != std::string_view::npos)
-            fail<argument_error>("'{}' is not the name of a function", name);
+        if (!is_function_name(name))
+            fail<argument_error>("'{}' is not the name of a function: write one like f or n::f<float, 4>", name);
         std::string arguments;
         std::string kinds = text("{}", number_kind(result));
         std::size_t offset = 0;
@@ -103,7 +123,7 @@ public:
             append_item(kinds, number_kind(parameters[i]));
             if (is_bundled) offset += bundled_size(parameters[i]);
         }
-        const std::string code = text(is_struct(result) ? "as_ours<$R>(::{}({}))" : "::{}({})", name, arguments);
+        const std::string code = text("::{}<$R>({})", caller_of(name, result), arguments);
 
         const std::lock_guard lock{mutex_};
         const auto [place, is_new] = entries_.try_emplace(text("{}\n{}\n{}", code, kinds, source));
@@ -111,7 +131,7 @@ public:
         if (is_new) {
             found.name = name;
             found.code = code;
-            found.user = {text("{}", source), kinds, compile_behind_user_code};
+            found.user = {text("{}", source), kinds, compile_with_user_code};
             const char* const call = found.code.c_str();
             found.op = {.name = found.name.c_str(),
                         .arity = std::min(parameters.size(), max_arity),
@@ -127,8 +147,6 @@ public:
     }
 
 private:
-    static bool is_struct(dtype type) noexcept { return type.kind == kind::record || type.is_complex(); }
-
     struct entry {
         std::string name;
         std::string code;

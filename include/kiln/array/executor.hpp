@@ -3,6 +3,7 @@
 #include <kiln/codegen/parameters.hpp>
 #include <kiln/codegen/plan.hpp>
 #include <kiln/driver/allocation.hpp>
+#include <kiln/driver/generated_kernel.hpp>
 #include <kiln/driver/image.hpp>
 #include <kiln/driver/index_check.hpp>
 #include <kiln/driver/launch.hpp>
@@ -94,8 +95,8 @@ public:
 
     void run(const kernel_plan& plan) override {
         for (const program::visit& each : plan.program.visited) check_unchanged(*each.at);
-        const kernel_table::loaded kernel =
-            context->kernels.find(plan_identity{plan}.words(), [&] { return build(plan); });
+        const kernel_table::lease kernel =
+            generated_kernel(context, plan_identity{plan}.words(), [&] { return build(plan); });
 
         std::shared_ptr<index_check> check;
         parameter_block block{plan, plan.program.reports ? new_report(check) : 0};
