@@ -28,7 +28,7 @@ public:
         source_ptr source = {};     ///< that the capture allocated it from
 
         /// Whether it is a temporary that the program can no longer reach.
-        [[nodiscard]] bool is_dead() const noexcept { return born != 0 && resource.use_count() == 1; }
+        [[nodiscard]] bool is_dead() const noexcept { return born != 0 && is_sole_owner(resource); }
     };
 
     [[nodiscard]] capture_time tick() noexcept { return ++clock_; }

@@ -25,6 +25,13 @@ private:
     std::shared_ptr<State> state_;
 };
 
+/// Whether `owner` is the only one left. If so, all that the others did with the object has happened, on any thread.
+template <class T>
+[[nodiscard]] bool is_sole_owner(const std::shared_ptr<T>& owner) noexcept {
+    // The count alone orders nothing, but dropping a copy does.
+    return owner.use_count() == 1 && std::shared_ptr<T>{owner} != nullptr;
+}
+
 /// The base of what owns a driver resource or a place on a stack.
 struct immovable {
     immovable() = default;

@@ -19,7 +19,7 @@ struct pinned_pool_state {
 
         /// Whether only the pool has it, and no work uses it.
         [[nodiscard]] bool is_idle() const {
-            if (block.use_count() != 1) return false;
+            if (!is_sole_owner(block)) return false;
             const std::lock_guard lock{block->uses.mutex};
             return block->uses.is_idle();
         }

@@ -139,7 +139,7 @@ public:
     /// Where a launch's reports can go: no result refers to it.
     [[nodiscard, gnu::cold]] const pinned_memory& spare_copy(const context_ptr& context) {
         for (const pinned_memory& each : copies_) {
-            if (state_of(each).use_count() == 1) return each;
+            if (is_sole_owner(state_of(each))) return each;
         }
         return copies_.emplace_back(kiln::context{context}, pages_.size() * page_bytes);
     }

@@ -1,0 +1,125 @@
+#pragma once
+
+#include "target.hpp"
+
+#include <kiln/algorithm/user_operations.hpp>
+#include <kiln/driver/checkpoint.hpp>
+#include <kiln/interop/python_offer.hpp>
+#include <kiln/jit/include_scan.hpp>
+#include <kiln/jit/signature_probe.hpp>
+
+#include <algorithm>
+#include <cctype>
+
+// The parsers of symbols, of source and of short words.
+
+namespace fuzz {
+
+using namespace kiln::detail;
+
+/// The fields are a symbol, a list of parameters as the demangler spells it, and the symbol of a probe.
+inline void check_signature(std::string_view input) {
+    const std::string symbol{take_field(input)};
+    const std::string_view list = take_field(input);
+    declaration declared = declaration_of(symbol);
+    expect(declared.is_mangled || (declared.name == symbol && declared.parameters.empty()));
+
+    const std::vector<std::string_view> parts = split_outside_brackets(list, ',');
+    std::string joined;
+    for (const std::string_view part : parts) append(joined, "{},", part);
+    expect(joined == list || joined == text("{},", list));
+
+    signature parameters(parts.size());
+    read_parameters(parameters, list);
+    for (const parameter& each : parameters) {
+        expect((each.is == parameter::form::pointer) == each.spelling.ends_with('*'));
+        expect(!each.to_const || each.is == parameter::form::pointer);
+        expect(each.type.size % each.type.alignment == 0 &&
+               (each.lane.size == 0 || each.type.size % each.lane.size == 0));
+        if (each.is == parameter::form::texels) expect(contains(each.spelling, "<") && contains(each.spelling, ">"));
+    }
+    if (!read_probe(parameters, declared, symbol, std::string{input})) return;
+    for (const parameter& each : parameters) expect(each.is != parameter::form::unknown);
+}
+
+inline constexpr target signatures{
+    "signature", check_signature, [] {
+        return std::vector<std::string>{
+            "_ZN1n1kIfLi4EEEvPT_PKf\1float*, float const*, unsigned long long, double4_32a "
+            "volatile*\1Ly67109889ELy1ELy2ELy3E",
+            "_Z12kiln_spelledIPFvP5pointiEE\1point*, int\1_Z12kiln_spelledI10kiln_wordsIJLy134218753ELy67109896EEEE",
+            "scale\1kiln::texture_2d<float4>, kiln::surface_1d<cuda::std::complex<float> >, void const*, __half2\1"};
+    }};
+
+/// The cache is wrong if it misses a header. So a directive is planted among any text, in a spelling that the input
+/// chooses, and the scan must either find it or give up.
+inline void check_includes(std::string_view input) {
+    std::string_view choices = take_field(input);
+    const auto one_of = [&](std::initializer_list<std::string_view> options) {
+        const std::size_t choice = choices.empty() ? 0 : static_cast<unsigned char>(choices.front());
+        choices.remove_prefix(choices.empty() ? 0 : 1);
+        return options.begin()[choice % options.size()];
+    };
+    const auto gap = [&] { return one_of({"", " ", "\t ", "\f", "\v", "/**/", " /* \n */ ", "\\\n", "\\\r\n"}); };
+    const std::string_view before = take_field(input);
+    const bool is_test = one_of({"", "?"}) == "?";
+    const std::string opening = is_test ? text("#if __has_include{}(", gap())
+                                        : text("{}{}{}inc{}lude{}", gap(), one_of({"#", "%:"}), gap(),
+                                               one_of({"", "\\\n"}), one_of({"", "_next"}));
+    const include_list found = scan_includes(text("{}\n\n{}{}{}{}\n{}", before, opening, gap(),
+                                                  one_of({"<a/b.h>", "\"a/b.h\""}), is_test ? ")" : "", input));
+    expect(found.is_unpredictable || std::ranges::count(found.names, "a/b.h") != 0);
+    for (const std::string& name : found.names) expect(!contains(name, "\n"));
+
+    const std::string flag{before};
+    const path_list folders = option_values({flag.c_str(), "--std=c++20", "-I", "a"}, "-I", "--include-path");
+    expect(!folders.empty() && folders.back() == "a");
+}
+
+inline constexpr target includes{"includes", check_includes, [] {
+                                     return std::vector<std::string>{
+                                         "\1#include <cuda_fp16.h>\n# include \"x.h\"\1#if defined(__has_include)\n",
+                                         "abcdefg\1--include-path=x\1#include NAME\n__DATE__ __TIME__"};
+                                 }};
+
+inline void check_words(std::string_view input) {
+    const std::string word{input};
+    const kiln::define macro{word};
+    expect(!contains(macro.name, "=") &&
+           text("{}={}", macro.name, macro.value) == (contains(word, "=") ? word : word + "=1"));
+    if (const auto lines = unless_refused<kiln::argument_error>([&] { return definition_of(macro); })) {
+        const std::string_view directive = std::string_view{*lines}.substr(lines->find("#define "));
+        expect(directive.find_first_of("\r\n") == directive.size() - 2);
+    }
+    if (const auto line = unless_refused<kiln::argument_error>([&] { return line_directive(word); }))
+        expect(line->find_first_of("\r\n") == line->size() - 1 && std::ranges::count(*line, '"') == 2);
+
+    const std::string source = text("{}\n# define planted 1\n#define kept(x) x\n", input);
+    const std::string ends = macro_ends(source, "kept");
+    expect(ends.ends_with("#undef planted\n") && !contains(ends, " kept\n"));
+
+    if (const auto uuid = unless_refused<kiln::argument_error>([&] { return parse_uuid(word); })) {
+        std::string digits;
+        for (const char byte : uuid->bytes)
+            digits += {"0123456789abcdef"[byte >> 4 & 15], "0123456789abcdef"[byte & 15]};
+        std::string wanted;
+        for (const char c : input) {
+            if (contains("0123456789abcdefABCDEF", {&c, 1})) wanted += static_cast<char>(std::tolower(c));
+        }
+        expect(digits == wanted);
+    }
+
+    if (const auto type = unless_refused<kiln::error>([&] { return element_type(word); })) {
+        expect(type->size != 0 && word[1] == type_letters[static_cast<std::size_t>(type->kind)]);
+        expect(word.substr(word.find_first_not_of('0', 2)) == text("{}", type->size));
+    }
+}
+
+/// Defines, file names, the macros of a user's source, the UUIDs of GPUs, and the type strings of Python's arrays.
+inline constexpr target words{
+    "words", check_words, [] {
+        return std::vector<std::string>{
+            "N=4", "#define twice(x) \\\n 2 * x", "GPU-0123abcd-4567-89AB-cdef-0123456789ab", "<f4", "|V24", "<c16"};
+    }};
+
+}  // namespace fuzz
