@@ -1,10 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
-project(kiln VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "GPU arrays and run-time CUDA for C++, without nvcc")
+include(cmake/version.cmake)
+project(kiln VERSION ${KILN_VERSION} LANGUAGES CXX DESCRIPTION "GPU arrays and run-time CUDA for C++, without nvcc")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/kiln/core/version.hpp)
 
 option(KILN_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_BUILD_SIMULATOR "Build the stand-in driver that runs kernels on the CPU" ${KILN_BUILD_TESTS})
 option(KILN_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(KILN_INSTALL "Install the headers, and the files by which CMake and pkg-config find them" ${PROJECT_IS_TOP_LEVEL})
 
 find_package(CUDAToolkit 12.4 REQUIRED)
 find_package(Threads REQUIRED)
@@ -16,18 +19,32 @@ target_compile_features(kiln INTERFACE cxx_std_20)
 target_include_directories(kiln INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_include_directories(kiln SYSTEM INTERFACE "$<BUILD_INTERFACE:${CUDAToolkit_INCLUDE_DIRS}>")
 target_link_libraries(kiln INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+if(NOT PROJECT_IS_TOP_LEVEL)
+    set_target_properties(kiln PROPERTIES SYSTEM ON)  # the parent's warnings are for its own code
+endif()
 
 # So that plugins share the program's scopes, captures and postponed releases. Each is a mangled name in kiln::detail.
-foreach(name IN ITEMS 13scoped_stream 13scoped_source 8diverted 9postponed 13capture_epoch)
-    target_link_options(kiln INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--export-dynamic-symbol=_ZN4kiln6detail${name}E>)
-endforeach()
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    set(shared_names 13scoped_stream 13scoped_source 8diverted 9postponed 13capture_epoch)
+    list(TRANSFORM shared_names REPLACE "(.+)" "--export-dynamic-symbol=_ZN4kiln6detail\\1E" OUTPUT_VARIABLE exports)
+    list(JOIN exports , KILN_LINKER_ARGUMENTS)
+    target_link_options(kiln INTERFACE LINKER:${KILN_LINKER_ARGUMENTS})
+endif()
+
+if(KILN_INSTALL)
+    include(cmake/install.cmake)
+endif()
 
 # For the project's own programs.
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(KILN_WARNINGS -Wall -Wextra -Wpedantic -Wconversion)
 
 if(KILN_BUILD_TESTS)
-    find_package(Catch2 3.3 REQUIRED)
+    find_package(Catch2 3.3 QUIET)
+    if(NOT Catch2_FOUND)
+        message(FATAL_ERROR "The tests need Catch2 3.3 or later, which `./run test` installs. "
+                            "To use or install kiln without them, pass -DKILN_BUILD_TESTS=OFF.")
+    endif()
     find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)  # with NumPy 2.4 or later and SciPy, which give the expected values
     include(Catch)
     enable_testing()

@@ -1,16 +1,21 @@
-"""Installs one package of conda-forge's into a folder, for machines that have pip and no conda client."""
+"""Installs packages of conda-forge's into a folder, for machines that have pip and no conda client."""
 
+import argparse
 import asyncio
-import sys
 
 import rattler
 
 
-async def install(spec: str, prefix: str) -> None:
-    records = await rattler.solve(["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect())
-    wanted = [record for record in records if record.name.normalized == spec.partition("=")[0]]
+async def install(specs: list[str], prefix: str, with_dependencies: bool) -> None:
+    records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
+    names = {spec.partition("=")[0] for spec in specs}
+    wanted = [record for record in records if with_dependencies or record.name.normalized in names]
     await rattler.install(wanted, target_prefix=prefix, show_progress=False)
 
 
 if __name__ == "__main__":
-    asyncio.run(install(spec=sys.argv[1], prefix=sys.argv[2]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("specs", nargs="+", metavar="NAME=VERSION")
+    parser.add_argument("prefix")
+    parser.add_argument("--with-dependencies", action="store_true")
+    asyncio.run(install(**vars(parser.parse_args())))

@@ -43,6 +43,7 @@
 #include <kiln/core/shape.hpp>
 #include <kiln/core/slice.hpp>
 #include <kiln/core/statistics.hpp>
+#include <kiln/core/version.hpp>
 #include <kiln/driver/checkpoint.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/device.hpp>

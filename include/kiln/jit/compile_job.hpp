@@ -55,8 +55,8 @@ public:
         const std::string target = text("--gpu-architecture={}", job_.tools->target);
         compile_job::strings flags = job_.flags;
         flags.push_back(target.c_str());
-        // Version 13 would start the driver for a cache of its own, whose key kiln cannot vouch for.
-        if (nvrtc_.version >= 13000) flags.push_back("--no-cache");
+        // From 12.9, it would start the driver for a cache of its own, whose key kiln cannot vouch for.
+        if (nvrtc_.version >= 12090) flags.push_back("--no-cache");
 
         tallies::compilations.add();
         const nvrtcResult outcome = nvrtc_.nvrtcCompileProgram(program_, static_cast<int>(flags.size()), flags.data());

@@ -34,7 +34,7 @@ public:
         std::vector<const char*> options;
         options.reserve(flags.size() + 1);
         for (const std::string& flag : flags) options.push_back(whole_string(flag, "an option"));
-        if (linker.version >= 13000) options.push_back("-no-cache");  // as for NVRTC
+        if (linker.version >= 12060) options.push_back("-no-cache");  // as for NVRTC
         has_failed_ = linker.create(&handle_, static_cast<std::uint32_t>(options.size()), options.data()) != 0;
     }
     ~link_run() {

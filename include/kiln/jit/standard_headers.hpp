@@ -4,13 +4,26 @@
 
 // Device source: the everyday C and C++ headers, which NVRTC lacks. The host's own would not compile. The
 // parameters have odd names so that the user's macros leave them alone.
+//
+// An older libcu++, known by its folder libcxx/include/, writes `#include "cmath"` for a header of its own, and NVRTC
+// gives it the one here. So that has to bring in libcu++'s.
 
 namespace kiln::detail::device_source {
 
 // NVRTC has the functions built in. <cuda/std/cmath> has them too, but takes over a second to compile.
 inline constexpr const char* cmath = R"(#pragma once
 #include <cuda/std/limits>
-#if !defined(INFINITY) && defined(_CUDA_VSTD)  // spelled as <cuda/std/cmath> will, if it comes later
+#if __has_include(<cuda/std/detail/libcxx/include/limits>)
+#include <cuda/std/cmath>
+#undef INFINITY  // there it is a double, and not a constant
+#undef NAN
+#undef HUGE_VAL
+#undef HUGE_VALF
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
+#define HUGE_VAL __builtin_bit_cast(double, 0x7ff0000000000000)
+#define HUGE_VALF INFINITY
+#elif !defined(INFINITY) && defined(_CUDA_VSTD)  // spelled as <cuda/std/cmath> will, if it comes later
 #define INFINITY _CUDA_VSTD::numeric_limits<float>::infinity()
 #define NAN _CUDA_VSTD::numeric_limits<float>::quiet_NaN()
 #elif !defined(INFINITY)
@@ -90,6 +103,14 @@ inline constexpr const char* cstdint = R"(#pragma once
 namespace std { using namespace ::cuda::std; }
 )";
 
+inline constexpr const char* cstdlib = R"(#pragma once
+#if __has_include(<cuda/std/detail/libcxx/include/limits>)
+#include <cuda/std/detail/__config>
+#include <cuda/std/detail/libcxx/include/cstdlib>
+#endif
+namespace std { using ::abs, ::free, ::labs, ::llabs, ::malloc, ::size_t; }
+)";
+
 inline constexpr const char* algorithm = R"(#pragma once
 namespace std {
 template <class Kiln_T> __device__ constexpr const Kiln_T& min(const Kiln_T& kiln_a, const Kiln_T& kiln_b) {
@@ -122,7 +143,7 @@ inline constexpr standard_header standard_headers[] = {
     {"cstddef", cstddef},
     {"cstdint", cstdint},
     {"cstdio", "namespace std { using ::printf, ::size_t; }\n"},
-    {"cstdlib", "namespace std { using ::abs, ::free, ::labs, ::llabs, ::malloc, ::size_t; }\n"},
+    {"cstdlib", cstdlib},
     {"cstring", "namespace std { using ::memcpy, ::memset, ::size_t; }\n"},
     {"float.h", "#include <cfloat>\n"},
     {"kiln/tensor_map.cuh", tensor_map_header},

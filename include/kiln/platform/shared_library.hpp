@@ -93,7 +93,10 @@ inline bool keep_loaded(const void* address) noexcept {
 }
 
 /// A plugin that uses kiln is never unloaded: its host's arrays and contexts come to hold deleters and kernel keys
-/// that point into it. Hidden, so that each library has its own.
-[[gnu::visibility("hidden")]] inline const bool is_in_plugin = keep_loaded(&is_in_plugin);
+/// that point into it. Hidden, so that each library has its own, as a DLL does anyway.
+#ifndef _WIN32
+[[gnu::visibility("hidden")]]
+#endif
+inline const bool is_in_plugin = keep_loaded(&is_in_plugin);
 
 }  // namespace kiln::detail

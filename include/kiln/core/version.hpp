@@ -1,0 +1,13 @@
+#pragma once
+
+// The one source of kiln's version, which CMake and Conan read. A public name is removed only in a major release,
+// after a release that marks it deprecated.
+
+// NOLINTBEGIN(modernize-macro-to-enum): they are for #if
+#define KILN_VERSION_MAJOR 0
+#define KILN_VERSION_MINOR 1
+#define KILN_VERSION_PATCH 0
+// NOLINTEND(modernize-macro-to-enum)
+
+/// 1.2.3 is 10203.
+#define KILN_VERSION (KILN_VERSION_MAJOR * 10000 + KILN_VERSION_MINOR * 100 + KILN_VERSION_PATCH)

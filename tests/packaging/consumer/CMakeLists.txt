@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.25)
+project(app LANGUAGES CXX)
+enable_testing()
+
+if(ROUTE STREQUAL "add_subdirectory")
+    add_subdirectory(kiln)
+elseif(ROUTE STREQUAL "FetchContent")
+    include(FetchContent)
+    FetchContent_Declare(kiln GIT_REPOSITORY ${KILN_URL} GIT_TAG ${KILN_COMMIT})
+    FetchContent_MakeAvailable(kiln)
+else()
+    find_package(kiln 0.1 REQUIRED)
+endif()
+
+add_executable(app app.cpp)
+target_link_libraries(app PRIVATE kiln::kiln)
+install(TARGETS app)
