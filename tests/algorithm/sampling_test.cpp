@@ -1,5 +1,8 @@
 #include "algorithm/samples.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 using ints = std::vector<int>;
 using longs = std::vector<std::int64_t>;
 using kiln::to_gpu, kiln::shape, kiln::slice, kiln::argument_error, kiln::shape_error;

@@ -1,5 +1,7 @@
 #include "algorithm/samples.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <complex>
 
 using ints = std::vector<int>;

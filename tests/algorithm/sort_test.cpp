@@ -1,6 +1,8 @@
 #include "algorithm/samples.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <complex>
 
 using ints = std::vector<int>;

@@ -2,6 +2,8 @@
 
 #include <kiln/interop/npy.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include <complex>
 
 using ints = std::vector<int>;

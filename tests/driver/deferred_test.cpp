@@ -110,7 +110,7 @@ TEST_CASE("what enqueue_native's function queued before it threw stays in order"
 
 TEST_CASE("enqueue_native owns each kind of operand, and refuses what its work cannot use", "[driver]") {
     const auto nothing = [](CUstream) {};
-    std::vector<std::weak_ptr<const void>> operands;
+    std::vector<kiln::detail::weak_ptr<const void>> operands;
     std::optional<kiln::graph> holder;
     {
         const kiln::cuda_array<float> sampled{kiln::shape{4, 4}};
@@ -161,7 +161,7 @@ TEST_CASE("an operation that drops the last owner of another context does not wa
     const kiln::device_memory memory{4};
     memory.fill(0);
     barrier held;
-    std::weak_ptr<const void> state;
+    kiln::detail::weak_ptr<const void> state;
     {
         const kiln::context other = kiln::context::create();
         state = state_of(other);
@@ -179,7 +179,7 @@ TEST_CASE("an operation that drops the last owner of another context does not wa
 
 TEST_CASE("a callback that holds memory does not keep its context alive", "[driver]") {
     const bool is_captured = GENERATE(false, true);
-    std::weak_ptr<const void> state;
+    kiln::detail::weak_ptr<const void> state;
     {
         const kiln::context own = kiln::context::create();
         state = state_of(own);

@@ -246,7 +246,7 @@ TEST_CASE("lent memory with work pending does not keep a private or a borrowed c
     const bool is_tensor = GENERATE(true, false);
     CAPTURE(is_borrowed, is_tensor);
     const kiln::context lender = kiln::context::create();
-    std::weak_ptr<kiln::detail::context_state> watched;
+    kiln::detail::weak_ptr<kiln::detail::context_state> watched;
     const auto before = kiln::statistics().bytes_in_use;
     {
         const kiln::context context =

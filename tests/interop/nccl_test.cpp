@@ -2,6 +2,7 @@
 
 #include <kiln/driver/graph.hpp>
 
+#include <cmath>
 #include <complex>
 #include <cstdlib>
 

@@ -9,6 +9,7 @@
 #include <thrust/sequence.h>
 
 #include <cstdio>
+#include <memory>
 #include <string>
 #include <vector>
 

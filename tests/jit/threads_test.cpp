@@ -133,7 +133,8 @@ TEST_CASE("child: compile different code at the same time", "[.child]") {
 TEST_CASE("child: fill the cache of code", "[.child]") {
     compile_cache cache;
     const auto get = [&](int number) { return cache.get(stand_in_work{number, [] { return "code"; }}); };
-    const auto results = test::table(1000, [&](int i) { return std::weak_ptr{get(i)}; });
+    const auto results =
+        test::table(1000, [&](int i) { return kiln::detail::weak_ptr<const kiln::detail::compiled_code>{get(i)}; });
     CHECK(std::ranges::count_if(results, [](const auto& each) { return !each.expired(); }) == 256);
     CHECK(get(999) == results.back().lock());
 }

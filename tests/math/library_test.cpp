@@ -152,7 +152,7 @@ TEST_CASE("use the libraries in short and long lived contexts", "[.child]") {
     };
     use(lasting);
     for (int i = 0; i < 2; ++i) {
-        std::weak_ptr<kiln::detail::context_state> brief;
+        kiln::detail::weak_ptr<kiln::detail::context_state> brief;
         {
             const kiln::context context = kiln::context::create(kiln::device{});
             brief = state_of(context);

@@ -4,6 +4,7 @@
 #include <kiln/math/linalg.hpp>
 
 #include <array>
+#include <complex>
 #include <vector>
 
 #ifdef MISUSE

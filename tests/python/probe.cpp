@@ -4,6 +4,8 @@
 
 #include <kiln/kiln.hpp>
 
+#include <complex>
+#include <memory>
 #include <string>
 #include <thread>
 

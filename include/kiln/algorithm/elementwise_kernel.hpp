@@ -2,10 +2,10 @@
 
 #include <kiln/algorithm/elementwise_kernel_source.hpp>
 #include <kiln/array/array_base.hpp>
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/slice.hpp>
 #include <kiln/jit/source_module.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -15,7 +15,7 @@
 namespace kiln {
 namespace detail {
 
-[[nodiscard, gnu::cold]] inline bool has_identifier(std::string_view source, std::string_view name) noexcept {
+[[nodiscard, KILN_COLD]] inline bool has_identifier(std::string_view source, std::string_view name) noexcept {
     for (std::size_t at = 0; at < source.size(); at += identifier_at(source, at).size() + 1) {
         if (identifier_at(source, at) == name) return true;
     }
@@ -78,7 +78,7 @@ private:
         if constexpr (detail::stored<First>) {
             const detail::window& array = window_of(first);
             const std::uint32_t pointee = state_of(kernel_)->parameters[place].type.size;
-            return array.layout.size() / std::max(pointee / array.type.size, 1U);
+            return array.layout.size() / detail::most_of(pointee / array.type.size, 1U);
         } else {
             return length_of_first_array(place + 1, rest...);
         }

@@ -6,8 +6,8 @@
 #include <kiln/algorithm/search.hpp>
 #include <kiln/array/makers.hpp>
 #include <kiln/array/reductions.hpp>
+#include <kiln/core/arithmetic.hpp>
 
-#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -136,7 +136,7 @@ template <class Edge>
         return false;
     } else {
         using limits = std::numeric_limits<Edge>;
-        const double furthest = std::max({-low, high, double{limits::min()}});
+        const double furthest = most_of(most_of(-low, high), double{limits::min()});
         return furthest < limits::max() / 2 &&
                (high - low) / static_cast<double>(bins) > 4 * furthest * limits::epsilon();
     }
@@ -224,7 +224,7 @@ template <class Total, array_like A>
     } else if (source.size() != 0) {
         const auto highest = static_cast<std::int64_t>(kiln::max(astype<std::uint64_t>(values)).item());
         if (highest < 0) fail<argument_error>("bincount was given {}, and counts only from 0 up", highest);
-        bins = std::max(bins, checked_extent(1, highest, 1));
+        bins = most_of(bins, checked_extent(1, highest, 1));
     }
     const window totals = zeroed_window(context, dtype_of<Total>, bins);
     tally(totals, graph_of(values), weights, nullptr, false);

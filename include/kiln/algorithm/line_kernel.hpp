@@ -2,8 +2,8 @@
 
 #include <kiln/array/evaluate.hpp>
 #include <kiln/codegen/lines.hpp>
+#include <kiln/core/arithmetic.hpp>
 
-#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -43,7 +43,7 @@ public:
         std::int64_t bytes = 0;
         for (std::size_t n = plan_.outputs; n < plan_.operands.size(); ++n)
             bytes += plan_.operands[n].by == reach::packed ? plan_.operands[n].place->type.size : 0;
-        return std::max<std::int64_t>(bytes, 1);
+        return most_of<std::int64_t>(bytes, 1);
     }
 
     /// In a line, once the tile is set.
@@ -51,7 +51,7 @@ public:
 
     /// Gives each of `threads` threads `turns` chunks of at most `width` items. Returns the items in a tile.
     std::int64_t set_tile(std::int64_t threads, std::int64_t turns, std::int64_t width) {
-        plan_.width = std::min(plan_.width, width);
+        plan_.width = least_of(plan_.width, width);
         plan_.threads = threads;
         constant("threads", static_cast<int>(threads));
         constant("turns", static_cast<int>(turns));
@@ -64,7 +64,7 @@ public:
         constexpr std::size_t short_formula = 32;
         const std::int64_t most = plan_.program.steps.size() <= short_formula ? bytes / 4 : 4;
         const auto items = static_cast<std::int64_t>(
-            std::bit_floor(static_cast<std::uint64_t>(std::clamp<std::int64_t>(bytes / item_size, 1, most))));
+            std::bit_floor(static_cast<std::uint64_t>(clamped<std::int64_t>(bytes / item_size, 1, most))));
         return set_tile(threads, divide_up(items, plan_.width), items);
     }
 
@@ -179,7 +179,7 @@ private:
 /// grid.
 [[nodiscard]] inline std::int64_t tallying_blocks(line_kernel& kernel, std::int64_t item_size) {
     const std::int64_t tiles = divide_up(kernel.length(), kernel.fill_tile(1024, 32, item_size));
-    return std::min(tiles, std::max(std::int64_t{4} * kernel.context()->multiprocessors, (kernel.length() >> 31) + 1));
+    return least_of(tiles, most_of(std::int64_t{4} * kernel.context()->multiprocessors, (kernel.length() >> 31) + 1));
 }
 
 }  // namespace kiln::detail

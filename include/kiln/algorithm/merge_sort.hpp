@@ -3,8 +3,7 @@
 #include <kiln/algorithm/line_kernel.hpp>
 #include <kiln/algorithm/merge_source.hpp>
 #include <kiln/algorithm/order_source.hpp>
-
-#include <algorithm>
+#include <kiln/core/arithmetic.hpp>
 
 #include <cstdint>
 #include <utility>
@@ -46,8 +45,8 @@ inline constexpr std::int64_t merge_tile = block_threads * most_merge_turns;
     constexpr std::int64_t shared_bytes = 46 << 10;
     constexpr std::int64_t register_bytes = 216;
     const std::int64_t fitting =
-        std::min(shared_bytes / threads, register_bytes) / (widened(keys->type()).size + position.size);
-    const std::int64_t turns = std::clamp<std::int64_t>((fitting - 1) | 1, 1, most_merge_turns);
+        least_of(shared_bytes / threads, register_bytes) / (widened(keys->type()).size + position.size);
+    const auto turns = clamped<std::int64_t>((fitting - 1) | 1, 1, most_merge_turns);
     const std::int64_t tiles = divide_up(length, threads * turns);
 
     const auto new_lines = [&] {
@@ -65,7 +64,7 @@ inline constexpr std::int64_t merge_tile = block_threads * most_merge_turns;
 
     sorted_lines sorted = new_lines();
     line_kernel first_pass{context, {.first = keys, .op = is_before}, space.size() - 1};
-    const int team_bits = bits_to_count(std::min(divide_up(length, turns), threads));
+    const int team_bits = bits_to_count(least_of(divide_up(length, turns), threads));
     prepare(first_pass, sorted);
     first_pass.pass("team_bits", team_bits);
     first_pass.pass("runs", tiles);

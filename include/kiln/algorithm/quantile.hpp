@@ -2,6 +2,7 @@
 
 #include <kiln/algorithm/sort.hpp>
 #include <kiln/array/reductions.hpp>
+#include <kiln/core/arithmetic.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -46,7 +47,7 @@ public:
         const auto below = static_cast<std::int64_t>(place);
         const double beyond = place - static_cast<double>(below);
         const expression<real> low = at(below);
-        const expression<real> high = at(std::min(below + 1, length_ - 1));
+        const expression<real> high = at(least_of(below + 1, length_ - 1));
         const expression<Real> nearer = astype<Real>(beyond < 0.5 ? low : high);
         return unless_nan<Real>(nearer + astype<Real>(high - low) * (beyond < 0.5 ? beyond : beyond - 1));
     }
@@ -115,7 +116,7 @@ template <detail::array_like A, detail::reduction_option... Options>
 template <detail::array_like A, detail::reduction_option... Options>
 [[nodiscard]] gpu_array<double> quantile(const A& source, std::initializer_list<double> fractions,
                                          const Options&... options) {
-    return kiln::quantile(source, std::span{fractions}, options...);
+    return kiln::quantile(source, std::span<const double>{fractions.begin(), fractions.size()}, options...);
 }
 
 }  // namespace kiln

@@ -5,7 +5,6 @@
 #include <kiln/algorithm/order_source.hpp>
 #include <kiln/algorithm/radix_source.hpp>
 
-#include <algorithm>
 #include <cstdint>
 #include <limits>
 

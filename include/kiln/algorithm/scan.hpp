@@ -6,6 +6,7 @@
 #include <kiln/array/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/reductions.hpp>
+#include <kiln/core/arithmetic.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -40,7 +41,7 @@ inline window run_scan(const context_ptr& context, const line_inputs& inputs, st
     const std::int64_t threads = is_alone ? 64 : block_threads;
     const std::int64_t tile = kernel.fill_tile(threads, by_teams && !is_alone ? 32 : look_back_bytes, total.size);
     const std::int64_t tiles = by_teams ? 1 : divide_up(length, tile);
-    const int team_bits = is_alone ? 0 : std::min(bits_to_count(kernel.chunks()), 5);
+    const int team_bits = is_alone ? 0 : least_of(bits_to_count(kernel.chunks()), 5);
 
     window totals = output == nullptr ? new_window(context, total, {lines, tiles}) : no_buffer(total);
     const window mailboxes = link_tiles(kernel, output != nullptr ? tiles : 1, total.size);

@@ -6,8 +6,8 @@
 #include <kiln/algorithm/search.hpp>
 #include <kiln/algorithm/segment_source.hpp>
 #include <kiln/algorithm/sort.hpp>
+#include <kiln/core/arithmetic.hpp>
 
-#include <algorithm>
 #include <cstdint>
 #include <limits>
 
@@ -40,7 +40,7 @@ template <index_array Offsets>
 /// The total of each segment. Without a value to start from, none of them is empty.
 [[nodiscard]] inline window folded_segments(const line_inputs& inputs, const window& offsets, dtype stored) {
     const context_ptr& context = offsets.memory->context;
-    const std::int64_t segments = std::max<std::int64_t>(offsets.layout.size() - 1, 0);
+    const auto segments = most_of<std::int64_t>(offsets.layout.size() - 1, 0);
     const dtype total = inputs.first->type();
     const window results = new_window(context, total, segments);
     if (segments != 0) {

@@ -61,7 +61,11 @@ public:
         return selection;
     }
 
-    [[nodiscard]] std::int64_t wait_for_count() const { return downloaded<std::int64_t>(bytes_of(count))[0]; }
+    [[nodiscard]] std::int64_t wait_for_count() const {
+        std::int64_t found = 0;
+        download(&found, bytes_of(count));
+        return found;
+    }
 
     const context_ptr context;
     const window count;

@@ -2,15 +2,15 @@
 
 #include <kiln/algorithm/user_call_source.hpp>
 #include <kiln/array/expression.hpp>
+#include <kiln/core/arithmetic.hpp>
+#include <kiln/core/hash_map.hpp>
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/jit/source_job.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <map>
-#include <memory>
 #include <mutex>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -21,7 +21,7 @@ namespace kiln::detail {
 [[nodiscard]] inline bool is_struct(dtype type) noexcept { return type.kind == kind::record || type.is_complex(); }
 
 /// Whether it is like `f` or `n::f<float, 4>`, and so is no more than a name wherever it is put.
-[[nodiscard, gnu::cold]] inline bool is_function_name(std::string_view name) noexcept {
+[[nodiscard, KILN_COLD]] inline bool is_function_name(std::string_view name) noexcept {
     std::size_t at = identifier_at(name, 0).size();
     if (at == 0) return false;
     if (name.substr(at).starts_with('<')) {
@@ -36,7 +36,7 @@ namespace kiln::detail {
 }
 
 /// The function that generated code calls in place of a user's. No two names share one.
-[[nodiscard, gnu::cold]] inline std::string caller_of(std::string_view name, dtype result) {
+[[nodiscard, KILN_COLD]] inline std::string caller_of(std::string_view name, dtype result) {
     std::string caller = text(is_struct(result) ? "kiln_bytes_from_" : "kiln_number_from_");
     for (std::size_t at = 0; at < name.size(); ++at) {
         const bool is_plain = name[at] != '_' && !identifier_at(name.substr(at, 1), 0).empty();
@@ -45,7 +45,7 @@ namespace kiln::detail {
     return caller;
 }
 
-[[nodiscard, gnu::cold]] inline std::shared_ptr<const compiled_code>
+[[nodiscard, KILN_COLD]] inline shared_ptr<const compiled_code>
 compile_with_user_code(const kernel_plan& plan, const std::string& generated, const toolchain& tools) {
     std::string callers;
     std::string user;
@@ -54,7 +54,7 @@ compile_with_user_code(const kernel_plan& plan, const std::string& generated, co
         const operation* const op = steps[i].op;
         if (op == nullptr || op->user == nullptr) continue;
         bool is_included = false;  // functions that share a source share its structs too
-        for (const step& earlier : std::span{steps.begin(), i}) {
+        for (const step& earlier : span{steps.begin(), i}) {
             if (earlier.op == nullptr || earlier.op->user == nullptr) continue;
             const bool shares_source = earlier.op->user->source == op->user->source;
             if (!shares_source && std::string_view{earlier.op->name} == op->name)
@@ -93,7 +93,7 @@ inline constexpr operation bundle_operation{.name = "bundle",
 [[nodiscard]] constexpr std::uint32_t bundled_size(dtype type) noexcept { return (widened(type).size + 7) / 8 * 8; }
 
 /// A call of a user's function. A node has only so many inputs, so any further ones are bundled into its last.
-[[nodiscard]] inline node_ptr call_node(const operation& op, dtype result, std::span<node_ptr> inputs) {
+[[nodiscard]] inline node_ptr call_node(const operation& op, dtype result, span<node_ptr> inputs) {
     common_home(inputs);
     for (std::size_t i = max_arity; i < inputs.size(); ++i) {
         node_ptr two[] = {inputs[max_arity - 1], inputs[i]};
@@ -107,8 +107,8 @@ inline constexpr operation bundle_operation{.name = "bundle",
 /// and equal definitions are one operation.
 class user_operations {
 public:
-    [[nodiscard, gnu::cold]] const operation& find(std::string_view name, std::string_view source, dtype result,
-                                                   std::span<const dtype> parameters) {
+    [[nodiscard, KILN_COLD]] const operation& find(std::string_view name, std::string_view source, dtype result,
+                                                   span<const dtype> parameters) {
         if (!is_function_name(name))
             fail<argument_error>("'{}' is not the name of a function: write one like f or n::f<float, 4>", name);
         std::string arguments;
@@ -126,15 +126,14 @@ public:
         const std::string code = text("::{}<$R>({})", caller_of(name, result), arguments);
 
         const std::lock_guard lock{mutex_};
-        const auto [place, is_new] = entries_.try_emplace(text("{}\n{}\n{}", code, kinds, source));
-        entry& found = place->second;
-        if (is_new) {
+        entry& found = entries_[text("{}\n{}\n{}", code, kinds, source)];
+        if (found.op.user == nullptr) {
             found.name = name;
             found.code = code;
             found.user = {text("{}", source), kinds, compile_with_user_code};
             const char* const call = found.code.c_str();
             found.op = {.name = found.name.c_str(),
-                        .arity = std::min(parameters.size(), max_arity),
+                        .arity = least_of(parameters.size(), max_arity),
                         .rule = typing::same,
                         .code = call,
                         .on_complex = call,
@@ -155,7 +154,7 @@ private:
     };
 
     std::mutex mutex_;
-    std::map<std::string, entry> entries_;
+    hash_map<std::string, entry> entries_;
 };
 
 }  // namespace kiln::detail

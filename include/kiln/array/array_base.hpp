@@ -2,6 +2,7 @@
 
 #include <kiln/array/expression.hpp>
 #include <kiln/core/slice.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/driver/kernel_argument.hpp>
 
 #include <array>
@@ -9,7 +10,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -78,7 +78,7 @@ public:
     [[nodiscard]] kiln::shape shape() const&& noexcept { return place_.layout.shape; }
 
     /// The distance between neighbours along each axis, in elements.
-    [[nodiscard]] axis_list strides() const { return std::span{place_.layout.strides, place_.layout.rank()}; }
+    [[nodiscard]] axis_list strides() const { return span{place_.layout.strides, place_.layout.rank()}; }
 
     /// Whether the elements are adjacent, in row-major order.
     [[nodiscard]] bool is_contiguous() const { return place_.layout.is_contiguous(); }

@@ -37,7 +37,7 @@ template <class Condition>
 
 /// Computes `value` and steers `conditional` by it, in one kernel. Returns what that writes.
 template <class Deferred>
-[[gnu::cold]] allocation_ptr steer(const conditional_node<Deferred>& conditional, const node_ptr& value) {
+[[KILN_COLD]] allocation_ptr steer(const conditional_node<Deferred>& conditional, const node_ptr& value) {
     node_ptr inputs[] = {scalar_node(number{std::uint64_t{conditional.condition()}}, dtype_of<std::uint64_t>),
                          cast_node(value, dtype_of<std::uint64_t>)};
     const node_ptr steering = apply_node(set_condition_operation, dtype_of<bool>, inputs);

@@ -2,10 +2,10 @@
 
 #include <kiln/array/expression.hpp>
 #include <kiln/array/gpu_array.hpp>
+#include <kiln/core/shared_ptr.hpp>
 
 #include <array>
 #include <cstddef>
-#include <memory>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -53,7 +53,7 @@ private:
 };
 
 class time_eraser final : public graph_rewriter {
-    node_ptr replace(const node_ptr& /*old*/, std::shared_ptr<node> copy) override {
+    node_ptr replace(const node_ptr& /*old*/, shared_ptr<node> copy) override {
         copy->time = node::always;
         return copy;
     }

@@ -5,12 +5,12 @@
 #include <kiln/codegen/elementwise.hpp>
 #include <kiln/codegen/overlap.hpp>
 #include <kiln/codegen/rewrite.hpp>
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <span>
-#include <vector>
 
 // Evaluation: from graphs and the windows that they are assigned to, to the kernels and temporaries that it takes.
 
@@ -38,8 +38,7 @@ namespace kiln::detail {
 }
 
 /// Writes each value to its target in one kernel. Returns false, having done nothing, if one kernel cannot do that.
-[[gnu::noinline]] inline bool write_in_one_pass(executor& on, std::span<const window> targets,
-                                                std::span<const node_ptr> values) {
+[[gnu::noinline]] inline bool write_in_one_pass(executor& on, span<const window> targets, span<const node_ptr> values) {
     kernel_plan plan;
     for (std::size_t i = 0; i < targets.size(); ++i) {
         if (targets[i].layout.shape != targets[0].layout.shape || !plan.program.add(*values[i])) return false;
@@ -58,7 +57,7 @@ namespace kiln::detail {
 }
 
 /// Computes a graph that fits one kernel into a new temporary, of its own type or of the one that it is computed in.
-[[nodiscard, gnu::cold]] inline window stage(executor& on, const node_ptr& value, bool as_computed = false) {
+[[nodiscard, KILN_COLD]] inline window stage(executor& on, const node_ptr& value, bool as_computed = false) {
     window staged = on.temporary(as_computed ? widened(value->type()) : value->type(), value->shape());
     write_in_one_pass(on, {&staged, 1}, {&value, 1});
     return staged;
@@ -66,7 +65,7 @@ namespace kiln::detail {
 
 /// A graph of the 16-bit floating `type` whose values are the floats of `wide` as they are. Such a value is rounded
 /// only where the user stores or casts it, so one that has to wait in a temporary does so as a float.
-[[nodiscard, gnu::cold]] inline node_ptr unrounded(node_ptr wide, dtype type) {
+[[nodiscard, KILN_COLD]] inline node_ptr unrounded(node_ptr wide, dtype type) {
     static constexpr operation same_value{"unrounded", 1, typing::same, "$0"};
     return wide->type() == type ? wide : apply_node(same_value, type, {&wide, 1});
 }
@@ -79,7 +78,7 @@ public:
         : on_{on}, root_{root}, preferred_{preferred} {}
 
 private:
-    [[gnu::cold]] node_ptr replace(const node_ptr& old, std::shared_ptr<node> copy) override {
+    [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) override {
         if (copy->is == node::form::operand)
             fail<argument_error>(
                 "an operator's operands have no value on the host: write where(condition, a, b) instead of branching");
@@ -103,7 +102,7 @@ private:
         return copy;
     }
 
-    [[nodiscard, gnu::cold]] static std::size_t largest_input(const node& parent) {
+    [[nodiscard, KILN_COLD]] static std::size_t largest_input(const node& parent) {
         std::size_t largest = 0;
         std::size_t most = 0;
         for (std::size_t i = 0; i < max_arity && parent.inputs[i] != nullptr; ++i) {
@@ -123,7 +122,7 @@ private:
 /// Computes ever more of `graphs` into temporaries until `accepts()` is true: first their reductions and oversized
 /// parts, then each whole graph in turn. Returns false if even that is not enough.
 template <class Accepts>
-bool simplify_until(executor& on, std::span<node_ptr> graphs, const Accepts& accepts) {
+bool simplify_until(executor& on, span<node_ptr> graphs, const Accepts& accepts) {
     if (accepts()) return true;
     graph_lowering{on, nullptr, nullptr}.rewrite(graphs);
     for (node_ptr& each : graphs) {
@@ -133,9 +132,9 @@ bool simplify_until(executor& on, std::span<node_ptr> graphs, const Accepts& acc
     return accepts();
 }
 
-[[gnu::cold, gnu::noinline]] inline void write_in_steps(executor& on, std::span<const window> targets,
-                                                        std::span<const node_ptr> graphs, bool targets_are_new) {
-    std::vector<node_ptr> values(graphs.begin(), graphs.end());
+[[KILN_COLD, gnu::noinline]] inline void write_in_steps(executor& on, span<const window> targets,
+                                                        span<const node_ptr> graphs, bool targets_are_new) {
+    vector<node_ptr> values(graphs.begin(), graphs.end());
     const bool is_reduction =
         values.size() == 1 && values[0]->is == node::form::reduce && values[0]->shape() == targets[0].layout.shape;
     graph_lowering{on, is_reduction ? values[0].get() : nullptr, targets.data()}.rewrite(values);
@@ -150,8 +149,7 @@ bool simplify_until(executor& on, std::span<node_ptr> graphs, const Accepts& acc
 }
 
 /// Writes each value, which has its target's type and broadcasts to its shape, as if all were read first.
-inline void write(executor& on, std::span<const window> targets, std::span<const node_ptr> values,
-                  bool targets_are_new) {
+inline void write(executor& on, span<const window> targets, span<const node_ptr> values, bool targets_are_new) {
     if (!write_in_one_pass(on, targets, values)) write_in_steps(on, targets, values, targets_are_new);
 }
 
@@ -161,7 +159,7 @@ inline void write(executor& on, std::span<const window> targets, std::span<const
 }
 
 /// Does a plain copy or fill through the driver, which needs no compiler. Returns whether `value` was one.
-[[nodiscard]] inline bool write_without_kernel(const window& target, const node& value) {
+[[nodiscard, KILN_UNHURRIED]] inline bool write_without_kernel(const window& target, const node& value) {
     if (is_plain_copy(target, value)) {
         check_unchanged(value);
         copy_on_device(bytes_of(target), bytes_of(value.place));
@@ -189,7 +187,7 @@ inline const allocation* common_home(const allocation* a, const allocation* b) {
 }
 
 /// The same for the memory that all of `graphs` read, and perhaps one more allocation.
-inline const allocation* common_home(std::span<const node_ptr> graphs, const allocation* home = nullptr) {
+inline const allocation* common_home(span<const node_ptr> graphs, const allocation* home = nullptr) {
     for (const node_ptr& each : graphs) home = common_home(home, each->home);
     return home;
 }
@@ -201,7 +199,7 @@ inline const allocation* common_home(std::span<const node_ptr> graphs, const all
 [[nodiscard]] inline context_ptr context_of(const node& value) { return context_of(value.home); }
 
 /// Assigns each value, which has its target's type. Throws before any target is touched.
-[[gnu::noinline]] inline void assign(std::span<const window> targets, std::span<const node_ptr> values,
+[[gnu::noinline]] inline void assign(span<const window> targets, span<const node_ptr> values,
                                      bool targets_are_new = false) {
     const allocation* home = nullptr;
     for (std::size_t i = 0; i < targets.size(); ++i) {
@@ -212,20 +210,22 @@ inline const allocation* common_home(std::span<const node_ptr> graphs, const all
         home = common_home(home, targets[i].memory.get());
     }
     common_home(values, home);
-    if (home == nullptr || (targets.size() == 1 && write_without_kernel(targets[0], *values[0]))) return;
+    if (home == nullptr) return;
+    if (targets.size() == 1 && values[0]->is != node::form::apply && write_without_kernel(targets[0], *values[0]))
+        return;
     device_executor on{home->context};
     write(on, targets, values, targets_are_new);
 }
 
 /// A graph's value in new storage.
-[[nodiscard, gnu::noinline]] inline window evaluated(const node_ptr& value) {
+[[nodiscard, KILN_UNHURRIED]] inline window evaluated(const node_ptr& value) {
     window result = new_window(context_of(*value), value->type(), value->shape());
     assign({&result, 1}, {&value, 1}, true);
     return result;
 }
 
 /// A graph's value in row-major order: where it already is, if it is there.
-[[nodiscard]] inline window contiguous(const node_ptr& value) {
+[[nodiscard, KILN_UNHURRIED]] inline window contiguous(const node_ptr& value) {
     if (value->is != node::form::load || !value->place.layout.is_contiguous()) return evaluated(value);
     check_unchanged(*value);
     return value->place;

@@ -2,6 +2,7 @@
 
 #include <kiln/codegen/parameters.hpp>
 #include <kiln/codegen/plan.hpp>
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/generated_kernel.hpp>
 #include <kiln/driver/image.hpp>
@@ -20,7 +21,7 @@
 namespace kiln::detail {
 
 /// Uninitialised row-major storage. Throws `shape_error` before it allocates.
-[[nodiscard, gnu::noinline]] inline window new_window(const context_ptr& context, dtype type, const shape& extents) {
+[[nodiscard, KILN_UNHURRIED]] inline window new_window(const context_ptr& context, dtype type, const shape& extents) {
     allocation_ptr memory = allocate(context, static_cast<std::size_t>(checked_size(extents, type.size)) * type.size);
     const std::uint64_t base = memory->address;
     return {std::move(memory), base, type, row_major(extents)};
@@ -31,7 +32,7 @@ namespace kiln::detail {
     return {place.memory.get(), place.address(), static_cast<std::size_t>(place.layout.size()) * place.type.size};
 }
 
-[[gnu::cold, gnu::noinline]] inline void check_read(const node& leaf) {
+[[KILN_COLD, gnu::noinline]] inline void check_read(const node& leaf) {
     const timed_read read{leaf.place.memory, leaf.time, leaf.epoch, leaf.shape()};
     read.check();
     if (recorder* const capture = recorder::current()) capture->expect_unchanged(read);
@@ -48,12 +49,12 @@ struct user_code {
     std::string source;
     std::string kinds;  ///< of the numbers in the signature that the host declared
     /// Compiles generated source behind all the user code of its plan. Only programs that have some need this.
-    std::shared_ptr<const compiled_code> (*compile)(const kernel_plan&, const std::string& generated, const toolchain&);
+    shared_ptr<const compiled_code> (*compile)(const kernel_plan&, const std::string& generated, const toolchain&);
 };
 
 /// Compiles source of kiln's own, which includes nothing.
-[[nodiscard, gnu::cold]] inline std::shared_ptr<const compiled_code>
-compile_own(const char* name, const std::string& source, const toolchain& tools) {
+[[nodiscard, KILN_COLD]] inline shared_ptr<const compiled_code> compile_own(const char* name, const std::string& source,
+                                                                            const toolchain& tools) {
     return compile_cached({.tools = &tools,
                            .name = name,
                            .source = source.c_str(),
@@ -61,7 +62,7 @@ compile_own(const char* name, const std::string& source, const toolchain& tools)
 }
 
 /// Loads a kernel that begins by waiting for the one before it.
-[[nodiscard, gnu::cold]] inline kernel_table::loaded
+[[nodiscard, KILN_COLD]] inline kernel_table::loaded
 load_kernel(const context_state& context, const compiled_code& code, const char* name, const toolchain& tools) {
     const context_guard guard{context.handle};
     kernel_table::loaded kernel{.owner = load_image(code.image), .starts_early = tools.architecture >= 90};
@@ -98,7 +99,7 @@ public:
         const kernel_table::lease kernel =
             generated_kernel(context, plan_identity{plan}.words(), [&] { return build(plan); });
 
-        std::shared_ptr<index_check> check;
+        shared_ptr<index_check> check;
         parameter_block block{plan, plan.program.reports ? new_report(check) : 0};
         void* parameters[] = {block.data()};
 
@@ -121,13 +122,13 @@ public:
 
 private:
     /// Where the next kernel reports. A capture keeps track of that itself, and leaves `check` null.
-    [[nodiscard, gnu::cold]] std::uint64_t new_report(std::shared_ptr<index_check>& check) const {
+    [[nodiscard, KILN_COLD]] std::uint64_t new_report(shared_ptr<index_check>& check) const {
         if (recorder* const capture = active_recorder()) return capture->new_report(context);
         check = make_owned<index_check>(context);
         return check->address();
     }
 
-    [[gnu::cold]] static void mark_outputs(const kernel_plan& plan, const std::shared_ptr<index_check>& check) {
+    [[KILN_COLD]] static void mark_outputs(const kernel_plan& plan, const shared_ptr<index_check>& check) {
         const auto mark = [&](allocation& output) {
             const std::lock_guard lock{output.uses.mutex};
             output.checks.add(check);
@@ -138,7 +139,7 @@ private:
         }
     }
 
-    [[nodiscard, gnu::cold, gnu::noinline]] kernel_table::loaded build(const kernel_plan& plan) const {
+    [[nodiscard, KILN_COLD, gnu::noinline]] kernel_table::loaded build(const kernel_plan& plan) const {
         const toolchain tools = toolchain_for(context->capability);
         const std::string source = plan.form->source(plan);
         const user_code* user = nullptr;

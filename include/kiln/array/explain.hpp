@@ -2,10 +2,10 @@
 
 #include <kiln/array/evaluate.hpp>
 #include <kiln/array/expression.hpp>
+#include <kiln/core/span.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <string>
 
 namespace kiln {
@@ -25,7 +25,7 @@ public:
 
     void run(const kernel_plan& plan) override {
         append(steps_, "kernel {}: {} over {}, {} in and {} out, {} {} at a time, {}-bit indices, {} blocks\n",
-               ++kernels_, plan.form->name, to_string(axis_list{std::span{plan.extents, plan.rank}}),
+               ++kernels_, plan.form->name, to_string(axis_list{span{plan.extents, plan.rank}}),
                plan.program.sources.size(), plan.outputs, plan.width, plan.is_packed ? "adjacent" : "spread",
                plan.is_wide ? 64 : 32, plan.grid_x * plan.grid_y);
         append(sources_, "\n// kernel {}\n{}", kernels_, plan.form->source(plan));
@@ -52,7 +52,7 @@ private:
     std::string sources_;
 };
 
-[[nodiscard, gnu::cold]] inline std::string explained(const node_ptr& value) {
+[[nodiscard, KILN_COLD]] inline std::string explained(const node_ptr& value) {
     const context_ptr context = context_of(*value);
     explainer on{context};
     const window result = on.imagined(value->type(), value->shape());

@@ -5,12 +5,12 @@
 #include <kiln/codegen/apply.hpp>
 #include <kiln/codegen/rewrite.hpp>
 #include <kiln/core/slice.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/driver/context.hpp>
 
 #include <array>
 #include <concepts>
 #include <cstddef>
-#include <span>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -169,7 +169,7 @@ expression(const A&) -> expression<detail::value_of<A>>;
 
 namespace detail {
 
-[[nodiscard, gnu::noinline]] inline node_ptr build(const operation& op, operation_types types, std::span<term> terms) {
+[[nodiscard, gnu::noinline]] inline node_ptr build(const operation& op, operation_types types, span<term> terms) {
     const allocation* home = nullptr;
     for (const term& each : terms) {
         if (each.graph != nullptr) home = common_home(home, each.graph->home);

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <kiln/array/reindex.hpp>
+#include <kiln/core/arithmetic.hpp>
+#include <kiln/core/span.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <limits>
-#include <span>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -66,7 +66,7 @@ namespace detail {
     reindexing map{graph, extents};
     for (std::size_t i = 0; i < axes.size(); ++i) {
         const std::size_t along = extents.position_of(axes[i]);
-        const std::int64_t extent = std::max<std::int64_t>(extents[along], 1);
+        const auto extent = most_of<std::int64_t>(extents[along], 1);
         const std::int64_t given = shifts[shifts.size() == 1 ? 0 : i];
         if (given == std::numeric_limits<std::int64_t>::max())  // what any larger integer has saturated to
             fail<argument_error>("a shift of 2^63 - 1 or more is too large: is it an unsigned number, negated?");
@@ -122,7 +122,7 @@ namespace detail {
 
 [[nodiscard]] inline node_ptr tiled(const node_ptr& graph, const axis_list& repeats) {
     const shape& from = graph->shape();
-    const std::size_t rank = std::max(from.size(), repeats.size());
+    const std::size_t rank = most_of(from.size(), repeats.size());
     shape to;
     for (std::size_t i = 0; i < rank; ++i) {
         to.push_back(checked_extent(i + from.size() < rank ? 1 : from[i + from.size() - rank],
@@ -232,7 +232,7 @@ template <detail::array_like A, class Value = detail::value_of<A>>
 /// Repeats the whole array along each axis. The shorter of its shape and `repeats` gets leading ones.
 template <detail::array_like A>
 [[nodiscard]] auto tile(const A& source, const detail::axis_list& repeats) {
-    (void)detail::checked_size(shape{std::span{repeats.begin(), repeats.end()}});
+    (void)detail::checked_size(shape{detail::span{repeats.begin(), repeats.size()}});
     return expression<detail::value_of<A>>{detail::tiled(graph_of(source), repeats)};
 }
 
@@ -242,7 +242,7 @@ template <detail::array_like A>
     using T = detail::value_of<A>;
     if (order < 0) detail::fail<argument_error>("diff's order cannot be negative: {}", order.value);
     const std::size_t along = detail::only_axis(axes, source.shape());
-    const std::int64_t steps = std::min(order.value, source.shape()[along]);
+    const std::int64_t steps = detail::least_of(order.value, source.shape()[along]);
     const std::int64_t length = source.shape()[along] - steps;
     std::vector<expression<T>> shifted;  // shifting the source once for each step keeps the graph's size quadratic
     const expression<T> whole = source;

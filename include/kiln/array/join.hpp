@@ -3,15 +3,13 @@
 #include <kiln/array/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/makers.hpp>
+#include <kiln/core/vector.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
-#include <iterator>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 // The rearrangements that return a new array.
 
@@ -19,7 +17,7 @@ namespace kiln {
 namespace detail {
 
 /// Joins graphs of one type along an axis: one that they have, or if `stacks`, a new one.
-[[nodiscard]] inline window joined(std::vector<node_ptr> parts, const axis& axes, bool stacks) {
+[[nodiscard]] inline window joined(vector<node_ptr> parts, const axis& axes, bool stacks) {
     if (parts.empty()) fail<argument_error>("there are no arrays to join");
     const shape first = parts[0]->shape();
     const std::size_t along = only_axis(axes, stacks ? with_new_axes(row_major(first), axes).shape : first);
@@ -52,8 +50,8 @@ concept range_of_arrays = array_like<range_value<const Range>>;
 
 template <class Range>
 [[nodiscard]] auto joined_range(const Range& parts, const axis& axes, bool stacks) {
-    std::vector<node_ptr> graphs;
-    std::ranges::transform(parts, std::back_inserter(graphs), [](const auto& part) { return graph_of(part); });
+    vector<node_ptr> graphs;
+    for (const auto& part : parts) graphs.push_back(graph_of(part));
     return gpu_array<value_of<range_value<const Range>>>{joined(std::move(graphs), axes, stacks)};
 }
 
@@ -70,7 +68,7 @@ template <array_like First, class... Rest>
         return arrays[0].type.kind == kind::record ? arrays[0].type : common_type(arrays, last);
     }();
     using T = std::conditional_t<type == dtype_of<value_of<First>>, value_of<First>, type_of<code_of(type)>>;
-    std::vector<node_ptr> graphs{assignable_as<T>(first)};
+    vector<node_ptr> graphs{assignable_as<T>(first)};
     axis axes(0);
     const auto add = [&](const auto& next) {
         if constexpr (array_like<decltype(next)>) {
@@ -102,9 +100,13 @@ template <class Counts>
         std::int64_t total = 0;
         for (const auto count : counts) total = checked_extent(1, total, valid(count));
         const window place = new_window(context, dtype_of<std::int64_t>, total);
-        std::vector<std::int64_t> sources;
+        vector<std::int64_t> sources;
         std::int64_t next = 0;
-        for (const auto count : counts) sources.resize(sources.size() + static_cast<std::size_t>(count), next++);
+        sources.reserve(static_cast<std::size_t>(total));
+        for (const auto count : counts) {
+            for (auto left = static_cast<std::size_t>(count); left > 0; --left) sources.push_back(next);
+            ++next;
+        }
         upload_frozen(bytes_of(place), sources.data());
         return positions{load_node(place)};
     }

@@ -3,14 +3,12 @@
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/index_range.hpp>
 #include <kiln/array/operations.hpp>
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/driver/transfer.hpp>
 
-#include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
-#include <iterator>
 #include <type_traits>
 #include <vector>
 
@@ -32,7 +30,8 @@ using range_value = std::remove_cvref_t<decltype(*std::begin(std::declval<Range&
 template <class Range>
 concept names_value_type = requires { typename Range::value_type; };
 
-[[nodiscard]] inline window uploaded(const void* elements, std::size_t count, dtype type, const shape& wanted) {
+[[nodiscard, KILN_UNHURRIED]] inline window uploaded(const void* elements, std::size_t count, dtype type,
+                                                     const shape& wanted) {
     window place = new_window(default_context(), type, with_inferred_extent(wanted, count));
     upload(bytes_of(place), elements);
     return place;
@@ -50,7 +49,7 @@ template <class Range>
         return upload_all(values);
     } else {
         std::vector<std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>> gathered;
-        std::ranges::copy(values, std::back_inserter(gathered));
+        for (auto&& value : values) gathered.push_back(value);
         return upload_all(gathered);
     }
 }
@@ -84,7 +83,7 @@ template <class T>
                                             : start.encoded().low - stop.encoded().low) /
                 (ascends ? step.real() : -step.real());
     }
-    if (steps == 0 && !are_integers && stop.real() != start.real() && !std::signbit(steps)) return 1;  // it underflowed
+    if (steps == 0 && !are_integers && stop.real() != start.real() && !has_sign_bit(steps)) return 1;  // it underflowed
     if (steps <= 0) return 0;
     if (!(steps < 0x1p53))
         fail<shape_error>("arange({}, {}, {}) has no size that an array can have", start.to_string(), stop.to_string(),

@@ -3,21 +3,21 @@
 #include <kiln/array/expression.hpp>
 #include <kiln/codegen/rewrite.hpp>
 #include <kiln/core/array_format.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/transfer.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <iosfwd>
-#include <span>
 #include <string>
-#include <vector>
 
 namespace kiln {
 namespace detail {
 
 /// The part of `from` that a summary shows, with the leading axes fixed at `position`. Each axis that `shown` shortens
 /// becomes two: which end, and where in that end.
-[[nodiscard, gnu::cold]] inline layout edges_of(const layout& from, const shape& shown, const axis_list& position) {
+[[nodiscard, KILN_COLD]] inline layout edges_of(const layout& from, const shape& shown, const axis_list& position) {
     layout edges{.shape = {}, .offset = from.offset};
     for (std::size_t i = 0; i < from.rank(); ++i) {
         const std::int64_t left_out = from.shape[i] - shown[i];
@@ -34,7 +34,7 @@ namespace detail {
 }
 
 /// Downloads the shown elements under `position`: in one piece, unless their edges would have too many axes.
-[[gnu::cold]] inline void download_shown(std::span<std::byte> to, const node_ptr& value, const shape& shown,
+[[KILN_COLD]] inline void download_shown(span<std::byte> to, const node_ptr& value, const shape& shown,
                                          const axis_list& position = {}) {
     std::size_t rank = 0;
     for (std::size_t i = position.size(); i < shown.size(); ++i) rank += shown[i] == value->shape()[i] ? 1U : 2U;
@@ -52,9 +52,9 @@ namespace detail {
     }
 }
 
-[[nodiscard, gnu::cold]] inline std::string printed(const node_ptr& value) {
+[[nodiscard, KILN_COLD]] inline std::string printed(const node_ptr& value) {
     const shape shown = shown_shape(value->shape());
-    std::vector<std::byte> bytes(static_cast<std::size_t>(size_of(shown)) * value->type().size);
+    vector<std::byte> bytes(static_cast<std::size_t>(size_of(shown)) * value->type().size);
     if (!bytes.empty()) download_shown(bytes, value, shown);
     return format_array(value->shape(), {value->type(), bytes});
 }

@@ -4,13 +4,12 @@
 #include <kiln/array/operations.hpp>
 #include <kiln/array/random_sequence.hpp>
 #include <kiln/array/random_source.hpp>
+#include <kiln/core/shared_ptr.hpp>
 
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <memory>
-#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -174,7 +173,7 @@ private:
         return sequence_->take(0);
     }
 
-    std::shared_ptr<detail::random_sequence> sequence_;
+    detail::shared_ptr<detail::random_sequence> sequence_;
 };
 
 }  // namespace kiln

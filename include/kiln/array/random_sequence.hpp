@@ -1,14 +1,14 @@
 #pragma once
 
 #include <kiln/array/operations.hpp>
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/recorder.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <mutex>
 #include <utility>
-#include <vector>
 
 // How far a generator has got, also when graphs draw from it.
 
@@ -45,7 +45,7 @@ public:
     }
 
 private:
-    [[gnu::cold]] void catch_up() {
+    [[KILN_COLD]] void catch_up() {
         std::uint64_t counted = 0;
         const device_span from = bytes_of(counted_);
         const stream_ptr stream = stream_for(from.resource->context);
@@ -79,16 +79,16 @@ struct draw_start {
 /// fixed in the capture. How often a body runs is not known, so each run adds what it drew to a running position.
 class captured_draws final : public capture_part {
 public:
-    explicit captured_draws(const std::shared_ptr<random_sequence>& sequence) noexcept : sequence_{sequence} {}
+    explicit captured_draws(const shared_ptr<random_sequence>& sequence) noexcept : sequence_{sequence} {}
 
-    [[nodiscard]] static captured_draws& of(recorder& capture, const std::shared_ptr<random_sequence>& sequence) {
+    [[nodiscard]] static captured_draws& of(recorder& capture, const shared_ptr<random_sequence>& sequence) {
         return capture.part<captured_draws>(sequence.get(), sequence);
     }
 
     /// The generator was made at the current level. If it also ends there, each run of that level starts it anew.
     void set_home(const recorder& capture) noexcept { home_ = capture.depth(); }
 
-    [[nodiscard, gnu::cold]] draw_start take(recorder& capture, std::uint64_t count) {
+    [[nodiscard, KILN_COLD]] draw_start take(recorder& capture, std::uint64_t count) {
         if (words_ == nullptr) words_ = allocate_now(capture.context(), word_count * sizeof(std::uint64_t));
         drawn_.resize(capture.depth() + 1);
         std::uint64_t offset = 0;
@@ -100,7 +100,7 @@ public:
         return {value_in(place_of(key)), value_in(base) + offset};
     }
 
-    [[gnu::cold]] void end_level(recorder& capture) override {
+    [[KILN_COLD]] void end_level(recorder& capture) override {
         const std::size_t level = capture.depth();
         if (home_ == level) {
             restarts_ = sequence_.use_count() == 1;
@@ -131,7 +131,7 @@ public:
         if (has_drawn_in_body_ && !restarts_) sequence_->continue_from(place_of(running), total());
     }
 
-    [[gnu::cold]] void before_embedding(recorder& parent) override {
+    [[KILN_COLD]] void before_embedding(recorder& parent) override {
         if (words_ == nullptr) return;
         const draw_start next = restarts_ ? start_at(sequence_->take(0)) : of(parent, sequence_).take(parent, total());
         const window places[] = {place_of(key), place_of(start)};
@@ -159,23 +159,23 @@ private:
         assign({&place, 1}, {&graph_of(value), 1});
     }
 
-    std::shared_ptr<random_sequence> sequence_;
+    shared_ptr<random_sequence> sequence_;
     allocation_ptr words_;
-    std::vector<std::uint64_t> drawn_;  // so far, at each open level
+    vector<std::uint64_t> drawn_;  // so far, at each open level
     std::uint64_t committed_ = 0;
     std::size_t home_ = outside;
     bool has_drawn_in_body_ = false;
     bool restarts_ = false;
 };
 
-[[nodiscard]] inline std::shared_ptr<random_sequence> new_sequence(random_sequence::mark start) {
-    auto sequence = std::make_shared<random_sequence>(start);
+[[nodiscard]] inline shared_ptr<random_sequence> new_sequence(random_sequence::mark start) {
+    auto sequence = make_counted<random_sequence>(start);
     if (recorder* const capture = recorder::current()) captured_draws::of(*capture, sequence).set_home(*capture);
     return sequence;
 }
 
 /// Reserves `count` counters: now, or at each launch of the graph that is being captured.
-[[nodiscard]] inline draw_start reserve(const std::shared_ptr<random_sequence>& sequence, std::uint64_t count) {
+[[nodiscard]] inline draw_start reserve(const shared_ptr<random_sequence>& sequence, std::uint64_t count) {
     recorder* const capture = recorder::current();
     if (capture == nullptr) return start_at(sequence->take(count));
     return captured_draws::of(*capture, sequence).take(*capture, count);

@@ -35,7 +35,8 @@ struct reduction {
         if (!needs_elements()) return number{identity == start::one ? 1 : 0}.converted(type);
         const bool is_high = identity == start::highest;
         const double infinite = (is_high ? 1 : -1) * std::numeric_limits<double>::infinity();
-        if (type.is_inexact()) return number{std::complex{infinite, infinite}}.converted(type);
+        if (type.is_inexact())
+            return number::complex(dtype_of<std::complex<double>>, infinite, infinite).converted(type);
         if (type.kind != kind::signed_integer) return number{is_high ? ~std::uint64_t{0} : 0}.converted(type);
         const std::int64_t most = std::numeric_limits<std::int64_t>::max() >> (64 - 8 * type.size);
         return number{is_high ? most : -most - 1}.converted(type);

@@ -5,8 +5,8 @@
 #include <kiln/array/operations.hpp>
 #include <kiln/array/ranking_source.hpp>
 #include <kiln/array/reduce.hpp>
+#include <kiln/core/arithmetic.hpp>
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -140,7 +140,7 @@ template <array_like A>
 template <array_like A>
 [[nodiscard]] auto variance_of(const A& source, const folding& over) {
     const auto deviations = astype<accumulated<value_of<A>>>(source) - mean_of(source, over.keeping_axes());
-    return sum_of_squares(deviations, over) / std::max(over.count() - over.degrees, 0.0);
+    return sum_of_squares(deviations, over) / most_of(over.count() - over.degrees, 0.0);
 }
 
 namespace ranking {

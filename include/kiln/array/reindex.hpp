@@ -5,17 +5,15 @@
 #include <kiln/array/operations.hpp>
 #include <kiln/array/views.hpp>
 #include <kiln/codegen/rewrite.hpp>
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/vector.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
-#include <iterator>
 #include <limits>
-#include <memory>
 #include <optional>
 #include <utility>
-#include <vector>
 
 // Reading a graph at computed coordinates: the one mechanism behind take, roll, pad, tile and the rest.
 
@@ -62,7 +60,7 @@ public:
 
 private:
     /// The axes that carry over keep their strides, and the computed ones add up to a distance to move by.
-    [[gnu::cold]] node_ptr replace_leaf(std::shared_ptr<node> leaf) override {
+    [[KILN_COLD]] node_ptr replace_leaf(shared_ptr<node> leaf) override {
         const layout old = std::exchange(leaf->place.layout, {.shape = after_, .offset = leaf->place.layout.offset});
         std::optional<positions> distance;
         if (leaf->is == node::form::gather) distance.emplace(leaf->inputs[0]);
@@ -172,8 +170,8 @@ template <index_source A>
     } else if constexpr (integer<A>) {
         return index_range({}) + any_integer{indices}.value;
     } else {
-        std::vector<std::int64_t> values;
-        std::ranges::transform(indices, std::back_inserter(values), [](any_integer index) { return index.value; });
+        vector<std::int64_t> values;
+        for (const any_integer index : indices) values.push_back(index);
         const window place = new_window(context_of(home), dtype_of<std::int64_t>, values.size());
         upload_frozen(bytes_of(place), values.data());
         return positions{load_node(place)};

@@ -2,11 +2,11 @@
 
 #include <kiln/array/gpu_view.hpp>
 #include <kiln/array/views.hpp>
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/device_memory.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -78,18 +78,37 @@ void push_axes_of(layout& arranged) {
     }
 }
 
+/// Whatever makes a `std::shared_ptr<const void>`.
+struct any_owner : shared_ptr<const void> {
+    using shared_ptr::shared_ptr;
+
+    template <class T, std::invocable<T*> Deleter>
+    any_owner(T* object, Deleter deleter)
+        : shared_ptr{make_counted<deleting<T, Deleter>>(object, std::move(deleter)), object} {}
+
+private:
+    template <class T, class Deleter>
+    struct deleting : immovable {
+        deleting(T* given, Deleter with) : object{given}, deleter{std::move(with)} {}
+        ~deleting() { (void)deleter(object); }
+
+        T* object;
+        Deleter deleter;
+    };
+};
+
 /// Memory that someone else allocated, and whatever keeps it alive.
 struct foreign_allocation : allocation {
-    using owner_ptr = std::shared_ptr<const void>;
+
     using allocation::allocation;
 
     ~foreign_allocation() {
         if (lender == nullptr) return;
         finish_borrowing(*this);
-        release_when_idle(*this, [](void* held) { delete static_cast<owner_ptr*>(held); }, lender.release());
+        release_when_idle(*this, delete_as<any_owner>, lender);
     }
 
-    std::unique_ptr<owner_ptr> lender;
+    any_owner* lender = nullptr;
 };
 
 /// Whether no two indices reach the same element, by the test that every sliced or permuted array passes.
@@ -158,8 +177,8 @@ template <detail::stored A>
 
 struct pointer_options {
     std::optional<detail::axis_list> strides = {};  ///< in elements; row-major by default
-    std::shared_ptr<const void> owner = {};         ///< kept until the last view is gone and its work has finished
-    std::optional<kiln::context> context = {};      ///< that the memory is in; by default `context::current()`
+    detail::any_owner owner = {};  ///< a smart pointer, kept until the last view is gone and its work has finished
+    std::optional<kiln::context> context = {};  ///< that the memory is in; by default `context::current()`
 };
 
 /// A view of device memory that kiln did not allocate. kiln orders the work that goes through this view and those made
@@ -193,7 +212,7 @@ template <detail::element T>
     const auto block = make_owned<foreign_allocation>(options.context ? state_of(*options.context) : default_context());
     block->address = place.base - static_cast<std::uint64_t>(below);
     block->bytes = is_empty ? 0 : static_cast<std::size_t>(span);
-    if (options.owner != nullptr) block->lender = std::make_unique<foreign_allocation::owner_ptr>(options.owner);
+    if (options.owner != nullptr) block->lender = new any_owner{options.owner};
     place.memory = block;
     return gpu_view<T>{std::move(place)};
 }

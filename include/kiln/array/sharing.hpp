@@ -3,6 +3,7 @@
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/reinterpret.hpp>
 #include <kiln/array/storage.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/driver/ipc.hpp>
 
 #include <cstddef>
@@ -14,14 +15,14 @@
 namespace kiln {
 namespace detail {
 
-[[nodiscard, gnu::cold]] inline ipc_bytes share_window(const window& place, ipc_subject subject) {
+[[nodiscard, KILN_COLD]] inline ipc_bytes share_window(const window& place, ipc_subject subject) {
     const allocation* const block = place.memory.get();
     return share_block(place.memory, ipc_record::of(subject, place.type, place.layout,
                                                     block != nullptr ? place.address() - block->address : 0,
                                                     block != nullptr ? block->bytes : 0));
 }
 
-[[nodiscard, gnu::cold]] inline window open_window(std::span<const std::byte> bytes, ipc_subject subject, dtype type,
+[[nodiscard, KILN_COLD]] inline window open_window(span<const std::byte> bytes, ipc_subject subject, dtype type,
                                                    const context_ptr& in) {
     const ipc_record record = unsealed(bytes, subject);
     if (record.type != type) {

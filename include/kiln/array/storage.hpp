@@ -3,13 +3,13 @@
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/makers.hpp>
 #include <kiln/array/reinterpret.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/driver/growable_memory.hpp>
 #include <kiln/driver/memory_kinds.hpp>
 #include <kiln/driver/pitched_memory.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <type_traits>
 
 // Arrays in other memory than the pool's. The kind stays with the storage: an array keeps it through assignments in
@@ -18,7 +18,7 @@
 namespace kiln {
 namespace detail {
 
-[[nodiscard, gnu::cold]] inline window new_window(const context_ptr& context, dtype type, const shape& extents,
+[[nodiscard, KILN_COLD]] inline window new_window(const context_ptr& context, dtype type, const shape& extents,
                                                   memory_kind kind) {
     const source_scope from{context, kind_source::of(kind)};
     window place = new_window(context, type, extents);
@@ -31,7 +31,7 @@ template <class A>
 concept temporary_array = std::is_same_v<std::remove_const_t<A>, gpu_array<value_of<A>>>;
 
 /// The bytes from a window's lowest element to its highest.
-[[nodiscard, gnu::cold]] inline device_memory memory_under(const window& place) {
+[[nodiscard, KILN_COLD]] inline device_memory memory_under(const window& place) {
     if (place.memory == nullptr) return device_memory{0};
     const device_memory whole{place.memory, 0};
     if (place.layout.size() == 0) return whole.subrange(0, 0);

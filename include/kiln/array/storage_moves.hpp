@@ -1,27 +1,27 @@
 #pragma once
 
 #include <kiln/codegen/graph.hpp>
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/recorder.hpp>
 
 #include <atomic>
 #include <cstddef>
-#include <memory>
 #include <new>
-#include <vector>
 
 // Moving storage from one array to another happens on the host, where a graph's launch cannot repeat it.
 
 namespace kiln::detail {
 
 /// Where an array keeps its window, or null once the array is gone.
-using array_address = std::shared_ptr<std::atomic<window*>>;
+using array_address = shared_ptr<std::atomic<window*>>;
 
 /// The arrays whose storage changed during a capture. It refuses the changes that matter, and can take them all back.
 class storage_moves final : public capture_part {
 public:
     /// The array is about to give up `old`.
-    [[gnu::cold]] void add(const recorder& capture, const array_address& array, const window& old) {
+    [[KILN_COLD]] void add(const recorder& capture, const array_address& array, const window& old) {
         const auto is_older_than = [&](std::size_t level) { return capture.is_older(old.memory.get(), level); };
         // A body may run never or often, and yet the array would have changed exactly once.
         if (capture.depth() > 0 && is_older_than(capture.depth()) && old.layout.size() != 0 && !refused_) {
@@ -31,7 +31,7 @@ public:
         changes_.push_back({array, is_older_than(0) ? old : empty_window(old.type)});
     }
 
-    [[gnu::cold]] void end_level(recorder& capture) override {
+    [[KILN_COLD]] void end_level(recorder& capture) override {
         if (refused_) refuse(refused_shape_, "loop or branch");
         if (capture.depth() > 0) return check_survivors(capture);
         for (const change& each : changes_) {
@@ -45,7 +45,7 @@ public:
         refused_ = false;
     }
 
-    [[gnu::cold]] void undo() noexcept override {
+    [[KILN_COLD]] void undo() noexcept override {
         for (change& each : changes_) {
             const window* const now = *each.array;
             each.stays = now == nullptr || has_no_other_home(now->memory.get());
@@ -64,14 +64,14 @@ private:
         bool stays = false;
     };
 
-    [[noreturn, gnu::cold]] static void refuse(const shape& extents, const char* where) {
+    [[noreturn, KILN_COLD]] static void refuse(const shape& extents, const char* where) {
         fail<argument_error>("an older array of shape {} was moved, swapped or given new storage in a {}, and a launch "
                              "could not repeat that. Write to it in place instead, with a.assign(value)",
                              to_string(extents), where);
     }
 
     /// At the end of a body, no array may be left with storage that was made in it.
-    [[gnu::cold]] void check_survivors(const recorder& capture) const {
+    [[KILN_COLD]] void check_survivors(const recorder& capture) const {
         for (const change& each : changes_) {
             const window* const now = *each.array;
             if (now == nullptr || now->layout.size() == 0 || capture.is_older(now->memory.get(), capture.depth()))
@@ -91,7 +91,7 @@ private:
         return false;
     }
 
-    std::vector<change> changes_;
+    vector<change> changes_;
     bool refused_ = false;
     shape refused_shape_;
 };
@@ -110,8 +110,8 @@ public:
     }
 
 private:
-    [[gnu::cold, gnu::noinline]] void tell(recorder& capture, window& place, const window& old) noexcept try {
-        if (address_ == nullptr) address_ = std::make_shared<std::atomic<window*>>(&place);
+    [[KILN_COLD, gnu::noinline]] void tell(recorder& capture, window& place, const window& old) noexcept try {
+        if (address_ == nullptr) address_ = make_counted<std::atomic<window*>>(&place);
         capture.part<storage_moves>(&capture).add(capture, address_, old);
     } catch (const std::bad_alloc&) {
         capture.run_out_of_memory();

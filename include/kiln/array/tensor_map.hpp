@@ -1,11 +1,11 @@
 #pragma once
 
 #include <kiln/array/array_base.hpp>
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/kernel_argument.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
 namespace kiln {
 
@@ -35,7 +35,7 @@ template <class Setting>
     fail<argument_error>("a tensor map's .{} is 0, or a power of two from {} to {}, not {}", name, least, most, bytes);
 }
 
-[[nodiscard, gnu::cold]] inline CUtensorMapDataType tensor_type(dtype type) {
+[[nodiscard, KILN_COLD]] inline CUtensorMapDataType tensor_type(dtype type) {
     if (type.is_float16()) return type.brain ? CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 : CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
     if (type.is_floating()) return type.size == 4 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32 : CU_TENSOR_MAP_DATA_TYPE_FLOAT64;
     const bool is_signed = type.kind == kind::signed_integer;
@@ -50,7 +50,7 @@ template <class Setting>
 
 class tensor_map_state {
 public:
-    [[gnu::cold]] tensor_map_state(const window& place, bool is_read_only, const tensor_map_options& given)
+    [[KILN_COLD]] tensor_map_state(const window& place, bool is_read_only, const tensor_map_options& given)
         : memory{place.memory}, is_const{is_read_only}, options{given} {
         check_view(place);
         check_box(place);
@@ -66,7 +66,7 @@ private:
     static constexpr std::size_t most_axes = 5;
     static constexpr std::int64_t alignment = 16;
 
-    [[gnu::cold]] static void check_view(const window& place) {
+    [[KILN_COLD]] static void check_view(const window& place) {
         const layout& arranged = place.layout;
         const std::size_t rank = arranged.rank();
         if (rank < 1 || rank > most_axes || arranged.size() == 0) {
@@ -86,7 +86,7 @@ private:
             fail<argument_error>("each row of a tensor map must start at a multiple of {} bytes: pad them", alignment);
     }
 
-    [[gnu::cold]] void check_box(const window& place) const {
+    [[KILN_COLD]] void check_box(const window& place) const {
         const auto is_valid = [&](const shape& values, std::int64_t most) {
             for (const std::int64_t value : values) {
                 if (value < 1 || value > most) return false;
@@ -112,7 +112,7 @@ private:
             fail<argument_error>("a tensor map of {} cannot fill with NaN", name_of(place.type));
     }
 
-    [[gnu::cold]] void encode(const window& place) {
+    [[KILN_COLD]] void encode(const window& place) {
         const CUtensorMapDataType type = tensor_type(place.type);
         const auto interleave =
             setting_for<CUtensorMapInterleave>("interleave_bytes", options.interleave_bytes, 16, 32);
@@ -162,7 +162,8 @@ public:
     /// compute capability 9.0.
     template <detail::stored A>
     tensor_map(A&& view, const tensor_map_options& options)
-        : shared_handle{std::make_shared<detail::tensor_map_state>(window_of(view), !detail::writable<A>, options)} {}
+        : shared_handle{
+              detail::make_counted<detail::tensor_map_state>(window_of(view), !detail::writable<A>, options)} {}
 
     /// For making a like map of another view.
     [[nodiscard]] const tensor_map_options& options() const noexcept { return state().options; }

@@ -3,6 +3,8 @@
 #include <kiln/array/evaluate.hpp>
 #include <kiln/array/host_view.hpp>
 #include <kiln/codegen/rewrite.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/pinned_memory.hpp>
 #include <kiln/driver/transfer.hpp>
 
@@ -11,10 +13,8 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
-#include <span>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 // What `copy_to` and `copy_from` do. Each is one contiguous copy across the bus, in the order of the host's memory: a
 // kernel rearranges the device's side if it has to, and a buffer closes any gaps on the host's.
@@ -92,13 +92,14 @@ inline void download_strided(void* base, const layout& host, const node_ptr& val
     const layout ordered = permuted(host, order);
     if (!has_nested_axes(ordered)) {
         fail<argument_error>("cannot write to a host view of shape {} with strides {}: its elements may overlap",
-                             to_string(host.shape), to_string(axis_list{std::span{host.strides, host.rank()}}));
+                             to_string(host.shape), to_string(axis_list{span{host.strides, host.rank()}}));
     }
     const window source = contiguous(rearranged(value, [&](const layout& from) { return permuted(from, order); }));
     if (ordered.is_contiguous()) {
         download(first, bytes_of(source));
     } else {
-        const std::vector packed = downloaded<std::byte>(bytes_of(source));
+        vector<std::byte> packed(bytes_of(source).bytes);
+        download(packed.data(), bytes_of(source));
         copy_on_host(first, ordered, packed.data(), row_major(ordered.shape), element_bytes);
     }
 }
@@ -113,7 +114,7 @@ inline void upload_strided(window target, const void* base, layout host) {
         host = permuted(host, order);
         target.layout = permuted(target.layout, order);
     }
-    std::vector<std::byte> packed;
+    vector<std::byte> packed;
     if (!host.is_contiguous()) {
         packed.resize(static_cast<std::size_t>(host.size() * element_bytes));
         copy_on_host(packed.data(), row_major(host.shape), first, host, element_bytes);

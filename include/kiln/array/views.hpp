@@ -2,8 +2,8 @@
 
 #include <kiln/array/gpu_view.hpp>
 #include <kiln/array/index_range.hpp>
+#include <kiln/core/arithmetic.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <tuple>
@@ -73,9 +73,9 @@ template <array_like A, class Change>
     layout result = without_axes(from, axis_mask(plane, from.shape));
     const std::size_t down = from.shape.position_of(plane[0]);
     const std::size_t across = from.shape.position_of(plane[1]);
-    const std::int64_t row = -std::clamp<std::int64_t>(offset, -from.shape[down], 0);
-    const std::int64_t column = std::clamp<std::int64_t>(offset, 0, from.shape[across]);
-    const std::int64_t length = std::min(from.shape[down] - row, from.shape[across] - column);
+    const std::int64_t row = -clamped<std::int64_t>(offset, -from.shape[down], 0);
+    const auto column = clamped<std::int64_t>(offset, 0, from.shape[across]);
+    const std::int64_t length = least_of(from.shape[down] - row, from.shape[across] - column);
     if (length > 0) result.offset += row * from.strides[down] + column * from.strides[across];
     result.push_axis(length, from.strides[down] + from.strides[across]);
     return result;
@@ -84,7 +84,7 @@ template <array_like A, class Change>
 /// The elements from `start` up to `stop` along one axis.
 [[nodiscard]] inline layout narrowed(layout arranged, std::size_t along, std::int64_t start, std::int64_t stop) {
     if (stop > start) arranged.offset += start * arranged.strides[along];
-    arranged.shape[along] = std::max<std::int64_t>(stop - start, 0);
+    arranged.shape[along] = most_of<std::int64_t>(stop - start, 0);
     return arranged;
 }
 

@@ -2,10 +2,10 @@
 
 #include <kiln/codegen/graph.hpp>
 #include <kiln/codegen/operation.hpp>
+#include <kiln/core/span.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <utility>
 
 // Adds an operation to a graph, with the casts and the checks of NumPy's rules.
@@ -25,7 +25,7 @@ struct term {
 };
 
 /// Throws `shape_error` if the inputs do not broadcast.
-[[nodiscard, gnu::noinline]] inline node_ptr apply_node(const operation& op, dtype result, std::span<node_ptr> inputs) {
+[[nodiscard, gnu::noinline]] inline node_ptr apply_node(const operation& op, dtype result, span<node_ptr> inputs) {
     const node* widest = inputs[0].get();
     for (const node_ptr& input : inputs) widest = input->shape().size() > widest->shape().size() ? input.get() : widest;
     auto made = make_node(node::form::apply, result, widest->place.layout);
@@ -42,7 +42,7 @@ struct term {
 }
 
 /// Whether two integers may both be taken as `type` without changing either.
-[[nodiscard]] inline bool compare_in(dtype type, std::span<const term> terms) noexcept {
+[[nodiscard]] inline bool compare_in(dtype type, span<const term> terms) noexcept {
     for (const term& each : terms) {
         if (each.type().is_inexact()) return true;
     }
@@ -52,7 +52,7 @@ struct term {
     return true;
 }
 
-[[nodiscard, gnu::cold]] inline node_ptr compare_exactly(const operation& op, std::span<term> terms) {
+[[nodiscard, KILN_COLD]] inline node_ptr compare_exactly(const operation& op, span<term> terms) {
     const auto widest = [](term& each) {
         return each.take_as(each.type().kind == kind::unsigned_integer ? dtype_of<std::uint64_t>
                                                                        : dtype_of<std::int64_t>);
@@ -72,7 +72,7 @@ struct term {
 }
 
 /// `types` is what `types_of` gives for the terms. Throws `argument_error` for a scalar that the operation cannot take.
-[[nodiscard, gnu::noinline]] inline node_ptr apply(const operation& op, operation_types types, std::span<term> terms) {
+[[nodiscard, gnu::noinline]] inline node_ptr apply(const operation& op, operation_types types, span<term> terms) {
     if (op.rule == typing::comparison && !compare_in(types.computing, terms)) return compare_exactly(op, terms);
     if (!op.negative_scalar_allowed && types.computing.is_integer() && terms.back().value.is_negative()) {
         fail<argument_error>("{} of integers cannot take {}: make one of the operands floating", op.name,

@@ -11,7 +11,7 @@
 namespace kiln::detail {
 
 /// A kernel that computes the program for each lane of one chunk, with code to go before, within and after that loop.
-[[nodiscard, gnu::cold]] inline std::string chunk_kernel_source(const kernel_plan& plan, std::string_view before,
+[[nodiscard, KILN_COLD]] inline std::string chunk_kernel_source(const kernel_plan& plan, std::string_view before,
                                                                 std::string_view within, std::string_view after) {
     const emitter emit{plan};
     return substitute(device_source::elementwise_kernel, {{"prelude", emit.prelude()},
@@ -34,7 +34,7 @@ inline void plan_chunks(kernel_plan& plan, const kernel_form& form, const layout
     plan.grid_x = divide_up(plan.inner_count(), block_threads);
 }
 
-[[nodiscard, gnu::cold]] inline std::string elementwise_source(const kernel_plan& plan) {
+[[nodiscard, KILN_COLD]] inline std::string elementwise_source(const kernel_plan& plan) {
     std::string outputs;
     std::string results;
     for (std::size_t n = 0; n < plan.outputs; ++n) {

@@ -16,21 +16,21 @@
 namespace kiln::detail {
 
 /// The device type of a value in a register.
-[[nodiscard, gnu::cold]] inline std::string value_type_name(dtype type) {
+[[nodiscard, KILN_COLD]] inline std::string value_type_name(dtype type) {
     return type.kind == kind::record ? text("record<{}, {}>", type.size, type.alignment) : name_of(widened(type));
 }
 
 /// The device type of an element in memory. Any byte but zero is a true bool.
-[[nodiscard, gnu::cold]] inline std::string stored_type_name(dtype type) {
+[[nodiscard, KILN_COLD]] inline std::string stored_type_name(dtype type) {
     return type.is_float16() ? name_of(type)
                              : value_type_name(type.kind == kind::boolean ? dtype_of<std::uint8_t> : type);
 }
 
-[[nodiscard, gnu::cold]] inline std::string stored_form(dtype type, std::string_view value) {
+[[nodiscard, KILN_COLD]] inline std::string stored_form(dtype type, std::string_view value) {
     return type.is_float16() ? text("to_{}({})", name_of(type), value) : text("{}", value);
 }
 
-[[nodiscard, gnu::cold]] inline std::string cast_code(dtype from, dtype to, std::string_view value) {
+[[nodiscard, KILN_COLD]] inline std::string cast_code(dtype from, dtype to, std::string_view value) {
     if (to.kind == kind::boolean) return text(from.is_complex() ? "{}.re != 0 || {}.im != 0" : "{} != 0", value, value);
     if (to.is_complex()) return text(from.is_complex() ? "{}({}.re, {}.im)" : "{}({})", name_of(to), value, value);
     if (to.is_float16())
@@ -43,7 +43,7 @@ namespace kiln::detail {
     return text("{}({})", name_of(to), value);
 }
 
-[[nodiscard, gnu::cold]] inline std::string operation_code(const operation& op, dtype computing, dtype result,
+[[nodiscard, KILN_COLD]] inline std::string operation_code(const operation& op, dtype computing, dtype result,
                                                            std::string_view first, std::string_view second,
                                                            std::string_view third = "") {
     return substitute(op.code_for(computing), {{"0", first},
@@ -55,7 +55,7 @@ namespace kiln::detail {
                                                {"U", computing.size == 8 ? "uint64" : "uint32"}});
 }
 
-[[nodiscard, gnu::cold, gnu::noinline]] inline std::string name_of(const kernel_parameter& parameter) {
+[[nodiscard, KILN_COLD, gnu::noinline]] inline std::string name_of(const kernel_parameter& parameter) {
     return text(parameter.name, parameter.which, parameter.axis);
 }
 
@@ -64,7 +64,7 @@ public:
     explicit emitter(const kernel_plan& plan) noexcept : plan_{plan}, steps_{plan.program.steps} {}
 
     /// The types and device functions that the kernel uses.
-    [[nodiscard, gnu::cold]] std::string prelude() const {
+    [[nodiscard, KILN_COLD]] std::string prelude() const {
         std::string out =
             device_source::prelude +
             substitute(device_source::chunks, {{"index", plan_.is_wide ? "int64" : "int32"}, {"width", plan_.width}});
@@ -94,14 +94,14 @@ public:
     }
 
     /// The members of the struct `parameters`, which ends the prelude, as a list to bind them to.
-    [[nodiscard, gnu::cold]] std::string parameter_names() const {
+    [[nodiscard, KILN_COLD]] std::string parameter_names() const {
         std::string names;
         for_each_parameter(plan_, [&](const kernel_parameter& each) { append_item(names, name_of(each)); });
         return names;
     }
 
     /// Takes the coordinates of the outer group, or those of the inner one and the chunk `c`, from a flat counter.
-    [[nodiscard, gnu::cold]] std::string coordinates(bool inner_group, std::string_view counter,
+    [[nodiscard, KILN_COLD]] std::string coordinates(bool inner_group, std::string_view counter,
                                                      std::string_view indent) const {
         const std::size_t first = inner_group ? plan_.outer_rank : 0;
         const std::size_t last = inner_group ? plan_.rank : plan_.outer_rank;
@@ -119,7 +119,7 @@ public:
     }
 
     /// Reads the chunk of every source. All loads come together and before any store, since operands may alias.
-    [[nodiscard, gnu::cold]] std::string loads(std::string_view indent) const {
+    [[nodiscard, KILN_COLD]] std::string loads(std::string_view indent) const {
         std::string out;
         std::string whole;
         std::string partial;
@@ -142,7 +142,7 @@ public:
     }
 
     /// One statement for each step, for lane `k`; or else one for each step of the traced operator.
-    [[nodiscard, gnu::cold]] std::string statements(std::string_view indent, bool of_operator = false) const {
+    [[nodiscard, KILN_COLD]] std::string statements(std::string_view indent, bool of_operator = false) const {
         std::string out;
         for (std::size_t n = of_operator ? 0 : plan_.operator_steps;
              n < (of_operator ? plan_.operator_steps : steps_.size()); ++n) {
@@ -158,7 +158,7 @@ public:
     }
 
     /// Writes the chunk `a<n>` of each output.
-    [[nodiscard, gnu::cold]] std::string stores(std::string_view indent) const {
+    [[nodiscard, KILN_COLD]] std::string stores(std::string_view indent) const {
         std::string whole;
         std::string partial;
         for (std::size_t n = 0; n < plan_.outputs; ++n) {
@@ -173,7 +173,7 @@ public:
     }
 
     /// The address of operand `n` at the coordinates of the axes from `first` up to `last`.
-    [[nodiscard, gnu::cold]] static std::string address(std::size_t n, std::size_t first, std::size_t last) {
+    [[nodiscard, KILN_COLD]] static std::string address(std::size_t n, std::size_t first, std::size_t last) {
         std::string terms;
         for (std::size_t axis = first; axis < last; ++axis)
             append(terms, axis == first ? "i{} * s{}_{}" : " + i{} * s{}_{}", axis, n, axis);
@@ -184,19 +184,19 @@ public:
     [[nodiscard]] std::string row(std::size_t n) const { return address(n, 0, plan_.rank - 1); }
 
     /// The address of lane `k` of operand `n`, moved by the value of a step.
-    [[nodiscard, gnu::cold]] std::string moved(std::size_t n, std::size_t by) const {
+    [[nodiscard, KILN_COLD]] std::string moved(std::size_t n, std::size_t by) const {
         return text("{} + c.at(k) * s{}_{} + v{}", row(n), n, plan_.rank - 1, by);
     }
 
     /// Runs `whole` for a chunk that has all its lanes, and `partial` for the one that ends a row.
-    [[nodiscard, gnu::cold]] static std::string by_fullness(std::string_view whole, std::string_view partial,
+    [[nodiscard, KILN_COLD]] static std::string by_fullness(std::string_view whole, std::string_view partial,
                                                             std::string_view indent) {
         return text(whole.empty() ? "" : "{}if (c.has(width - 1)) {\n{}{}} else {\n{}{}}\n", indent, whole, indent,
                     partial, indent);
     }
 
 private:
-    [[nodiscard, gnu::cold, gnu::noinline]] std::string declaration_of(const kernel_parameter& parameter) const {
+    [[nodiscard, KILN_COLD, gnu::noinline]] std::string declaration_of(const kernel_parameter& parameter) const {
         std::string type = value_type_name(parameter.type);
         if (parameter.role == parameter_role::divisor) type = "divisor";
         if (parameter.role == parameter_role::report) type = "index_report*";
@@ -211,7 +211,7 @@ private:
         return text("    {} {};\n", type, name_of(parameter));
     }
 
-    [[nodiscard, gnu::cold]] std::string expression_of(const step& at) const {
+    [[nodiscard, KILN_COLD]] std::string expression_of(const step& at) const {
         if (at.form() == node::form::operand) return text(at.inputs[0] == 0 ? "left" : "right");
         if (at.form() == node::form::scalar) return text("c{}", at.inputs[0]);
         const std::size_t n = plan_.outputs + at.inputs[0];

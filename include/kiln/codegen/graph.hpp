@@ -1,17 +1,17 @@
 #pragma once
 
 #include <kiln/codegen/operation.hpp>
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/layout.hpp>
 #include <kiln/core/number.hpp>
-#include <kiln/core/recycling_allocator.hpp>
+#include <kiln/core/recycled.hpp>
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/vector.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <memory>
 #include <utility>
-#include <vector>
 
 namespace kiln::detail {
 
@@ -22,10 +22,10 @@ class executor;
 /// Elements in device memory.
 struct window {
     window() = default;
-    window(std::shared_ptr<allocation> in, std::uint64_t from, dtype of, const detail::layout& arranged) noexcept
+    window(shared_ptr<allocation> in, std::uint64_t from, dtype of, const detail::layout& arranged) noexcept
         : memory{std::move(in)}, base{from}, type{of}, layout{arranged} {}
 
-    std::shared_ptr<allocation> memory;
+    shared_ptr<allocation> memory;
     std::uint64_t base = 0;  ///< the address that the layout counts from
     dtype type = dtype_of<bool>;
     detail::layout layout;
@@ -49,10 +49,10 @@ struct window {
 }
 
 struct node;
-using node_ptr = std::shared_ptr<const node>;
+using node_ptr = shared_ptr<const node>;
 
 /// One value of an expression. Nodes never change once made, so expressions share them freely.
-struct node {
+struct node final : recycled<node> {
     enum class form : std::uint8_t {
         load,     ///< the elements of `place`
         gather,   ///< those of `place`, each moved by the first input; a second is computed first, and is the memory
@@ -92,7 +92,7 @@ struct node {
         home = place.memory.get();
         for (const node_ptr& each : inputs) {
             if (each == nullptr) break;
-            depth = std::max(depth, each->depth + 1);
+            depth = most_of(depth, each->depth + 1);
             if (each->home != nullptr) home = each->home;
         }
     }
@@ -113,9 +113,9 @@ private:
     static constexpr std::size_t deepest_recursion = 128;
 
     /// A loop of `e = e + x` makes a chain that would overflow the stack if each destructor called the next.
-    [[gnu::cold, gnu::noinline]] void release_inputs() noexcept {
-        thread_local constinit std::vector<node_ptr>* releasing = nullptr;
-        std::vector<node_ptr> pending;
+    [[KILN_COLD, gnu::noinline]] void release_inputs() noexcept {
+        thread_local constinit vector<node_ptr>* releasing = nullptr;
+        vector<node_ptr> pending;
         const bool is_outermost = releasing == nullptr;
         if (is_outermost) releasing = &pending;
         for (node_ptr& input : inputs) releasing->push_back(std::move(input));
@@ -129,8 +129,8 @@ private:
 };
 
 /// Copying a layout is several times faster than clearing one and then filling it in.
-[[nodiscard, gnu::noinline]] inline std::shared_ptr<node> make_node(node::form is, dtype type, const layout& arranged) {
-    return std::allocate_shared<node>(recycling_allocator<node>{}, is, type, arranged);
+[[nodiscard, gnu::noinline]] inline shared_ptr<node> make_node(node::form is, dtype type, const layout& arranged) {
+    return make_counted<node>(is, type, arranged);
 }
 
 [[nodiscard, gnu::noinline]] inline node_ptr load_node(const window& place, std::uint64_t time = node::always,

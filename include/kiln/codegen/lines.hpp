@@ -13,7 +13,7 @@
 
 namespace kiln::detail {
 
-[[nodiscard, gnu::cold]] inline std::string line_writing_source(const kernel_plan& plan) {
+[[nodiscard, KILN_COLD]] inline std::string line_writing_source(const kernel_plan& plan) {
     if (plan.outputs == 0) return {};
     const emitter emit{plan};
     const dtype output = plan.operands[0].place->type;
@@ -24,7 +24,7 @@ namespace kiln::detail {
                                                     {"stores", emit.stores("    ")}});
 }
 
-[[nodiscard, gnu::cold]] inline std::string line_operator_source(const kernel_plan& plan) {
+[[nodiscard, KILN_COLD]] inline std::string line_operator_source(const kernel_plan& plan) {
     if (plan.operator_steps == 0) return {};
     const emitter emit{plan};
     const std::size_t result = plan.program.results[0];
@@ -34,7 +34,7 @@ namespace kiln::detail {
                                                      {"result_step", result}});
 }
 
-[[nodiscard, gnu::cold]] inline std::string lines_source(const kernel_plan& plan) {
+[[nodiscard, KILN_COLD]] inline std::string lines_source(const kernel_plan& plan) {
     const emitter emit{plan};
     const std::size_t first = plan.program.results.end()[-2];
     const std::size_t second = plan.program.results.end()[-1];

@@ -2,10 +2,10 @@
 
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/promotion.hpp>
+#include <kiln/core/span.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 namespace kiln::detail {
 
@@ -70,7 +70,7 @@ struct operation_types {
 
 /// The type that `typing::floating` computes in. NumPy takes the first floating type that holds each integer array,
 /// which for int8 with uint8 is not the one that holds their `common` type.
-[[nodiscard]] constexpr dtype floating_type(dtype common, std::span<const operand_type> operands) noexcept {
+[[nodiscard]] constexpr dtype floating_type(dtype common, span<const operand_type> operands) noexcept {
     dtype widest = dtype_of<half>;
     for (const operand_type& each : operands) {
         if (each.weak || each.type.is_inexact()) return floating_for(common);
@@ -81,14 +81,14 @@ struct operation_types {
 
 /// The type that `typing::comparison` computes in. The result's type does not depend on it, so integers meet a
 /// floating scalar in double, as in NumPy.
-[[nodiscard]] constexpr dtype comparing_type(dtype common, std::span<const operand_type> operands) noexcept {
+[[nodiscard]] constexpr dtype comparing_type(dtype common, span<const operand_type> operands) noexcept {
     for (const operand_type& each : operands) {
         if (!each.weak && each.type.is_inexact()) return common;
     }
     return common.is_inexact() ? promote(common, dtype_of<double>) : common;
 }
 
-[[nodiscard]] constexpr operation_types types_of(typing rule, std::span<const operand_type> operands) noexcept {
+[[nodiscard]] constexpr operation_types types_of(typing rule, span<const operand_type> operands) noexcept {
     for (const operand_type& each : operands) {
         if (each.type.kind == kind::record) return {each.type, each.type};
     }

@@ -32,7 +32,7 @@ private:
     };
 
     /// Returns the lowest and the highest byte.
-    std::pair<std::int64_t, std::int64_t> add(const window& place) noexcept {
+    [[gnu::noinline]] std::pair<std::int64_t, std::int64_t> add(const window& place) noexcept {
         auto low = static_cast<std::int64_t>(place.address());
         const std::int64_t before = total_;
         add({1, place.type.size - 1});
@@ -59,7 +59,7 @@ private:
     }
 
     /// Whether the terms from `first` on, which sum to at most `most`, can sum to `wanted`.
-    bool reaches(std::size_t first, std::int64_t wanted, std::int64_t most) noexcept {
+    [[gnu::noinline]] bool reaches(std::size_t first, std::int64_t wanted, std::int64_t most) noexcept {
         if (wanted < 0 || wanted > most) return false;
         if (first == terms_.size() || --patience_ < 0) return true;
         const auto [stride, last] = terms_[first];

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <kiln/codegen/program.hpp>
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/bounded_vector.hpp>
+#include <kiln/core/span.hpp>
 
-#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -179,11 +180,11 @@ inline void add_sources(kernel_plan& plan) noexcept {
 
     // The margin lets a counter step past its end by a whole grid.
     constexpr std::int64_t narrow_limit = (std::int64_t{1} << 31) - (std::int64_t{1} << 25);
-    std::int64_t furthest = std::max({plan.outer_count(), plan.inner_count(), plan.extents[plan.rank - 1]});
+    std::int64_t furthest = most_of(most_of(plan.outer_count(), plan.inner_count()), plan.extents[plan.rank - 1]);
     for (const plan_operand& each : plan.operands) {
         std::int64_t span = 0;
         for (std::size_t axis = 0; axis < plan.rank; ++axis) span += magnitude(each.strides[axis]) * plan.extents[axis];
-        furthest = std::max(furthest, span);
+        furthest = most_of(furthest, span);
     }
     plan.is_wide = furthest > narrow_limit;
 }
@@ -215,7 +216,7 @@ public:
         words_.resize(words_.size() + 3 * plan.program.steps.size());
     }
 
-    [[nodiscard]] std::span<const std::uint64_t> words() const noexcept { return {words_.begin(), words_.size()}; }
+    [[nodiscard]] span<const std::uint64_t> words() const noexcept { return {words_.begin(), words_.size()}; }
 
 private:
     bounded_vector<std::uint64_t, 4 + 2 * max_results + max_extras + 3 * max_steps> words_;

@@ -3,8 +3,8 @@
 #include <kiln/codegen/emitter.hpp>
 #include <kiln/codegen/plan.hpp>
 #include <kiln/codegen/reduction_source.hpp>
+#include <kiln/core/arithmetic.hpp>
 
-#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -12,7 +12,7 @@
 
 namespace kiln::detail {
 
-[[nodiscard, gnu::cold]] inline std::string reduction_source(const kernel_plan& plan) {
+[[nodiscard, KILN_COLD]] inline std::string reduction_source(const kernel_plan& plan) {
     const emitter emit{plan};
     const bool rows = plan.folds_inner_group;
     const dtype total = plan.program.steps[plan.program.results[0]].type;
@@ -48,7 +48,7 @@ inline constexpr kernel_form reduction_form{"kiln_reduce", reduction_source, tru
         for (std::size_t axis = 0; axis < place.rank(); ++axis)
             bytes *= place.strides[axis] == 0 ? 1 : place.shape.begin()[axis];
         if (bytes > most) largest = &source->place;
-        most = std::max(most, bytes);
+        most = most_of(most, bytes);
     }
     return largest;
 }
@@ -86,24 +86,25 @@ inline void plan_reduction(kernel_plan& plan, const node& reduction, const windo
 
     const auto power_of_two = [](std::int64_t least) {
         return static_cast<std::int64_t>(
-            std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(least, 1, block_threads))));
+            std::bit_ceil(static_cast<std::uint64_t>(clamped<std::int64_t>(least, 1, block_threads))));
     };
     constexpr std::int64_t warp = 32;
     constexpr std::int64_t least_turns = 4;  // of a thread's loop, to be worth its part in the team's fold
     const std::int64_t kept = rows ? plan.outer_count() : plan.inner_count();
     const std::int64_t folded = rows ? plan.inner_count() : plan.outer_count();
     const std::int64_t members =
-        rows ? power_of_two(std::max(std::min(folded, warp), folded / least_turns))
-             : std::min(block_threads / power_of_two(std::min(kept, warp)), power_of_two(folded / least_turns));
+        rows ? power_of_two(most_of(least_of(folded, warp), folded / least_turns))
+             : least_of(block_threads / power_of_two(least_of(kept, warp)), power_of_two(folded / least_turns));
     plan.grid_x = divide_up(kept, block_threads / members);
 
     constexpr std::int64_t blocks_per_multiprocessor = 2048 / block_threads;
     const std::int64_t elements_each = size_of(space) / output.layout.size();
     const std::int64_t affordable =
         elements_each * guide.type.size / (std::int64_t{128} * widened(reduction.type()).size);
-    plan.grid_y = std::max<std::int64_t>(std::min({multiprocessors * blocks_per_multiprocessor / plan.grid_x,
-                                                   folded / (members * least_turns), affordable}),
-                                         1);
+    plan.grid_y = most_of<std::int64_t>(
+        least_of(least_of(multiprocessors * blocks_per_multiprocessor / plan.grid_x, folded / (members * least_turns)),
+                 affordable),
+        1);
 
     const auto pass = [&](const char* name, const number& value) {
         plan.extras.push_back(value_parameter(name, value));

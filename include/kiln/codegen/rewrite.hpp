@@ -1,15 +1,14 @@
 #pragma once
 
 #include <kiln/codegen/graph.hpp>
+#include <kiln/core/hash_map.hpp>
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <span>
-#include <unordered_map>
 #include <utility>
-#include <vector>
 
 namespace kiln::detail {
 
@@ -17,23 +16,25 @@ namespace kiln::detail {
 class graph_rewriter {
 public:
     /// Replaces each root.
-    [[gnu::cold]] void rewrite(std::span<node_ptr> roots) {
+    [[KILN_COLD]] void rewrite(span<node_ptr> roots) {
         for (const node_ptr& root : roots) walk(root, pass::count);
         for (const node_ptr& root : roots) walk(root, pass::rebuild);
         for (node_ptr& root : roots) root = take(root.get());
     }
 
     /// How many nodes a rewrite would visit.
-    [[nodiscard, gnu::cold]] std::size_t count(const node_ptr& root) {
+    [[nodiscard, KILN_COLD]] std::size_t count(const node_ptr& root) {
         walk(root, pass::count);
-        return std::exchange(records_, {}).size();
+        const std::size_t visited = records_.size();
+        records_.clear();
+        return visited;
     }
 
 protected:
     ~graph_rewriter() = default;
 
     /// What stands for `old`. `copy` is like it, with its inputs replaced already.
-    virtual node_ptr replace(const node_ptr& old, std::shared_ptr<node> copy) = 0;
+    virtual node_ptr replace(const node_ptr& old, shared_ptr<node> copy) = 0;
 
     /// Whether to replace an input of a node too, and to ask about the next.
     [[nodiscard]] virtual bool enters(const node& /*old*/, std::size_t /*input*/) const noexcept { return true; }
@@ -51,12 +52,12 @@ private:
         std::size_t next_input;
     };
 
-    [[gnu::cold]] void walk(const node_ptr& root, pass doing) {
+    [[KILN_COLD]] void walk(const node_ptr& root, pass doing) {
         const auto is_new = [&](const node* old) {
             record& known = records_[old];
             return doing == pass::count ? known.users++ == 0 : known.replacement == nullptr;
         };
-        std::vector<frame> path;
+        vector<frame> path;
         if (is_new(root.get())) path.push_back({&root, 0});
         while (!path.empty()) {
             const auto [owner, position] = path.back();
@@ -68,7 +69,7 @@ private:
             }
             path.pop_back();
             if (doing == pass::count) continue;
-            auto copy = std::make_shared<node>(*old);
+            auto copy = make_counted<node>(*old);
             for (std::size_t i = 0; i < position; ++i) copy->set_input(i, take(old->inputs[i].get()));
             records_[old].replacement = replace(*owner, std::move(copy));
         }
@@ -80,7 +81,7 @@ private:
         return --known.users == 0 ? std::move(known.replacement) : known.replacement;
     }
 
-    std::unordered_map<const node*, record> records_;
+    hash_map<const node*, record> records_;
 };
 
 /// Changes which elements of a graph's value are taken, by changing its leaves. So only those are computed.
@@ -90,14 +91,14 @@ protected:
     ~leaf_rewriter() = default;
 
     /// What stands for a node with a layout, which has been broadcast to the graph's old shape.
-    virtual node_ptr replace_leaf(std::shared_ptr<node> leaf) = 0;
+    virtual node_ptr replace_leaf(shared_ptr<node> leaf) = 0;
 
 private:
     [[nodiscard]] bool enters(const node& old, std::size_t input) const noexcept final {
         return old.is == node::form::apply || (old.is == node::form::gather && input == 0);
     }
 
-    [[gnu::cold]] node_ptr replace(const node_ptr& old, std::shared_ptr<node> copy) final {
+    [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) final {
         if (copy->is == node::form::scalar) return old;
         if (copy->is == node::form::apply) {
             copy->place.layout = {.shape = after_};
@@ -113,20 +114,20 @@ private:
 
     /// An equal node made earlier, or else this one. Without it, `e = e(slice{1}) - e(slice{0, -1})` in a loop would
     /// double the graph each time.
-    [[gnu::cold]] node_ptr merged(node_ptr fresh) {
+    [[KILN_COLD]] node_ptr merged(node_ptr fresh) {
         std::uint64_t hash = fresh->place.address() + reinterpret_cast<std::uintptr_t>(fresh->op);
         for (const node_ptr& input : fresh->inputs) hash = hash * 31 + reinterpret_cast<std::uintptr_t>(input.get());
         node_ptr& known = made_[hash];
-        const bool is_equal = known != nullptr && known->is == fresh->is && known->op == fresh->op &&
-                              known->time == fresh->time && known->epoch == fresh->epoch &&
-                              known->place.memory == fresh->place.memory && known->shape() == fresh->shape() &&
-                              same_elements(known->place, fresh->place, after_.size()) &&
-                              std::equal(known->inputs, known->inputs + max_arity, fresh->inputs);
+        bool is_equal = known != nullptr && known->is == fresh->is && known->op == fresh->op &&
+                        known->time == fresh->time && known->epoch == fresh->epoch &&
+                        known->place.memory == fresh->place.memory && known->shape() == fresh->shape() &&
+                        same_elements(known->place, fresh->place, after_.size());
+        for (std::size_t i = 0; i < max_arity; ++i) is_equal = is_equal && known->inputs[i] == fresh->inputs[i];
         if (!is_equal) known = std::move(fresh);
         return known;
     }
 
-    std::unordered_map<std::uint64_t, node_ptr> made_;
+    hash_map<std::uint64_t, node_ptr> made_;
     shape before_;
     shape after_;
 };
@@ -139,7 +140,7 @@ template <class Change>
         rewriter(const shape& whole, const Change& to_apply)
             : leaf_rewriter{whole, to_apply(row_major(whole)).shape}, change{to_apply} {}
 
-        node_ptr replace_leaf(std::shared_ptr<node> leaf) override {
+        node_ptr replace_leaf(shared_ptr<node> leaf) override {
             leaf->place.layout = change(leaf->place.layout);
             return leaf;
         }

@@ -8,7 +8,7 @@
 
 namespace kiln::detail {
 
-[[nodiscard, gnu::cold]] inline std::string scatter_source(const kernel_plan& plan) {
+[[nodiscard, KILN_COLD]] inline std::string scatter_source(const kernel_plan& plan) {
     const auto& results = plan.program.results;
     const dtype type = plan.operands[0].place->type;
     const std::string write = operation_code(*plan.fold, type, type, text("({})", emitter{plan}.moved(0, results[1])),

@@ -1,18 +1,18 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/number_format.hpp>
 #include <kiln/core/shape.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 // An array as NumPy's `print` writes it with the default options: pure functions of a type, a shape and bytes.
 
@@ -22,16 +22,16 @@ namespace kiln::detail {
 inline constexpr std::int64_t edge_items = 3;
 
 /// The extents that remain of `whole` once the middle of a large array is left out.
-[[nodiscard, gnu::cold]] inline shape shown_shape(shape whole) {
+[[nodiscard, KILN_COLD]] inline shape shown_shape(shape whole) {
     if (size_of(whole) <= 1000) return whole;
-    for (std::size_t i = 0; i < whole.size(); ++i) whole[i] = std::min(whole[i], 2 * edge_items);
+    for (std::size_t i = 0; i < whole.size(); ++i) whole[i] = least_of(whole[i], 2 * edge_items);
     return whole;
 }
 
 /// Numbers of a type that is known at run time.
 struct untyped_numbers {
     dtype type;
-    std::span<const std::byte> bytes;
+    span<const std::byte> bytes;
 
     [[nodiscard]] std::size_t size() const noexcept { return bytes.size() / type.size; }
 
@@ -39,7 +39,7 @@ struct untyped_numbers {
     [[nodiscard]] dtype part_type() const noexcept { return type.brain ? dtype_of<float> : real_type(type); }
 
     /// The real part of a floating or complex element, or with `part` 1 its imaginary part.
-    [[nodiscard, gnu::cold]] double real(std::size_t i, std::size_t part = 0) const noexcept {
+    [[nodiscard, KILN_COLD]] double real(std::size_t i, std::size_t part = 0) const noexcept {
         const std::size_t size = real_type(type).size;
         const std::size_t at = i * type.size + part * size;
         if (size == 8) return read<double>(at);
@@ -48,7 +48,7 @@ struct untyped_numbers {
     }
 
     /// A bool or integer element.
-    [[nodiscard, gnu::cold]] std::string integer_text(std::size_t i) const {
+    [[nodiscard, KILN_COLD]] std::string integer_text(std::size_t i) const {
         std::uint64_t bits = 0;
         std::memcpy(&bits, &bytes[i * type.size], type.size);
         if (type.kind == kind::boolean) return text(bits != 0 ? "True" : "False");
@@ -66,7 +66,7 @@ struct untyped_numbers {
 };
 
 /// The only element of a 0-d array, which NumPy prints as Python would.
-[[nodiscard, gnu::cold]] inline std::string format_scalar(const untyped_numbers& value) {
+[[nodiscard, KILN_COLD]] inline std::string format_scalar(const untyped_numbers& value) {
     if (!value.type.is_inexact()) return value.integer_text(0);
     const std::string real = format_alone(value.real(0), value.part_type());
     if (!value.type.is_complex()) return text(real.find_first_of(".en") == std::string::npos ? "{}.0" : "{}", real);
@@ -75,13 +75,13 @@ struct untyped_numbers {
 }
 
 /// The elements, all in one width.
-[[nodiscard, gnu::cold]] inline std::vector<std::string> format_elements(const untyped_numbers& values) {
-    std::vector<std::string> words(values.size());
+[[nodiscard, KILN_COLD]] inline vector<std::string> format_elements(const untyped_numbers& values) {
+    vector<std::string> words(values.size());
     if (!values.type.is_inexact()) {
         std::size_t width = values.type.kind == kind::boolean ? std::string_view{"False"}.size() : 0;
         for (std::size_t i = 0; i < words.size(); ++i) {
             words[i] = values.integer_text(i);
-            width = std::max(width, words[i].size());
+            width = most_of(width, words[i].size());
         }
         for (std::string& word : words) word = padded_left(word, width);
         return words;
@@ -101,7 +101,7 @@ struct untyped_numbers {
 /// Sets the words of an array's shown elements in brackets and lines.
 class bracket_writer {
 public:
-    [[nodiscard, gnu::cold]] static std::string write(const shape& whole, std::span<const std::string> words) {
+    [[nodiscard, KILN_COLD]] static std::string write(const shape& whole, span<const std::string> words) {
         bracket_writer writer{whole, words};
         writer.write_axis(0);
         return std::move(writer.out_);
@@ -110,10 +110,10 @@ public:
 private:
     static constexpr std::size_t line_width = 75;
 
-    bracket_writer(const shape& whole, std::span<const std::string> words)
+    bracket_writer(const shape& whole, span<const std::string> words)
         : whole_{whole}, shown_{shown_shape(whole)}, next_{words.begin()} {}
 
-    [[gnu::cold]] void write_axis(std::size_t axis) {
+    [[KILN_COLD]] void write_axis(std::size_t axis) {
         const bool is_row = axis + 1 == shown_.size();
         out_ += '[';
         for (std::int64_t i = 0; i < shown_[axis]; ++i) {
@@ -132,7 +132,7 @@ private:
     }
 
     /// What comes between two items of `axis`. A row wraps unless a word of `width` leaves room to close all brackets.
-    [[gnu::cold]] void separate(std::size_t axis, std::size_t width) {
+    [[KILN_COLD]] void separate(std::size_t axis, std::size_t width) {
         std::size_t line_breaks = shown_.size() - 1 - axis;
         if (line_breaks == 0) {
             out_ += ' ';
@@ -146,12 +146,12 @@ private:
 
     shape whole_;
     shape shown_;
-    std::span<const std::string>::iterator next_;
+    const std::string* next_;
     std::string out_;
 };
 
 /// An array of shape `whole`, from the elements of its `shown_shape` in row-major order.
-[[nodiscard, gnu::cold]] inline std::string format_array(const shape& whole, const untyped_numbers& shown) {
+[[nodiscard, KILN_COLD]] inline std::string format_array(const shape& whole, const untyped_numbers& shown) {
     if (size_of(whole) == 0) return text("[]");
     return whole.empty() ? format_scalar(shown) : bracket_writer::write(whole, format_elements(shown));
 }

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <kiln/core/span.hpp>
+
 #include <cassert>
 #include <cstddef>
-#include <span>
 #include <type_traits>
 
 namespace kiln::detail {
@@ -35,7 +36,7 @@ public:
     T* end() noexcept { return items_ + size_; }
     [[nodiscard]] const T* begin() const noexcept { return items_; }
     [[nodiscard]] const T* end() const noexcept { return items_ + size_; }
-    [[nodiscard]] std::span<T> span() noexcept { return {items_, size_}; }
+    [[nodiscard]] detail::span<T> span() noexcept { return {items_, size_}; }
 
 private:
     std::size_t size_ = 0;

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <kiln/core/complex_name.hpp>
 #include <kiln/core/half.hpp>
 #include <kiln/core/text.hpp>
 
 #include <bit>
-#include <complex>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -76,7 +76,7 @@ consteval dtype describe_type() {
     } else if constexpr (integer<T>) {
         return number_type(std::is_signed_v<T> ? kind::signed_integer : kind::unsigned_integer, sizeof(T));
     } else if constexpr (complex_type<T>) {
-        return number_type(kind::complex, sizeof(T));
+        return number_type(kind::complex, std::same_as<T, std::complex<float>> ? 8 : 16);  // it may be incomplete
     } else if constexpr (real_number<T>) {
         return {sizeof(T) < 8 ? sizeof(T) : 8, sizeof(T) < 8 ? sizeof(T) : 8, kind::floating,
                 std::same_as<T, bfloat16>};
@@ -114,7 +114,7 @@ using type_of = std::tuple_element_t<Code, number_types>;
 }
 
 /// The name that messages use.
-[[nodiscard, gnu::cold]] inline std::string name_of(dtype type) {
+[[nodiscard, KILN_COLD]] inline std::string name_of(dtype type) {
     switch (type.kind) {
     case kind::boolean: return text("bool");
     case kind::unsigned_integer: return text("uint{}", type.size * 8);

@@ -77,7 +77,7 @@ public:
 namespace detail {
 
 template <class Error>
-[[noreturn, gnu::cold, gnu::noinline]] void fail_with(text_piece pattern, std::initializer_list<text_piece> pieces) {
+[[noreturn, KILN_COLD, gnu::noinline]] void fail_with(text_piece pattern, std::initializer_list<text_piece> pieces) {
     throw Error{join_pieces(pattern, pieces)};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/dtype.hpp>
 
 #include <bit>
@@ -33,6 +34,14 @@ public:
         }
     }
 
+    /// `type` is complex, and holds both parts exactly.
+    [[nodiscard]] static number complex(dtype type, double real, double imaginary) noexcept {
+        number made{real};
+        made.type_ = type;
+        made.imaginary_ = imaginary;
+        return made;
+    }
+
     [[nodiscard]] dtype type() const noexcept { return type_; }
 
     [[nodiscard]] double real() const noexcept { return as<double>(); }
@@ -40,7 +49,7 @@ public:
     [[nodiscard]] bool is_negative() const noexcept { return real() < 0; }
 
     /// Whether the value lies in the range of `target`. No floating value fits an integer type.
-    [[nodiscard]] bool fits(dtype target) const noexcept {
+    [[nodiscard, gnu::noinline]] bool fits(dtype target) const noexcept {
         if (type_.is_complex() || target.is_complex()) return target.is_complex();
         if (target.is_floating()) return is_infinite(real()) || !is_infinite(converted(target).real());
         if (type_.is_floating()) return false;
@@ -51,11 +60,11 @@ public:
     }
 
     /// The value as `target` holds it. If `target` is an integer type, the value must fit.
-    [[nodiscard]] number converted(dtype target) const noexcept {
+    [[nodiscard, gnu::noinline]] number converted(dtype target) const noexcept {
         if (target.kind == kind::boolean) return number{real() != 0 || imaginary_ != 0};
         if (target.is_complex()) {
-            return target.size == 8 ? number{std::complex{as<float>(), static_cast<float>(imaginary_)}}
-                                    : number{std::complex{real(), imaginary_}};
+            return target.size == 8 ? complex(target, as<float>(), static_cast<float>(imaginary_))
+                                    : complex(target, real(), imaginary_);
         }
         if (target == dtype_of<float>) return number{as<float>()};
         if (target == dtype_of<double>) return number{real()};
@@ -78,16 +87,14 @@ public:
         return {bits_, std::bit_cast<std::uint64_t>(imaginary_)};
     }
 
-    [[nodiscard, gnu::cold]] std::string to_string() const {
+    [[nodiscard, KILN_COLD]] std::string to_string() const {
         if (type_.is_complex()) return text("({}, {})", real(), imaginary_);
         if (type_.is_floating()) return text("{}", real());
         return is_negative() ? text("{}", static_cast<std::int64_t>(bits_)) : text("{}", bits_);
     }
 
 private:
-    static bool is_infinite(double value) noexcept {
-        return std::bit_cast<std::uint64_t>(value) << 1 == 0xffe0'0000'0000'0000U;
-    }
+    static bool is_infinite(double value) noexcept { return !is_finite(value) && !is_nan(value); }
 
     template <class Real>
     [[nodiscard]] Real as() const noexcept {

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/half.hpp>
 
-#include <algorithm>
 #include <charconv>
-#include <cmath>
+
 #include <cstddef>
+#include <cstdlib>
+#include <limits>
 #include <string>
 #include <string_view>
 
@@ -16,12 +18,12 @@ namespace kiln::detail {
 
 /// `std::to_chars`, as a string.
 template <class... Arguments>
-[[nodiscard, gnu::cold]] std::string chars_of(Arguments... arguments) {
+[[nodiscard, KILN_COLD]] std::string chars_of(Arguments... arguments) {
     char buffer[48];
     return {buffer, std::to_chars(buffer, buffer + sizeof buffer, arguments...).ptr};
 }
 
-[[nodiscard, gnu::cold]] inline double parsed(std::string_view digits) noexcept {
+[[nodiscard, KILN_COLD]] inline double parsed(std::string_view digits) noexcept {
     double value = 0;
     std::from_chars(digits.data(), digits.data() + digits.size(), value);
     return value;
@@ -33,7 +35,7 @@ template <class... Arguments>
 }
 
 /// The decimal with the fewest digits that identifies a finite `value` among the numbers of `type`.
-[[nodiscard, gnu::cold]] inline double shortest_decimal(double value, dtype type) {
+[[nodiscard, KILN_COLD]] inline double shortest_decimal(double value, dtype type) {
     if (type.size == 8) return value;
     if (type.size == 4) return parsed(chars_of(static_cast<float>(value), std::chars_format::scientific));
     for (int precision = 0;; ++precision) {
@@ -50,21 +52,21 @@ template <class... Arguments>
     return type.size == 2 ? 1e3 : type.size == 4 ? 1e6 : most;
 }
 
-[[nodiscard, gnu::cold]] inline std::string_view non_finite_name(double value) noexcept {
-    return std::isnan(value) ? "nan" : value < 0 ? "-inf" : "inf";
+[[nodiscard, KILN_COLD]] inline std::string_view non_finite_name(double value) noexcept {
+    return is_nan(value) ? "nan" : value < 0 ? "-inf" : "inf";
 }
 
-[[nodiscard, gnu::cold]] inline std::string with_sign(std::string_view number) {
+[[nodiscard, KILN_COLD]] inline std::string with_sign(std::string_view number) {
     return text(number.starts_with('-') ? "{}" : "+{}", number);
 }
 
-[[nodiscard, gnu::cold]] inline std::string padded_left(std::string_view word, std::size_t width, char fill = ' ') {
+[[nodiscard, KILN_COLD]] inline std::string padded_left(std::string_view word, std::size_t width, char fill = ' ') {
     return std::string(width > word.size() ? width - word.size() : 0, fill).append(word);
 }
 
 /// A number on its own, with all the digits that identify it: `1`, `0.25`, `1e+16`.
-[[nodiscard, gnu::cold]] inline std::string format_alone(double value, dtype type) {
-    if (!std::isfinite(value)) return std::string{non_finite_name(value)};
+[[nodiscard, KILN_COLD]] inline std::string format_alone(double value, dtype type) {
+    if (!is_finite(value)) return std::string{non_finite_name(value)};
     const double size = std::abs(value);
     const bool is_positional = size == 0 || (size >= 1e-4 && size < positional_limit(type, 1e16));
     return chars_of(shortest_decimal(value, type),
@@ -78,23 +80,23 @@ public:
     template <class Values>
     aligned_format(std::size_t count, const Values& value_at, dtype type, bool shows_plus)
         : type_{type}, shows_plus_{shows_plus} {
-        double smallest = HUGE_VAL;
+        double smallest = std::numeric_limits<double>::infinity();
         double largest = 0;
         for (std::size_t i = 0; i < count; ++i) {
             const double size = std::abs(value_at(i));
-            if (size == 0 || !std::isfinite(size)) continue;
-            smallest = std::fmin(smallest, size);
-            largest = std::fmax(largest, size);
+            if (size == 0 || !is_finite(size)) continue;
+            smallest = least_of(smallest, size);
+            largest = most_of(largest, size);
         }
         is_scientific_ = largest >= positional_limit(type, 1e8) || smallest < rounded_to(type, 1e-4) ||
                          rounded_to(type, largest / smallest) > 1000;
         for (std::size_t i = 0; i < count; ++i) make_room_for(value_at(i));
     }
 
-    [[nodiscard, gnu::cold]] std::string operator()(double value) const {
+    [[nodiscard, KILN_COLD]] std::string operator()(double value) const {
         const std::size_t finite_width = whole_ + 1 + fraction_ + (is_scientific_ ? 2 + exponent_ : 0);
-        const std::size_t width = std::max(finite_width, name_);
-        if (!std::isfinite(value)) return padded_left(signed_as_asked(non_finite_name(value)), width);
+        const std::size_t width = most_of(finite_width, name_);
+        if (!is_finite(value)) return padded_left(signed_as_asked(non_finite_name(value)), width);
 
         numeral parts = shortest(value);
         if (!is_scientific_) {
@@ -121,11 +123,11 @@ private:
         return is_scientific_ ? std::chars_format::scientific : std::chars_format::fixed;
     }
 
-    [[nodiscard, gnu::cold]] std::string signed_as_asked(std::string_view number) const {
+    [[nodiscard, KILN_COLD]] std::string signed_as_asked(std::string_view number) const {
         return shows_plus_ ? with_sign(number) : std::string{number};
     }
 
-    [[nodiscard, gnu::cold]] numeral split(std::string_view number) const {
+    [[nodiscard, KILN_COLD]] numeral split(std::string_view number) const {
         numeral parts;
         if (const std::size_t mark = number.find('e'); mark != std::string_view::npos) {
             parts.exponent_sign = number.substr(mark + 1, 1);
@@ -139,21 +141,21 @@ private:
     }
 
     /// The digits that identify `value`, but at most `precision` of them after the point.
-    [[nodiscard, gnu::cold]] numeral shortest(double value) const {
+    [[nodiscard, KILN_COLD]] numeral shortest(double value) const {
         numeral parts = split(chars_of(shortest_decimal(value, type_), notation()));
         if (parts.fraction.size() > precision) parts = split(chars_of(value, notation(), precision));
         parts.fraction.resize(parts.fraction.find_last_not_of('0') + 1);
         return parts;
     }
 
-    [[gnu::cold]] void make_room_for(double value) {
-        if (std::isfinite(value)) {
+    [[KILN_COLD]] void make_room_for(double value) {
+        if (is_finite(value)) {
             const numeral parts = shortest(value);
-            whole_ = std::max(whole_, parts.whole.size());
-            fraction_ = std::max(fraction_, parts.fraction.size());
-            exponent_ = std::max(exponent_, parts.exponent.size());
+            whole_ = most_of(whole_, parts.whole.size());
+            fraction_ = most_of(fraction_, parts.fraction.size());
+            exponent_ = most_of(exponent_, parts.exponent.size());
         } else {
-            name_ = std::max(name_, signed_as_asked(non_finite_name(value)).size());
+            name_ = most_of(name_, signed_as_asked(non_finite_name(value)).size());
         }
     }
 

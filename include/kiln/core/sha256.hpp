@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/core/effort.hpp>
+
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -47,7 +49,7 @@ public:
     }
 
     /// The digest as 64 hexadecimal digits. Nothing may be added afterwards.
-    [[nodiscard, gnu::cold]] std::string finish() {
+    [[nodiscard, KILN_COLD]] std::string finish() {
         constexpr char zero = 0;
         const std::uint64_t bits = length_ * 8;
         add("\x80");
@@ -59,7 +61,7 @@ public:
     }
 
 private:
-    [[gnu::cold]] void add_length(std::uint64_t length) noexcept {
+    [[KILN_COLD]] void add_length(std::uint64_t length) noexcept {
         char bytes[8];
         for (int i = 0; i < 8; ++i) bytes[i] = static_cast<char>(length >> (56 - 8 * i));
         add({bytes, 8});

@@ -74,7 +74,7 @@ public:
     }
 
     /// As Python prints a tuple: `(2, 3)`, `(4,)`, `()`.
-    [[nodiscard, gnu::cold]] friend std::string to_string(const axis_list& list) {
+    [[nodiscard, KILN_COLD]] friend std::string to_string(const axis_list& list) {
         std::string items;
         for (const std::int64_t value : list) append_item(items, value);
         return text(list.size_ == 1 ? "({},)" : "({})", items);
@@ -86,7 +86,7 @@ public:
     }
 
 private:
-    [[noreturn, gnu::cold, gnu::noinline]] void no_such_axis(std::int64_t axis) const {
+    [[noreturn, KILN_COLD, gnu::noinline]] void no_such_axis(std::int64_t axis) const {
         fail<shape_error>("axis {} is out of range for shape {}", axis, to_string(*this));
     }
 

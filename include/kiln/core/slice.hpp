@@ -1,13 +1,13 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/layout.hpp>
+#include <kiln/core/span.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <optional>
-#include <span>
 
 namespace kiln {
 
@@ -52,11 +52,11 @@ struct subscript {
 
 inline void push_slice(layout& result, const slice& range, std::int64_t extent, std::int64_t stride) {
     if (range.step == 0) fail<argument_error>("a slice's step cannot be zero");
-    const std::int64_t step = std::max(range.step.value, -std::numeric_limits<std::int64_t>::max());
+    const std::int64_t step = most_of(range.step.value, -std::numeric_limits<std::int64_t>::max());
     const std::int64_t low = step > 0 ? 0 : -1;
     const std::int64_t high = low + extent;
     const auto bound = [&](const std::optional<any_integer>& given, std::int64_t otherwise) {
-        return given ? std::clamp(*given < 0 ? *given + extent : given->value, low, high) : otherwise;
+        return given ? clamped(*given < 0 ? *given + extent : given->value, low, high) : otherwise;
     };
     const std::int64_t start = bound(range.start, step > 0 ? low : high);
     const std::int64_t stop = bound(range.stop, step > 0 ? high : low);
@@ -67,7 +67,7 @@ inline void push_slice(layout& result, const slice& range, std::int64_t extent, 
 }
 
 /// NumPy's basic indexing. Throws `argument_error` for an index out of range, `shape_error` for too many.
-[[nodiscard]] inline layout indexed(const layout& from, std::span<const subscript> subscripts) {
+[[nodiscard]] inline layout indexed(const layout& from, span<const subscript> subscripts) {
     using form = subscript::form;
     std::size_t named = 0;
     std::size_t ellipses = 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/core/effort.hpp>
+
 #include <concepts>
 #include <cstddef>
 #include <cstdio>
@@ -25,13 +27,13 @@ public:
     text_piece(double value) noexcept : real_{value}, form_{real} {}
 
     /// Of a piece that is not a number.
-    [[nodiscard, gnu::cold, gnu::noinline]] std::string_view characters() const noexcept {
+    [[nodiscard, KILN_COLD, gnu::noinline]] std::string_view characters() const noexcept {
         if (form_ == string) return *static_cast<const std::string*>(address_);
         const auto* const first = static_cast<const char*>(address_);
         return form_ == c_string ? std::string_view{first} : std::string_view{first, form_};
     }
 
-    [[gnu::cold, gnu::noinline]] void append_to(std::string& out) const {
+    [[KILN_COLD, gnu::noinline]] void append_to(std::string& out) const {
         char digits[32];
         if (form_ < signed_integer) {
             out += characters();
@@ -62,7 +64,7 @@ private:
     std::size_t form_;
 };
 
-[[gnu::cold, gnu::noinline]] inline void append_pieces(std::string& out, text_piece whole,
+[[KILN_COLD, gnu::noinline]] inline void append_pieces(std::string& out, text_piece whole,
                                                        std::initializer_list<text_piece> pieces) {
     std::string_view pattern = whole.characters();
     for (const text_piece& piece : pieces) {
@@ -75,7 +77,7 @@ private:
     out += pattern;
 }
 
-[[gnu::cold, gnu::noinline]] inline std::string join_pieces(text_piece pattern,
+[[KILN_COLD, gnu::noinline]] inline std::string join_pieces(text_piece pattern,
                                                             std::initializer_list<text_piece> pieces) {
     std::string out;
     append_pieces(out, pattern, pieces);
@@ -95,13 +97,13 @@ template <class... Values>
 }
 
 /// Adds `item` to a comma-separated list.
-[[gnu::cold, gnu::noinline]] inline void append_item(std::string& list, const text_piece& item) {
+[[KILN_COLD, gnu::noinline]] inline void append_item(std::string& list, const text_piece& item) {
     if (!list.empty()) list += ", ";
     item.append_to(list);
 }
 
 /// `whole` with every `unwanted` taken out.
-[[nodiscard, gnu::cold]] inline std::string without(std::string_view whole, std::string_view unwanted) {
+[[nodiscard, KILN_COLD]] inline std::string without(std::string_view whole, std::string_view unwanted) {
     std::string rest;
     for (std::size_t at = whole.find(unwanted); at != std::string_view::npos; at = whole.find(unwanted)) {
         rest += whole.substr(0, at);
@@ -111,7 +113,7 @@ template <class... Values>
 }
 
 /// The letters, digits and underscores from a position on.
-[[nodiscard, gnu::cold]] inline std::string_view identifier_at(std::string_view source, std::size_t at) noexcept {
+[[nodiscard, KILN_COLD]] inline std::string_view identifier_at(std::string_view source, std::size_t at) noexcept {
     constexpr std::string_view allowed = "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
     return at < source.size() ? source.substr(at, source.find_first_not_of(allowed, at) - at) : std::string_view{};
 }
@@ -122,7 +124,7 @@ struct substitution {
 };
 
 /// `pattern` with each `$name` replaced by its value. No name may be a prefix of a later one.
-[[nodiscard, gnu::cold, gnu::noinline]] inline std::string substitute(text_piece whole,
+[[nodiscard, KILN_COLD, gnu::noinline]] inline std::string substitute(text_piece whole,
                                                                       std::initializer_list<substitution> values) {
     std::string_view pattern = whole.characters();
     std::string out;

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/statistics.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/placement.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <mutex>
 
 namespace kiln {
@@ -39,18 +39,18 @@ struct allocation : tracked_resource {
     void (*release)(allocation&) noexcept = nullptr;
     memory_kind kind = memory_kind::device;
     memory_reach reach = memory_reach::enabled_peers;
-    void* host = nullptr;         ///< the host's address of the same bytes, if it has one
-    std::shared_ptr<void> owner;  ///< whatever else `release` needs
+    void* host = nullptr;    ///< the host's address of the same bytes, if it has one
+    shared_ptr<void> owner;  ///< whatever else `release` needs
 };
 
-using allocation_ptr = std::shared_ptr<allocation>;
+using allocation_ptr = shared_ptr<allocation>;
 
 /// Whether the kernels of `from` can use `block`.
 [[nodiscard]] inline bool can_reach(const context_state& from, const allocation& block) {
     if (same_context(from, *block.context) || block.reach == memory_reach::every_context) return true;
     if (block.reach == memory_reach::own_context) return false;
     const std::lock_guard lock{block.context->memory.mutex};
-    for (const std::weak_ptr<context_state>& each : block.context->memory.peers) {
+    for (const weak_ptr<context_state>& each : block.context->memory.peers) {
         if (const context_ptr peer = each.lock(); peer != nullptr && same_context(from, *peer)) return true;
     }
     return false;
@@ -62,7 +62,7 @@ inline void free_when_idle(allocation& block) noexcept {
         reinterpret_cast<void*>(block.address));
 }
 
-inline void free_allocated(allocation& block) noexcept {
+[[KILN_UNHURRIED]] inline void free_allocated(allocation& block) noexcept {
     tallies::bytes_in_use.subtract(block.bytes);
     block.context->memory.budget.give_back(block.bytes);
     if (block.context->pool == nullptr) return free_when_idle(block);
@@ -91,14 +91,14 @@ inline void hold(allocation& block, CUdeviceptr address, std::size_t bytes,
 }
 
 /// Lets the queued frees happen, and gives the pool's reserve back to the device. The context must be current.
-[[gnu::cold]] inline void reclaim_memory(context_state& context, std::size_t keep = 0) {
+[[KILN_COLD]] inline void reclaim_memory(context_state& context, std::size_t keep = 0) {
     context.synchronize();
     context.retired.collect();
     if (context.pool != nullptr) api::cuMemPoolTrimTo(context.pool, keep);
 }
 
 /// The context must be current.
-[[noreturn, gnu::cold, gnu::noinline]] inline void fail_allocation(CUresult code, const char* call, std::size_t bytes) {
+[[noreturn, KILN_COLD, gnu::noinline]] inline void fail_allocation(CUresult code, const char* call, std::size_t bytes) {
     std::size_t free = 0;
     std::size_t total = 0;
     api::cuMemGetInfo.attempt(&free, &total);
@@ -119,13 +119,13 @@ void allocate_by(const char* call, context_state& context, std::size_t bytes, co
     if (code != CUDA_SUCCESS) fail_allocation(code, call, bytes);
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void fail_limit(const memory_budget& budget, std::size_t bytes) {
+[[noreturn, KILN_COLD, gnu::noinline]] inline void fail_limit(const memory_budget& budget, std::size_t bytes) {
     throw out_of_memory{CUDA_ERROR_OUT_OF_MEMORY, "cuMemAllocFromPoolAsync",
                         text("{} bytes were requested of a pool that has {} in use and a limit of {}", bytes,
                              budget.used.load(), budget.limit.load())};
 }
 
-inline void allocate_from_pool(allocation& block, std::size_t bytes, CUstream stream) {
+[[KILN_UNHURRIED]] inline void allocate_from_pool(allocation& block, std::size_t bytes, CUstream stream) {
     context_state& context = *block.context;
     CUdeviceptr address = 0;
     const auto attempt = [&] {
@@ -158,7 +158,7 @@ inline void allocate_from_pool(allocation& block, std::size_t bytes, CUstream st
 }
 
 /// Uninitialised memory, usable from any stream. Throws `out_of_memory`.
-[[nodiscard, gnu::noinline]] inline allocation_ptr allocate(const context_ptr& context, std::size_t bytes) {
+[[nodiscard, KILN_UNHURRIED]] inline allocation_ptr allocate(const context_ptr& context, std::size_t bytes) {
     if (diverted != nullptr && bytes != 0) return active_recorder()->allocate(context, bytes);
     auto block = make_owned<allocation>(context);
     if (bytes == 0) return block;

@@ -81,7 +81,7 @@ namespace kiln::detail {
     return check_size(given, wanted);
 }
 
-[[nodiscard, gnu::cold]] inline std::string to_string(const argument& given) {
+[[nodiscard, KILN_COLD]] inline std::string to_string(const argument& given) {
     const char* qualifier = given.is_const ? "const " : "";
     const std::string type = given.type.size == 0 ? text("void") : name_of(given.type);
     switch (given.is) {
@@ -98,7 +98,7 @@ namespace kiln::detail {
     return given.type.size == 0 ? text("device_memory") : text("an array of {}{}", qualifier, type);
 }
 
-[[nodiscard, gnu::cold]] inline std::string to_string(const parameter& wanted) {
+[[nodiscard, KILN_COLD]] inline std::string to_string(const parameter& wanted) {
     if (wanted.spelling.empty()) return text("of {} bytes", wanted.size);
     if (wanted.is == parameter::form::texels || wanted.type.kind != kind::record || wanted.type.size == 0)
         return wanted.spelling;

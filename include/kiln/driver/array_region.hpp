@@ -13,7 +13,7 @@ namespace kiln::detail {
 class array_region {
 public:
     /// Without an `origin`, `extents` must be the array's shape. Throws `shape_error` unless the box is inside.
-    [[gnu::cold]] array_region(const cuda_array_state& of, const shape& extents, const axis_list& origin) : array_{of} {
+    [[KILN_COLD]] array_region(const cuda_array_state& of, const shape& extents, const axis_list& origin) : array_{of} {
         const texel_grid& grid = of.grid;
         if (origin.empty() && extents != grid.shape) {
             fail<shape_error>(

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/core/vector.hpp>
+
 #include <cuda.h>
 
 #include <atomic>
@@ -7,7 +9,6 @@
 #include <exception>
 #include <mutex>
 #include <utility>
-#include <vector>
 
 namespace kiln::detail {
 
@@ -33,7 +34,7 @@ struct stream_id {
 /// What the host callbacks of a context have thrown: the first exception on each stream, until the host waits for it.
 class callback_failures {
 public:
-    [[gnu::cold]] void add(const stream_id& stream, std::exception_ptr error) {
+    [[KILN_COLD]] void add(const stream_id& stream, std::exception_ptr error) {
         const std::lock_guard lock{mutex_};
         for (const failure& each : failures_) {
             if (stream.covers(each.stream)) return;
@@ -53,9 +54,9 @@ private:
         std::exception_ptr error;
     };
 
-    [[gnu::cold, gnu::noinline]] void rethrow_first(const stream_id& stream) {
+    [[KILN_COLD, gnu::noinline]] void rethrow_first(const stream_id& stream) {
         const std::lock_guard lock{mutex_};
-        for (auto each = failures_.begin(); each != failures_.end(); ++each) {
+        for (auto* each = failures_.begin(); each != failures_.end(); ++each) {
             if (!stream.covers(each->stream)) continue;
             const std::exception_ptr error = each->error;
             failures_.erase(each);
@@ -65,7 +66,7 @@ private:
     }
 
     std::mutex mutex_;
-    std::vector<failure> failures_;
+    vector<failure> failures_;
     std::atomic<bool> has_any_ = false;
 };
 

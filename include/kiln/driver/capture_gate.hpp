@@ -1,10 +1,10 @@
 #pragma once
 
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/calls.hpp>
 
 #include <mutex>
 #include <utility>
-#include <vector>
 
 namespace kiln::detail {
 namespace api {
@@ -16,7 +16,7 @@ KILN_ENTRY_POINT(cuStreamUpdateCaptureDependencies, 12030);
 // NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
-using graph_nodes = std::vector<CUgraphNode>;
+using graph_nodes = vector<CUgraphNode>;
 
 /// The one capture that kiln has the driver making in a context.
 ///
@@ -30,7 +30,7 @@ public:
     std::mutex mutex;
 
     /// Has what is queued on `stream` become nodes of `graph`, behind `after`. `graph` is `root` or a part of it.
-    [[gnu::cold]] void open(CUstream stream, CUgraph graph, const graph_nodes& after, CUgraph& root) {
+    [[KILN_COLD]] void open(CUstream stream, CUgraph graph, const graph_nodes& after, CUgraph& root) {
         if (stream == stream_ && graph == graph_) {
             if (after == tail()) return;
             api::cuStreamUpdateCaptureDependencies(stream, const_cast<CUgraphNode*>(after.data()), nullptr,
@@ -46,7 +46,7 @@ public:
     }
 
     /// The nodes that the next one would come behind.
-    [[nodiscard, gnu::cold]] graph_nodes tail() const {
+    [[nodiscard, KILN_COLD]] graph_nodes tail() const {
         CUstreamCaptureStatus status{};
         const CUgraphNode* nodes = nullptr;
         std::size_t count = 0;
@@ -62,7 +62,7 @@ public:
     }
 
     /// Closes, so that `root` can be changed or used. Throws `argument_error` if it is lost.
-    [[gnu::cold]] void close_for(const CUgraph& root) {
+    [[KILN_COLD]] void close_for(const CUgraph& root) {
         close();
         if (root != nullptr) return;
         fail<argument_error>("the driver has discarded this capture: a call failed in it, or code outside kiln waited "

@@ -1,14 +1,14 @@
 #pragma once
 
+#include <kiln/core/hash_map.hpp>
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/allocation.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <mutex>
-#include <span>
-#include <unordered_map>
-#include <vector>
 
 namespace kiln::detail {
 
@@ -20,7 +20,7 @@ template <class Deferred>
 class captured_resources {
 public:
     struct entry {
-        std::shared_ptr<tracked_resource> resource;
+        shared_ptr<tracked_resource> resource;
         capture_time born = 0;
         capture_time last_use = 0;
         bool is_written = false;
@@ -33,12 +33,12 @@ public:
 
     [[nodiscard]] capture_time tick() noexcept { return ++clock_; }
 
-    [[nodiscard]] std::span<const entry> entries() const noexcept { return entries_; }
+    [[nodiscard]] span<const entry> entries() const noexcept { return entries_; }
 
     /// Null for a resource that the capture has not met.
     [[nodiscard]] const entry* find(const tracked_resource* resource) const noexcept {
-        const auto found = positions_.find(resource);
-        return found != positions_.end() ? &entries_[found->second] : nullptr;
+        const std::size_t* const found = positions_.find(resource);
+        return found != nullptr ? &entries_[*found] : nullptr;
     }
 
     [[nodiscard]] bool is_written(const tracked_resource* resource) const noexcept {
@@ -47,7 +47,7 @@ public:
     }
 
     /// A write also counts against the expressions made before it, until `forget_writes`.
-    [[gnu::cold]] void note(const access& use, CUstream stream) {
+    [[KILN_COLD]] void note(const access& use, CUstream stream) {
         entry& known = entry_for(*use.resource);
         known.last_use = tick();
         known.stream = stream;
@@ -59,7 +59,7 @@ public:
     }
 
     /// Nothing was really written, so the expressions made before the capture are still good.
-    [[gnu::cold]] void forget_writes() noexcept {
+    [[KILN_COLD]] void forget_writes() noexcept {
         for (; !writes_.empty(); writes_.pop_back()) {
             const auto [resource, before] = writes_.back();
             const std::lock_guard lock{resource->uses.mutex};
@@ -69,8 +69,8 @@ public:
 
     /// Memory for the graph's whole life: a dead temporary's if one fits. Since that stays the same resource, the
     /// graph's edges keep its lives apart. `loops` has the times at which the enclosing loops began.
-    [[nodiscard, gnu::cold]] allocation_ptr allocate(const context_ptr& context, std::size_t bytes,
-                                                     std::span<const capture_time> loops) {
+    [[nodiscard, KILN_COLD]] allocation_ptr allocate(const context_ptr& context, std::size_t bytes,
+                                                     span<const capture_time> loops) {
         const source_ptr source = chosen_source(*context);
         CUstream stream = stream_for(context)->handle;
         entry* chosen = nullptr;
@@ -96,7 +96,7 @@ public:
         chosen->born = tick();
         chosen->stream = stream;
         chosen->source = source;
-        auto block = std::static_pointer_cast<allocation>(chosen->resource);
+        auto block = shared_cast<allocation>(chosen->resource);
         block->spare = room_in(*chosen) - bytes;
         block->bytes = bytes;
         return block;
@@ -119,14 +119,14 @@ private:
     }
 
     /// Whether it was made before a loop and used in it, so that the next iteration still needs the contents.
-    [[nodiscard]] static bool is_read_again(const entry& temporary, std::span<const capture_time> loops) noexcept {
+    [[nodiscard]] static bool is_read_again(const entry& temporary, span<const capture_time> loops) noexcept {
         for (const capture_time start : loops) {
             if (temporary.born < start && temporary.last_use > start) return true;
         }
         return false;
     }
 
-    [[gnu::cold]] entry& add_temporary(const context_ptr& context, std::size_t least, std::size_t wanted) {
+    [[KILN_COLD]] entry& add_temporary(const context_ptr& context, std::size_t least, std::size_t wanted) {
         allocation_ptr block;
         try {
             block = allocate_now(context, wanted);
@@ -139,7 +139,7 @@ private:
         return added;
     }
 
-    [[gnu::cold]] entry& entry_for(tracked_resource& resource) {
+    [[KILN_COLD]] entry& entry_for(tracked_resource& resource) {
         if (const entry* known = find(&resource)) return const_cast<entry&>(*known);
         entries_.push_back({.resource = resource.shared_from_this()});
         positions_[&resource] = entries_.size() - 1;
@@ -147,10 +147,10 @@ private:
     }
 
     capture_time clock_ = 0;
-    std::vector<entry> entries_;
-    std::unordered_map<const tracked_resource*, std::size_t> positions_;
-    std::vector<std::size_t> temporaries_;  // positions
-    std::vector<write> writes_;
+    vector<entry> entries_;
+    hash_map<const tracked_resource*, std::size_t> positions_;
+    vector<std::size_t> temporaries_;  // positions
+    vector<write> writes_;
 };
 
 }  // namespace kiln::detail

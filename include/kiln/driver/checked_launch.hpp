@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/span.hpp>
 #include <kiln/driver/argument_check.hpp>
 #include <kiln/driver/kernel_argument.hpp>
 #include <kiln/driver/kernel_state.hpp>
@@ -7,13 +8,12 @@
 
 #include <array>
 #include <cstddef>
-#include <span>
 
 // A launch of a user's kernel, from its arguments as data.
 
 namespace kiln::detail {
 
-inline void check_arguments(const kernel_state& kernel, std::span<argument* const> arguments) {
+inline void check_arguments(const kernel_state& kernel, span<argument* const> arguments) {
     if (arguments.size() != kernel.parameters.size()) {
         fail<argument_error>("kernel {}({}) takes {} arguments, and was given {}", kernel.declared.name,
                              kernel.declared.parameters, kernel.parameters.size(), arguments.size());
@@ -28,7 +28,7 @@ inline void check_arguments(const kernel_state& kernel, std::span<argument* cons
 
 /// `slots` has room for each argument, and `accesses` for two of each and one more.
 [[gnu::noinline]] inline void launch_checked(const kernel_state& kernel, const launch_config& config,
-                                             std::span<argument* const> arguments, void** slots, access* accesses) {
+                                             span<argument* const> arguments, void** slots, access* accesses) {
     check_config(kernel, config);
     check_arguments(kernel, arguments);
     if (volume_of(config.grid) == 0) return;

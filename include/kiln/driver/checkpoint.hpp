@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/core/number.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/device.hpp>
 #include <kiln/driver/diversion.hpp>
 #include <kiln/driver/handle.hpp>
@@ -68,7 +69,7 @@ inline constinit process_call<restore_arguments> restore_process{"cuCheckpointPr
 inline constinit process_call<no_arguments> unlock_process{"cuCheckpointProcessUnlock", 12080};
 }  // namespace api
 
-[[nodiscard, gnu::cold]] inline CUuuid parse_uuid(const std::string& written) {
+[[nodiscard, KILN_COLD]] inline CUuuid parse_uuid(const std::string& written) {
     const std::string digits = without(without(written, "GPU"), "-");
     CUuuid parsed{};
     if (digits.size() != 2 * sizeof parsed || digits.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos)
@@ -131,9 +132,11 @@ public:
     void restore(const std::vector<gpu_remapping>& moves = {}) const {
         if (!moves.empty() && version_ < 13000)
             detail::fail<unavailable_error>("restoring onto other GPUs needs a driver that supports CUDA 13.0");
-        std::vector<CUuuid> pairs;
-        for (const auto& [from, to] : moves)
-            pairs.insert(pairs.end(), {detail::parse_uuid(from), detail::parse_uuid(to)});
+        detail::vector<CUuuid> pairs;
+        for (const auto& [from, to] : moves) {
+            pairs.push_back(detail::parse_uuid(from));
+            pairs.push_back(detail::parse_uuid(to));
+        }
         step("restore", process_state::checkpointed, detail::api::restore_process,
              {pairs.data(), static_cast<unsigned>(moves.size())});
     }

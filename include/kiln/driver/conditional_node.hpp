@@ -1,9 +1,9 @@
 #pragma once
 
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/recording.hpp>
 
 #include <cstddef>
-#include <vector>
 
 namespace kiln::detail {
 namespace api {
@@ -19,7 +19,7 @@ KILN_ENTRY_POINT(cuGraphConditionalHandleCreate, 12030);
 template <class Deferred>
 class conditional_node : immovable {
 public:
-    [[gnu::cold]] conditional_node(recording<Deferred>& capture, const context_ptr& context,
+    [[KILN_COLD]] conditional_node(recording<Deferred>& capture, const context_ptr& context,
                                    CUgraphConditionalNodeType type, std::size_t bodies)
         : capture_{capture}, stream_{stream_for(context)}, repeats_{type == CU_GRAPH_COND_TYPE_WHILE} {
         // The driver wants it in the very context of its kernels, which may be a green one.
@@ -48,16 +48,17 @@ public:
     }
 
 private:
-    [[gnu::cold]] void begin(tracked_resource& decision) {
+    [[KILN_COLD]] void begin(tracked_resource& decision) {
         accesses_.emplace_back(&decision, false);
         writer().edit(
             [&] { api::cuGraphAddNode(&node_, capture_.current_graph(), nullptr, nullptr, 0, &parameters_); });
     }
 
-    [[gnu::cold]] void end() {
+    [[KILN_COLD]] void end() {
         for (const stream_ptr& other : streams_) capture_.wait_for_stream(stream_, other);
         capture_.add(stream_, merged(accesses_), [&](CUgraph graph, const graph_nodes& after) {
-            const graph_nodes to(after.size(), node_);
+            graph_nodes to(after.size());
+            for (CUgraphNode& each : to) each = node_;
             writer().edit([&] { api::cuGraphAddDependencies(graph, after.data(), to.data(), nullptr, after.size()); });
             return node_;
         });
@@ -72,8 +73,8 @@ private:
     CUgraphConditionalHandle condition_ = 0;
     CUgraphNodeParams parameters_{};
     CUgraphNode node_ = nullptr;
-    std::vector<access> accesses_;
-    std::vector<stream_ptr> streams_;
+    vector<access> accesses_;
+    vector<stream_ptr> streams_;
 };
 
 }  // namespace kiln::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/callback_failures.hpp>
 #include <kiln/driver/calls.hpp>
 #include <kiln/driver/capture_gate.hpp>
@@ -13,11 +15,9 @@
 
 #include <cstdint>
 #include <limits>
-#include <memory>
 #include <mutex>
 #include <new>
 #include <utility>
-#include <vector>
 
 namespace kiln::detail {
 
@@ -69,8 +69,8 @@ struct stream_state {
             stream.part != nullptr ? stream.part->serial : 0};
 }
 
-using context_ptr = std::shared_ptr<context_state>;
-using stream_ptr = std::shared_ptr<const stream_state>;
+using context_ptr = shared_ptr<context_state>;
+using stream_ptr = shared_ptr<const stream_state>;
 
 /// Whether an event, or the work on a stream, has passed in the current context, which with `wait` it has. For
 /// destructors, so an error is dropped. After one it also waits: that costs nothing in a lost context, and nothing is
@@ -110,7 +110,7 @@ public:
     }
 
     /// Releases what has become idle, and what was postponed. The context must be current.
-    void collect() {
+    [[KILN_UNHURRIED]] void collect() {
         release_postponed();
         for (resource done{}; take_idle(done);) release(done);
     }
@@ -131,25 +131,25 @@ private:
     }
 
     std::mutex mutex_;
-    std::vector<resource> waiting_;
+    vector<resource> waiting_;
 };
 
 /// What opt-in headers keep in a context, such as a library's handle. Each is destroyed while the context is idle.
 struct attachments {
     struct entry {
         const void* key;
-        std::shared_ptr<void> value;
+        shared_ptr<void> value;
     };
 
     std::mutex mutex;
-    std::vector<entry> entries;
+    vector<entry> entries;
 };
 
 /// A context, and what kiln keeps in it. Nothing here points back to it with ownership.
-struct context_state : std::enable_shared_from_this<context_state>, immovable {
+struct context_state : enable_shared_from_this<context_state>, immovable {
     context_state(CUcontext context, kiln::device on) noexcept : handle{context}, device{on} {}
 
-    [[gnu::cold]] ~context_state() {
+    [[KILN_COLD]] ~context_state() {
         clean_up([&] {
             const context_guard guard{handle};
             api::cuCtxSynchronize.attempt();
@@ -166,7 +166,7 @@ struct context_state : std::enable_shared_from_this<context_state>, immovable {
     }
 
     /// Waits for all its streams, without harm to a capture on any thread.
-    void synchronize() {
+    [[KILN_UNHURRIED]] void synchronize() {
         const context_guard guard{handle};
         const std::lock_guard lock{capture.mutex};
         capture.close();
@@ -200,7 +200,7 @@ inline void end_wait(const stream_state& stream) {
 }
 
 /// If this throws, the handle is still the caller's.
-[[nodiscard, gnu::cold]] inline context_ptr open_context(CUcontext handle, device on, releaser<CUcontext> release) {
+[[nodiscard, KILN_COLD]] inline context_ptr open_context(CUcontext handle, device on, releaser<CUcontext> release) {
     auto state = make_owned<context_state>(handle, on);
     const context_guard guard{handle};
     state->capability = on.compute_capability();
@@ -246,10 +246,10 @@ struct context_resource : immovable {
 };
 
 using event_state = context_resource<CUevent>;
-using event_ptr = std::shared_ptr<event_state>;
+using event_ptr = shared_ptr<event_state>;
 
-[[nodiscard, gnu::noinline]] inline event_ptr make_event(context_state& context,
-                                                         unsigned flags = CU_EVENT_DISABLE_TIMING) {
+[[nodiscard, KILN_UNHURRIED]] inline event_ptr make_event(context_state& context,
+                                                          unsigned flags = CU_EVENT_DISABLE_TIMING) {
     auto event = make_owned<event_state>(context.shared_from_this(), &api::cuEventDestroy);
     const context_guard guard{context.handle};
     api::cuEventCreate(&event->handle, flags);

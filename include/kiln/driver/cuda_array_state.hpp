@@ -1,11 +1,11 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/texel_grid.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <string>
 
 // CUDA arrays without their element type.
@@ -55,10 +55,10 @@ inline void check_writable(const cuda_array_state& array) {
     if (array.is_read_only) fail<argument_error>("this CUDA array is the mapping of a read-only image");
 }
 
-using cuda_array_ptr = std::shared_ptr<const cuda_array_state>;
+using cuda_array_ptr = shared_ptr<const cuda_array_state>;
 
 /// The largest extents that the device has for an array like `grid`.
-[[nodiscard, gnu::cold]] inline std::string array_limits(const device& on, const texel_grid& grid, bool is_mipmap) {
+[[nodiscard, KILN_COLD]] inline std::string array_limits(const device& on, const texel_grid& grid, bool is_mipmap) {
     // NOLINTNEXTLINE(bugprone-macro-parentheses): it completes a name
 #define KILN_MOST(name) on.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE##name)
     const auto limits = [&]() -> shape {
@@ -82,7 +82,7 @@ using cuda_array_ptr = std::shared_ptr<const cuda_array_state>;
 }
 
 /// Uninitialised. Throws `shape_error` beyond the device's limits, and `out_of_memory`.
-[[nodiscard, gnu::cold]] inline cuda_array_ptr
+[[nodiscard, KILN_COLD]] inline cuda_array_ptr
 make_cuda_array(const context_ptr& context, dtype type, const shape& extents, const cuda_array_options& options) {
     const auto storage = make_owned<array_storage>(context);
     cuda_array_state made{.storage = storage, .grid = {type, extents, options}, .levels = options.levels};
@@ -115,22 +115,22 @@ make_cuda_array(const context_ptr& context, dtype type, const shape& extents, co
     tallies::allocations.add();
     tallies::bytes_in_use.add(storage->counted_bytes = storage->bytes);
     if (is_mipmap) api::cuMipmappedArrayGetLevel(&made.handle, made.mipmap, 0);
-    return std::make_shared<cuda_array_state>(made);
+    return make_counted<cuda_array_state>(made);
 }
 
 /// An array that another made, in `storage`. Throws `argument_error` unless its texels are of `type`.
-[[nodiscard, gnu::cold]] inline cuda_array_ptr describe_cuda_array(const allocation_ptr& storage, CUarray handle,
+[[nodiscard, KILN_COLD]] inline cuda_array_ptr describe_cuda_array(const allocation_ptr& storage, CUarray handle,
                                                                    dtype type, bool is_read_only = false) {
     if (handle == nullptr) fail<argument_error>("a null CUarray cannot be adopted or borrowed");
     const context_guard guard{storage->context->handle};
     CUDA_ARRAY3D_DESCRIPTOR native{};
     api::cuArray3DGetDescriptor(&native, handle);
-    return std::make_shared<cuda_array_state>(cuda_array_state{
+    return make_counted<cuda_array_state>(cuda_array_state{
         .storage = storage, .grid = grid_of(native, type), .handle = handle, .is_read_only = is_read_only});
 }
 
 /// `destroy` is null for an array that is borrowed.
-[[nodiscard, gnu::cold]] inline cuda_array_ptr wrap_cuda_array(const context_ptr& context, CUarray handle, dtype type,
+[[nodiscard, KILN_COLD]] inline cuda_array_ptr wrap_cuda_array(const context_ptr& context, CUarray handle, dtype type,
                                                                void (*destroy)(void*)) {
     const auto storage = make_owned<array_storage>(context);
     cuda_array_ptr wrapped = describe_cuda_array(storage, handle, type);
@@ -140,7 +140,7 @@ make_cuda_array(const context_ptr& context, dtype type, const shape& extents, co
     return wrapped;
 }
 
-[[nodiscard, gnu::cold]] inline cuda_array_ptr level_of(const cuda_array_state& array, std::int64_t level) {
+[[nodiscard, KILN_COLD]] inline cuda_array_ptr level_of(const cuda_array_state& array, std::int64_t level) {
     if (level < 0 || level >= array.levels)
         fail<argument_error>("there is no level {} in a CUDA array of {} levels", level, array.levels);
     cuda_array_state one{.storage = array.storage,
@@ -149,7 +149,7 @@ make_cuda_array(const context_ptr& context, dtype type, const shape& extents, co
                          .is_read_only = array.is_read_only};
     const context_guard guard{array.storage->context->handle};
     if (level != 0) api::cuMipmappedArrayGetLevel(&one.handle, array.mipmap, static_cast<unsigned>(level));
-    return std::make_shared<cuda_array_state>(one);
+    return make_counted<cuda_array_state>(one);
 }
 
 }  // namespace kiln::detail

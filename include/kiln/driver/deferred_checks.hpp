@@ -1,10 +1,11 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
+
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <span>
-#include <vector>
 
 namespace kiln::detail {
 
@@ -28,17 +29,16 @@ class deferred_checks {
 public:
     [[nodiscard]] bool empty() const noexcept { return checks_ == nullptr; }
 
-    [[gnu::cold]] void add(const std::shared_ptr<deferred_check>& check) {
+    [[KILN_COLD]] void add(const shared_ptr<deferred_check>& check) {
         for (const auto& known : all()) {
             if (known == check) return;
         }
-        const items kept = without_settled();
-        const auto longer = std::make_shared<list>(kept.size() + 1, check);
-        for (std::size_t i = 0; i < kept.size(); ++i) (*longer)[i] = kept[i];
+        const auto longer = make_counted<list>(without_settled());
+        longer->push_back(check);
         checks_ = longer;
     }
 
-    [[gnu::cold]] void add_all(const deferred_checks& others) {
+    [[KILN_COLD]] void add_all(const deferred_checks& others) {
         if (empty()) checks_ = others.checks_;
         if (checks_ == others.checks_) return;
         for (const auto& check : others.all()) add(check);
@@ -52,8 +52,8 @@ public:
     }
 
 private:
-    using list = std::vector<std::shared_ptr<deferred_check>>;
-    using items = std::span<const std::shared_ptr<deferred_check>>;
+    using list = vector<shared_ptr<deferred_check>>;
+    using items = span<const shared_ptr<deferred_check>>;
 
     /// A loop that never reads its result runs at most this many checks ahead of the device.
     static constexpr std::size_t most_pending = 32;
@@ -62,7 +62,7 @@ private:
 
     /// Leaves out the oldest checks that have passed. After a failure it keeps that one, which says all that there is
     /// to say.
-    [[nodiscard, gnu::cold]] items without_settled() const {
+    [[nodiscard, KILN_COLD]] items without_settled() const {
         items rest = all();
         for (; !rest.empty(); rest = rest.subspan(1)) {
             const auto outcome = rest.front()->outcome(rest.size() >= most_pending);
@@ -72,7 +72,7 @@ private:
         return rest;
     }
 
-    std::shared_ptr<const list> checks_;  // null rather than empty
+    shared_ptr<const list> checks_;  // null rather than empty
 };
 
 }  // namespace kiln::detail

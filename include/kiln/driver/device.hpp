@@ -5,7 +5,6 @@
 
 #include <compare>
 #include <cstddef>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -31,7 +30,7 @@ struct compute_capability {
 class device {
 public:
     /// Throws `unavailable_error` if there is no driver or no GPU, and `argument_error` if there are fewer GPUs.
-    explicit device(detail::any_integer ordinal = 0) {
+    [[KILN_UNHURRIED]] explicit device(detail::any_integer ordinal = 0) {
         detail::driver().require();
         const int available = count();
         if (available == 0) {
@@ -67,7 +66,7 @@ public:
     [[nodiscard]] std::string pci_bus_id() const { return string_from(detail::api::cuDeviceGetPCIBusId); }
 
     /// As nvidia-smi prints it, and `CUDA_VISIBLE_DEVICES` takes it: `GPU-` and 32 digits in five groups.
-    [[nodiscard, gnu::cold]] std::string uuid() const {
+    [[nodiscard, KILN_COLD]] std::string uuid() const {
         detail::refuse_forked_child();
         CUuuid identity{};
         detail::api::cuDeviceGetUuid(&identity, handle_);
@@ -133,7 +132,7 @@ inline constexpr int header_version = CUDA_VERSION;
 namespace detail {
 
 /// Throws `unavailable_error` unless the attribute is set. `needs` is what a GPU that has the feature is like.
-[[gnu::cold]] inline void require_feature(device on, CUdevice_attribute which, const char* feature, const char* needs) {
+[[KILN_COLD]] inline void require_feature(device on, CUdevice_attribute which, const char* feature, const char* needs) {
     if (on.attribute(which) != 0) return;
     fail<unavailable_error>("device {} ({}) does not support {}, which needs {}", on.ordinal(), on.name(), feature,
                             needs);

@@ -63,7 +63,7 @@ inline constexpr std::string_view attribute_names =
 }  // namespace detail
 
 /// Every attribute that the driver reports for a device, by ascending number.
-[[nodiscard, gnu::cold]] inline std::vector<device_attribute> attributes(device of) {
+[[nodiscard, KILN_COLD]] inline std::vector<device_attribute> attributes(device of) {
     constexpr int most_attributes = 256;  // room for those of newer drivers
     detail::refuse_forked_child();
     std::vector<device_attribute> found;

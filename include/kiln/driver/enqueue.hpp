@@ -1,12 +1,12 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/driver/recorder.hpp>
 #include <kiln/driver/usage.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <span>
 #include <utility>
 
 namespace kiln::detail {
@@ -23,7 +23,7 @@ struct access {
 };
 
 /// Sorts `accesses` by address, and merges those to one resource. It is quick if they are sorted already.
-[[nodiscard]] inline std::span<access> merged(std::span<access> accesses) noexcept {
+[[nodiscard]] inline span<access> merged(span<access> accesses) noexcept {
     const auto rank_of = [](access use) { return reinterpret_cast<std::uintptr_t>(use.resource); };
     std::size_t count = 0;
     for (const access next : accesses) {
@@ -41,7 +41,7 @@ struct access {
 }
 
 /// `accesses`, and those that they amount to where several resources stand for the same bytes.
-[[nodiscard]] inline std::span<access> with_aliases(std::span<access> accesses, std::shared_ptr<void>& storage) {
+[[nodiscard]] inline span<access> with_aliases(span<access> accesses, shared_ptr<void>& storage) {
     for (const access& each : accesses) {
         if (const alias_finder find = each.resource->find_aliases.load(std::memory_order_relaxed))
             return find(accesses, storage);
@@ -52,18 +52,18 @@ struct access {
 /// Holds the locks of an operation's resources. Taking them in address order rules out deadlock.
 class access_locks : immovable {
 public:
-    explicit access_locks(std::span<access> accesses) : held_{merged(with_aliases(accesses, aliases_))} {
+    explicit access_locks(span<access> accesses) : held_{merged(with_aliases(accesses, aliases_))} {
         for (const access& each : held_) each.resource->uses.mutex.lock();
     }
     ~access_locks() {
         for (const access& each : held_) each.resource->uses.mutex.unlock();
     }
 
-    [[nodiscard]] std::span<const access> held() const noexcept { return held_; }
+    [[nodiscard]] span<const access> held() const noexcept { return held_; }
 
 private:
-    std::shared_ptr<void> aliases_;
-    std::span<const access> held_;
+    shared_ptr<void> aliases_;
+    span<const access> held_;
 };
 
 /// Remembers an operation that has been queued, and so must not fail any more.
@@ -108,10 +108,10 @@ void submit_in_order(const stream_ptr& stream, const access_locks& locks, const 
     return all;
 }
 
-[[gnu::noinline]] inline bool enqueue_call(const stream_ptr& stream, std::span<access> accesses, submitter submit,
+[[gnu::noinline]] inline bool enqueue_call(const stream_ptr& stream, span<access> accesses, submitter submit,
                                            const void* work) {
     if (recorder* const capture = active_recorder()) {
-        std::shared_ptr<void> aliases;
+        shared_ptr<void> aliases;
         capture->record(stream, with_aliases(accesses, aliases), submit, work);
         return false;
     }
@@ -131,7 +131,7 @@ void submit_in_order(const stream_ptr& stream, const access_locks& locks, const 
 /// `submit` must use the handle that it is given, which during a capture is another one. The result is false then:
 /// the work was only recorded.
 template <class Submit>
-bool enqueue(const stream_ptr& stream, std::span<access> accesses, const Submit& submit) {
+bool enqueue(const stream_ptr& stream, span<access> accesses, const Submit& submit) {
     return enqueue_call(
         stream, accesses, [](const void* work, CUstream handle) { (*static_cast<const Submit*>(work))(handle); },
         &submit);
@@ -139,12 +139,12 @@ bool enqueue(const stream_ptr& stream, std::span<access> accesses, const Submit&
 
 template <class Submit>
 bool enqueue(const stream_ptr& stream, access only, const Submit& submit) {
-    return enqueue(stream, std::span{&only, 1}, submit);
+    return enqueue(stream, span{&only, 1}, submit);
 }
 
 /// For a destructor: queues `submit` behind every use of `resource`, without making any user's stream wait for another.
 template <class Submit>
-void enqueue_last(tracked_resource& resource, const Submit& submit) {
+[[KILN_UNHURRIED]] void enqueue_last(tracked_resource& resource, const Submit& submit) {
     stream_ptr stream = resource.uses.only_stream();
     if (stream == nullptr || !same_context(*stream->context, *resource.context)) {
         stream = {resource.context, &resource.context->reclaim_stream};
@@ -160,7 +160,7 @@ void enqueue_last(tracked_resource& resource, const Submit& submit) {
 
 /// For a destructor: calls `release(handle)` in the resource's context, now or once its uses have finished. It
 /// releases nothing else, so it also suits what an operation may drop under a resource's lock, such as a check.
-[[gnu::cold]] inline void retire_alone(tracked_resource& resource, void (*release)(void*), void* handle) noexcept {
+[[KILN_COLD]] inline void retire_alone(tracked_resource& resource, void (*release)(void*), void* handle) noexcept {
     clean_up([&] {
         const context_guard guard{resource.context->handle};
         if (resource.uses.is_idle()) return release(handle);
@@ -176,7 +176,7 @@ void enqueue_last(tracked_resource& resource, const Submit& submit) {
 }
 
 /// `retire_alone`, after releasing what was retired earlier. That runs the user's code, which may take any lock.
-[[gnu::cold]] inline void release_when_idle(tracked_resource& resource, void (*release)(void*), void* handle) noexcept {
+[[KILN_COLD]] inline void release_when_idle(tracked_resource& resource, void (*release)(void*), void* handle) noexcept {
     clean_up([&] {
         const context_guard guard{resource.context->handle};
         resource.context->retired.collect();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/span.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/kernel_argument.hpp>
 #include <kiln/driver/pinned_memory.hpp>
@@ -7,7 +8,6 @@
 
 #include <concepts>
 #include <cstddef>
-#include <span>
 #include <utility>
 
 namespace kiln {
@@ -27,7 +27,7 @@ template <class Operand>
 }
 
 /// Where the work on `operands` runs. Throws `argument_error` if it could not reach one from there.
-[[nodiscard]] inline context_ptr context_for_native(std::span<const argument> operands) {
+[[nodiscard]] inline context_ptr context_for_native(span<const argument> operands) {
     context_ptr context;
     for (std::size_t i = 0; i < operands.size(); ++i) {
         const argument& each = operands[i];
@@ -49,7 +49,7 @@ template <class Operand>
 }
 
 /// `room` holds two accesses for each operand.
-inline void enqueue_native_call(std::span<const argument> operands, access* room, submitter queue, const void* work) {
+inline void enqueue_native_call(span<const argument> operands, access* room, submitter queue, const void* work) {
     const stream_ptr stream = stream_for(context_for_native(operands));
     std::size_t count = 0;
     for (const argument& each : operands) {

@@ -3,7 +3,6 @@
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/diversion.hpp>
 
-#include <memory>
 #include <mutex>  // for durations, which its timed locks take: <chrono> itself brings <format> and <sstream>
 
 namespace kiln {

@@ -8,7 +8,7 @@
 namespace kiln::detail {
 
 /// Makes room for the kernel that is about to be loaded.
-[[gnu::cold, gnu::noinline]] inline void evict_kernels(context_state& context) {
+[[KILN_COLD, gnu::noinline]] inline void evict_kernels(context_state& context) {
     const context_guard guard{context.handle};
     context.kernels.make_room([&] { context.synchronize(); });
 }

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/handle.hpp>
 #include <kiln/driver/module_state.hpp>
 #include <kiln/driver/transfer.hpp>
 
 #include <cstddef>
 #include <initializer_list>
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,7 +20,7 @@ namespace kiln {
 template <detail::element T>
 class global : public detail::shared_handle<detail::module_state> {
 public:
-    global(const std::shared_ptr<detail::module_state>& owner, std::string_view name)
+    global(const detail::shared_ptr<detail::module_state>& owner, std::string_view name)
         : shared_handle{owner}, name_{name}, place_{owner->find_global(name)} {
         if (place_.bytes % sizeof(T) != 0) wrong_size(sizeof(T));
     }

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/graph_state.hpp>
 #include <kiln/driver/stream.hpp>
 
 #include <concepts>
 #include <cstddef>
-#include <memory>
 #include <mutex>
 #include <string>
 
@@ -112,7 +112,7 @@ private:
                                     detail::releaser<CUgraphExec> release) {
         if (handle == nullptr) detail::fail<argument_error>("a null CUgraphExec cannot be adopted or borrowed");
         const graph made{detail::make_owned<detail::graph_state>()};
-        made.state().executable = std::make_unique<detail::executable_graph>(state_of(in), release, handle);
+        made.state().executable = detail::make_counted<detail::executable_graph>(state_of(in), release, handle);
         return made;
     }
 };

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/graph.hpp>
 #include <kiln/driver/kernel.hpp>
 
 #include <concepts>
-#include <memory>
 #include <utility>
 #include <vector>
 
@@ -18,10 +18,10 @@ class step_builder;
 class graph_node {
     friend class detail::step_builder<>;
 
-    graph_node(const std::shared_ptr<void>& of, detail::graph_nodes last) noexcept
+    graph_node(const detail::shared_ptr<void>& of, detail::graph_nodes last) noexcept
         : owner_{of}, last_{std::move(last)} {}
 
-    std::weak_ptr<void> owner_;
+    detail::weak_ptr<void> owner_;
     detail::graph_nodes last_;
 };
 
@@ -113,7 +113,7 @@ public:
     /// The same in place of what `target` holds, with the rules and the result of `graph::update`.
     bool build_into(const graph& target) {
         (void)idle_recording();
-        const std::shared_ptr<recording<Deferred>> finished = std::move(recording_);
+        const detail::shared_ptr<recording<Deferred>> finished = std::move(recording_);
         return state_of(target)->take(finished->finish());
     }
 
@@ -141,7 +141,7 @@ private:
         return add(after, [&] { work(stream::current(kiln::context{recording_->context()})); });
     }
 
-    [[nodiscard, gnu::cold]] graph_nodes nodes_of(const dependencies& steps) const {
+    [[nodiscard, KILN_COLD]] graph_nodes nodes_of(const dependencies& steps) const {
         graph_nodes all;
         for (const graph_node& each : steps) {
             if (recording_ == nullptr || each.owner_.lock() != recording_)
@@ -151,7 +151,7 @@ private:
         return all;
     }
 
-    std::shared_ptr<recording<Deferred>> recording_;
+    detail::shared_ptr<recording<Deferred>> recording_;
     bool is_busy_ = false;
 };
 

@@ -1,15 +1,15 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/core/statistics.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/host_call.hpp>
 #include <kiln/driver/replay_checks.hpp>
 #include <kiln/driver/timed_read.hpp>
 
 #include <cstddef>
-#include <memory>
-#include <span>
-#include <vector>
 
 namespace kiln::detail {
 namespace api {
@@ -23,8 +23,8 @@ struct recorded_work {
     /// Queues `executable`, which was made from this, as one operation with all its accesses.
     virtual void launch(CUgraphExec executable, const stream_ptr& stream) = 0;
 
-    std::vector<std::shared_ptr<const void>> owned;
-    std::shared_ptr<graph_definition> definition;
+    vector<shared_ptr<const void>> owned;
+    shared_ptr<graph_definition> definition;
     std::size_t nodes = 0;  ///< outside conditionals and children
     bool mixes_priorities = false;
     bool uses_partitions = false;
@@ -38,18 +38,18 @@ protected:
 /// Recorded work, and all that it needs.
 template <class Deferred>
 struct graph_contents final : recorded_work {
-    std::vector<access> accesses;  ///< in the order of their locks
+    vector<access> accesses;  ///< in the order of their locks
     replay_checks<Deferred> checks;
-    std::vector<std::shared_ptr<capture_part>> parts;
-    std::vector<host_call*> host_calls;
-    std::vector<timed_read> older_reads;  ///< by expressions that were made outside the graph
-    std::size_t kernels = 0;              ///< outside conditionals
+    vector<shared_ptr<capture_part>> parts;
+    vector<host_call*> host_calls;
+    vector<timed_read> older_reads;  ///< by expressions that were made outside the graph
+    std::size_t kernels = 0;         ///< outside conditionals
     bool has_conditionals = false;
     bool has_events = false;
 
     /// Takes on what a child graph needs.
-    [[gnu::cold]] void include(const graph_contents& child, bool always_runs) {
-        owned.insert(owned.end(), child.owned.begin(), child.owned.end());
+    [[KILN_COLD]] void include(const graph_contents& child, bool always_runs) {
+        owned.append(child.owned.begin(), child.owned.end());
         kernels += always_runs ? child.kernels : 0;
         has_events = has_events || child.has_events;
         mixes_priorities = mixes_priorities || child.mixes_priorities;
@@ -70,20 +70,20 @@ struct graph_contents final : recorded_work {
     }
 
 private:
-    [[gnu::cold]] void submit_with_reports(CUgraphExec executable, const stream_ptr& stream) {
+    [[KILN_COLD]] void submit_with_reports(CUgraphExec executable, const stream_ptr& stream) {
         const pinned_memory& reports = checks.spare_copy(definition->context);
         state_of(reports)->uses.expect_waits();
-        std::vector<access> all = accesses;
+        vector<access> all = accesses;
         all.emplace_back(state_of(reports).get(), true);
         for (const allocation_ptr& page : checks.pages()) all.emplace_back(page.get(), true);
         submit(executable, stream, all, &reports);
     }
 
-    void submit(CUgraphExec executable, const stream_ptr& stream, std::span<access> all,
+    void submit(CUgraphExec executable, const stream_ptr& stream, span<access> all,
                 const pinned_memory* reports) const {
         const context_guard guard{stream->context->handle};
         const access_locks locks{all};
-        const std::vector<deferred_checks> after = checks.checks_after(reports);
+        const vector<deferred_checks> after = checks.checks_after(reports);
         submit_in_order(stream, locks, [&](CUstream on) {
             checks.clear_reports(on);
             api::cuGraphLaunch(executable, on);

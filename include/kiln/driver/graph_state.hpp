@@ -1,11 +1,11 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/driver/graph_contents.hpp>
 #include <kiln/driver/recording.hpp>
 
-#include <memory>
 #include <mutex>
-#include <span>
 #include <utility>
 
 namespace kiln::detail {
@@ -24,17 +24,17 @@ using executable_graph = context_resource<CUgraphExec>;
 struct graph_state {
     /// Held throughout a launch, an update or a question.
     std::mutex mutex;
-    std::shared_ptr<recorded_work> contents;  ///< null for a foreign graph
-    std::unique_ptr<executable_graph> executable;
+    shared_ptr<recorded_work> contents;  ///< null for a foreign graph
+    shared_ptr<executable_graph> executable;
 
     /// Replaces the contents. Returns whether the old executable could be kept.
-    [[gnu::cold]] bool take(std::shared_ptr<recorded_work> work) {
+    [[KILN_COLD]] bool take(shared_ptr<recorded_work> work) {
         const recorded_work& fresh = *work;
         const std::lock_guard lock{mutex};
         const context_guard guard{fresh.definition->context->handle};
         const bool is_updated = update_to(fresh);
         if (!is_updated) {
-            auto made = std::make_unique<executable_graph>(fresh.definition->context, &api::cuGraphExecDestroy);
+            auto made = make_counted<executable_graph>(fresh.definition->context, &api::cuGraphExecDestroy);
             const unsigned flags = fresh.mixes_priorities ? unsigned{CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY} : 0;
             api::cuGraphInstantiateWithFlags(&made->handle, fresh.definition->handle, flags);
             executable = std::move(made);
@@ -58,7 +58,7 @@ struct graph_state {
         if (recorder* const parent = active_recorder())
             return parent->add_child(stream, contents_for("capturing this graph"));
         if (contents != nullptr) return contents->launch(executable->handle, stream);
-        enqueue(stream, std::span<access>{}, [&](CUstream on) { api::cuGraphLaunch(executable->handle, on); });
+        enqueue(stream, span<access>{}, [&](CUstream on) { api::cuGraphLaunch(executable->handle, on); });
     }
 
     /// For a purpose that needs the nodes, which `what` names. Throws `argument_error` for a foreign graph.
@@ -69,7 +69,7 @@ struct graph_state {
     }
 
 private:
-    [[nodiscard, gnu::cold]] bool update_to(const recorded_work& fresh) const {
+    [[nodiscard, KILN_COLD]] bool update_to(const recorded_work& fresh) const {
         if (contents == nullptr || !same_context(*executable->context, *fresh.definition->context)) return false;
         if (contents->mixes_priorities != fresh.mixes_priorities) return false;
         if (contents->uses_partitions || fresh.uses_partitions) return false;

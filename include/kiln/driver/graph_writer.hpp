@@ -1,14 +1,14 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/capture_gate.hpp>
 #include <kiln/driver/graph_contents.hpp>
 #include <kiln/driver/make_stream.hpp>
 #include <kiln/driver/recorder.hpp>
 
 #include <cstddef>
-#include <memory>
 #include <mutex>
-#include <vector>
 
 namespace kiln::detail {
 namespace api {
@@ -25,7 +25,7 @@ KILN_ENTRY_POINT(cuGraphNodeGetType, 10000);
 template <class Deferred>
 class graph_writer : immovable {
 public:
-    [[gnu::cold]] explicit graph_writer(const context_ptr& in)
+    [[KILN_COLD]] explicit graph_writer(const context_ptr& in)
         : context{in}, definition{make_owned<graph_definition>(in, &api::cuGraphDestroy)} {
         const context_guard guard{context->handle};
         api::cuGraphCreate(&definition->handle, 0);
@@ -33,7 +33,7 @@ public:
     }
 
     /// Turns what `submit` would queue on a stream like `stream` into nodes of `graph`. Returns the last.
-    [[nodiscard, gnu::cold]] CUgraphNode capture(CUgraph graph, const stream_ptr& stream, const graph_nodes& after,
+    [[nodiscard, KILN_COLD]] CUgraphNode capture(CUgraph graph, const stream_ptr& stream, const graph_nodes& after,
                                                  submitter submit, const void* work) {
         const context_guard guard{context->handle};
         CUstream stand_in = stand_in_for(stream);
@@ -77,7 +77,7 @@ public:
     [[nodiscard]] CUgraph root() const noexcept { return root_; }
 
     /// Gives `contents` the graph, and what its nodes and streams mean for it.
-    [[gnu::cold]] void hand_over(graph_contents<Deferred>& contents) {
+    [[KILN_COLD]] void hand_over(graph_contents<Deferred>& contents) {
         edit([&] {
             api::cuGraphGetNodes(root_, nullptr, &contents.nodes);
             graph_nodes nodes(contents.nodes);
@@ -98,7 +98,7 @@ public:
     }
 
     const context_ptr context;
-    const std::shared_ptr<graph_definition> definition;  ///< its handle is null once the driver has discarded it
+    const shared_ptr<graph_definition> definition;  ///< its handle is null once the driver has discarded it
 
 private:
     struct private_stream {
@@ -109,7 +109,7 @@ private:
 
     /// The user's streams are never captured: the legacy one cannot be, and other threads may be using any of them. A
     /// kernel node takes its priority and its multiprocessors from the stream that stands in.
-    [[nodiscard, gnu::cold]] CUstream stand_in_for(const stream_ptr& stream) {
+    [[nodiscard, KILN_COLD]] CUstream stand_in_for(const stream_ptr& stream) {
         const int priority = priority_of(*stream);
         for (const private_stream& each : streams_) {
             if (each.priority == priority && each.stream->part == stream->part) return each.stream->handle;
@@ -119,7 +119,7 @@ private:
     }
 
     CUgraph root_ = nullptr;
-    std::vector<private_stream> streams_;
+    vector<private_stream> streams_;
 };
 
 }  // namespace kiln::detail

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/make_stream.hpp>
 #include <kiln/driver/stream.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -56,7 +57,7 @@ KILN_ENTRY_POINT(cuGreenCtxRecordEvent, 12040);
 // NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
-[[nodiscard, gnu::cold]] inline multiprocessor_split split_group(const multiprocessor_group& whole,
+[[nodiscard, KILN_COLD]] inline multiprocessor_split split_group(const multiprocessor_group& whole,
                                                                  const split_options& options) {
     if (options.size < 1 || options.size > whole.size())
         fail<argument_error>("a group cannot have {} of {} multiprocessors", options.size.value, whole.size());
@@ -77,7 +78,7 @@ KILN_ENTRY_POINT(cuGreenCtxRecordEvent, 12040);
                              whole.size(), count, size, wanted);
     }
     count = static_cast<unsigned>(wanted);
-    std::vector<CUdevResource> parts(count);
+    vector<CUdevResource> parts(count);
     CUdevResource rest{};
     api::cuDevSmResourceSplitByCount(parts.data(), &count, &whole.native_handle(), &rest, 0, size);
     multiprocessor_split made;
@@ -101,19 +102,22 @@ struct ended_green : postponed_release {
     CUgreenCtx handle = nullptr;
 
     /// Takes over an `ended_green`.
-    [[gnu::cold]] static void retire(postponed_release* given) noexcept {
-        std::unique_ptr<ended_green> ended{static_cast<ended_green*>(given)};
+    [[KILN_COLD]] static void retire(postponed_release* given) noexcept {
+        auto* const ended = static_cast<ended_green*>(given);
+        bool is_busy = false;
         clean_up([&] {
             context_state& context = *ended->primary;
             // A thread that waits for the whole context has this lock meanwhile.
             const std::unique_lock lock{context.capture.mutex, std::try_to_lock};
-            if (!lock) return postpone(ended.release());
+            is_busy = !lock;
+            if (is_busy) return;
             const context_guard guard{context.handle};
             CUevent idle = nullptr;
             api::cuEventCreate(&idle, CU_EVENT_DISABLE_TIMING);
             record_behind(ended->handle, context, idle);
             context.retired.add({idle, destroy, ended->handle});
         });
+        is_busy ? postpone(ended) : delete ended;
     }
 
     static void destroy(void* idle) { api::cuGreenCtxDestroy.attempt(static_cast<CUgreenCtx>(idle)); }
@@ -123,7 +127,7 @@ struct green_state : immovable {
     explicit green_state(context_ptr of) : primary{std::move(of)} {}
     ~green_state() {
         end->handle = handle;
-        if (handle != nullptr) ended_green::retire(end.release());
+        handle != nullptr ? ended_green::retire(end) : delete end;
     }
 
     void synchronize() const {
@@ -142,12 +146,12 @@ struct green_state : immovable {
     context_ptr primary;
     CUgreenCtx handle = nullptr;
     partition part;
-    std::unique_ptr<ended_green> end = std::make_unique<ended_green>(primary);  ///< since a destructor cannot fail
+    ended_green* const end = new ended_green{primary};  ///< since a destructor cannot fail
 };
 
 /// The driver wants a stream destroyed before its green context.
 struct green_stream {
-    std::shared_ptr<green_state> green;
+    shared_ptr<green_state> green;
     stream_ptr stream;
 };
 
@@ -202,7 +206,7 @@ private:
         return {green.primary->device, all};
     }
 
-    [[nodiscard, gnu::cold]] static std::shared_ptr<detail::green_state>
+    [[nodiscard, KILN_COLD]] static detail::shared_ptr<detail::green_state>
     create(const std::vector<multiprocessor_group>& groups) {
         if (groups.empty()) detail::fail<argument_error>("a green context needs at least one group of multiprocessors");
         const device on = groups.front().device();
@@ -211,7 +215,7 @@ private:
             const detail::context_guard guard{green->primary->handle};
             green->primary->retired.collect();  // the green contexts that have ended
         }
-        std::vector<CUdevResource> resources;
+        detail::vector<CUdevResource> resources;
         resources.reserve(groups.size());
         for (const multiprocessor_group& each : groups) resources.push_back(each.native_handle());
         CUdevResourceDesc description = nullptr;

@@ -1,14 +1,13 @@
 #pragma once
 
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/device_memory.hpp>
 #include <kiln/driver/kernel_argument.hpp>
 #include <kiln/driver/peer_access.hpp>
 
 #include <cstddef>
-#include <memory>
 #include <mutex>
 #include <optional>
-#include <vector>
 
 namespace kiln {
 
@@ -34,7 +33,7 @@ KILN_ENTRY_POINT(cuMemUnmap, 10020);
 /// Reserved addresses, with physical memory behind the first of them. A context of the device is current throughout.
 class virtual_range : immovable {
 public:
-    [[gnu::cold]] virtual_range(device on, std::size_t most) : device_{on} {
+    [[KILN_COLD]] virtual_range(device on, std::size_t most) : device_{on} {
         properties_.type = CU_MEM_ALLOCATION_TYPE_PINNED;
         properties_.location = {CU_MEM_LOCATION_TYPE_DEVICE, on.ordinal()};
         api::cuMemGetAllocationGranularity(&page_, &properties_, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
@@ -42,7 +41,7 @@ public:
         api::cuMemAddressReserve(&address_, reserved_, 0, 0, 0);
     }
 
-    [[gnu::cold]] ~virtual_range() {
+    [[KILN_COLD]] ~virtual_range() {
         clean_up([&] {
             for (; !chunks_.empty(); chunks_.pop_back()) {
                 mapped_ -= chunks_.back();
@@ -55,7 +54,7 @@ public:
     [[nodiscard]] CUdeviceptr address() const noexcept { return address_; }
 
     /// Puts memory behind at least the first `bytes`, or throws and changes nothing.
-    [[gnu::cold]] void cover(context_state& context, std::size_t bytes) {
+    [[KILN_COLD]] void cover(context_state& context, std::size_t bytes) {
         if (bytes <= mapped_) return;
         const std::size_t size = next_multiple(bytes - mapped_, page_);
         const CUdeviceptr start = address_ + mapped_;
@@ -81,11 +80,11 @@ private:
     CUdeviceptr address_ = 0;
     std::size_t reserved_ = 0;
     std::size_t mapped_ = 0;
-    std::vector<std::size_t> chunks_;
+    vector<std::size_t> chunks_;
 };
 
 struct growable_block : allocation {
-    [[gnu::cold]] growable_block(const context_ptr& in, std::size_t most) : allocation{in}, max_size{most} {
+    [[KILN_COLD]] growable_block(const context_ptr& in, std::size_t most) : allocation{in}, max_size{most} {
         require_feature(in->device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
                         "virtual memory management", "compute capability 6.0 and a system with unified addressing");
         const context_guard guard{in->handle};

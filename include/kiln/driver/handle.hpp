@@ -1,6 +1,7 @@
 #pragma once
 
-#include <memory>
+#include <kiln/core/shared_ptr.hpp>
+
 #include <utility>
 
 namespace kiln::detail {
@@ -10,11 +11,11 @@ template <class State>
 class shared_handle {
 public:
     template <class Kind>  // deduced, so that a literal 0 makes no handle
-    explicit shared_handle(std::shared_ptr<Kind> state) noexcept : state_{std::move(state)} {}
+    explicit shared_handle(shared_ptr<Kind> state) noexcept : state_{std::move(state)} {}
     shared_handle(const shared_handle&) = default;
     shared_handle& operator=(const shared_handle&) = default;
 
-    friend const std::shared_ptr<State>& state_of(const shared_handle& handle) noexcept { return handle.state_; }
+    friend const shared_ptr<State>& state_of(const shared_handle& handle) noexcept { return handle.state_; }
 
 protected:
     ~shared_handle() = default;
@@ -22,14 +23,14 @@ protected:
     [[nodiscard]] State& state() const noexcept { return *state_; }
 
 private:
-    std::shared_ptr<State> state_;
+    shared_ptr<State> state_;
 };
 
 /// Whether `owner` is the only one left. If so, all that the others did with the object has happened, on any thread.
 template <class T>
-[[nodiscard]] bool is_sole_owner(const std::shared_ptr<T>& owner) noexcept {
+[[nodiscard]] bool is_sole_owner(const shared_ptr<T>& owner) noexcept {
     // The count alone orders nothing, but dropping a copy does.
-    return owner.use_count() == 1 && std::shared_ptr<T>{owner} != nullptr;
+    return owner.use_count() == 1 && shared_ptr<T>{owner} != nullptr;
 }
 
 /// The base of what owns a driver resource or a place on a stack.

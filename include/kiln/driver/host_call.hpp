@@ -1,10 +1,10 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/enqueue.hpp>
 
 #include <cstddef>
 #include <exception>
-#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -41,7 +41,7 @@ private:
     /// What the driver points to. It has the function to the end only if an expected call never comes.
     class target : immovable {
     public:
-        target(callback_failures& failures, std::shared_ptr<void> function, void (*invoke)(void*)) noexcept
+        target(callback_failures& failures, shared_ptr<void> function, void (*invoke)(void*)) noexcept
             : failures_{failures}, invoke_{invoke}, function_{std::move(function)} {}
 
         void expect(const stream_id& stream) {
@@ -51,7 +51,7 @@ private:
         }
 
         void abandon() noexcept {
-            std::shared_ptr<void> function;  // ends after the lock
+            shared_ptr<void> function;  // ends after the lock
             const std::lock_guard lock{mutex_};
             is_abandoned_ = true;
             if (expected_ == 0) function.swap(function_);
@@ -59,7 +59,7 @@ private:
 
         void call() noexcept {
             std::unique_lock lock{mutex_};
-            const std::shared_ptr<void> function = function_;
+            const shared_ptr<void> function = function_;
             const stream_id stream = stream_;
             if (expected_ > 0) --expected_;  // a launch through a graph's native handle is not expected
             if (expected_ == 0 && is_abandoned_) function_.reset();
@@ -75,7 +75,7 @@ private:
         callback_failures& failures_;
         void (*invoke_)(void*);
         std::mutex mutex_;  // for the rest
-        std::shared_ptr<void> function_;
+        shared_ptr<void> function_;
         stream_id stream_ = {CU_STREAM_LEGACY};
         std::size_t expected_ = 0;
         bool is_abandoned_ = false;

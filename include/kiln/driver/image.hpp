@@ -34,7 +34,7 @@ template <image_bytes Bytes>
 }
 
 /// A number in a header, or 0 beyond the end.
-[[nodiscard, gnu::cold]] inline std::uint64_t field_of(std::string_view image, std::size_t offset,
+[[nodiscard, KILN_COLD]] inline std::uint64_t field_of(std::string_view image, std::size_t offset,
                                                        std::size_t bytes) noexcept {
     std::uint64_t value = 0;
     if (holds_bytes(image, offset, bytes)) std::memcpy(&value, image.data() + offset, bytes);
@@ -65,7 +65,7 @@ template <image_bytes Bytes>
 }
 
 /// Why `image` cannot be linked, or null. The driver takes no size, and would read past the end of a cut one.
-[[nodiscard, gnu::cold]] inline const char* linker_input_defect(std::string_view image) noexcept {
+[[nodiscard, KILN_COLD]] inline const char* linker_input_defect(std::string_view image) noexcept {
     const auto field = [&](std::size_t offset, std::size_t bytes) { return field_of(image, offset, bytes); };
     const auto holds = [&](std::uint64_t offset, std::uint64_t bytes) { return holds_bytes(image, offset, bytes); };
     if (is_elf(image)) {
@@ -79,14 +79,14 @@ template <image_bytes Bytes>
 }
 
 /// Why `image` cannot be loaded, or null.
-[[nodiscard, gnu::cold]] inline const char* image_defect(std::string_view image) noexcept {
+[[nodiscard, KILN_COLD]] inline const char* image_defect(std::string_view image) noexcept {
     if (const char* defect = linker_input_defect(image)) return defect;
     const bool is_for_linker = is_archive(image) || is_lto_ir(image) || (is_elf(image) && !is_cubin(image));
     return is_for_linker ? "it is LTO-IR, an object file or a library, and has to pass through kiln::link" : nullptr;
 }
 
 /// Throws `file_error` if the file cannot be read, or `defect_of` finds fault with it.
-[[nodiscard, gnu::cold]] inline std::string read_image(const std::string& path,
+[[nodiscard, KILN_COLD]] inline std::string read_image(const std::string& path,
                                                        const char* (&defect_of)(std::string_view)) {
     std::optional<std::string> bytes = read_file(path);
     if (!bytes) {
@@ -98,7 +98,7 @@ template <image_bytes Bytes>
 }
 
 /// Loads into the current context. A string's terminating zero is what ends PTX.
-[[nodiscard, gnu::cold]] inline CUmodule load_image(const std::string& image) {
+[[nodiscard, KILN_COLD]] inline CUmodule load_image(const std::string& image) {
     char log[4096] = "";
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void* values[] = {log, reinterpret_cast<void*>(sizeof log - 1)};

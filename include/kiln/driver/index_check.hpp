@@ -11,7 +11,7 @@ namespace kiln::detail {
 /// The range checks of one launch, which writes this as a resource.
 class index_check final : public tracked_resource, public deferred_check {
 public:
-    [[gnu::cold]] explicit index_check(const context_ptr& in) : tracked_resource{in} {
+    [[KILN_COLD]] explicit index_check(const context_ptr& in) : tracked_resource{in} {
         const context_guard guard{context->handle};
         context->retired.collect();
         report_ = context->reports.take();
@@ -23,7 +23,7 @@ public:
     /// For the kernel: host and device share one address space.
     [[nodiscard]] std::uint64_t address() const noexcept { return reinterpret_cast<std::uintptr_t>(report_); }
 
-    [[nodiscard, gnu::cold]] verdict outcome(bool wait) override {
+    [[nodiscard, KILN_COLD]] verdict outcome(bool wait) override {
         if (!uses.has_ended(wait)) return verdict::pending;
         return report_->failed != 0 ? verdict::failed : verdict::passed;
     }

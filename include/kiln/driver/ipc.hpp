@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/device_memory.hpp>
 #include <kiln/driver/event.hpp>
 #include <kiln/driver/ipc_record.hpp>
@@ -7,10 +9,8 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <mutex>
 #include <span>
-#include <vector>
 
 // Memory and events in two processes at once. The process that made one must keep it until the others have dropped it.
 
@@ -34,7 +34,7 @@ class ipc_registry {
 public:
     /// `make()` gives the handle of an object that has none yet, in its context.
     template <class State, class Make>
-    [[nodiscard]] ipc_key key_of(const std::shared_ptr<State>& object, const Make& make) {
+    [[nodiscard]] ipc_key key_of(const shared_ptr<State>& object, const Make& make) {
         const context_guard guard{object->context->handle};
         const std::lock_guard lock{mutex_};
         for (const entry& each : entries_) {
@@ -53,7 +53,7 @@ public:
         const std::lock_guard lock{mutex_};
         for (const entry& each : entries_) {
             if (each.key != key || each.on != in.device) continue;
-            auto known = std::static_pointer_cast<state>(each.object.lock());
+            auto known = shared_cast<state>(each.object.lock());
             if (known == nullptr) continue;
             if (same_context(*known->context, in)) return known;
             fail<argument_error>("this process has these shared bytes in another context of device {}: open them there",
@@ -67,7 +67,7 @@ public:
 private:
     struct entry {
         ipc_key key;
-        std::weak_ptr<void> object;
+        weak_ptr<void> object;
         device on;
     };
 
@@ -81,7 +81,7 @@ private:
     }
 
     std::mutex mutex_;
-    std::vector<entry> entries_;
+    vector<entry> entries_;
 };
 
 /// One of each, so that a key of one kind never finds an object of the other.
@@ -106,7 +106,7 @@ inline void close_shared(allocation& block) noexcept {
 }
 
 /// Completes a record whose elements are in `block`, once the work on them has finished.
-[[nodiscard, gnu::cold]] inline ipc_bytes share_block(const allocation_ptr& block, ipc_record record) {
+[[nodiscard, KILN_COLD]] inline ipc_bytes share_block(const allocation_ptr& block, ipc_record record) {
     if (record.layout().size() == 0) return sealed(record);
     if (block->kind != memory_kind::shareable) {
         fail<argument_error>("{} memory cannot be shared with another process: allocate it as memory_kind::shareable, "
@@ -123,7 +123,7 @@ inline void close_shared(allocation& block) noexcept {
 }
 
 /// The block that holds all the elements of a record.
-[[nodiscard, gnu::cold]] inline allocation_ptr open_block(const ipc_record& record, const context_ptr& in) {
+[[nodiscard, KILN_COLD]] inline allocation_ptr open_block(const ipc_record& record, const context_ptr& in) {
     if (record.layout().size() == 0) return allocate_kind(in, 0, memory_kind::shareable);
     require_sharing(in->device);
     allocation_ptr block = immortal<ipc_registries>().memory.object_of(record.key, *in, [&] {
@@ -165,7 +165,7 @@ inline void close_shared(allocation& block) noexcept {
 
 /// Bytes from which another process can open the same event. Each can then record it and wait for it. Throws
 /// `argument_error` unless it was made with `.shareable = true`.
-[[nodiscard, gnu::cold]] inline ipc_bytes share(const event& point) {
+[[nodiscard, KILN_COLD]] inline ipc_bytes share(const event& point) {
     detail::require_sharing(point.context().device());
     detail::ipc_record record{.subject = detail::ipc_subject::event};
     record.key = detail::immortal<detail::ipc_registries>().events.key_of(state_of(point), [&] {
@@ -181,7 +181,7 @@ inline void close_shared(allocation& block) noexcept {
 }
 
 /// The event that `share` described. Throws `argument_error` for bytes that are damaged or describe something else.
-[[nodiscard, gnu::cold]] inline event open_shared_event(std::span<const std::byte> bytes,
+[[nodiscard, KILN_COLD]] inline event open_shared_event(std::span<const std::byte> bytes,
                                                         const context& in = context::current()) {
     using namespace detail;
     const ipc_record record = unsealed(bytes, ipc_subject::event);

@@ -4,12 +4,12 @@
 #include <kiln/core/errors.hpp>
 #include <kiln/core/layout.hpp>
 #include <kiln/core/sha256.hpp>
+#include <kiln/core/span.hpp>
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -29,7 +29,7 @@ using ipc_key = std::array<char, CU_IPC_HANDLE_SIZE>;
 
 enum class ipc_subject : std::uint8_t { memory, array, const_array, event };
 
-[[noreturn, gnu::cold]] inline void refuse_damaged(const char* why) {
+[[noreturn, KILN_COLD]] inline void refuse_damaged(const char* why) {
     fail<argument_error>("these shared bytes are damaged: {}", why);
 }
 
@@ -65,7 +65,7 @@ struct ipc_record {
     }
 
     /// Throws `argument_error` unless a block of that size holds every element, of which there are some.
-    [[gnu::cold]] void require_inside(std::size_t bytes) const {
+    [[KILN_COLD]] void require_inside(std::size_t bytes) const {
         bool is_inside = first < bytes;
         std::int64_t lowest = is_inside ? static_cast<std::int64_t>(first) : 0;
         std::int64_t end = lowest + type.size;
@@ -84,13 +84,13 @@ inline constexpr std::size_t ipc_digest_bytes = 64;
 inline constexpr std::size_t ipc_body_bytes = sizeof(ipc_bytes) - ipc_digest_bytes;
 static_assert(std::has_unique_object_representations_v<ipc_record> && sizeof(ipc_record) <= ipc_body_bytes);
 
-[[nodiscard, gnu::cold]] inline std::string digest_of(const std::byte* body) {
+[[nodiscard, KILN_COLD]] inline std::string digest_of(const std::byte* body) {
     sha256 hash;
     hash.add({reinterpret_cast<const char*>(body), ipc_body_bytes});
     return hash.finish();
 }
 
-[[nodiscard, gnu::cold]] inline ipc_bytes sealed(const ipc_record& record) {
+[[nodiscard, KILN_COLD]] inline ipc_bytes sealed(const ipc_record& record) {
     ipc_bytes bytes{};
     std::memcpy(bytes.data(), &record, sizeof record);
     digest_of(bytes.data()).copy(reinterpret_cast<char*>(&bytes[ipc_body_bytes]), ipc_digest_bytes);
@@ -99,7 +99,7 @@ static_assert(std::has_unique_object_representations_v<ipc_record> && sizeof(ipc
 
 /// Throws `argument_error` unless the bytes are whole and describe the `wanted` subject. An array will do for a const
 /// one.
-[[nodiscard, gnu::cold]] inline ipc_record unsealed(std::span<const std::byte> bytes, ipc_subject wanted) {
+[[nodiscard, KILN_COLD]] inline ipc_record unsealed(span<const std::byte> bytes, ipc_subject wanted) {
     if (bytes.size() != sizeof(ipc_bytes))
         fail<argument_error>("share gives {} bytes, and these are {}", sizeof(ipc_bytes), bytes.size());
     const ipc_record ours;
@@ -117,11 +117,11 @@ static_assert(std::has_unique_object_representations_v<ipc_record> && sizeof(ipc
     if (record.subject > ipc_subject::event || record.rank > max_rank || !is_type)
         refuse_damaged("they describe nothing that kiln shares");
     std::int64_t size = record.type.size;
-    for (const std::int64_t extent : std::span{record.extents, record.rank}) {
+    for (const std::int64_t extent : span{record.extents, record.rank}) {
         if (extent < 0 || __builtin_mul_overflow(size, extent == 0 ? 1 : extent, &size))
             refuse_damaged("their shape is impossible");
     }
-    for (const std::int64_t stride : std::span{record.strides, record.rank}) {
+    for (const std::int64_t stride : span{record.strides, record.rank}) {
         if (stride == INT64_MIN) refuse_damaged("their strides are impossible");  // it has no magnitude
     }
     if (record.subject == wanted || (record.subject == ipc_subject::array && wanted == ipc_subject::const_array))

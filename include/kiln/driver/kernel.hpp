@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/checked_launch.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/kernel_argument.hpp>
@@ -8,7 +9,6 @@
 #include <kiln/driver/occupancy.hpp>
 
 #include <cstddef>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -23,7 +23,7 @@ KILN_ENTRY_POINT(cuFuncSetCacheConfig, 3000);
 
 /// A kernel of a module that kiln does not know.
 struct borrowed_kernel : tracked_resource {
-    [[gnu::cold]] borrowed_kernel(const context_ptr& in, CUfunction handle) : tracked_resource{in} {
+    [[KILN_COLD]] borrowed_kernel(const context_ptr& in, CUfunction handle) : tracked_resource{in} {
         if (handle == nullptr) fail<argument_error>("a null CUfunction cannot be borrowed");
         const context_guard guard{context->handle};
         kernel.identify(*this, handle);
@@ -61,7 +61,7 @@ public:
     /// Uses a function of `in` whose owner keeps it loaded until its launches have finished.
     [[nodiscard]] static kernel borrow(const kiln::context& in, CUfunction handle) {
         const auto held = detail::make_owned<detail::borrowed_kernel>(state_of(in), handle);
-        return kernel{std::shared_ptr<const detail::kernel_state>{held, &held->kernel}};
+        return kernel{detail::shared_ptr<const detail::kernel_state>{held, &held->kernel}};
     }
 
     /// Queues a launch on the current stream, behind the earlier uses of the arrays and memory that it is given.

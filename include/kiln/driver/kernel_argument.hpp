@@ -1,14 +1,14 @@
 #pragma once
 
 #include <kiln/core/number.hpp>
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/device_memory.hpp>
 #include <kiln/driver/transfer.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -40,8 +40,8 @@ struct argument {
     void* results = nullptr;      ///< where to download to
     std::size_t host_bytes = 0;
     allocation_ptr memory = {};
-    std::shared_ptr<tracked_resource> object = {};  ///< a texture or a surface over `memory`
-    std::uint64_t word = 0;                         ///< an address, a handle, or a number once it has been converted
+    shared_ptr<tracked_resource> object = {};  ///< a texture or a surface over `memory`
+    std::uint64_t word = 0;                    ///< an address, a handle, or a number once it has been converted
 
     [[nodiscard]] bool is_in_bytes() const noexcept { return is == form::record || is == form::tensor_map; }
 };
@@ -54,7 +54,7 @@ template <class Source>
         } else {
             static_assert(element<Source>,
                           "in, out and inout take a contiguous range or one trivially copyable object");
-            return std::span<Source>{&source, 1};
+            return span<Source>{&source, 1};
         }
     }();
     using element_type = typename decltype(elements)::element_type;

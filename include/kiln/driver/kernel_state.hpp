@@ -30,7 +30,7 @@ struct kernel_state {
 
     [[nodiscard]] context_state& context() const noexcept { return *owner->context; }
 
-    [[nodiscard, gnu::cold, gnu::noinline]] int attribute(CUfunction_attribute which) const {
+    [[nodiscard, KILN_COLD, gnu::noinline]] int attribute(CUfunction_attribute which) const {
         const context_guard guard{context().handle};
         int value = 0;
         api::cuFuncGetAttribute(&value, which, function);
@@ -38,7 +38,7 @@ struct kernel_state {
     }
 
     /// Throws `argument_error` if the attribute cannot have that value.
-    [[gnu::cold, gnu::noinline]] void set_attribute(CUfunction_attribute which, int value) const {
+    [[KILN_COLD, gnu::noinline]] void set_attribute(CUfunction_attribute which, int value) const {
         const context_guard guard{context().handle};
         const CUresult code = api::cuFuncSetAttribute.attempt(function, which, value);
         if (code == CUDA_ERROR_INVALID_VALUE || code == CUDA_ERROR_NOT_PERMITTED) {
@@ -51,7 +51,7 @@ struct kernel_state {
         read_settings();
     }
 
-    [[gnu::cold]] void identify(tracked_resource& module, CUfunction handle) {
+    [[KILN_COLD]] void identify(tracked_resource& module, CUfunction handle) {
         const char* name = nullptr;
         api::cuFuncGetName(&name, handle);
         owner = &module;
@@ -61,7 +61,7 @@ struct kernel_state {
     }
 
     /// Asks the driver for the parameters of `function`, and reads from its symbol what that tells of their types.
-    [[gnu::cold]] void read_signature() {
+    [[KILN_COLD]] void read_signature() {
         std::size_t count = 0;
         std::size_t offset = 0;
         for (;; ++count) {
@@ -75,7 +75,7 @@ struct kernel_state {
         read_parameters(parameters, declared.parameters);
     }
 
-    [[gnu::cold]] void read_limits() {
+    [[KILN_COLD]] void read_limits() {
         const device on = context().device;
         has_clusters = on.attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0;
         most_shared_bytes = on.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
@@ -85,14 +85,14 @@ struct kernel_state {
     }
 
     /// The cluster that the source or an attribute prescribes. Zeros if there is none.
-    [[nodiscard, gnu::cold]] dimensions required_cluster() const {
+    [[nodiscard, KILN_COLD]] dimensions required_cluster() const {
         return {attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
                 attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
                 attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
     }
 
 private:
-    [[gnu::cold]] void read_settings() const {
+    [[KILN_COLD]] void read_settings() const {
         allowed_shared_bytes = attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
         needs_cluster = has_clusters && (attribute(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) != 0 ||
                                          attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) != 0);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/span.hpp>
 #include <kiln/driver/calls.hpp>
 
 #include <atomic>
@@ -8,7 +9,6 @@
 #include <cstdint>
 #include <cstring>
 #include <mutex>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -23,7 +23,7 @@ class kernel_table {
     struct entry;
 
 public:
-    using key = std::span<const std::uint64_t>;
+    using key = span<const std::uint64_t>;
 
     struct loaded {
         CUmodule owner = nullptr;
@@ -79,7 +79,7 @@ public:
     /// If the table is full, evicts a quarter: of the kernels that nobody leases, first those not found lately.
     /// `wait()` must return when the work queued so far has finished. The context must be current.
     template <class Wait>
-    [[gnu::cold]] void make_room(const Wait& wait) {
+    [[KILN_COLD]] void make_room(const Wait& wait) {
         const std::lock_guard lock{mutex_};
         if (size_ < capacity + surplus_) return;
         const std::size_t goal = capacity - capacity / 4;
@@ -89,7 +89,7 @@ public:
     }
 
     /// The context must be current and idle.
-    [[gnu::cold]] void unload_all() {
+    [[KILN_COLD]] void unload_all() {
         for (entry* each = newest_; each != nullptr; each = each->older) each->unload();
     }
 
@@ -133,7 +133,7 @@ private:
         return nullptr;
     }
 
-    [[nodiscard, gnu::cold, gnu::noinline]] entry& add(std::string_view description, std::uint64_t hash) {
+    [[nodiscard, KILN_COLD, gnu::noinline]] entry& add(std::string_view description, std::uint64_t hash) {
         const std::lock_guard lock{mutex_};
         if (entry* const found = search(description, hash)) return *found;
         entry* added = newest_;
@@ -155,7 +155,7 @@ private:
     }
 
     /// The clock algorithm, which gives each entry that was found a second chance. Returns whether any is closed.
-    [[nodiscard, gnu::cold]] bool close_down_to(std::size_t goal) noexcept {
+    [[nodiscard, KILN_COLD]] bool close_down_to(std::size_t goal) noexcept {
         std::size_t open = 0;
         std::size_t all = 0;
         for (entry* each = newest_; each != nullptr; each = each->older, ++all) open += each->leases >= 0 ? 1U : 0U;
@@ -167,7 +167,7 @@ private:
         return open < size_;
     }
 
-    [[gnu::cold]] void remove_closed() {
+    [[KILN_COLD]] void remove_closed() {
         for (std::atomic<entry*>& bucket : buckets_) {
             for (std::atomic<entry*>* link = &bucket; *link != nullptr;) {
                 entry* const each = *link;

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <kiln/core/number.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/core/statistics.hpp>
 #include <kiln/driver/enqueue.hpp>
 
 #include <cstdint>
-#include <span>
 
 namespace kiln {
 
@@ -98,7 +98,7 @@ private:
 /// Queues a launch whose `config` is within the device's limits. A kernel that `starts_early` may be scheduled while
 /// the one before it is finishing, and must itself wait before it touches memory.
 inline void launch(const stream_ptr& stream, CUfunction function, const launch_config& config, void** parameters,
-                   std::span<access> accesses, bool starts_early = false) {
+                   span<access> accesses, bool starts_early = false) {
     native_config native{config, starts_early};
     const bool is_queued = enqueue(stream, accesses, [&](CUstream on) {
         native.hStream = on;

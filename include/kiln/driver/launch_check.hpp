@@ -23,7 +23,7 @@ KILN_ENTRY_POINT(cuOccupancyMaxPotentialClusterSize, 11070);
 /// The most blocks in a cluster that every GPU with clusters supports.
 inline constexpr std::int64_t portable_cluster_blocks = 8;
 
-[[nodiscard, gnu::cold, gnu::noinline]] inline std::string to_string(const dimensions& extents) {
+[[nodiscard, KILN_COLD, gnu::noinline]] inline std::string to_string(const dimensions& extents) {
     return text("({}, {}, {})", extents.x, extents.y, extents.z);
 }
 
@@ -34,7 +34,7 @@ inline constexpr std::int64_t portable_cluster_blocks = 8;
 
 /// A launch gets more than 48 KiB only once the kernel has asked for it. Asking for the most, whatever is wanted,
 /// keeps two threads from undoing each other's request.
-[[gnu::cold, gnu::noinline]] inline void allow_shared_bytes(const kernel_state& kernel, std::int64_t bytes) {
+[[KILN_COLD, gnu::noinline]] inline void allow_shared_bytes(const kernel_state& kernel, std::int64_t bytes) {
     if (bytes < 0 || bytes > kernel.most_shared_bytes) {
         fail<argument_error>("kernel {}: {} bytes of dynamic shared memory are outside its limit of {}",
                              kernel.declared.name, bytes, kernel.most_shared_bytes);
@@ -53,7 +53,7 @@ inline void check_block(const kernel_state& kernel, const launch_config& config)
         allow_shared_bytes(kernel, config.shared_bytes);
 }
 
-[[nodiscard, gnu::cold]] inline int blocks_per_multiprocessor(const kernel_state& kernel, const launch_config& config) {
+[[nodiscard, KILN_COLD]] inline int blocks_per_multiprocessor(const kernel_state& kernel, const launch_config& config) {
     const context_guard guard{kernel.context().handle};
     int blocks = 0;
     api::cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel.function,
@@ -62,14 +62,14 @@ inline void check_block(const kernel_state& kernel, const launch_config& config)
     return blocks;
 }
 
-[[gnu::cold]] inline void require_clusters(const kernel_state& kernel) {
+[[KILN_COLD]] inline void require_clusters(const kernel_state& kernel) {
     if (kernel.has_clusters) return;
     require_feature(kernel.context().device, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, "thread block clusters",
                     "compute capability 9.0");
 }
 
 /// The most blocks like those of `config` that a cluster can have on this device.
-[[nodiscard, gnu::cold]] inline int largest_cluster(const kernel_state& kernel, const launch_config& config) {
+[[nodiscard, KILN_COLD]] inline int largest_cluster(const kernel_state& kernel, const launch_config& config) {
     require_clusters(kernel);
     if (const std::int64_t required = volume_of(kernel.required_cluster())) return static_cast<int>(required);
     kernel.set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
@@ -81,7 +81,7 @@ inline void check_block(const kernel_state& kernel, const launch_config& config)
 }
 
 /// The cluster that a launch runs in: the one in `config`, or the one that the kernel prescribes.
-[[nodiscard, gnu::cold]] inline dimensions checked_cluster(const kernel_state& kernel, const launch_config& config) {
+[[nodiscard, KILN_COLD]] inline dimensions checked_cluster(const kernel_state& kernel, const launch_config& config) {
     require_clusters(kernel);
     const dimensions required = kernel.required_cluster();
     const dimensions cluster = config.cluster == no_cluster ? required : config.cluster;
@@ -110,7 +110,7 @@ inline void check_block(const kernel_state& kernel, const launch_config& config)
 }
 
 /// How many blocks like those of `config` run at the same time.
-[[nodiscard, gnu::cold]] inline std::int64_t resident_blocks(const kernel_state& kernel, const launch_config& config) {
+[[nodiscard, KILN_COLD]] inline std::int64_t resident_blocks(const kernel_state& kernel, const launch_config& config) {
     if (!is_clustered(kernel, config))
         return std::int64_t{blocks_per_multiprocessor(kernel, config)} * multiprocessors_for(kernel);
     const dimensions cluster = checked_cluster(kernel, config);
@@ -125,7 +125,7 @@ inline void check_block(const kernel_state& kernel, const launch_config& config)
 }
 
 /// For a launch whose blocks work together, in clusters or as a whole grid.
-[[gnu::cold, gnu::noinline]] inline void check_groups(const kernel_state& kernel, const launch_config& config) {
+[[KILN_COLD, gnu::noinline]] inline void check_groups(const kernel_state& kernel, const launch_config& config) {
     const dimensions& grid = config.grid;
     if (is_clustered(kernel, config)) {
         const dimensions cluster = checked_cluster(kernel, config);

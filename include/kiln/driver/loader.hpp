@@ -18,7 +18,7 @@ namespace kiln::detail {
 /// The driver library, opened and initialised on first use.
 class driver_library {
 public:
-    [[gnu::cold]] driver_library() {
+    [[KILN_COLD]] driver_library() {
         if (!library) {
             problem_ = text("no NVIDIA driver was found on the loader's path ({}). Install the driver for your GPU",
                             shared_library::last_failure());
@@ -57,7 +57,7 @@ public:
     static constexpr int by_symbol = 0;
 
     /// The function with the signature that it had in CUDA `since`.
-    [[nodiscard, gnu::cold, gnu::noinline]] void* find(const char* name, int since) const {
+    [[nodiscard, KILN_COLD, gnu::noinline]] void* find(const char* name, int since) const {
         require();
         void* address = nullptr;
         if (since == by_symbol) {
@@ -93,7 +93,7 @@ private:
     std::string problem_;
 };
 
-[[gnu::cold, gnu::noinline]] inline void check_phase() {
+[[KILN_COLD, gnu::noinline]] inline void check_phase() {
     if (phase == process_phase::forked) {
         fail<unavailable_error>("CUDA cannot be used after fork() in a process that had already started it. "
                                 "Call exec in the child, or fork before the first use of the GPU");
@@ -121,7 +121,7 @@ inline void refuse_forked_child() {
            (code >= CUDA_ERROR_HARDWARE_STACK_ERROR && code <= CUDA_ERROR_LAUNCH_FAILED);
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void fail_call(CUresult code, const char* call,
+[[noreturn, KILN_COLD, gnu::noinline]] inline void fail_call(CUresult code, const char* call,
                                                              std::string_view more = "") {
     const char* name = nullptr;
     const char* meaning = nullptr;
@@ -155,13 +155,13 @@ protected:
     }
 
 private:
-    [[gnu::cold, gnu::noinline]] void* look_up() {
+    [[KILN_COLD, gnu::noinline]] void* look_up() {
         void* const found = driver().find(name_, since_);
         address_.store(found, std::memory_order_release);
         return found;
     }
 
-    [[noreturn, gnu::cold, gnu::noinline]] void fail(CUresult code) const { fail_call(code, name_); }
+    [[noreturn, KILN_COLD, gnu::noinline]] void fail(CUresult code) const { fail_call(code, name_); }
 
     const char* name_;
     int since_;
@@ -198,7 +198,7 @@ struct entry_point<CUresult(CUDAAPI*)(Parameters...)> : any_entry_point {
 /// Runs a destructor's driver calls, unless the process is past using the driver. A failure can only be dropped
 /// here: one that matters is sticky, and the next checked call reports it.
 template <class Calls>
-void clean_up(const Calls& calls) noexcept {
+[[KILN_UNHURRIED]] void clean_up(const Calls& calls) noexcept {
     if (phase.load(std::memory_order_relaxed) >= process_phase::exiting || is_locked_by_this_thread()) return;
     try {
         calls();

@@ -2,7 +2,6 @@
 
 #include <kiln/driver/context_state.hpp>
 
-#include <memory>
 #include <mutex>
 
 namespace kiln {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/device_memory.hpp>
 
 #include <cstddef>
@@ -120,7 +121,7 @@ inline void discard(const detail::managed_range& memory) {
 }
 
 /// Replaces all earlier advice on these pages, at once.
-[[gnu::cold]] inline void advise(const detail::managed_range& memory, const memory_advice& advice) {
+[[KILN_COLD]] inline void advise(const detail::managed_range& memory, const memory_advice& advice) {
     for (const memory_location& each : advice.accessed_by) {
         if (each.native_handle().type == CU_MEM_LOCATION_TYPE_HOST_NUMA)
             detail::fail<argument_error>("accessed_by takes devices and the host, not a NUMA node");
@@ -140,13 +141,13 @@ inline void discard(const detail::managed_range& memory) {
 }
 
 /// The advice that holds for all of the pages, as the driver reports it.
-[[nodiscard, gnu::cold]] inline memory_advice advice_of(const detail::managed_range& memory) {
+[[nodiscard, KILN_COLD]] inline memory_advice advice_of(const detail::managed_range& memory) {
     if (memory.size() == 0) return {};
     const detail::context_guard guard{memory.context().native_handle()};
     memory_advice advice{
         memory.ask(CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY) != 0,
         memory.ask(CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE, CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID)};
-    std::vector<int> users(static_cast<std::size_t>(device::count()) + 1);
+    detail::vector<int> users(static_cast<std::size_t>(device::count()) + 1);
     detail::api::cuMemRangeGetAttribute(users.data(), users.size() * sizeof(int), CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY,
                                         memory.native_handle(), memory.size());
     for (const int user : users) {

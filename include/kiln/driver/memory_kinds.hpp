@@ -1,11 +1,11 @@
 #pragma once
 
 #include <kiln/core/dtype.hpp>
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/allocation.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
 
 // Memory that is not from the pool. It has no stream-ordered release, so it is freed once its work has finished.
@@ -65,10 +65,10 @@ public:
 
     /// Null for the pool's kind.
     [[nodiscard]] static source_ptr of(memory_kind kind) {
-        return kind != memory_kind::device ? std::make_shared<kind_source>(kind) : nullptr;
+        return kind != memory_kind::device ? make_counted<kind_source>(kind) : nullptr;
     }
 
-    [[gnu::cold]] void provide(allocation& block, std::size_t bytes, CUstream /*stream*/) const override {
+    [[KILN_COLD]] void provide(allocation& block, std::size_t bytes, CUstream /*stream*/) const override {
         block.kind = kind_;
         if (kind_ == memory_kind::mapped) return allocate_mapped(block, bytes, CU_MEMHOSTALLOC_PORTABLE);
         context_state& context = *block.context;
@@ -101,7 +101,7 @@ private:
     memory_kind kind_;
 };
 
-[[nodiscard, gnu::cold]] inline allocation_ptr allocate_kind(const context_ptr& context, std::size_t bytes,
+[[nodiscard, KILN_COLD]] inline allocation_ptr allocate_kind(const context_ptr& context, std::size_t bytes,
                                                              memory_kind kind) {
     const source_scope from{context, kind_source::of(kind)};
     allocation_ptr block = allocate(context, bytes);
@@ -125,7 +125,7 @@ inline void finish_uses(allocation& block) noexcept {
 
 /// Comes before the lender of a block is retired. A lender may own the context, which would then wait for ever for its
 /// own end to release it. So only a context that never ends keeps one, and elsewhere the host waits.
-[[gnu::cold]] inline void finish_borrowing(allocation& block) noexcept {
+[[KILN_COLD]] inline void finish_borrowing(allocation& block) noexcept {
     if (!immortal<primary_contexts>().keeps(*block.context)) finish_uses(block);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/handle.hpp>
 
 #include <cuda.h>
@@ -7,10 +9,8 @@
 #include <atomic>
 #include <cstddef>
 #include <limits>
-#include <memory>
 #include <mutex>
 #include <utility>
-#include <vector>
 
 // What a user has chosen about a context's memory: how much, from where, and who else may touch it.
 
@@ -50,7 +50,7 @@ protected:
     ~memory_source() = default;
 };
 
-using source_ptr = std::shared_ptr<const memory_source>;
+using source_ptr = shared_ptr<const memory_source>;
 
 /// One `memory_scope`. A null source is the pool.
 struct source_choice {
@@ -65,14 +65,14 @@ struct source_choice {
 /// Makes a `source_choice` the thread's innermost.
 class source_scope : immovable {
 public:
-    source_scope(std::shared_ptr<context_state> in, source_ptr source) noexcept
+    source_scope(shared_ptr<context_state> in, source_ptr source) noexcept
         : context_{std::move(in)}, choice_{context_.get(), std::move(source), scoped_source} {
         scoped_source = &choice_;
     }
     ~source_scope() { scoped_source = choice_.outer; }
 
 private:
-    std::shared_ptr<context_state> context_;
+    shared_ptr<context_state> context_;
     source_choice choice_;
 };
 
@@ -83,7 +83,7 @@ struct memory_policy {
     std::mutex mutex;  ///< for the rest
     source_ptr source;
     std::size_t release_threshold = memory_budget::unlimited;
-    std::vector<std::weak_ptr<context_state>> peers;  ///< the contexts whose kernels may use this memory
+    vector<weak_ptr<context_state>> peers;  ///< the contexts whose kernels may use this memory
 };
 
 }  // namespace kiln::detail

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/memory_kinds.hpp>
 
 #include <cstddef>
-#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -34,11 +34,11 @@ namespace detail {
 
 class user_source final : public memory_source {
 public:
-    explicit user_source(std::shared_ptr<memory_resource> resource) noexcept : resource_{std::move(resource)} {}
+    explicit user_source(shared_ptr<memory_resource> resource) noexcept : resource_{std::move(resource)} {}
 
     /// Null for no resource.
-    [[nodiscard]] static source_ptr of(std::shared_ptr<memory_resource> resource) {
-        return resource != nullptr ? std::make_shared<user_source>(std::move(resource)) : nullptr;
+    [[nodiscard]] static source_ptr of(shared_ptr<memory_resource> resource) {
+        return resource != nullptr ? make_counted<user_source>(std::move(resource)) : nullptr;
     }
 
     void provide(allocation& block, std::size_t bytes, CUstream stream) const override {
@@ -64,7 +64,7 @@ private:
     static constexpr std::size_t alignment = 256;
 
     struct loan {
-        std::shared_ptr<memory_resource> resource;
+        shared_ptr<memory_resource> resource;
         void* address;
         std::size_t bytes;
         context_state* context;
@@ -72,8 +72,8 @@ private:
 
     static void give_back(allocation& block) noexcept {
         tallies::bytes_in_use.subtract(block.bytes);
-        const loan lent{std::static_pointer_cast<memory_resource>(block.owner), reinterpret_cast<void*>(block.address),
-                        block.bytes, block.context.get()};
+        const loan lent{shared_cast<memory_resource>(block.owner), reinterpret_cast<void*>(block.address), block.bytes,
+                        block.context.get()};
         clean_up([&] {
             if (!lent.resource->is_stream_ordered())
                 return release_when_idle(block, repay, new loan{lent});  // NOLINT(bugprone-unhandled-*)
@@ -89,14 +89,14 @@ private:
         delete lent;
     }
 
-    std::shared_ptr<memory_resource> resource_;
+    shared_ptr<memory_resource> resource_;
 };
 
 }  // namespace detail
 
 /// From now on, `resource` supplies the new memory of `in` on every thread. Null brings the pool back. A resource that
 /// holds objects of the context keeps the context alive until it is replaced.
-inline void set_memory_resource(std::shared_ptr<memory_resource> resource, const context& in = context::current()) {
+inline void set_memory_resource(detail::shared_ptr<memory_resource> resource, const context& in = context::current()) {
     detail::source_ptr source = detail::user_source::of(std::move(resource));
     detail::memory_policy& policy = state_of(in)->memory;
     const std::lock_guard lock{policy.mutex};
@@ -108,7 +108,7 @@ inline void set_memory_resource(std::shared_ptr<memory_resource> resource, const
 /// and end on the thread that began them.
 class [[nodiscard]] memory_scope {
 public:
-    explicit memory_scope(std::shared_ptr<memory_resource> resource, const context& in = context::current())
+    explicit memory_scope(detail::shared_ptr<memory_resource> resource, const context& in = context::current())
         : scope_{state_of(in), detail::user_source::of(std::move(resource))} {}
 
     /// All new memory is of one kind, temporaries included.

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/global.hpp>
 #include <kiln/driver/image.hpp>
 #include <kiln/driver/kernel.hpp>
 #include <kiln/driver/module_state.hpp>
 
-#include <memory>
 #include <string>
 #include <string_view>
 
@@ -46,7 +46,7 @@ public:
     /// Finds a kernel by its C++ name: `"scale"`, `"n::k<float, 4>"`, or `"f(float*, int)"` for one of several
     /// overloads. Throws an `argument_error` that lists the module's kernels.
     [[nodiscard]] kernel get_kernel(std::string_view name) const {
-        return kernel{std::shared_ptr<const detail::kernel_state>{state_of(*this), &state().find_kernel(name)}};
+        return kernel{detail::shared_ptr<const detail::kernel_state>{state_of(*this), &state().find_kernel(name)}};
     }
 
     /// Throws `argument_error` if there is no such variable, or its size is no multiple of `T`'s.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/image.hpp>
 #include <kiln/driver/kernel_state.hpp>
@@ -9,7 +10,6 @@
 #include <mutex>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace kiln::detail {
 
@@ -30,7 +30,7 @@ public:
         if (release_ != nullptr && handle != nullptr) release_when_idle(*this, release_, handle);
     }
 
-    [[nodiscard, gnu::cold]] const kernel_state& find_kernel(std::string_view name) {
+    [[nodiscard, KILN_COLD]] const kernel_state& find_kernel(std::string_view name) {
         const context_guard guard{context->handle};
         const std::lock_guard lock{mutex_};
         if (kernels_.empty()) kernels_ = list_kernels();
@@ -39,7 +39,7 @@ public:
         return found;
     }
 
-    [[nodiscard, gnu::cold]] device_span find_global(std::string_view name) {
+    [[nodiscard, KILN_COLD]] device_span find_global(std::string_view name) {
         const context_guard guard{context->handle};
         device_span found{this, 0, 0};
         const CUresult code =
@@ -65,19 +65,19 @@ protected:
     /// in C++.
     virtual void complete_signature(kernel_state& /*kernel*/, const std::string& /*function_type*/) {}
 
-    std::vector<lowered_name> instantiations_;
+    vector<lowered_name> instantiations_;
 
 private:
     [[nodiscard]] static std::string compact(std::string_view name) { return without(without(name, " "), "&"); }
 
-    [[nodiscard, gnu::cold]] const lowered_name* instantiation(std::string_view name) const {
+    [[nodiscard, KILN_COLD]] const lowered_name* instantiation(std::string_view name) const {
         for (const lowered_name& each : instantiations_) {
             if (each.symbol == name || compact(each.name) == compact(name)) return &each;
         }
         return nullptr;
     }
 
-    [[nodiscard, gnu::cold]] std::string global_symbol(std::string_view name) const {
+    [[nodiscard, KILN_COLD]] std::string global_symbol(std::string_view name) const {
         if (const lowered_name* listed = instantiation(name)) return listed->symbol;
         if (name.starts_with("::")) name.remove_prefix(2);
         if (name.find("::") == std::string_view::npos) return text("{}", name);
@@ -88,12 +88,12 @@ private:
         return text("_ZN{}E", scopes);
     }
 
-    [[nodiscard, gnu::cold]] std::vector<kernel_state> list_kernels() {
+    [[nodiscard, KILN_COLD]] vector<kernel_state> list_kernels() {
         unsigned count = 0;
         api::cuModuleGetFunctionCount(&count, handle);
-        std::vector<CUfunction> functions(count);
+        vector<CUfunction> functions(count);
         if (count != 0) api::cuModuleEnumerateFunctions(functions.data(), count, handle);
-        std::vector<kernel_state> kernels(count);
+        vector<kernel_state> kernels(count);
         for (std::size_t i = 0; i < count; ++i) kernels[i].identify(*this, functions[i]);
         return kernels;
     }
@@ -103,7 +103,7 @@ private:
     }
 
     /// Tries ever looser readings of `name` until one fits.
-    [[nodiscard, gnu::cold]] kernel_state& match(std::string_view name) {
+    [[nodiscard, KILN_COLD]] kernel_state& match(std::string_view name) {
         enum reading : std::uint8_t { symbol, plain_name, with_parameters, const_anywhere, scoped_c_name, end };
         const lowered_name* listed = instantiation(name);
         const std::string wanted = compact(name);
@@ -134,20 +134,20 @@ private:
                              wanted.ends_with('>') ? ". A template's instances must be listed in .instantiate" : "");
     }
 
-    [[nodiscard, gnu::cold]] std::string known_kernels() const {
+    [[nodiscard, KILN_COLD]] std::string known_kernels() const {
         std::string list;
         for (const kernel_state& kernel : kernels_) append_item(list, full_name(kernel));
         return text("This module has: {}", list.empty() ? "no kernels" : list.c_str());
     }
 
-    [[nodiscard, gnu::cold]] std::string function_type(const kernel_state& kernel, std::string_view asked_for) const {
+    [[nodiscard, KILN_COLD]] std::string function_type(const kernel_state& kernel, std::string_view asked_for) const {
         if (!kernel.declared.is_mangled) return text("decltype(&{})", without(asked_for, "&"));
         if (const lowered_name* listed = instantiation(kernel.symbol))
             return text("decltype(&{})", without(listed->name, "&"));
         return text("void (*)({})", kernel.declared.parameters);  // which works for an overload too
     }
 
-    [[gnu::cold]] void prepare(kernel_state& kernel, std::string_view asked_for) {
+    [[KILN_COLD]] void prepare(kernel_state& kernel, std::string_view asked_for) {
         api::cuModuleGetFunction(&kernel.function, handle, kernel.symbol.c_str());
         kernel.read_signature();
         bool is_complete = true;
@@ -158,7 +158,7 @@ private:
 
     void (*release_)(void*);
     std::mutex mutex_;
-    std::vector<kernel_state> kernels_;  // filled once, since kernels point into it
+    vector<kernel_state> kernels_;  // filled once, since kernels point into it
 };
 
 }  // namespace kiln::detail

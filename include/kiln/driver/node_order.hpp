@@ -1,18 +1,18 @@
 #pragma once
 
+#include <kiln/core/hash_map.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/capture_gate.hpp>
 #include <kiln/driver/enqueue.hpp>
 
 #include <cstddef>
-#include <span>
-#include <unordered_map>
 #include <utility>
-#include <vector>
 
 namespace kiln::detail {
 
 /// Adds the nodes that `list` lacks.
-[[gnu::cold]] inline void add_nodes(graph_nodes& list, std::span<const CUgraphNode> more) {
+[[KILN_COLD]] inline void add_nodes(graph_nodes& list, span<const CUgraphNode> more) {
     for (CUgraphNode node : more) {
         bool is_new = true;
         for (CUgraphNode known : list) is_new = is_new && known != node;
@@ -39,24 +39,24 @@ public:
     }
 
     /// Valid until the next call.
-    [[nodiscard, gnu::cold]] lane& lane_of(const stream_ptr& stream) {
+    [[nodiscard, KILN_COLD]] lane& lane_of(const stream_ptr& stream) {
         for (lane& each : lanes_) {
             if (each.stream->handle == stream->handle) return each;
         }
         return lanes_.emplace_back(lane{stream, start_, ++last_id_});
     }
 
-    [[nodiscard]] std::span<const lane> lanes() const noexcept { return lanes_; }
+    [[nodiscard]] span<const lane> lanes() const noexcept { return lanes_; }
 
     /// What comes behind these nodes comes behind everything since `restart`.
-    [[nodiscard, gnu::cold]] graph_nodes tails() const {
+    [[nodiscard, KILN_COLD]] graph_nodes tails() const {
         graph_nodes all = lanes_.empty() ? start_ : graph_nodes{};
         for (const lane& each : lanes_) add_nodes(all, each.tail);
         return all;
     }
 
     /// The nodes that the lane's next operation must come behind.
-    [[nodiscard, gnu::cold]] graph_nodes before(const lane& on, std::span<const access> accesses) {
+    [[nodiscard, KILN_COLD]] graph_nodes before(const lane& on, span<const access> accesses) {
         graph_nodes nodes = on.tail;
         const auto follow = [&](const use& earlier) {
             if (earlier.node != nullptr && earlier.lane != on.id) add_nodes(nodes, {&earlier.node, 1});
@@ -73,7 +73,7 @@ public:
     }
 
     /// Makes `node` the lane's latest operation.
-    [[gnu::cold]] void note(lane& on, CUgraphNode node, std::span<const access> accesses) {
+    [[KILN_COLD]] void note(lane& on, CUgraphNode node, span<const access> accesses) {
         on.tail = {node};
         for (const access& each : accesses) {
             uses& known = uses_[each.resource];
@@ -92,7 +92,7 @@ private:
     /// A resource's last write, and the last read since then in each lane.
     struct uses {
         use write;
-        std::vector<use> reads;
+        vector<use> reads;
 
         [[nodiscard]] use* read_on(const lane& on) noexcept {
             for (use& read : reads) {
@@ -103,9 +103,9 @@ private:
     };
 
     graph_nodes start_;
-    std::vector<lane> lanes_;
+    vector<lane> lanes_;
     std::size_t last_id_ = 0;
-    std::unordered_map<const tracked_resource*, uses> uses_;
+    hash_map<const tracked_resource*, uses> uses_;
 };
 
 }  // namespace kiln::detail

@@ -27,7 +27,7 @@ namespace detail {
 
 inline constexpr std::int64_t warp_threads = 32;
 
-[[nodiscard, gnu::cold]] inline occupancy occupancy_of(const kernel_state& kernel, const launch_config& config) {
+[[nodiscard, KILN_COLD]] inline occupancy occupancy_of(const kernel_state& kernel, const launch_config& config) {
     check_block(kernel, config);
     const std::int64_t blocks = resident_blocks(kernel, config);
     const std::int64_t threads = (volume_of(config.block) + warp_threads - 1) / warp_threads * warp_threads * blocks;
@@ -39,7 +39,7 @@ inline constexpr std::int64_t warp_threads = 32;
 
 /// Tries each number of warps, and of equally good ones takes the largest, as the driver does. The driver's own search
 /// takes a block's shared memory from a function that can have no state.
-[[nodiscard, gnu::cold]] inline launch_config suggested_config(const kernel_state& kernel, const block_needs& needs) {
+[[nodiscard, KILN_COLD]] inline launch_config suggested_config(const kernel_state& kernel, const block_needs& needs) {
     if (needs.max_threads < 1) fail<argument_error>("a block cannot be limited to {} threads", needs.max_threads.value);
     allow_shared_bytes(kernel, needs.shared_bytes);
     allow_shared_bytes(kernel, needs.shared_bytes_per_thread);
@@ -61,7 +61,7 @@ inline constexpr std::int64_t warp_threads = 32;
 }
 
 /// Bisects on the driver's occupancy, so that the two always agree.
-[[nodiscard, gnu::cold]] inline std::size_t available_shared_bytes(const kernel_state& kernel, const dimensions& block,
+[[nodiscard, KILN_COLD]] inline std::size_t available_shared_bytes(const kernel_state& kernel, const dimensions& block,
                                                                    std::int64_t blocks) {
     check_block(kernel, {.block = block, .shared_bytes = kernel.most_shared_bytes});
     if (const int most = blocks_per_multiprocessor(kernel, {.block = block}); blocks < 1 || blocks > most) {

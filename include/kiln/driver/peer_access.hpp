@@ -1,11 +1,11 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/context_state.hpp>
 #include <kiln/driver/diversion.hpp>
 
-#include <memory>
 #include <mutex>
-#include <vector>
 
 // The driver grants access to a context's own memory by context, and to a pool's by device. kiln does both at once.
 
@@ -30,10 +30,10 @@ inline void set_pool_access(const context_state& owner, device from, CUmemAccess
 
 /// Takes `visitor` and the contexts that have died off the list, whose lock is held. Returns whether another context of
 /// its device remains.
-[[gnu::cold]] inline bool forget_peer(memory_policy& policy, const context_state& visitor) {
-    std::vector<std::weak_ptr<context_state>> kept;
+[[KILN_COLD]] inline bool forget_peer(memory_policy& policy, const context_state& visitor) {
+    vector<weak_ptr<context_state>> kept;
     bool device_remains = false;
-    for (const std::weak_ptr<context_state>& each : policy.peers) {
+    for (const weak_ptr<context_state>& each : policy.peers) {
         const context_ptr peer = each.lock();
         if (peer == nullptr || same_context(*peer, visitor)) continue;
         kept.push_back(each);
@@ -43,7 +43,7 @@ inline void set_pool_access(const context_state& owner, device from, CUmemAccess
     return device_remains;
 }
 
-[[gnu::cold]] inline void enable_peer_access(const context_ptr& visitor, context_state& owner) {
+[[KILN_COLD]] inline void enable_peer_access(const context_ptr& visitor, context_state& owner) {
     const int from = visitor->device.ordinal();
     const int to = owner.device.ordinal();
     if (from == to) fail<argument_error>("peer access is between two devices, and both contexts are on device {}", to);
@@ -61,7 +61,7 @@ inline void set_pool_access(const context_state& owner, device from, CUmemAccess
     owner.memory.peers.emplace_back(visitor);
 }
 
-[[gnu::cold]] inline void disable_peer_access(context_state& visitor, context_state& owner) {
+[[KILN_COLD]] inline void disable_peer_access(context_state& visitor, context_state& owner) {
     refuse_in_capture("disabling peer access");
     if (visitor.device == owner.device) return;
     const context_guard guard{visitor.handle};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/enqueue.hpp>
@@ -7,7 +9,6 @@
 #include <kiln/driver/transfer.hpp>
 
 #include <cstddef>
-#include <memory>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -55,8 +56,8 @@ inline void unregister(allocation& block) noexcept {
     });
 }
 
-[[nodiscard, gnu::cold]] inline allocation_ptr register_range(const context_ptr& in, std::span<std::byte> range,
-                                                              std::shared_ptr<void> owner) {
+[[nodiscard, KILN_COLD]] inline allocation_ptr register_range(const context_ptr& in, span<std::byte> range,
+                                                              shared_ptr<void> owner) {
     allocation_ptr block = new_host_block(in);
     if (range.empty()) return block;
     require_feature(in->device, CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, "pinning existing host memory",
@@ -96,11 +97,11 @@ public:
     template <detail::host_range Range>
         requires(!std::is_const_v<detail::host_element<Range>>)
     [[nodiscard]] static pinned_memory pin(Range&& range, const kiln::context& in = kiln::context::current()) {
-        const auto bytes = [](auto& elements) { return std::as_writable_bytes(detail::host_span(elements)); };
+        const auto bytes = [](auto& elements) { return detail::as_writable_bytes(detail::host_span(elements)); };
         if constexpr (std::is_lvalue_reference_v<Range>) {
             return pinned_memory{detail::register_range(state_of(in), bytes(range), nullptr)};
         } else {
-            const auto kept = std::make_shared<Range>(std::forward<Range>(range));
+            const auto kept = detail::make_counted<Range>(std::forward<Range>(range));
             try {
                 return pinned_memory{detail::register_range(state_of(in), bytes(*kept), kept)};
             } catch (...) {

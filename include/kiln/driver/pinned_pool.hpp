@@ -1,13 +1,13 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/pinned_memory.hpp>
 
 #include <cstddef>
-#include <memory>
 #include <mutex>
 #include <utility>
-#include <vector>
 
 namespace kiln {
 namespace detail {
@@ -30,7 +30,7 @@ struct pinned_pool_state {
     context_ptr context;
     unsigned flags;
     std::mutex mutex;
-    std::vector<entry> entries;
+    vector<entry> entries;
 };
 
 }  // namespace detail
@@ -42,7 +42,7 @@ class pinned_pool : public detail::shared_handle<detail::pinned_pool_state> {
 
 public:
     explicit pinned_pool(const kiln::context& in = kiln::context::current(), const pinned_options& options = {})
-        : shared_handle{std::make_shared<detail::pinned_pool_state>(state_of(in), detail::flags_of(options))} {}
+        : shared_handle{detail::make_counted<detail::pinned_pool_state>(state_of(in), detail::flags_of(options))} {}
 
     /// Uninitialised: the smallest idle block that is at most twice too large, or a new one. Throws `out_of_memory`.
     [[nodiscard]] pinned_memory allocate(detail::any_integer bytes) const {
@@ -73,7 +73,7 @@ public:
     /// Gives those bytes back to the system.
     void trim() const {
         const std::lock_guard lock{state().mutex};
-        std::vector<entry> kept;
+        detail::vector<entry> kept;
         for (const entry& each : state().entries) {
             if (!each.is_idle()) kept.push_back(each);
         }

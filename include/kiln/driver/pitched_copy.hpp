@@ -1,12 +1,12 @@
 #pragma once
 
 #include <kiln/core/number.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/driver/transfer.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 
 // Copies and fills of rows that have gaps between them.
@@ -45,7 +45,7 @@ KILN_ENTRY_POINT(cuMemsetD2D32Async, 3020);
 
 /// An extent and a spacing that have been checked.
 struct pitched_box {
-    [[gnu::cold]] pitched_box(const pitched_extent& extent, const row_spacing& spacing)
+    [[KILN_COLD]] pitched_box(const pitched_extent& extent, const row_spacing& spacing)
         : width{checked(extent.width_bytes)}, height{checked(extent.height)}, depth{checked(extent.depth.value_or(1))},
           pitch{spacing.pitch != 0 ? checked(spacing.pitch) : width},
           rows{spacing.rows != 0 ? checked(spacing.rows) : height}, has_depth{extent.depth.has_value()} {
@@ -66,7 +66,7 @@ struct pitched_box {
     }
 
     /// Where a part begins. Throws `argument_error` unless it lies inside.
-    [[nodiscard, gnu::cold]] std::size_t offset_of(const pitched_box& part, const pitched_offset& at) const {
+    [[nodiscard, KILN_COLD]] std::size_t offset_of(const pitched_box& part, const pitched_offset& at) const {
         const std::size_t x = checked(at.x_bytes);
         const std::size_t y = checked(at.y);
         const std::size_t z = checked(at.z);
@@ -81,7 +81,7 @@ struct pitched_box {
         fail<argument_error>("cannot copy between {} and {}", to_string(*this), to_string(other));
     }
 
-    [[nodiscard, gnu::cold]] friend std::string to_string(const pitched_box& box) {
+    [[nodiscard, KILN_COLD]] friend std::string to_string(const pitched_box& box) {
         return text("{} x {} x {} bytes", box.width, box.height, box.depth);
     }
 
@@ -139,7 +139,7 @@ template <class Description>
     if (to.resource != nullptr) accesses[count++] = to.overwritten();
     if (from.resource != nullptr) accesses[count++] = {from.resource, false};
     const stream_ptr stream = stream_for(accesses[0].resource->context);
-    enqueue(stream, std::span{accesses, count}, [&](CUstream on) {
+    enqueue(stream, span{accesses, count}, [&](CUstream on) {
         // A graph cannot hold the call for peers, and does as well with the other.
         if (!is_queued || diverted != nullptr || same_context(*to.resource->context, *from.resource->context)) {
             const auto job = described_copy<CUDA_MEMCPY3D>(to, from);

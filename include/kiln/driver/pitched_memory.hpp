@@ -66,14 +66,14 @@ public:
     /// Returns once `from` may be reused. Without a `spacing` it must be exactly the rows, with no gaps.
     template <detail::host_range Range>
     void copy_from(const Range& from, const row_spacing& spacing = {}) const {
-        detail::copy_box(end(), host_end(std::as_bytes(detail::host_span(from)), spacing));
+        detail::copy_box(end(), host_end(detail::as_bytes(detail::host_span(from)), spacing));
     }
 
     /// Returns once the bytes have arrived.
     template <detail::host_range Range>
         requires(!std::is_const_v<detail::host_element<Range>>)
     void copy_to(Range&& to, const row_spacing& spacing = {}) const {
-        detail::copy_box(host_end(std::as_bytes(detail::host_span(to)), spacing), end());
+        detail::copy_box(host_end(detail::as_bytes(detail::host_span(to)), spacing), end());
     }
 
     /// Queues a fill with copies of `value`. Throws `argument_error` unless each row is whole, aligned values.
@@ -88,7 +88,7 @@ public:
 private:
     pitched_memory(const detail::pitched_box& box, const device_memory& bytes) noexcept : box_{box}, memory_{bytes} {}
 
-    [[nodiscard, gnu::cold]] static pitched_memory allocated(const kiln::context& in, const pitched_extent& extent) {
+    [[nodiscard, KILN_COLD]] static pitched_memory allocated(const kiln::context& in, const pitched_extent& extent) {
         constexpr std::size_t given = 256;  // what any allocation is aligned to
         const auto wanted = static_cast<std::size_t>(in.device().attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT));
         const std::size_t alignment = wanted > given ? wanted : given;

@@ -49,7 +49,7 @@ public:
 private:
     static constexpr std::size_t most_devices = 256;
 
-    [[gnu::cold]] const context_ptr& start(device on, std::atomic<const context_ptr*>& slot) {
+    [[KILN_COLD]] const context_ptr& start(device on, std::atomic<const context_ptr*>& slot) {
         const std::lock_guard lock{mutex_};
         if (slot.load() == nullptr) {
             CUcontext handle = nullptr;

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/diversion.hpp>
 #include <kiln/platform/process.hpp>
 
 #include <atomic>
-#include <memory>
 #include <utility>
 
 // Releases that cannot be made where their last owner goes. They belong to no context, so that what waits here cannot
@@ -26,7 +26,7 @@ struct postponed_release {
     return (diverted == nullptr || !diverted->postpones) && !is_locked_by_this_thread();
 }
 
-[[gnu::cold, gnu::noinline]] inline void postpone(postponed_release* added) noexcept {
+[[KILN_COLD, gnu::noinline]] inline void postpone(postponed_release* added) noexcept {
     added->next = postponed.load();
     while (!postponed.compare_exchange_weak(added->next, added)) {
     }
@@ -42,30 +42,27 @@ inline void release_postponed() noexcept {
 }
 
 /// Drops `owner`, and postpones the release if it was the last.
-[[gnu::cold]] inline void drop_without_waiting(std::shared_ptr<void> owner) noexcept {
+[[KILN_COLD]] inline void drop_without_waiting(shared_ptr<void> owner) noexcept {
     static constexpr diversion refusal{nullptr, "in the middle of another operation", true};
     const diversion_scope no_work{&refusal};
     owner.reset();
 }
 
-struct postponing_deleter {
-    postponed_release* whole;
+inline void release_or_postpone(void* given) noexcept {
+    auto* const whole = static_cast<postponed_release*>(given);
+    can_call_driver() ? whole->release(whole) : postpone(whole);
+}
 
-    void operator()(const void* /*object*/) const noexcept {
-        can_call_driver() ? whole->release(whole) : postpone(whole);
-    }
-};
-
-/// `make_shared`, for whatever has a destructor that may call the driver. Where its last owner cannot do that, the
+/// `make_counted`, for whatever has a destructor that may call the driver. Where its last owner cannot do that, the
 /// whole object waits for `release_postponed`.
 template <class T, class... Arguments>
-[[nodiscard]] std::shared_ptr<T> make_owned(Arguments&&... arguments) {
+[[nodiscard, KILN_UNHURRIED]] shared_ptr<T> make_owned(Arguments&&... arguments) {
     struct holder : postponed_release {
         T object;
     };
     auto* const made = new holder{{[](postponed_release* self) noexcept { delete static_cast<holder*>(self); }},
                                   T(std::forward<Arguments>(arguments)...)};
-    return {&made->object, postponing_deleter{made}};
+    return {&made->object, static_cast<postponed_release*>(made), release_or_postpone};
 }
 
 }  // namespace kiln::detail

@@ -82,7 +82,7 @@ template <class Parameter>
     }
 }
 
-[[nodiscard, gnu::cold]] inline std::string type_of_sample(const argument& sample) {
+[[nodiscard, KILN_COLD]] inline std::string type_of_sample(const argument& sample) {
     return sample.is == argument::form::number ? name_of(sample.type) : to_string(sample);
 }
 
@@ -138,7 +138,7 @@ template <class Wanted, class Lowered>
     }
 }
 
-[[gnu::cold]] inline void check_signature(const kernel_state& kernel, std::initializer_list<argument> samples) {
+[[KILN_COLD]] inline void check_signature(const kernel_state& kernel, std::initializer_list<argument> samples) {
     if (samples.size() != kernel.parameters.size()) {
         fail<argument_error>("kernel {}({}) has {} parameters, and the signature has {}", kernel.declared.name,
                              kernel.declared.parameters, kernel.parameters.size(), samples.size());

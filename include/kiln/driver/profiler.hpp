@@ -1,12 +1,12 @@
 #pragma once
 
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/platform/components.hpp>
 #include <kiln/platform/function_binder.hpp>
 #include <kiln/platform/tool_files.hpp>
 
 #include <string>
-#include <vector>
 
 // What a program tells Nsight Systems and Nsight Compute.
 
@@ -23,9 +23,9 @@ inline constinit entry_point<CUresult(CUDAAPI*)()> cuProfilerStop{"cuProfilerSto
 
 /// NVTX, which is loaded only if a tool is listening. Its functions are null otherwise.
 struct nvtx_library {
-    [[gnu::cold]] nvtx_library() {
+    [[KILN_COLD]] nvtx_library() {
         if (environment("NVTX_INJECTION64_PATH").empty()) return;
-        const std::vector<library_place> places = places_of(path_list(std::begin(nvtx_files), std::end(nvtx_files)));
+        const vector<library_place> places = places_of(path_list(std::begin(nvtx_files), std::end(nvtx_files)));
         for (const library_place& place : places) {
             const shared_library opened = place.open();
             if (!opened) continue;

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/driver/context_state.hpp>
 #include <kiln/driver/diversion.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <span>
 
 namespace kiln::detail {
 
@@ -52,7 +52,7 @@ public:
     /// The one that this thread's work goes to, or null.
     [[nodiscard]] static recorder* current() noexcept { return diverted != nullptr ? diverted->to : nullptr; }
 
-    virtual void record(const stream_ptr& stream, std::span<access> accesses, submitter submit, const void* work) = 0;
+    virtual void record(const stream_ptr& stream, span<access> accesses, submitter submit, const void* work) = 0;
     virtual void record_event(const stream_ptr& stream, const event_ptr& event) = 0;
     virtual void wait_for_event(const stream_ptr& stream, const event_ptr& event) = 0;
     virtual void wait_for_stream(const stream_ptr& stream, const stream_ptr& other) = 0;
@@ -60,7 +60,7 @@ public:
     /// Records a launch of another graph, as it is now.
     virtual void add_child(const stream_ptr& stream, const recorded_work& work) = 0;
 
-    [[nodiscard]] virtual std::shared_ptr<allocation> allocate(const context_ptr& context, std::size_t bytes) = 0;
+    [[nodiscard]] virtual shared_ptr<allocation> allocate(const context_ptr& context, std::size_t bytes) = 0;
     virtual void upload_frozen(const device_span& to, const void* from) = 0;
 
     /// Has the graph keep a kernel of that context's table loaded.
@@ -91,7 +91,7 @@ public:
     /// The part that goes with `key`, made from `arguments` the first time.
     template <class Part, class... Arguments>
     [[nodiscard]] Part& part(const void* key, const Arguments&... arguments) {
-        if (find_part(key) == nullptr) add_part(key, std::make_shared<Part>(arguments...));
+        if (find_part(key) == nullptr) add_part(key, make_counted<Part>(arguments...));
         return static_cast<Part&>(*find_part(key));
     }
 
@@ -99,7 +99,7 @@ protected:
     ~recorder() = default;
 
     [[nodiscard]] virtual capture_part* find_part(const void* key) const noexcept = 0;
-    virtual void add_part(const void* key, const std::shared_ptr<capture_part>& part) = 0;
+    virtual void add_part(const void* key, const shared_ptr<capture_part>& part) = 0;
 };
 
 }  // namespace kiln::detail

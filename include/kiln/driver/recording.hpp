@@ -1,5 +1,8 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/captured_resources.hpp>
 #include <kiln/driver/graph_contents.hpp>
 #include <kiln/driver/graph_writer.hpp>
@@ -9,11 +12,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <new>
-#include <span>
 #include <utility>
-#include <vector>
 
 namespace kiln::detail {
 namespace api {
@@ -28,8 +28,8 @@ KILN_ENTRY_POINT(cuGraphAddEventWaitNode, 11010);
 template <class Deferred>
 class recording final : public recorder, immovable {
 public:
-    [[gnu::cold]] recording() : levels_(1) {}
-    [[gnu::cold]] ~recording() { undo(); }
+    [[KILN_COLD]] recording() : levels_(1) {}
+    [[KILN_COLD]] ~recording() { undo(); }
 
     /// Records what `work()` does on this thread, behind `after`, and returns the last nodes. `commit` or `undo` comes
     /// next.
@@ -42,7 +42,7 @@ public:
         return levels_.front().order.tails();
     }
 
-    [[gnu::cold]] void commit() noexcept {
+    [[KILN_COLD]] void commit() noexcept {
         for (const keyed_part& each : parts_) each.part->commit();
         committed_reads_ = levels_.front().older_reads.size();
         is_open_ = has_new_nodes_ = false;
@@ -50,7 +50,7 @@ public:
     }
 
     /// Puts the host's state back. Nodes cannot be taken back, so after any the recording is of no more use.
-    [[gnu::cold]] void undo() noexcept {
+    [[KILN_COLD]] void undo() noexcept {
         if (writer_ != nullptr) writer_->close();
         if (!std::exchange(is_open_, false)) return;
         for (const keyed_part& each : parts_) each.part->undo();
@@ -60,7 +60,7 @@ public:
     }
 
     /// Hands everything over.
-    [[nodiscard, gnu::cold]] std::shared_ptr<recorded_work> finish() {
+    [[nodiscard, KILN_COLD]] shared_ptr<recorded_work> finish() {
         writer(context()).hand_over(contents_);
         for (const auto& each : resources_.entries()) {
             if (each.is_dead()) contents_.checks.hide(*each.resource);
@@ -70,7 +70,7 @@ public:
         (void)merged(contents_.accesses);
         for (const keyed_part& each : parts_) contents_.parts.push_back(each.part);
         contents_.older_reads = levels_.front().older_reads;
-        return std::make_shared<graph_contents<Deferred>>(std::move(contents_));
+        return make_counted<graph_contents<Deferred>>(std::move(contents_));
     }
 
     [[nodiscard]] context_ptr context() const override {
@@ -100,18 +100,18 @@ public:
         }
     }
 
-    [[gnu::cold]] void record(const stream_ptr& stream, std::span<access> accesses, submitter submit,
+    [[KILN_COLD]] void record(const stream_ptr& stream, span<access> accesses, submitter submit,
                               const void* work) override {
         add(stream, merged(accesses), [&](CUgraph graph, const graph_nodes& after) {
             return writer_->capture(graph, stream, after, submit, work);
         });
     }
 
-    [[gnu::cold]] void record_event(const stream_ptr& stream, const event_ptr& event) override {
+    [[KILN_COLD]] void record_event(const stream_ptr& stream, const event_ptr& event) override {
         events_.push_back({event, add_event_node(stream, event, api::cuGraphAddEventRecordNode)});
     }
 
-    [[gnu::cold]] void wait_for_event(const stream_ptr& stream, const event_ptr& event) override {
+    [[KILN_COLD]] void wait_for_event(const stream_ptr& stream, const event_ptr& event) override {
         refuse_in_body("an event");
         for (std::size_t i = events_.size(); i-- > 0;) {
             if (events_[i].event->handle == event->handle)
@@ -120,12 +120,12 @@ public:
         (void)add_event_node(stream, event, api::cuGraphAddEventWaitNode);
     }
 
-    [[gnu::cold]] void wait_for_stream(const stream_ptr& stream, const stream_ptr& other) override {
+    [[KILN_COLD]] void wait_for_stream(const stream_ptr& stream, const stream_ptr& other) override {
         const graph_nodes awaited = lane_of(other).tail;
         add_nodes(lane_of(stream).tail, awaited);
     }
 
-    [[nodiscard, gnu::cold]] allocation_ptr allocate(const context_ptr& in, std::size_t bytes) override {
+    [[nodiscard, KILN_COLD]] allocation_ptr allocate(const context_ptr& in, std::size_t bytes) override {
         const std::size_t known = resources_.entries().size();
         allocation_ptr block = resources_.allocate(in, bytes, loops_);
         // A body's accesses are followed together at its end, and a reused block's earlier life may be among them.
@@ -133,7 +133,7 @@ public:
         return block;
     }
 
-    [[gnu::cold]] void upload_frozen(const device_span& to, const void* from) override {
+    [[KILN_COLD]] void upload_frozen(const device_span& to, const void* from) override {
         const allocation_ptr frozen = allocate_now(to.resource->context, to.bytes);
         const device_span copy{frozen.get(), frozen->address, to.bytes};
         {
@@ -143,19 +143,19 @@ public:
         copy_on_device(to, copy);
     }
 
-    [[gnu::cold]] void keep_kernel(const context_ptr& in, const kernel_table::lease& kernel) override {
+    [[KILN_COLD]] void keep_kernel(const context_ptr& in, const kernel_table::lease& kernel) override {
         struct kept_kernel {
             context_ptr context;  // which owns the table
             kernel_table::lease kernel;
         };
-        contents_.owned.push_back(std::make_shared<kept_kernel>(kept_kernel{in, kernel}));
+        contents_.owned.push_back(make_counted<kept_kernel>(kept_kernel{in, kernel}));
     }
 
-    [[nodiscard, gnu::cold]] std::uint64_t new_report(const context_ptr& in) override {
+    [[nodiscard, KILN_COLD]] std::uint64_t new_report(const context_ptr& in) override {
         return contents_.checks.new_report(writer(in).context);
     }
 
-    [[gnu::cold]] void expect_host_call(host_call& call) override {
+    [[KILN_COLD]] void expect_host_call(host_call& call) override {
         refuse_in_body("a host callback");
         contents_.owned.push_back(call.shared_from_this());
         contents_.host_calls.push_back(&call);
@@ -164,17 +164,18 @@ public:
     void run_out_of_memory() noexcept override { is_out_of_memory_ = true; }
 
     /// Leaves it to the outermost level that repeats the read but not the making of the expression.
-    [[gnu::cold]] void expect_unchanged(const timed_read& read) override {
+    [[KILN_COLD]] void expect_unchanged(const timed_read& read) override {
         for (open_level& level : levels_) {
             if (!level.repeats || level.epoch <= read.epoch) continue;
             for (const timed_read& known : level.older_reads) {
                 if (known.memory == read.memory && known.time == read.time && known.epoch == read.epoch) return;
             }
-            return level.older_reads.push_back(read);
+            level.older_reads.push_back(read);
+            return;
         }
     }
 
-    [[gnu::cold]] void add_child(const stream_ptr& stream, const recorded_work& work) override {
+    [[KILN_COLD]] void add_child(const stream_ptr& stream, const recorded_work& work) override {
         const auto& child = static_cast<const graph_contents<Deferred>&>(work);
         if (child.has_conditionals) {
             fail<argument_error>("CUDA cannot make a graph with a loop or a branch part of another graph: call the "
@@ -197,7 +198,7 @@ public:
 
     /// Records an operation, whose nodes `make(graph, after)` adds. That returns the last of them, as this does.
     template <class Make>
-    CUgraphNode add(const stream_ptr& stream, std::span<const access> accesses, const Make& make) {
+    CUgraphNode add(const stream_ptr& stream, span<const access> accesses, const Make& make) {
         CUgraphNode node = add_unchecked(stream, accesses, make);
         if (depth() == 0) contents_.checks.follow(accesses);
         return node;
@@ -212,14 +213,14 @@ public:
     }
 
     /// Sends the work that follows to the body of a conditional.
-    [[gnu::cold]] void enter_body(CUgraph body, bool repeats) {
+    [[KILN_COLD]] void enter_body(CUgraph body, bool repeats) {
         levels_.push_back({.body = body, .start = resources_.tick(), .epoch = ++capture_epoch, .repeats = repeats});
         if (repeats) loops_.push_back(levels_.back().start);
         contents_.has_conditionals = true;
     }
 
     /// Adds to the lists what the body used. Since it may not run, it replaces nothing.
-    [[gnu::cold]] void leave_body(std::vector<access>& accesses, std::vector<stream_ptr>& streams) {
+    [[KILN_COLD]] void leave_body(vector<access>& accesses, vector<stream_ptr>& streams) {
         end_level();
         const open_level& body = levels_.back();
         for (const access& each : body.accesses) accesses.emplace_back(each.resource, each.writes);
@@ -233,9 +234,9 @@ public:
     }
 
     /// Throws `argument_error` if the graph is of another context.
-    [[nodiscard, gnu::cold]] graph_writer<Deferred>& writer(const context_ptr& in) {
+    [[nodiscard, KILN_COLD]] graph_writer<Deferred>& writer(const context_ptr& in) {
         require_whole();
-        if (writer_ == nullptr) writer_ = std::make_unique<graph_writer<Deferred>>(in);
+        if (writer_ == nullptr) writer_ = make_counted<graph_writer<Deferred>>(in);
         if (!same_context(*in, *writer_->context))
             fail<argument_error>("a graph runs in one context, and this work is in another: capture it separately");
         return *writer_;
@@ -249,13 +250,13 @@ private:
         std::uint64_t epoch = 0;
         bool repeats = true;
         node_order<Deferred> order = {};
-        std::vector<access> accesses = {};  ///< of a body
-        std::vector<timed_read> older_reads = {};
+        vector<access> accesses = {};  ///< of a body
+        vector<timed_read> older_reads = {};
     };
 
     struct keyed_part {
         const void* key;
-        std::shared_ptr<capture_part> part;
+        shared_ptr<capture_part> part;
     };
 
     struct recorded_event {
@@ -270,11 +271,9 @@ private:
         return nullptr;
     }
 
-    void add_part(const void* key, const std::shared_ptr<capture_part>& part) override {
-        parts_.push_back({key, part});
-    }
+    void add_part(const void* key, const shared_ptr<capture_part>& part) override { parts_.push_back({key, part}); }
 
-    [[gnu::cold]] void begin(graph_nodes after) {
+    [[KILN_COLD]] void begin(graph_nodes after) {
         require_whole();
         is_open_ = true;
         levels_.front().start = resources_.tick();
@@ -282,7 +281,7 @@ private:
         levels_.front().order.restart(std::move(after));
     }
 
-    [[gnu::cold]] void end_level() {
+    [[KILN_COLD]] void end_level() {
         require_whole();
         for (const keyed_part& each : parts_) each.part->end_level(*this);
         for (const timed_read& read : levels_.back().older_reads) {
@@ -309,7 +308,7 @@ private:
 
     /// `add`, which leaves the deferred checks to its caller.
     template <class Make>
-    CUgraphNode add_unchecked(const stream_ptr& stream, std::span<const access> accesses, const Make& make) {
+    CUgraphNode add_unchecked(const stream_ptr& stream, span<const access> accesses, const Make& make) {
         const graph_nodes after = levels_.back().order.before(lane_of(stream), accesses);
         CUgraphNode node = nullptr;
         all_or_nothing([&] {
@@ -319,11 +318,11 @@ private:
         return node;
     }
 
-    [[gnu::cold]] void note(const stream_ptr& stream, CUgraphNode node, std::span<const access> accesses) {
+    [[KILN_COLD]] void note(const stream_ptr& stream, CUgraphNode node, span<const access> accesses) {
         open_level& current = levels_.back();
         for (const access& each : accesses) resources_.note(each, stream->handle);
         current.order.note(lane_of(stream), node, accesses);
-        if (depth() > 0) current.accesses.insert(current.accesses.end(), accesses.begin(), accesses.end());
+        if (depth() > 0) current.accesses.append(accesses.begin(), accesses.end());
     }
 
     template <class Call>
@@ -338,13 +337,13 @@ private:
                                           "the capture, or after a launch";
 
     const diversion diversion_{this, reason};
-    std::unique_ptr<graph_writer<Deferred>> writer_;
-    std::vector<open_level> levels_;
-    std::vector<capture_time> loops_;  // when each enclosing one began
+    shared_ptr<graph_writer<Deferred>> writer_;
+    vector<open_level> levels_;
+    vector<capture_time> loops_;  // when each enclosing one began
     captured_resources<Deferred> resources_;
     graph_contents<Deferred> contents_;
-    std::vector<keyed_part> parts_;
-    std::vector<recorded_event> events_;
+    vector<keyed_part> parts_;
+    vector<recorded_event> events_;
     std::size_t committed_reads_ = 0;
     bool is_open_ = false;  // from `run` to `commit` or `undo`
     bool has_new_nodes_ = false;

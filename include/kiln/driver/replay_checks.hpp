@@ -1,5 +1,9 @@
 #pragma once
 
+#include <kiln/core/hash_map.hpp>
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/deferred_checks.hpp>
 #include <kiln/driver/pinned_memory.hpp>
@@ -8,11 +12,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <span>
-#include <unordered_map>
 #include <utility>
-#include <vector>
 
 // Deferred checks across a graph's launch. Its kernels report to device memory, which each launch clears and then
 // copies to the host, so that one launch's error is not blamed on the results of another.
@@ -22,12 +22,12 @@ namespace kiln::detail {
 /// A set of small numbers.
 class number_set {
 public:
-    [[gnu::cold]] void add(std::size_t number) {
+    [[KILN_COLD]] void add(std::size_t number) {
         if (words_.size() <= number / 64) words_.resize(number / 64 + 1);
         words_[number / 64] |= std::uint64_t{1} << number % 64;
     }
 
-    [[gnu::cold]] void add_all(const number_set& others) {
+    [[KILN_COLD]] void add_all(const number_set& others) {
         if (words_.size() < others.words_.size()) words_.resize(others.words_.size());
         for (std::size_t i = 0; i < others.words_.size(); ++i) words_[i] |= others.words_[i];
     }
@@ -47,7 +47,7 @@ public:
     }
 
 private:
-    std::vector<std::uint64_t> words_;
+    vector<std::uint64_t> words_;
 };
 
 /// Some of the reports of one launch.
@@ -56,7 +56,7 @@ public:
     replay_check(const pinned_memory& reports, number_set which) noexcept
         : reports_{reports}, which_{std::move(which)} {}
 
-    [[nodiscard, gnu::cold]] verdict outcome(bool wait) override {
+    [[nodiscard, KILN_COLD]] verdict outcome(bool wait) override {
         if (!state_of(reports_)->uses.has_ended(wait)) return verdict::pending;
         return first_failure() != nullptr ? verdict::failed : verdict::passed;
     }
@@ -80,7 +80,7 @@ template <class Deferred>
 class replay_checks {
 public:
     /// For the next operation.
-    [[nodiscard, gnu::cold]] std::uint64_t new_report(const context_ptr& context) {
+    [[nodiscard, KILN_COLD]] std::uint64_t new_report(const context_ptr& context) {
         if (next_report_ % page_size == 0) {
             next_report_ = pages_.size() * page_size;
             pages_.push_back(allocate_now(context, page_bytes));
@@ -91,8 +91,8 @@ public:
     }
 
     /// Does for a launch of `child` what `follow` does for an operation, result by result.
-    [[gnu::cold]] void follow_child(const replay_checks& child) {
-        std::vector<origins> after(child.flows_.size());
+    [[KILN_COLD]] void follow_child(const replay_checks& child) {
+        vector<origins> after(child.flows_.size());
         for (std::size_t i = 0; i < after.size(); ++i) {
             const origins& inside = child.flows_[i].from;
             inside.inputs.for_each(
@@ -106,7 +106,7 @@ public:
     }
 
     /// The next operation is a conditional that has `child` in a body.
-    [[gnu::cold]] void expect_child(const replay_checks& child) {
+    [[KILN_COLD]] void expect_child(const replay_checks& child) {
         for (const flow& each : child.flows_) {
             each.from.reports.for_each([&](std::size_t report) { pending_.add(adopted(child, report)); });
             if (each.is_hidden) hide(*each.resource);
@@ -114,10 +114,10 @@ public:
     }
 
     /// Its contents depend on nothing from here on.
-    [[gnu::cold]] void forget(tracked_resource& resource) { flow_of(resource).from = {}; }
+    [[KILN_COLD]] void forget(tracked_resource& resource) { flow_of(resource).from = {}; }
 
     /// Does for a recorded operation what `checks_behind` does for a queued one.
-    [[gnu::cold]] void follow(std::span<const access> accesses) {
+    [[KILN_COLD]] void follow(span<const access> accesses) {
         origins all{.reports = std::exchange(pending_, {})};
         for (const access& each : accesses) {
             if (!each.replaces) all.add(flow_of(*each.resource).from);
@@ -128,16 +128,16 @@ public:
     }
 
     /// For what only the graph can reach.
-    [[gnu::cold]] void hide(tracked_resource& resource) {
+    [[KILN_COLD]] void hide(tracked_resource& resource) {
         flow& known = flow_of(resource);
         known.is_hidden = true;
         known.is_result = false;
     }
 
-    [[nodiscard]] std::span<const allocation_ptr> pages() const noexcept { return pages_; }
+    [[nodiscard]] span<const allocation_ptr> pages() const noexcept { return pages_; }
 
     /// Where a launch's reports can go: no result refers to it.
-    [[nodiscard, gnu::cold]] const pinned_memory& spare_copy(const context_ptr& context) {
+    [[nodiscard, KILN_COLD]] const pinned_memory& spare_copy(const context_ptr& context) {
         for (const pinned_memory& each : copies_) {
             if (is_sole_owner(state_of(each))) return each;
         }
@@ -156,14 +156,14 @@ public:
 
     /// What each resource will depend on after a launch, or nothing if no check is involved. Under the locks of the
     /// resources. `reports` is null for a graph that makes no checks.
-    [[nodiscard]] std::vector<deferred_checks> checks_after(const pinned_memory* reports) const {
+    [[nodiscard]] vector<deferred_checks> checks_after(const pinned_memory* reports) const {
         bool has_checks = reports != nullptr;
         for (const flow& each : flows_) has_checks = has_checks || !each.resource->checks.empty();
-        return has_checks ? trace_checks(reports) : std::vector<deferred_checks>{};
+        return has_checks ? trace_checks(reports) : vector<deferred_checks>{};
     }
 
     /// Once that launch is queued, under the same locks.
-    void mark_results(std::span<const deferred_checks> after) const noexcept {
+    void mark_results(span<const deferred_checks> after) const noexcept {
         for (std::size_t i = 0; i < after.size(); ++i) {
             if (flows_[i].is_result) flows_[i].resource->checks = after[i];
         }
@@ -190,20 +190,21 @@ private:
         bool is_hidden = false;
     };
 
-    [[gnu::cold]] flow& flow_of(tracked_resource& resource) {
-        const auto [found, is_new] = positions_.try_emplace(&resource, flows_.size());
-        if (is_new) flows_.emplace_back(flow{&resource}).from.inputs.add(found->second);
-        return flows_[found->second];
+    [[KILN_COLD]] flow& flow_of(tracked_resource& resource) {
+        if (const std::size_t* const known = positions_.find(&resource)) return flows_[*known];
+        const std::size_t position = positions_[&resource] = flows_.size();
+        flows_.push_back({&resource}).from.inputs.add(position);
+        return flows_[position];
     }
 
-    [[gnu::cold]] void set(tracked_resource& written, const origins& from) {
+    [[KILN_COLD]] void set(tracked_resource& written, const origins& from) {
         flow& known = flow_of(written);
         known.from = from;
         known.is_result = !known.is_hidden;
     }
 
     /// The number that a report of `child` has here.
-    [[nodiscard, gnu::cold]] std::size_t adopted(const replay_checks& child, std::size_t report) {
+    [[nodiscard, KILN_COLD]] std::size_t adopted(const replay_checks& child, std::size_t report) {
         const allocation_ptr& page = child.pages_[report / page_size];
         std::size_t at = 0;
         while (at < pages_.size() && pages_[at] != page) ++at;
@@ -211,23 +212,23 @@ private:
         return at * page_size + report % page_size;
     }
 
-    [[nodiscard, gnu::cold]] std::vector<deferred_checks> trace_checks(const pinned_memory* reports) const {
-        std::vector<deferred_checks> after(flows_.size());
+    [[nodiscard, KILN_COLD]] vector<deferred_checks> trace_checks(const pinned_memory* reports) const {
+        vector<deferred_checks> after(flows_.size());
         for (std::size_t i = 0; i < flows_.size(); ++i) {
             if (!flows_[i].is_result) continue;
             const origins& from = flows_[i].from;
             from.inputs.for_each([&](std::size_t input) { after[i].add_all(flows_[input].resource->checks); });
-            if (!from.reports.empty()) after[i].add(std::make_shared<replay_check>(*reports, from.reports));
+            if (!from.reports.empty()) after[i].add(make_counted<replay_check>(*reports, from.reports));
         }
         return after;
     }
 
-    std::vector<flow> flows_;
-    std::unordered_map<const tracked_resource*, std::size_t> positions_;
-    std::vector<allocation_ptr> pages_;
+    vector<flow> flows_;
+    hash_map<const tracked_resource*, std::size_t> positions_;
+    vector<allocation_ptr> pages_;
     std::size_t next_report_ = 0;
     number_set pending_;
-    std::vector<pinned_memory> copies_;
+    vector<pinned_memory> copies_;
 };
 
 }  // namespace kiln::detail

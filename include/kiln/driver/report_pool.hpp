@@ -59,7 +59,7 @@ private:
     static constexpr std::size_t page_size = 1024;
 
     /// The first report of each page links the pages.
-    [[gnu::cold]] void add_page() {
+    [[KILN_COLD]] void add_page() {
         void* memory = nullptr;
         api::cuMemHostAlloc(&memory, page_size * sizeof(index_report),
                             CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/core/dtype.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/platform/demangle.hpp>
 
 #include <cstddef>
@@ -8,7 +9,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 // A kernel's name and parameter types as plain data, and how to read them from its symbol.
 
@@ -31,7 +31,7 @@ struct parameter {
     }
 };
 
-using signature = std::vector<parameter>;
+using signature = vector<parameter>;
 
 /// A name in C++, and the symbol that the compiler gave it.
 struct lowered_name {
@@ -40,9 +40,9 @@ struct lowered_name {
 };
 
 /// Splits at each `separator` that is outside all brackets.
-[[nodiscard, gnu::cold]] inline std::vector<std::string_view> split_outside_brackets(std::string_view spelled,
-                                                                                     char separator) {
-    std::vector<std::string_view> parts;
+[[nodiscard, KILN_COLD]] inline vector<std::string_view> split_outside_brackets(std::string_view spelled,
+                                                                                char separator) {
+    vector<std::string_view> parts;
     std::size_t start = 0;
     int depth = 0;
     for (std::size_t i = 0; i < spelled.size(); ++i) {
@@ -64,7 +64,7 @@ struct declaration {
     bool is_mangled = false;
 };
 
-[[nodiscard, gnu::cold]] inline declaration declaration_of(const std::string& symbol) {
+[[nodiscard, KILN_COLD]] inline declaration declaration_of(const std::string& symbol) {
     const std::string spelled = without(demangle(symbol), "(anonymous namespace)::");
     if (!spelled.ends_with(')')) return {symbol, {}, false};
     std::size_t open = spelled.size() - 1;
@@ -79,7 +79,7 @@ struct declaration {
 }
 
 /// Fills in the type of `into` if `name` is one of the numbers or CUDA's short vectors of them.
-[[gnu::cold]] inline void recognise_type(parameter& into, std::string_view name) {
+[[KILN_COLD]] inline void recognise_type(parameter& into, std::string_view name) {
     struct known_type {
         std::string_view name;
         std::string_view vector_stem;
@@ -119,7 +119,7 @@ struct declaration {
 }
 
 /// Reads one of the device's typed textures and surfaces, such as `kiln::texture_2d<float4>`, if `name` is one.
-[[gnu::cold]] inline void recognise_texels(parameter& into, std::string_view name) {
+[[KILN_COLD]] inline void recognise_texels(parameter& into, std::string_view name) {
     if (!name.starts_with("kiln::texture_") && !name.starts_with("kiln::surface_")) return;
     if (name.find('<') == std::string_view::npos || !name.ends_with('>')) return;
     name.remove_prefix(name.find('<') + 1);
@@ -132,7 +132,7 @@ struct declaration {
 
 /// Learns what a demangled type tells. That is not the size of a struct, nor what an enum or a dependent name stands
 /// for.
-[[gnu::cold]] inline void read_spelling(parameter& into, std::string_view spelled) {
+[[KILN_COLD]] inline void read_spelling(parameter& into, std::string_view spelled) {
     const auto strip = [&](std::string_view suffix) {
         const bool found = spelled.ends_with(suffix);
         if (found) spelled.remove_suffix(suffix.size());
@@ -150,7 +150,7 @@ struct declaration {
 }
 
 /// Applies a demangled parameter list to parameters that have only their sizes.
-[[gnu::cold]] inline void read_parameters(signature& into, std::string_view list) {
+[[KILN_COLD]] inline void read_parameters(signature& into, std::string_view list) {
     const auto spellings = split_outside_brackets(list, ',');
     if (spellings.size() != into.size()) return;
     for (std::size_t i = 0; i < into.size(); ++i) read_spelling(into[i], spellings[i]);

@@ -37,7 +37,7 @@ public:
     }
 
     /// One thread's share.
-    [[gnu::cold]] void run() noexcept {
+    [[KILN_COLD]] void run() noexcept {
         try {
             const context_guard guard{context_.handle};
             auto [buffer, stream] = context_.staging.lanes[next_lane_++];
@@ -62,13 +62,13 @@ private:
         api::cuMemcpyDtoHAsync(host, device_ + at, bytes, stream);
     }
 
-    [[nodiscard, gnu::cold]] std::size_t threads_wanted() const {
+    [[nodiscard, KILN_COLD]] std::size_t threads_wanted() const {
         const std::size_t allowed = number_in_environment("KILN_COPY_THREADS", "threads", usable_processors());
         return smaller(smaller(allowed, staging_area::most_lanes), bytes_ / least_bytes_per_thread);
     }
 
     /// The GPU reads pinned and managed memory in place, and any memory where it shares the host's page tables.
-    [[nodiscard, gnu::cold]] bool needs_buffer() const {
+    [[nodiscard, KILN_COLD]] bool needs_buffer() const {
         CUpointer_attribute wanted = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
         unsigned type = 0;
         void* answer = &type;
@@ -79,7 +79,7 @@ private:
 
     /// Returns false, having copied nothing, where the driver had better do it. That includes while another copy has
     /// the lanes, since that one may be waiting for any amount of work.
-    [[nodiscard, gnu::cold, gnu::noinline]] bool stage(CUstream stream) {
+    [[nodiscard, KILN_COLD, gnu::noinline]] bool stage(CUstream stream) {
         const std::size_t wanted = threads_wanted();
         if (wanted < least_threads || phase != process_phase::running || !needs_buffer()) return false;
         staging_area& area = context_.staging;

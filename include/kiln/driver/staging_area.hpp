@@ -19,7 +19,7 @@ struct staging_area {
     };
 
     /// Makes lanes until there are `wanted`, or the system refuses. Under the lock, with the context current.
-    [[gnu::cold]] void grow(std::size_t wanted) {
+    [[KILN_COLD]] void grow(std::size_t wanted) {
         for (; count < wanted; ++count) {
             lane& added = lanes[count];
             if (api::cuMemHostAlloc.attempt(&added.buffer, buffer_bytes, 0) != CUDA_SUCCESS) return;
@@ -30,7 +30,7 @@ struct staging_area {
     }
 
     /// The context must be current and idle.
-    [[gnu::cold]] void free_all() {
+    [[KILN_COLD]] void free_all() {
         for (; count > 0; --count) {
             api::cuStreamDestroy.attempt(lanes[count - 1].stream);
             api::cuMemFreeHost.attempt(lanes[count - 1].buffer);

@@ -8,7 +8,6 @@
 #include <kiln/driver/transfer.hpp>
 
 #include <concepts>
-#include <memory>
 #include <utility>
 
 namespace kiln {

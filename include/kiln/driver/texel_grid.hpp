@@ -25,7 +25,7 @@ namespace detail {
 class texel_format {
 public:
     /// Throws `argument_error` if there is no such texel.
-    [[gnu::cold]] texel_format(dtype of, std::int64_t count) : type{of}, channels{count} {
+    [[KILN_COLD]] texel_format(dtype of, std::int64_t count) : type{of}, channels{count} {
         if (type.kind == kind::record || type.kind == kind::boolean || type.brain) {
             fail<argument_error>(
                 "a texel cannot hold a {}: it takes integers, half, float, double and complex numbers, "
@@ -58,7 +58,7 @@ public:
     }
 
     /// The axes of `extents` that are not the channels. Throws `shape_error` unless its last axis fits.
-    [[nodiscard, gnu::cold]] std::size_t axes_in(const shape& extents) const {
+    [[nodiscard, KILN_COLD]] std::size_t axes_in(const shape& extents) const {
         if (channels == 1) return extents.size();
         if (extents.empty() || extents[-1] != channels) {
             fail<shape_error>("texels of {} channels need a last axis of {}, and the shape is {}", channels, channels,
@@ -78,7 +78,7 @@ enum class texel_space : std::uint8_t { line, plane, volume, lines, planes, cube
 class texel_grid {
 public:
     /// Throws `shape_error` or `argument_error` if there can be no such array.
-    [[gnu::cold]] texel_grid(dtype type, const kiln::shape& extents, const cuda_array_options& options)
+    [[KILN_COLD]] texel_grid(dtype type, const kiln::shape& extents, const cuda_array_options& options)
         : format{type, options.channels}, shape{extents}, axes_{format.axes_in(extents)},
           has_layers_{options.layered || options.cubemap} {
         const std::size_t least = has_layers_ ? 2 : 1;
@@ -147,7 +147,7 @@ private:
 };
 
 /// The type of one channel in a format of the driver's. Of size 0 for a packed or compressed one.
-[[nodiscard, gnu::cold]] inline dtype lane_of(CUarray_format format) {
+[[nodiscard, KILN_COLD]] inline dtype lane_of(CUarray_format format) {
     if (format >= CU_AD_FORMAT_UNORM_INT8X1 && format <= CU_AD_FORMAT_SNORM_INT16X4) {
         const int family = (format - CU_AD_FORMAT_UNORM_INT8X1) / 3;  // each has 1, 2 and 4 channels
         return number_type(family < 2 ? kind::unsigned_integer : kind::signed_integer, family % 2 == 0 ? 1 : 2);
@@ -161,7 +161,7 @@ private:
 }
 
 /// The grid of an array that another made. Throws `argument_error` unless its texels are of `type`.
-[[nodiscard, gnu::cold]] inline texel_grid grid_of(const CUDA_ARRAY3D_DESCRIPTOR& native, dtype type) {
+[[nodiscard, KILN_COLD]] inline texel_grid grid_of(const CUDA_ARRAY3D_DESCRIPTOR& native, dtype type) {
     const dtype lane = lane_of(native.Format);
     const std::size_t bytes = std::size_t{lane.size} * native.NumChannels;
     if (texel_format{type, 1}.lane() != lane || bytes % type.size != 0) {

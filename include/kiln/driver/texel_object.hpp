@@ -1,13 +1,13 @@
 #pragma once
 
 #include <kiln/core/layout.hpp>
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/cuda_array_state.hpp>
 #include <kiln/driver/kernel_argument.hpp>
 #include <kiln/driver/texture_options.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
 // Texture and surface objects, over CUDA arrays and over ordinary memory.
 
@@ -66,7 +66,7 @@ struct texel_object : tracked_resource {
     CUtexObject handle = 0;
 };
 
-using texel_object_ptr = std::shared_ptr<texel_object>;
+using texel_object_ptr = shared_ptr<texel_object>;
 
 [[nodiscard]] inline argument as_argument(const texel_object_ptr& object) noexcept {
     return {.is = argument::form::texels,
@@ -79,7 +79,7 @@ using texel_object_ptr = std::shared_ptr<texel_object>;
             .word = object->handle};
 }
 
-[[nodiscard, gnu::cold]] inline texel_object_ptr make_texture(const allocation_ptr& memory,
+[[nodiscard, KILN_COLD]] inline texel_object_ptr make_texture(const allocation_ptr& memory,
                                                               const CUDA_RESOURCE_DESC& resource,
                                                               const texel_format& format, texel_space space,
                                                               std::int64_t levels, const texture_options& options) {
@@ -97,7 +97,7 @@ using texel_object_ptr = std::shared_ptr<texel_object>;
     return resource;
 }
 
-[[nodiscard, gnu::cold]] inline texel_object_ptr make_texture(const cuda_array_state& array,
+[[nodiscard, KILN_COLD]] inline texel_object_ptr make_texture(const cuda_array_state& array,
                                                               const texture_options& options) {
     const texel_format& format = array.grid.format;
     if (options.channels != 1 && options.channels != format.channels) {
@@ -113,7 +113,7 @@ using texel_object_ptr = std::shared_ptr<texel_object>;
 }
 
 /// For the rows of a 2-D view, which are `pitch` bytes apart.
-[[gnu::cold]] inline void check_rows(const device& on, const shape& extents, std::int64_t row_bytes,
+[[KILN_COLD]] inline void check_rows(const device& on, const shape& extents, std::int64_t row_bytes,
                                      std::int64_t pitch) {
     const int step = on.attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT);
     const int most_pitch = on.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH);
@@ -131,7 +131,7 @@ using texel_object_ptr = std::shared_ptr<texel_object>;
 }
 
 /// Over elements of `type` that `arranged` places from `address` on, whatever its offset.
-[[nodiscard, gnu::cold]] inline texel_object_ptr make_texture(const allocation_ptr& memory, CUdeviceptr address,
+[[nodiscard, KILN_COLD]] inline texel_object_ptr make_texture(const allocation_ptr& memory, CUdeviceptr address,
                                                               dtype type, const layout& arranged,
                                                               const texture_options& options) {
     const texel_format format{type, options.channels};
@@ -171,7 +171,7 @@ using texel_object_ptr = std::shared_ptr<texel_object>;
                         options);
 }
 
-[[nodiscard, gnu::cold]] inline texel_object_ptr make_surface(const cuda_array_state& array) {
+[[nodiscard, KILN_COLD]] inline texel_object_ptr make_surface(const cuda_array_state& array) {
     check_writable(array);
     const texel_grid& grid = array.grid;
     auto made = make_owned<texel_object>(array.storage, grid.format, grid.space, real_type(grid.format.type), true);

@@ -61,7 +61,7 @@ namespace detail {
 }
 
 /// The driver would ignore most of these mistakes, and fetch something else than was asked for.
-[[gnu::cold]] inline void check_sampling(const texel_format& format, texel_space space, std::int64_t levels,
+[[KILN_COLD]] inline void check_sampling(const texel_format& format, texel_space space, std::int64_t levels,
                                          const texture_options& options) {
     const dtype type = format.type;
     if (options.normalized_values && (!type.is_integer() || type.size > 2))
@@ -94,7 +94,7 @@ namespace detail {
 }
 
 /// The driver takes floats, and hands their bits to a fetch of integers.
-[[gnu::cold]] inline void set_border(CUDA_TEXTURE_DESC& native, dtype fetched, const std::array<double, 4>& color) {
+[[KILN_COLD]] inline void set_border(CUDA_TEXTURE_DESC& native, dtype fetched, const std::array<double, 4>& color) {
     const std::size_t words = fetched.size == 8 ? 2 : 1;
     for (std::size_t i = 0; i < color.size() / words; ++i) {
         const bool is_whole = color[i] > -0x1p63 && color[i] < 0x1p63 &&
@@ -110,7 +110,7 @@ namespace detail {
 }
 
 /// Throws `argument_error` for options that such texels do not allow.
-[[nodiscard, gnu::cold]] inline CUDA_TEXTURE_DESC native_sampling(const texel_format& format, texel_space space,
+[[nodiscard, KILN_COLD]] inline CUDA_TEXTURE_DESC native_sampling(const texel_format& format, texel_space space,
                                                                   std::int64_t levels, const texture_options& options) {
     check_sampling(format, space, levels, options);
     const auto flag = [](bool is_set, unsigned bit) { return is_set ? bit : 0U; };

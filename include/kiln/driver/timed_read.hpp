@@ -28,7 +28,7 @@ struct timed_read {
         if (is_written_since(*memory, time)) refuse("was written after the expression was made");
     }
 
-    [[noreturn, gnu::cold]] void refuse(const char* because) const {
+    [[noreturn, KILN_COLD]] void refuse(const char* because) const {
         fail<argument_error>("this expression reads an array of shape {} that {}. Call eval(e) before the write to "
                              "keep the old values, or use live(e) for the current ones",
                              to_string(shape), because);

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <kiln/core/dtype.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/placement.hpp>
 #include <kiln/driver/staged_copy.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -28,7 +28,7 @@ concept host_range = requires(Range& range) {
 
 template <host_range Range>
 [[nodiscard]] auto host_span(Range& range) noexcept {
-    return std::span<host_element<Range>>{std::data(range), std::size(range)};
+    return span<host_element<Range>>{std::data(range), std::size(range)};
 }
 
 /// Bytes of a resource in device memory.
@@ -41,14 +41,14 @@ struct device_span {
 };
 
 /// Throws what a host callback on the stream threw.
-inline void synchronize(const stream_state& stream) {
+[[KILN_UNHURRIED]] inline void synchronize(const stream_state& stream) {
     const context_guard guard{stream.context->handle};
     api::cuStreamSynchronize(stream.handle);
     end_wait(stream);
 }
 
 /// Returns when `from` may be reused. kiln does not own it, so it cannot leave the copy queued.
-inline void upload(const device_span& to, const void* from) {
+[[KILN_UNHURRIED]] inline void upload(const device_span& to, const void* from) {
     if (to.bytes == 0) return;
     refuse_in_capture("a copy from host memory other than pinned_memory");
     const stream_ptr stream = stream_for(to.resource->context);
@@ -65,7 +65,7 @@ inline void upload_frozen(const device_span& to, const void* from) {
 }
 
 /// Returns when the bytes have arrived. `exclusive` also waits for readers, which may have written a module's globals.
-inline void download(void* to, const device_span& from, bool exclusive = false) {
+[[KILN_UNHURRIED]] inline void download(void* to, const device_span& from, bool exclusive = false) {
     if (from.bytes == 0) return;
     refuse_in_capture("a host read (such as to_host, item, printing, or a result whose size depends on the data)");
     const stream_ptr stream = stream_for(from.resource->context);
@@ -88,7 +88,7 @@ template <class T>
 }
 
 /// The spans have one size and do not overlap. They may be of different contexts.
-inline void copy_on_device(const device_span& to, const device_span& from) {
+[[KILN_UNHURRIED]] inline void copy_on_device(const device_span& to, const device_span& from) {
     if (to.bytes == 0) return;
     const context_state& destination = *to.resource->context;
     const context_state& source = *from.resource->context;
@@ -102,7 +102,7 @@ inline void copy_on_device(const device_span& to, const device_span& from) {
 }
 
 /// Repeats the low `width` bytes of `pattern`: 1, 2 or 4.
-inline void fill_bytes(const device_span& to, std::uint32_t pattern, std::size_t width) {
+[[KILN_UNHURRIED]] inline void fill_bytes(const device_span& to, std::uint32_t pattern, std::size_t width) {
     if (to.bytes == 0) return;
     enqueue(stream_for(to.resource->context), to.overwritten(), [&](CUstream on) {
         if (width == 1) return api::cuMemsetD8Async(to.address, static_cast<unsigned char>(pattern), to.bytes, on);

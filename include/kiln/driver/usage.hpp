@@ -1,5 +1,8 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/context_state.hpp>
 #include <kiln/driver/deferred_checks.hpp>
 #include <kiln/driver/diversion.hpp>
@@ -8,11 +11,8 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <mutex>
-#include <span>
 #include <utility>
-#include <vector>
 
 namespace kiln::detail {
 
@@ -34,7 +34,7 @@ public:
         } else {
             wait_for(own != nullptr ? *own : write_, stream);
         }
-        if (!writes && own == nullptr) make_room_for_read();
+        if (!writes && own == nullptr && reads_.size() == reads_.capacity()) make_room_for_read();
     }
 
     /// Has the next uses followed by an event, which tells precisely when they end.
@@ -72,10 +72,10 @@ public:
     }
 
     /// Blocks until all uses have finished. Returns their streams.
-    std::vector<stream_ptr> wait_on_host() {
+    [[KILN_UNHURRIED]] vector<stream_ptr> wait_on_host() {
         refuse_in_capture("waiting for the work on some memory");
-        std::vector<event_ptr> pending;
-        std::vector<stream_ptr> streams;
+        vector<event_ptr> pending;
+        vector<stream_ptr> streams;
         {
             const std::lock_guard lock{mutex};
             const auto await = [&](use& each) {
@@ -107,7 +107,7 @@ private:
         stream_ptr stream;
         event_ptr done;
 
-        [[gnu::noinline]] const event_ptr& event() {
+        [[KILN_UNHURRIED]] const event_ptr& event() {
             if (done == nullptr) {
                 event_ptr fresh = make_event(*stream->context);
                 const context_guard guard{stream->context->handle};
@@ -123,13 +123,13 @@ private:
             if (stream != nullptr && stream->context != kept) forget();
         }
 
-        [[gnu::cold, gnu::noinline]] void forget() noexcept {
+        [[KILN_COLD, gnu::noinline]] void forget() noexcept {
             context_ptr context = stream->context->weak_from_this().lock();
             *this = {};
             drop_without_waiting(std::move(context));
         }
 
-        [[nodiscard, gnu::noinline]] bool has_finished(bool wait = false) const {
+        [[nodiscard, KILN_UNHURRIED]] bool has_finished(bool wait = false) const {
             if (stream == nullptr) return true;
             const context_guard guard{stream->context->handle};
             return done != nullptr ? has_passed(done->handle, wait) : has_passed(stream->handle, wait);
@@ -152,8 +152,7 @@ private:
 
     /// Forgets finished reads before the list grows, so that a long-lived constant does not keep every stream that
     /// ever read it. Afterwards `note` needs no memory.
-    void make_room_for_read() {
-        if (reads_.size() < reads_.capacity()) return;
+    [[KILN_UNHURRIED]] void make_room_for_read() {
         for (std::size_t i = reads_.size(); i-- > 0;) {
             if (!reads_[i].has_finished()) continue;
             reads_[i].forget();
@@ -164,7 +163,7 @@ private:
     }
 
     use write_;
-    std::vector<use> reads_;
+    vector<use> reads_;
     int eager_uses_ = 0;
 };
 
@@ -217,16 +216,16 @@ private:
     };
 
     std::atomic<std::uint64_t> writes_ = 0;
-    std::vector<writer> writers_;
+    vector<writer> writers_;
 };
 
 struct access;
 
 /// Gives the same accesses, and as many to each other resource that has some of the same bytes. `storage` owns them.
-using alias_finder = std::span<access> (*)(std::span<access>, std::shared_ptr<void>& storage);
+using alias_finder = span<access> (*)(span<access>, shared_ptr<void>& storage);
 
 /// Anything that queued work can read or write. It is made by `make_owned`, so that a graph can come to own it.
-struct tracked_resource : std::enable_shared_from_this<tracked_resource> {
+struct tracked_resource : enable_shared_from_this<tracked_resource> {
     explicit tracked_resource(context_ptr in) noexcept : context{std::move(in)} {}
 
     const context_ptr context;
@@ -239,7 +238,7 @@ struct tracked_resource : std::enable_shared_from_this<tracked_resource> {
 
     /// After a host read of that many bytes: throws what the work behind the contents found wrong. A read of
     /// everything settles the matter, and a read of a part leaves it for the others.
-    void verify(std::size_t read) {
+    [[KILN_UNHURRIED]] void verify(std::size_t read) {
         std::unique_lock lock{uses.mutex};
         const deferred_checks made = read < bytes ? checks : std::exchange(checks, {});
         lock.unlock();

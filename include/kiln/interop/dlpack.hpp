@@ -79,7 +79,7 @@ inline constexpr DLDataTypeCode dlpack_codes[] = {kDLBool, kDLUInt, kDLInt, kDLF
 
 /// Takes `managed` over, whether or not it throws.
 template <managed_tensor Tensor>
-[[nodiscard, gnu::cold]] foreign_array take_over(Tensor* managed) {
+[[nodiscard, KILN_COLD]] foreign_array take_over(Tensor* managed) {
     if (managed == nullptr) fail<argument_error>("a null pointer is no DLPack tensor");
     foreign_array array{std::shared_ptr<Tensor>{managed, [](Tensor* done) {
                                                     if (done->deleter != nullptr) done->deleter(done);
@@ -116,7 +116,7 @@ struct export_terms {
 
 /// `place` holds numbers.
 template <managed_tensor Tensor>
-[[nodiscard, gnu::cold]] Tensor* export_tensor(const window& place, const export_terms& terms) {
+[[nodiscard, KILN_COLD]] Tensor* export_tensor(const window& place, const export_terms& terms) {
     struct exported {
         exported(const window& of, const export_terms& on) : loan{of.memory, on.is_writable, on.stream} {}
 

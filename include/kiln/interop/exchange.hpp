@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/memory_kinds.hpp>
@@ -7,7 +9,6 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -126,12 +127,12 @@ private:
         return nullptr;
     }
 
-    static std::span<access> find_aliases(std::span<access> accesses, std::shared_ptr<void>& storage) {
+    static span<access> find_aliases(span<access> accesses, shared_ptr<void>& storage) {
         struct widened {
             std::vector<access> accesses;
-            std::vector<std::shared_ptr<tracked_resource>> owners;
+            std::vector<shared_ptr<tracked_resource>> owners;
         };
-        const auto all = std::make_shared<widened>();
+        const auto all = make_counted<widened>();
         storage = all;
         all->accesses.assign(accesses.begin(), accesses.end());
 
@@ -192,7 +193,7 @@ private:
 /// Another library's memory, for as long as kiln may use it.
 class incoming_loan : immovable {
 public:
-    explicit incoming_loan(std::shared_ptr<void> owner) noexcept : owner_{std::move(owner)} {}
+    explicit incoming_loan(shared_ptr<void> owner) noexcept : owner_{std::move(owner)} {}
     virtual ~incoming_loan() { exchange_table::instance().remove(this); }
 
     /// Ties a loan to the new block that stands for its memory, whose producer's work is on `ready_on`.
@@ -201,7 +202,7 @@ public:
             exchange_table::instance().add(loan.get(), block);
             exchange_table::instance().meet_all(block, ready_on, true);
         }
-        block.owner = {std::shared_ptr<void>{}, loan.release()};
+        block.owner = {shared_ptr<void>{}, loan.release()};
         block.release = [](allocation& last) noexcept { static_cast<incoming_loan*>(last.owner.get())->end(last); };
     }
 
@@ -214,7 +215,7 @@ protected:
     }
 
 private:
-    std::shared_ptr<void> owner_;
+    shared_ptr<void> owner_;
 };
 
 }  // namespace kiln::detail

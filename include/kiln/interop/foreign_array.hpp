@@ -1,10 +1,10 @@
 #pragma once
 
 #include <kiln/array/reinterpret.hpp>
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/context.hpp>
 
 #include <cstddef>
-#include <memory>
 #include <optional>
 #include <string_view>
 #include <type_traits>
@@ -24,7 +24,7 @@ public:
 };
 
 struct foreign_array {
-    std::shared_ptr<void> owner;  ///< gives the memory back
+    shared_ptr<void> owner;  ///< gives the memory back
     CUdeviceptr first = 0;
     dtype type = dtype_of<bool>;
     shape extents = {};
@@ -72,7 +72,7 @@ struct residence {
 
 /// Other libraries work in the primary contexts. Memory of a private one is taken only if that is `expected`, for
 /// which null means the current one.
-[[nodiscard, gnu::cold]] inline residence residence_of(const foreign_array& array, const context_ptr& expected) {
+[[nodiscard, KILN_COLD]] inline residence residence_of(const foreign_array& array, const context_ptr& expected) {
     const auto primary = [](int ordinal) { return state_of(context::primary(device{ordinal})); };
     residence where{array.device ? primary(*array.device) : default_context()};
     if (checked_size(array.extents) == 0) return where;
@@ -103,7 +103,7 @@ struct residence {
     fail<argument_error>("this array is in a private context: take it within a stream_scope of that context");
 }
 
-[[gnu::cold]] inline void settle_in(const window& place, const foreign_array& array, const residence& where,
+[[KILN_COLD]] inline void settle_in(const window& place, const foreign_array& array, const residence& where,
                                     bool writes) {
     if (writes && !has_distinct_elements(place.layout)) {
         fail<argument_error>("this array's strides may repeat elements: it gives a view of const {} only",

@@ -1,11 +1,10 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/diversion.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/platform/opengl_context.hpp>
-
-#include <memory>
 
 // An object of a graphics API, which CUDA has for as long as something owns its mapping.
 
@@ -22,14 +21,14 @@ KILN_ENTRY_POINT(cuGraphicsUnregisterResource, 3000);
 }  // namespace api
 
 /// The driver has several codes, none of them telling, for a thread without a suitable OpenGL context.
-[[gnu::cold]] inline void check_graphics_call(CUresult code, const char* call) {
+[[KILN_COLD]] inline void check_graphics_call(CUresult code, const char* call) {
     if (code == CUDA_SUCCESS) return;
     const bool may_lack_context = code == CUDA_ERROR_INVALID_GRAPHICS_CONTEXT || code == CUDA_ERROR_OPERATING_SYSTEM ||
                                   code == CUDA_ERROR_UNKNOWN;
     fail_call(code, call, may_lack_context ? ". An OpenGL context of this GPU must be current on this thread" : "");
 }
 
-class graphics_resource : public std::enable_shared_from_this<graphics_resource>, immovable {
+class graphics_resource : public enable_shared_from_this<graphics_resource>, immovable {
 public:
     explicit graphics_resource(const context_ptr& in) : context{in}, given_back_{make_event(*in)} {}
     ~graphics_resource() {
@@ -99,7 +98,7 @@ private:
     }
 
     gl_context_getter gl_context_ = find_gl_context_getter();
-    std::weak_ptr<allocation> mapping_;
+    weak_ptr<allocation> mapping_;
     event_ptr given_back_;  // behind all that the latest mapping was used for
     bool driver_has_it_ = false;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/array/gpu_array.hpp>
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/interop/nccl_batch.hpp>
 
 #include <chrono>
@@ -8,7 +9,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -255,7 +255,7 @@ private:
     }
 
     /// Joins with each device, as the ranks from `first` on.
-    [[nodiscard, gnu::cold]] static std::vector<communicator> join(const unique_id& id, std::int64_t first,
+    [[nodiscard, KILN_COLD]] static std::vector<communicator> join(const unique_id& id, std::int64_t first,
                                                                    std::int64_t size,
                                                                    const std::vector<kiln::device>& devices,
                                                                    const communicator_options& options) {
@@ -271,8 +271,8 @@ private:
         std::vector<communicator> made;
         std::vector<detail::nccl_link*> links;
         for (const kiln::device on : devices) {
-            const auto link = std::make_shared<detail::nccl_link>(state_of(kiln::context::primary(on)), rank++,
-                                                                  static_cast<int>(size), timeout);
+            const auto link = detail::make_counted<detail::nccl_link>(state_of(kiln::context::primary(on)), rank++,
+                                                                      static_cast<int>(size), timeout);
             links.push_back(link.get());
             made.emplace_back(detail::make_owned<detail::nccl_rank>(link));
         }

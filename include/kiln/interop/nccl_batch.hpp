@@ -1,11 +1,11 @@
 #pragma once
 
 #include <kiln/array/evaluate.hpp>
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/stream.hpp>
 #include <kiln/interop/nccl_transfer.hpp>
 
 #include <cstddef>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -40,7 +40,7 @@ public:
         }
     }
 
-    void add(const std::shared_ptr<nccl_rank>& owner, nccl_request request) {
+    void add(const shared_ptr<nccl_rank>& owner, nccl_request request) {
         const context_ptr& context = owner->link->context;
         owner->link->require_working();
         nccl_transfer next{std::move(request), owner, stream_for(context)};
@@ -71,7 +71,7 @@ private:
     struct lane {
         nccl_link* link;
         std::vector<stream_ptr> asked;  ///< the streams of its transfers, of which the first carries them all
-        std::shared_ptr<nccl_check> check = nullptr;
+        shared_ptr<nccl_check> check = nullptr;
 
         [[nodiscard]] const stream_state& stream() const noexcept {
             return asked.front()->lifetime == stream_lifetime::per_thread ? *link->side_stream : *asked.front();
@@ -92,7 +92,7 @@ private:
     /// Throws `argument_error` if `next` would read or write what an earlier transfer has yet to write.
     void check_independent(const nccl_transfer& next, node_ptr source) const {
         struct leaf_finder final : graph_rewriter {
-            node_ptr replace(const node_ptr& old, std::shared_ptr<node> /*copy*/) override {
+            node_ptr replace(const node_ptr& old, shared_ptr<node> /*copy*/) override {
                 if (old->place.memory != nullptr) leaves.push_back(old);
                 return old;
             }

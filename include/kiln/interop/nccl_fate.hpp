@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/context_state.hpp>
 #include <kiln/driver/deferred_checks.hpp>
 
@@ -7,7 +8,6 @@
 #include <cstdint>
 #include <exception>
 #include <limits>
-#include <memory>
 #include <utility>
 
 // How the failure of a communicator reaches whoever reads its results.
@@ -25,7 +25,7 @@ struct nccl_fate {
 /// Makes a host read of an operation's result throw if the operation was cut short.
 class nccl_check final : public deferred_check {
 public:
-    nccl_check(std::shared_ptr<const nccl_fate> fate, std::uint64_t number, event_ptr done_event) noexcept
+    nccl_check(shared_ptr<const nccl_fate> fate, std::uint64_t number, event_ptr done_event) noexcept
         : done{std::move(done_event)}, fate_{std::move(fate)}, number_{number} {}
 
     [[nodiscard]] verdict outcome(bool wait) override {
@@ -40,7 +40,7 @@ public:
     const event_ptr done;
 
 private:
-    std::shared_ptr<const nccl_fate> fate_;
+    shared_ptr<const nccl_fate> fate_;
     std::uint64_t number_;
 };
 

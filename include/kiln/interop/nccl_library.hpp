@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/core/errors.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/platform/components.hpp>
 #include <kiln/platform/files.hpp>
 #include <kiln/platform/function_binder.hpp>
@@ -14,7 +15,6 @@
 #include <limits>
 #include <string>
 #include <string_view>
-#include <vector>
 
 // Finds NCCL, and declares what kiln calls in it: nccl.h is no part of the toolkit.
 
@@ -71,12 +71,12 @@ class nccl_library {
     using collective = call<const void*, void*, std::size_t, nccl_type, More..., ncclComm*, CUstream>;
 
 public:
-    [[gnu::cold]] explicit nccl_library(shared_library opened) : library_{opened} {
+    [[KILN_COLD]] explicit nccl_library(shared_library opened) : library_{opened} {
         if (library_.has_all()) get_version(&version);
     }
 
     /// `what` is the subject of a sentence.
-    [[nodiscard, gnu::cold]] nccl::communication_error error_for(nccl_status status, std::string_view what) const {
+    [[nodiscard, KILN_COLD]] nccl::communication_error error_for(nccl_status status, std::string_view what) const {
         const std::string_view last = last_error(nullptr);
         return nccl::communication_error{text("{} failed with NCCL error {}: {}{}{}", what, static_cast<int>(status),
                                               error_string(status), last.empty() ? "" : ". NCCL last said: ", last)};
@@ -107,19 +107,19 @@ public:
 };
 
 /// The file that `KILN_NCCL` names, or else the places of any CUDA library and that of NCCL's wheel.
-[[nodiscard, gnu::cold]] inline std::vector<library_place> nccl_places() {
+[[nodiscard, KILN_COLD]] inline vector<library_place> nccl_places() {
     if (const std::string_view chosen = environment("KILN_NCCL"); !chosen.empty()) return {{std::string{chosen}}};
     constexpr const char* name = "libnccl.so.2";
     path_list wheels;
     for (const std::string& root : environment_roots()) add_existing(wheels, text("{}/../nccl/lib/{}", root, name));
-    std::vector<library_place> places = places_of({name});
-    auto next = places.begin() + 1;  // behind a copy that is loaded already
+    vector<library_place> places = places_of({name});
+    auto* next = places.begin() + 1;  // behind a copy that is loaded already
     for (const std::string& file : wheels) next = places.insert(next, {file}) + 1;
     return places;
 }
 
-[[nodiscard, gnu::cold]] inline nccl_library find_nccl() {
-    const std::vector<library_place> places = nccl_places();
+[[nodiscard, KILN_COLD]] inline nccl_library find_nccl() {
+    const vector<library_place> places = nccl_places();
     std::string refused;
     for (const library_place& place : places) {
         const shared_library opened = place.open();

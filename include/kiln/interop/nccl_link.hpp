@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/make_stream.hpp>
 #include <kiln/driver/pinned_memory.hpp>
 #include <kiln/interop/nccl_fate.hpp>
@@ -10,7 +11,6 @@
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
-#include <memory>
 #include <mutex>
 #include <span>
 #include <string>
@@ -47,7 +47,7 @@ public:
     static constexpr seconds grace{5};
     static constexpr seconds longest_abort{60};
 
-    [[gnu::cold]] nccl_link(const context_ptr& in, int own_rank, int ranks, seconds limit)
+    [[KILN_COLD]] nccl_link(const context_ptr& in, int own_rank, int ranks, seconds limit)
         : context{in}, rank{own_rank}, size{ranks}, timeout{limit}, side_stream{make_stream(in, 0)},
           progress_{kiln::context{in}, sizeof(std::uint32_t)} {
         mark(*side_stream, 0);
@@ -98,9 +98,9 @@ public:
         }
         mark(on, 2 * operations_ - 1);
     }
-    [[nodiscard]] std::shared_ptr<nccl_check> end_operation(const stream_state& on) {
+    [[nodiscard]] shared_ptr<nccl_check> end_operation(const stream_state& on) {
         mark(on, 2 * operations_);
-        auto check = std::make_shared<nccl_check>(fate_, operations_, make_event(*context));
+        auto check = make_counted<nccl_check>(fate_, operations_, make_event(*context));
         const context_guard guard{context->handle};
         api::cuEventRecord(check->done->handle, on.handle);
         const std::lock_guard lock{mutex_};
@@ -110,7 +110,7 @@ public:
     /// Waits for the operations so far, each of which the watchdog ends if it must.
     void wait_for_operations() {
         std::unique_lock lock{mutex_};
-        const std::shared_ptr<nccl_check> latest = latest_;
+        const shared_ptr<nccl_check> latest = latest_;
         lock.unlock();
         if (latest != nullptr) (void)latest->outcome(true);
     }
@@ -132,7 +132,7 @@ public:
         std::rethrow_exception(fate_->error);
     }
 
-    [[gnu::cold]] void abort() {
+    [[KILN_COLD]] void abort() {
         is_abort_wanted_ = true;  // which makes a `call` on another thread release the lock
         std::unique_lock lock{mutex_};
         give_up(aborted());
@@ -141,7 +141,7 @@ public:
     }
 
     /// Lets the operations finish, and has the watchdog release the communicator. Returns whether it has.
-    [[gnu::cold]] bool close() {
+    [[KILN_COLD]] bool close() {
         clean_up([&] { wait_for_operations(); });
         std::unique_lock lock{mutex_};
         is_closing_ = true;
@@ -153,7 +153,7 @@ public:
     }
 
     /// The watchdog thread. It also releases the communicator, since NCCL may block in that for as long as a peer does.
-    [[gnu::cold]] void watch() {
+    [[KILN_COLD]] void watch() {
         // Without a context of its own, NCCL would start one on device 0 for this thread.
         clean_up([&] { api::cuCtxPushCurrent(context->handle); });
         std::unique_lock lock{mutex_};
@@ -230,7 +230,7 @@ private:
     }
 
     /// Under the lock. Has the watchdog abort the communicator.
-    [[gnu::cold]] void give_up(const std::exception_ptr& error) {
+    [[KILN_COLD]] void give_up(const std::exception_ptr& error) {
         if (has_failed()) return;
         fate_->error = error;
         fate_->first_lost = operations_ + 1 - count_unfinished();
@@ -238,7 +238,7 @@ private:
     }
 
     /// With no caller to throw to, the error goes to whoever next waits for a stream that loses work.
-    [[gnu::cold]] void give_up_in_background(const std::exception_ptr& error) {
+    [[KILN_COLD]] void give_up_in_background(const std::exception_ptr& error) {
         give_up(error);
         for (std::size_t i = unfinished_.size() - (operations_ + 1 - fate_->first_lost); i < unfinished_.size(); ++i) {
             for (const stream_id& stream : unfinished_[i].streams) {
@@ -248,7 +248,7 @@ private:
         }
     }
 
-    [[gnu::cold]] void take_back_failure(const stream_id& stream) const {
+    [[KILN_COLD]] void take_back_failure(const stream_id& stream) const {
         try {
             context->failed_callbacks.rethrow(stream);
         } catch (...) {
@@ -257,25 +257,25 @@ private:
         }
     }
 
-    [[nodiscard, gnu::cold]] std::string subject(const char* what) const {
+    [[nodiscard, KILN_COLD]] std::string subject(const char* what) const {
         return text("{} on rank {} of {}", what, rank, size);
     }
-    [[nodiscard, gnu::cold]] std::exception_ptr failed(nccl_status state, const char* what) const {
+    [[nodiscard, KILN_COLD]] std::exception_ptr failed(nccl_status state, const char* what) const {
         return std::make_exception_ptr(nccl_api().error_for(state, subject(what)));
     }
-    [[nodiscard, gnu::cold]] std::exception_ptr timed_out(const char* what) const {
+    [[nodiscard, KILN_COLD]] std::exception_ptr timed_out(const char* what) const {
         return std::make_exception_ptr(nccl::timeout_error{
             text("{} timed out after {} s: another rank is missing, slow, or making other calls. The communicator is "
                  "aborted",
                  subject(what), timeout.load().count())});
     }
-    [[nodiscard, gnu::cold]] std::exception_ptr aborted() const {
+    [[nodiscard, KILN_COLD]] std::exception_ptr aborted() const {
         return std::make_exception_ptr(nccl::communication_error{subject("the communicator") + " was aborted"});
     }
 
     const pinned_memory progress_;
     std::uint32_t* const word_ = static_cast<std::uint32_t*>(state_of(progress_)->host);
-    const std::shared_ptr<nccl_fate> fate_ = std::make_shared<nccl_fate>();
+    const shared_ptr<nccl_fate> fate_ = make_counted<nccl_fate>();
     tracked_resource unread_{context};  // has only checks
     std::atomic<bool> is_abort_wanted_ = false;
     std::atomic<bool> has_ended_ = false;
@@ -285,24 +285,24 @@ private:
     std::uint64_t operations_ = 0;
     std::vector<queued_operation> unfinished_;  // the latest ones, which include all that are
     std::vector<stream_id> told_;
-    std::shared_ptr<nccl_check> latest_;
+    shared_ptr<nccl_check> latest_;
     bool is_closing_ = false;
 };
 
 /// Owns a link and its watchdog.
 class nccl_rank : immovable {
 public:
-    [[gnu::cold]] explicit nccl_rank(std::shared_ptr<nccl_link> made)
+    [[KILN_COLD]] explicit nccl_rank(shared_ptr<nccl_link> made)
         : link{std::move(made)}, watchdog_{[shared = link] { shared->watch(); }} {}
 
-    [[gnu::cold]] ~nccl_rank() {
+    [[KILN_COLD]] ~nccl_rank() {
         clean_up([&] {
             if (link->close()) watchdog_.join();
         });
         if (watchdog_.joinable()) watchdog_.detach();
     }
 
-    const std::shared_ptr<nccl_link> link;
+    const shared_ptr<nccl_link> link;
 
 private:
     std::thread watchdog_;

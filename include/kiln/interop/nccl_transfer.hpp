@@ -1,12 +1,12 @@
 #pragma once
 
 #include <kiln/array/evaluate.hpp>
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/interop/nccl_link.hpp>
 #include <kiln/interop/nccl_reduction.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 
@@ -53,7 +53,7 @@ struct nccl_request {
 
 /// A request, made ready for NCCL.
 struct nccl_transfer : nccl_request {
-    std::shared_ptr<nccl_rank> owner;
+    shared_ptr<nccl_rank> owner;
     stream_ptr stream;
     window input = {};          ///< contiguous, or without memory
     window output = {};         ///< likewise

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <optional>

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/handle.hpp>
 #include <kiln/interop/nvml_device.hpp>
 
 #include <chrono>
 #include <cmath>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <vector>
 
@@ -109,14 +109,14 @@ template <class... Arguments>
     return status == nvml_status::success;
 }
 
-[[nodiscard]] inline std::shared_ptr<nvmlEventSet_st> make_event_set() {
+[[nodiscard]] inline shared_ptr<nvmlEventSet_st> make_event_set() {
     return {nvml_ask<nvmlEventSet_st*>("nvmlEventSetCreate"),
-            [](nvmlEventSet_st* set) { clean_up([&] { nvml_call("nvmlEventSetFree", set); }); }};
+            [](void* set) { clean_up([&] { nvml_call("nvmlEventSetFree", static_cast<nvmlEventSet_st*>(set)); }); }};
 }
 
-[[nodiscard]] inline std::shared_ptr<nvmlSystemEventSet_st> make_system_event_set() {
-    return {nvml_ask<nvml_set_request>("nvmlSystemEventSetCreate").set, [](nvmlSystemEventSet_st* set) {
-                nvml_set_request request{.set = set};
+[[nodiscard]] inline shared_ptr<nvmlSystemEventSet_st> make_system_event_set() {
+    return {nvml_ask<nvml_set_request>("nvmlSystemEventSetCreate").set, [](void* set) {
+                nvml_set_request request{.set = static_cast<nvmlSystemEventSet_st*>(set)};
                 clean_up([&] { nvml_call("nvmlSystemEventSetFree", &request); });
             }};
 }

@@ -46,13 +46,13 @@ enum class nvml_status : int {
     function_not_found = 13,
 };
 
-[[nodiscard, gnu::cold]] inline std::string nvml_reason(shared_library nvml, nvml_status status) {
+[[nodiscard, KILN_COLD]] inline std::string nvml_reason(shared_library nvml, nvml_status status) {
     const auto meaning = nvml.function<const char* (*)(nvml_status)>("nvmlErrorString");
     return text("NVML error {}: {}", static_cast<int>(status), meaning != nullptr ? meaning(status) : "");
 }
 
 /// NVML must be the driver's own, so only the OS loader is asked.
-[[nodiscard, gnu::cold]] inline shared_library open_nvml() {
+[[nodiscard, KILN_COLD]] inline shared_library open_nvml() {
     const shared_library nvml = shared_library::open(nvml_file);
     if (!nvml) {
         fail<unavailable_error>("NVML ({}) was not found on the loader's path ({}). It comes with the NVIDIA driver, "

@@ -6,7 +6,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
 // OpenGL's buffers and images as kiln's views and CUDA arrays. Objects are named by their numbers, so this needs no
 // OpenGL header or library. Make, map and drop all of these on a thread whose OpenGL context is current.
@@ -32,7 +31,7 @@ inline constinit entry_point<CUresult(CUDAAPI*)(CUgraphicsResource*, unsigned, u
 // NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
-[[gnu::cold]] inline void check_registration(CUresult code, const char* call, const char* noun, unsigned name,
+[[KILN_COLD]] inline void check_registration(CUresult code, const char* call, const char* noun, unsigned name,
                                              const char* demands) {
     if (code == CUDA_ERROR_INVALID_VALUE || code == CUDA_ERROR_INVALID_HANDLE || code == CUDA_ERROR_NOT_SUPPORTED)
         fail<argument_error>("OpenGL {} {} cannot be shared: an OpenGL context must be current on this thread, and it "

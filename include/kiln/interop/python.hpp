@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/interop/python_offer.hpp>  // first, for Python.h
 
 #include <kiln/driver/host_call.hpp>
@@ -20,7 +21,7 @@ namespace detail {
 class python_loan final : public incoming_loan {
 public:
     /// `working` is the stream that the library works on, if that is known.
-    python_loan(std::shared_ptr<void> owner, std::optional<CUstream> working) noexcept
+    python_loan(shared_ptr<void> owner, std::optional<CUstream> working) noexcept
         : incoming_loan{std::move(owner)}, working_{working} {}
 
     /// Gives back the memory whose work has finished meanwhile.
@@ -78,13 +79,13 @@ private:
     python_loan* next_ = nullptr;
 };
 
-[[nodiscard, gnu::cold]] inline python_offer offer_of(PyObject* object, dtype wanted) {
+[[nodiscard, KILN_COLD]] inline python_offer offer_of(PyObject* object, dtype wanted) {
     python_loan::collect();
     const python_protocol by{object, wanted.kind == kind::record};
     return by.description != nullptr ? read_interface(object, by.description.get()) : ask_for_tensor(object, by);
 }
 
-[[gnu::cold]] inline void begin_loan(python_offer& offer, allocation& block) {
+[[KILN_COLD]] inline void begin_loan(python_offer& offer, allocation& block) {
     const context in{offer.stream_context != nullptr ? offer.stream_context : block.context};
     const stream_ptr current = stream_for(state_of(in));
     incoming_loan::begin(std::make_unique<python_loan>(std::move(offer.array.owner), offer.working), block,

@@ -45,7 +45,7 @@ public:
     const bool is_writable;
 
     /// A new reference to a new object.
-    [[nodiscard, gnu::cold]] static PyObject* make(window place, bool is_writable) {
+    [[nodiscard, KILN_COLD]] static PyObject* make(window place, bool is_writable) {
         const context_ptr context = context_of(place.memory.get());
         if (kiln::context{context} != context::primary(context->device)) {
             fail<argument_error>("Python's libraries cannot use an array of a private context: copy it with "
@@ -205,7 +205,7 @@ private:
         return reinterpret_cast<PyTypeObject*>(known.load());
     }
 
-    [[nodiscard, gnu::cold]] static python_ref make_type() {
+    [[nodiscard, KILN_COLD]] static python_ref make_type() {
         static PyMethodDef methods[] = {
             {"__dlpack__", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_dlpack)),
              METH_VARARGS | METH_KEYWORDS, "A DLPack capsule, as the array API standard describes it."},

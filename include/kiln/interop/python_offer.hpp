@@ -49,7 +49,7 @@ struct python_offer {
     fail<type_mismatch>("kiln has no element type for the type string '{}'", typestr);
 }
 
-[[nodiscard, gnu::cold]] inline python_offer read_interface(PyObject* object, PyObject* description) {
+[[nodiscard, KILN_COLD]] inline python_offer read_interface(PyObject* object, PyObject* description) {
     const std::int64_t version = python_integer(required_entry(description, "version"), "the interface's version");
     if (version < 0 || version > 3)
         fail<argument_error>("this __cuda_array_interface__ is of version {}, and kiln reads 0 to 3", version);
@@ -79,7 +79,7 @@ struct python_offer {
 }
 
 /// The stream that the library of a DLPack producer works on now, if it tells.
-[[nodiscard, gnu::cold]] inline std::optional<CUstream> working_stream(PyObject* object, [[maybe_unused]] int device) {
+[[nodiscard, KILN_COLD]] inline std::optional<CUstream> working_stream(PyObject* object, [[maybe_unused]] int device) {
 #if DLPACK_MINOR_VERSION >= 3
     const python_ref table = find_attribute(type_object(object), "__dlpack_c_exchange_api__");
     if (table != nullptr && PyCapsule_IsValid(table.get(), "dlpack_exchange_api") != 0) {
@@ -137,7 +137,7 @@ template <managed_tensor Tensor>
     return static_cast<Tensor*>(tensor);
 }
 
-[[nodiscard, gnu::cold]] inline python_offer ask_for_tensor(PyObject* object, const python_protocol& by) {
+[[nodiscard, KILN_COLD]] inline python_offer ask_for_tensor(PyObject* object, const python_protocol& by) {
     PyObject* const method = by.dlpack.get();
     python_offer offer;
     const python_ref positional = python_result(PyTuple_New(0));

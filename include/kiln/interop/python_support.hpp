@@ -142,7 +142,7 @@ private:
 /// In a `catch` block: sets the Python error that stands for the exception. A `python_error` becomes what it was. A
 /// wrong element type or no array gives TypeError, another `argument_error` or a `shape_error` ValueError, a lack of
 /// memory MemoryError, a `file_error` OSError, and all else RuntimeError.
-[[gnu::cold]] inline void set_python_error() noexcept {
+[[KILN_COLD]] inline void set_python_error() noexcept {
     const auto set = [](PyObject* type, const std::exception& failure) { PyErr_Format(type, "%s", failure.what()); };
     try {
         throw;
@@ -190,7 +190,7 @@ namespace detail {
     return python_ref{result};
 }
 
-[[noreturn, gnu::cold]] inline void raise_python(PyObject* type, const std::string& message) {
+[[noreturn, KILN_COLD]] inline void raise_python(PyObject* type, const std::string& message) {
     PyErr_SetString(type, message.c_str());
     throw python_error{};
 }

@@ -1,22 +1,22 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/jit/compile_options.hpp>
 #include <kiln/jit/object_code.hpp>
 #include <kiln/jit/source_job.hpp>
 #include <kiln/jit/toolchain.hpp>
 
-#include <memory>
 #include <string_view>
 
 namespace kiln {
 namespace detail {
 
-[[nodiscard, gnu::cold]] inline object_code compile_with(const toolchain& tools, std::string_view source,
+[[nodiscard, KILN_COLD]] inline object_code compile_with(const toolchain& tools, std::string_view source,
                                                          const compile_options& options) {
     const auto code = compile_source(source, options, tools, options.instantiate);
-    auto made = std::make_shared<object_state>(object_state{code, options.name});
-    made->sources.push_back(std::make_shared<source_unit>(source_unit{std::string{source}, options, tools, code}));
+    auto made = make_counted<object_state>(object_state{code, options.name});
+    made->sources.push_back(make_counted<source_unit>(source_unit{std::string{source}, options, tools, code}));
     made->needs_linking = options.relocatable || options.lto;
     return object_code{made};
 }

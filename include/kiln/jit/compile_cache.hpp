@@ -1,7 +1,9 @@
 #pragma once
 
 #include <kiln/core/sha256.hpp>
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/statistics.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/jit/compile_job.hpp>
 #include <kiln/jit/disk_cache.hpp>
 #include <kiln/platform/process.hpp>
@@ -10,7 +12,6 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
-#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -18,7 +19,7 @@
 namespace kiln::detail {
 
 /// A digest of all that the result depends on. Empty if that cannot be known, and the result must not be cached.
-[[nodiscard, gnu::cold]] inline std::string key_of(const compile_job& job) {
+[[nodiscard, KILN_COLD]] inline std::string key_of(const compile_job& job) {
     sha256 hash;
     hash.add_field("kiln code 2");  // names the format of an entry
     for (const char* field : {job.tools->nvrtc->build.c_str(), job.tools->target.c_str(), job.name, job.source})
@@ -32,7 +33,7 @@ namespace kiln::detail {
 }
 
 /// The image, the log and the symbols, each after its size in eight bytes.
-[[nodiscard, gnu::cold]] inline std::string pack(const compiled_code& code) {
+[[nodiscard, KILN_COLD]] inline std::string pack(const compiled_code& code) {
     std::string packed;
     const auto put = [&](const std::string& field) {
         const std::uint64_t size = field.size();
@@ -45,7 +46,7 @@ namespace kiln::detail {
 }
 
 /// Returns whether `packed` is what `pack` makes of code with that many symbols.
-[[nodiscard, gnu::cold]] inline bool unpack(std::string_view packed, std::size_t symbols, compiled_code& code) {
+[[nodiscard, KILN_COLD]] inline bool unpack(std::string_view packed, std::size_t symbols, compiled_code& code) {
     const auto take = [&](std::string& field) {
         std::uint64_t size = 0;
         if (packed.size() < sizeof size) return false;
@@ -56,7 +57,7 @@ namespace kiln::detail {
         packed.remove_prefix(size);
         return true;
     };
-    code.symbols = std::vector<std::string>(symbols);
+    code.symbols = vector<std::string>(symbols);
     bool whole = take(code.image) && take(code.log);
     for (std::string& symbol : code.symbols) whole = whole && take(symbol);
     return whole && packed.empty();
@@ -85,9 +86,9 @@ public:
         reads_headers = job.hash_includes != nullptr;
     }
 
-    [[nodiscard, gnu::cold]] std::string key() const override { return key_of(job_); }
-    [[nodiscard, gnu::cold]] compiled_code run() const override { return nvrtc_program{job_}.compile(); }
-    [[nodiscard, gnu::cold]] std::string report(const char* outcome) const override {
+    [[nodiscard, KILN_COLD]] std::string key() const override { return key_of(job_); }
+    [[nodiscard, KILN_COLD]] compiled_code run() const override { return nvrtc_program{job_}.compile(); }
+    [[nodiscard, KILN_COLD]] std::string report(const char* outcome) const override {
         return text("{} for {}: {} ({})", job_.name, job_.tools->target, outcome, job_.tools->nvrtc->description());
     }
 
@@ -99,9 +100,9 @@ private:
 /// at the same time, and threads that want the same compile it once.
 class compile_cache {
 public:
-    [[nodiscard, gnu::cold]] std::shared_ptr<const compiled_code> get(const cached_work& job) {
+    [[nodiscard, KILN_COLD]] shared_ptr<const compiled_code> get(const cached_work& job) {
         const std::string key = job.key();
-        const std::shared_ptr<slot> found = slot_for(key);
+        const shared_ptr<slot> found = slot_for(key);
         const std::lock_guard lock{found->mutex};
         if (found->is_filled) {
             report("found in memory", job);
@@ -114,7 +115,7 @@ public:
             report("compiled", job);
             // If a header changed meanwhile, there is no telling which version was read.
             if (key.empty() || (job.reads_headers && job.key() != key)) {
-                const std::shared_ptr<slot> unlisted = slot_for({});
+                const shared_ptr<slot> unlisted = slot_for({});
                 unlisted->code = std::move(found->code);
                 return {unlisted, &unlisted->code};
             }
@@ -134,18 +135,18 @@ private:
     };
 
     /// With no key, a slot that nobody else will find.
-    [[nodiscard, gnu::cold]] std::shared_ptr<slot> slot_for(const std::string& key) {
+    [[nodiscard, KILN_COLD]] shared_ptr<slot> slot_for(const std::string& key) {
         const std::lock_guard lock{mutex_};
-        for (const std::shared_ptr<slot>& known : recent_) {
+        for (const shared_ptr<slot>& known : recent_) {
             if (known != nullptr && known->key == key) return known;
         }
-        auto fresh = std::make_shared<slot>();
+        auto fresh = make_counted<slot>();
         fresh->key = key;
         if (!key.empty()) recent_[added_++ % capacity] = fresh;
         return fresh;
     }
 
-    [[gnu::cold]] static void report(const char* outcome, const cached_work& job) {
+    [[KILN_COLD]] static void report(const char* outcome, const cached_work& job) {
         const std::string_view wanted = environment("KILN_LOG");
         if (wanted.empty() || wanted == "0") return;
         std::fputs(text("kiln: {}\n", job.report(outcome)).c_str(), stderr);
@@ -155,11 +156,11 @@ private:
 
     disk_cache disk_;
     std::mutex mutex_;
-    std::shared_ptr<slot> recent_[capacity];
+    shared_ptr<slot> recent_[capacity];
     std::size_t added_ = 0;
 };
 
-[[nodiscard]] inline std::shared_ptr<const compiled_code> compile_cached(const compile_job& job) {
+[[nodiscard]] inline shared_ptr<const compiled_code> compile_cached(const compile_job& job) {
     return immortal<compile_cache>().get(compile_work{job});
 }
 

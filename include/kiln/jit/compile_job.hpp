@@ -3,19 +3,19 @@
 #include <kiln/core/errors.hpp>
 #include <kiln/core/sha256.hpp>
 #include <kiln/core/statistics.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/handle.hpp>
 #include <kiln/jit/nvrtc.hpp>
 #include <kiln/jit/toolchain.hpp>
 
 #include <cstddef>
 #include <string>
-#include <vector>
 
 namespace kiln::detail {
 
 /// All that one run of NVRTC depends on, in the form that NVRTC takes it. It owns none of the strings.
 struct compile_job {
-    using strings = std::vector<const char*>;
+    using strings = vector<const char*>;
 
     const toolchain* tools = nullptr;
     const char* name = "";    ///< for messages
@@ -37,20 +37,20 @@ struct compiled_code {
     std::string key;  ///< in the caches; empty if it has none
     std::string image;
     std::string log;
-    std::vector<std::string> symbols;  ///< one for each name expression
+    vector<std::string> symbols;  ///< one for each name expression
 };
 
 /// One run of NVRTC.
 class nvrtc_program : immovable {
 public:
-    [[gnu::cold]] explicit nvrtc_program(const compile_job& job) : job_{job}, nvrtc_{*job.tools->nvrtc} {
+    [[KILN_COLD]] explicit nvrtc_program(const compile_job& job) : job_{job}, nvrtc_{*job.tools->nvrtc} {
         check(nvrtc_.nvrtcCreateProgram(&program_, job.source, job.path, static_cast<int>(job.header_names.size()),
                                         job.header_sources.data(), job.header_names.data()));
     }
     ~nvrtc_program() { nvrtc_.nvrtcDestroyProgram(&program_); }
 
     /// Throws `compile_error`.
-    [[nodiscard, gnu::cold]] compiled_code compile() {
+    [[nodiscard, KILN_COLD]] compiled_code compile() {
         for (const char* expression : job_.name_expressions) check(nvrtc_.nvrtcAddNameExpression(program_, expression));
         const std::string target = text("--gpu-architecture={}", job_.tools->target);
         compile_job::strings flags = job_.flags;
@@ -77,7 +77,7 @@ public:
     }
 
 private:
-    [[gnu::cold, gnu::noinline]] void check(nvrtcResult outcome, const std::string& log = {}) const {
+    [[KILN_COLD, gnu::noinline]] void check(nvrtcResult outcome, const std::string& log = {}) const {
         if (outcome == NVRTC_SUCCESS) return;
         std::string hint;
         if (log.find("open source file") != std::string::npos) {
@@ -95,7 +95,7 @@ private:
                             log};
     }
 
-    [[nodiscard, gnu::cold]] std::string output(decltype(&nvrtcGetPTXSize) get_size, decltype(&nvrtcGetPTX) get,
+    [[nodiscard, KILN_COLD]] std::string output(decltype(&nvrtcGetPTXSize) get_size, decltype(&nvrtcGetPTX) get,
                                                 bool is_text) const {
         std::size_t size = 0;
         check(get_size(program_, &size));

@@ -1,30 +1,30 @@
 #pragma once
 
+#include <kiln/core/hash_map.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/image.hpp>
 #include <kiln/jit/object_code.hpp>
 #include <kiln/platform/demangle.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
-#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 // Finds a name that two parts of a link define. Outside LTO, nvJitLink 13.0 only prints that, and reports success.
 
 namespace kiln::detail {
 
 /// The global functions and variables, without the weak ones that templates and inline functions make.
-[[nodiscard, gnu::cold]] inline std::vector<std::string_view> defined_in_cubin(std::string_view cubin) {
+[[nodiscard, KILN_COLD]] inline vector<std::string_view> defined_in_cubin(std::string_view cubin) {
     constexpr std::uint64_t symbol_table = 2;
     constexpr std::uint64_t global_binding = 1;
     constexpr std::uint64_t first_special_section = 0xff00;
     constexpr std::uint64_t symbol_bytes = 24;
     const auto field = [&](std::uint64_t offset, std::size_t bytes) { return field_of(cubin, offset, bytes); };
     const auto section = [&](std::uint64_t index) { return field(40, 8) + index * field(58, 2); };
-    std::vector<std::string_view> names;
+    vector<std::string_view> names;
     for (std::uint64_t i = 0; i < field(60, 2); ++i) {
         const std::uint64_t first = field(section(i) + 24, 8);
         const std::uint64_t bytes = field(section(i) + 32, 8);
@@ -42,10 +42,10 @@ namespace kiln::detail {
 }
 
 /// The same for PTX, where the name is the first word after `.visible` that is no directive, number or result.
-[[nodiscard, gnu::cold]] inline std::vector<std::string_view> defined_in_ptx(std::string_view ptx) {
+[[nodiscard, KILN_COLD]] inline vector<std::string_view> defined_in_ptx(std::string_view ptx) {
     constexpr std::string_view opening = "\n.visible";
     constexpr std::string_view gaps = " \t\r\n([=;";
-    std::vector<std::string_view> names;
+    vector<std::string_view> names;
     for (std::size_t at = ptx.find(opening); at != std::string_view::npos; at = ptx.find(opening, at)) {
         while (at < ptx.size() && ptx[at] != ';') {
             const std::size_t end = ptx[at] == '(' ? ptx.find(')', at) : ptx.find_first_of(gaps, at);
@@ -61,14 +61,15 @@ namespace kiln::detail {
 }
 
 /// A line for the log for each name that two of the cubins and PTX among `parts` define.
-[[nodiscard, gnu::cold]] inline std::string repeated_definitions(std::span<const object_code> parts) {
-    std::map<std::string_view, const object_code*> owners;
+[[nodiscard, KILN_COLD]] inline std::string repeated_definitions(span<const object_code> parts) {
+    hash_map<std::string_view, const object_code*> owners;
     std::string log;
     for (const object_code& part : parts) {
         const std::string& image = part.image();
         if (!is_cubin(image) && !is_ptx(image)) continue;
         for (const std::string_view name : is_cubin(image) ? defined_in_cubin(image) : defined_in_ptx(image)) {
-            const object_code* const owner = owners.try_emplace(name, &part).first->second;
+            const object_code*& owner = owners[name];
+            if (owner == nullptr) owner = &part;
             if (owner == &part) continue;
             append(log, "error: {} is defined in both {} and {}\n", demangle(std::string{name}), state_of(*owner)->name,
                    state_of(part)->name);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/core/text.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/platform/files.hpp>
 #include <kiln/platform/process.hpp>
 #include <kiln/platform/settings.hpp>
@@ -16,7 +17,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 namespace kiln::detail {
 
@@ -27,14 +27,14 @@ public:
     disk_cache(std::string folder, std::uint64_t capacity) noexcept : folder_{std::move(folder)}, capacity_{capacity} {}
 
     /// In `KILN_CACHE_DIR` or the user's cache folder, capped at `KILN_CACHE_SIZE` bytes or 256 MiB.
-    [[gnu::cold]] disk_cache()
+    [[KILN_COLD]] disk_cache()
         : disk_cache{text("{}", environment("KILN_CACHE_DIR")),
                      number_in_environment("KILN_CACHE_SIZE", "bytes", std::uint64_t{256} << 20)} {
         if (const std::string caches = user_cache_folder(); folder_.empty() && !caches.empty())
             folder_ = text("{}/kiln", caches);
     }
 
-    [[nodiscard, gnu::cold]] std::optional<std::string> find(std::string_view key) const {
+    [[nodiscard, KILN_COLD]] std::optional<std::string> find(std::string_view key) const {
         if (folder_.empty() || capacity_ == 0) return std::nullopt;
         const std::string path = path_of(key);
         std::optional<std::string> entry = read_file(path);
@@ -47,7 +47,7 @@ public:
         return entry;
     }
 
-    [[gnu::cold]] void store(std::string_view key, std::string_view payload) {
+    [[KILN_COLD]] void store(std::string_view key, std::string_view payload) {
         const std::uint64_t bytes = checksum_size + payload.size();
         if (folder_.empty() || bytes > capacity_ || !make_folders(folder_)) return;
         // Listing a full folder takes about as long as a compilation, so one listing makes room for several entries.
@@ -71,7 +71,7 @@ private:
 
     /// It guards against accidents only, and SHA-256 of an image would take as long as the driver does to load it.
     /// Each step is a bijection, so damage within one word always shows.
-    [[nodiscard, gnu::cold]] static std::string checksum(std::string_view key, std::string_view payload) {
+    [[nodiscard, KILN_COLD]] static std::string checksum(std::string_view key, std::string_view payload) {
         constexpr std::uint64_t odd = 0x9e37'79b9'7f4a'7c15;
         std::uint64_t sum = 0;
         const auto mix = [&](std::uint64_t word) {
@@ -90,13 +90,13 @@ private:
     }
 
     /// Removes the drafts of killed writers, and the entries used longest ago. It leaves all other files alone.
-    [[gnu::cold]] void evict_down_to(std::uint64_t limit) const {
+    [[KILN_COLD]] void evict_down_to(std::uint64_t limit) const {
         struct entry {
             const char* path;
             file_status status;
         };
-        const std::vector<std::string> paths = entries_of(folder_);
-        std::vector<entry> entries(paths.size());
+        const vector<std::string> paths = entries_of(folder_);
+        vector<entry> entries(paths.size());
         std::size_t count = 0;
         std::uint64_t total = 0;
         for (const std::string& path : paths) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <kiln/core/hash_map.hpp>
 #include <kiln/core/sha256.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/jit/compile_job.hpp>
 #include <kiln/jit/option_check.hpp>
 #include <kiln/platform/components.hpp>
@@ -8,10 +10,8 @@
 
 #include <cstddef>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
-#include <vector>
 
 // Finds the headers that a source can reach without running the preprocessor, which costs as much as compiling.
 // It errs on the side of finding too many: it ignores #if and comments, and takes every file that a name could mean.
@@ -19,11 +19,11 @@
 namespace kiln::detail {
 
 struct include_list {
-    std::vector<std::string> names;
+    vector<std::string> names;
     bool is_unpredictable = false;  ///< a header is named by a macro, or the result depends on the clock
 };
 
-[[nodiscard, gnu::cold]] inline include_list scan_includes(std::string_view original) {
+[[nodiscard, KILN_COLD]] inline include_list scan_includes(std::string_view original) {
     const std::string spliced = without(without(original, "\\\r\n"), "\\\n");
     const std::string_view source = spliced;
     include_list found;
@@ -53,7 +53,7 @@ struct include_list {
 }
 
 /// The values of an NVRTC option in any of its spellings: `-Ia`, `-I=a`, `-I a`, `--include-path=a`.
-[[nodiscard, gnu::cold]] inline path_list option_values(const compile_job::strings& flags, std::string_view brief,
+[[nodiscard, KILN_COLD]] inline path_list option_values(const compile_job::strings& flags, std::string_view brief,
                                                         std::string_view full) {
     path_list values;
     for (std::size_t i = 0; i < flags.size(); ++i) {
@@ -75,7 +75,7 @@ public:
         : job_{job}, toolkit_{toolkit}, hash_{hash}, folders_{option_values(job.flags, "-I", "--include-path")} {}
 
     /// Returns false if the files cannot be known.
-    [[nodiscard, gnu::cold]] bool run() {
+    [[nodiscard, KILN_COLD]] bool run() {
         for (const std::string& name : option_values(job_.flags, "-include", "--pre-include")) follow(name, ".");
         for (const std::string_view flag : job_.flags) is_known_ = is_known_ && !scan_includes(flag).is_unpredictable;
         read(job_.source, {});
@@ -91,7 +91,7 @@ public:
     }
 
 private:
-    [[gnu::cold]] void read(std::string_view contents, const std::string& path) {
+    [[KILN_COLD]] void read(std::string_view contents, const std::string& path) {
         const include_list found = scan_includes(contents);
         // Thrust names some of its own headers through macros. Those change only when the whole toolkit does.
         bool is_toolkit = false;
@@ -100,9 +100,9 @@ private:
         for (const std::string& name : found.names) follow(name, path.empty() ? path : folder_of(path));
     }
 
-    [[gnu::cold]] void follow(const std::string& name, const std::string& beside) {
+    [[KILN_COLD]] void follow(const std::string& name, const std::string& beside) {
         if (!beside.empty()) visit(text("{}/{}", beside, name));
-        if (!names_.insert(name).second) return;
+        if (std::exchange(seen_names_[name], true)) return;
         if (name.starts_with('/') || name.find(':') != std::string::npos) visit(name);
         for (const std::string& folder : folders_) visit(text("{}/{}", folder, name));
         // Comparing file names alone covers every spelling of a path that NVRTC may accept.
@@ -112,13 +112,13 @@ private:
         }
     }
 
-    [[gnu::cold]] void visit(const std::string& path) {
+    [[KILN_COLD]] void visit(const std::string& path) {
         if (!status_of(path).is_file) return;
         // A linked file's own quoted includes are looked for beside the link, so only its folder is resolved.
         const std::string real = text("{}/{}", real_path(folder_of(path)), path.substr(path.find_last_of("/\\") + 1));
         hash_.add_field(path);
         hash_.add_field(real);
-        if (files_.insert(real).second) waiting_.push_back(real);
+        if (!std::exchange(seen_files_[real], true)) waiting_.push_back(real);
     }
 
     const compile_job& job_;
@@ -126,8 +126,8 @@ private:
     sha256& hash_;
     path_list folders_;
     path_list waiting_;
-    std::set<std::string> names_;
-    std::set<std::string> files_;
+    hash_map<std::string, bool> seen_names_;
+    hash_map<std::string, bool> seen_files_;
     bool is_known_ = true;
 };
 

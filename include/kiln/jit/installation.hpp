@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/device.hpp>
 #include <kiln/jit/nvjitlink.hpp>
 #include <kiln/jit/toolchain.hpp>
@@ -21,20 +22,20 @@ struct component {
 
 namespace detail {
 
-[[nodiscard, gnu::cold]] inline std::string describe_driver() {
+[[nodiscard, KILN_COLD]] inline std::string describe_driver() {
     const int version = driver().version();
     return text("CUDA {}.{} at {}", version / 1000, version % 1000 / 10, real_path(driver().library.file()));
 }
 
 /// The compiler for device 0, or with no GPU the first that works.
-[[nodiscard, gnu::cold]] inline const nvrtc_library& likely_compiler() {
+[[nodiscard, KILN_COLD]] inline const nvrtc_library& likely_compiler() {
     if (device::count() != 0) return *toolchain_for(device{}.compute_capability()).nvrtc;
     return immortal<nvrtc_installations>().first_that([](const nvrtc_library&) -> const char* { return nullptr; },
                                                       "any GPU");
 }
 
-[[nodiscard, gnu::cold]] inline std::string describe_nvtx() {
-    const std::vector<library_place> places = places_of(path_list(std::begin(nvtx_files), std::end(nvtx_files)));
+[[nodiscard, KILN_COLD]] inline std::string describe_nvtx() {
+    const vector<library_place> places = places_of(path_list(std::begin(nvtx_files), std::end(nvtx_files)));
     for (const library_place& place : places) {
         if (const shared_library opened = place.open()) return real_path(opened.file());
     }
@@ -45,7 +46,7 @@ namespace detail {
 
 /// The driver, and the parts of the toolkit that kiln would use for device 0, for a bug report. It loads them, needs no
 /// GPU, and reports what is missing without throwing. What goes with a compiler is listed only if there is one.
-[[nodiscard, gnu::cold]] inline std::vector<component> components() {
+[[nodiscard, KILN_COLD]] inline std::vector<component> components() {
     using namespace detail;
     std::vector<component> all;
     const auto add = [&](const char* name, const auto& describe) {

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/placement.hpp>
 #include <kiln/jit/link_job.hpp>
 #include <kiln/jit/object_code.hpp>
 #include <kiln/jit/toolchain.hpp>
 
-#include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ struct link_options {
 
 namespace detail {
 
-[[nodiscard, gnu::cold]] inline toolchain link_target(std::span<const object_code> parts, const link_options& options) {
+[[nodiscard, KILN_COLD]] inline toolchain link_target(span<const object_code> parts, const link_options& options) {
     bool is_all_lto = true;
     const toolchain* of_a_part = nullptr;
     for (const object_code& part : parts) {
@@ -41,9 +42,9 @@ namespace detail {
 }
 
 /// The user's, and those that carry on what the parts were compiled with.
-[[nodiscard, gnu::cold]] inline std::vector<std::string> link_flags(std::span<const object_code> parts,
-                                                                    const link_options& options) {
-    std::vector<std::string> flags = options.flags;
+[[nodiscard, KILN_COLD]] inline vector<std::string> link_flags(span<const object_code> parts,
+                                                               const link_options& options) {
+    vector<std::string> flags(options.flags);
     const auto add_if = [&](bool is_wanted, const char* flag) {
         for (const std::string& earlier : flags) is_wanted = is_wanted && earlier != flag;
         if (is_wanted) flags.emplace_back(flag);
@@ -63,10 +64,10 @@ namespace detail {
 /// Links relocatable code, PTX and LTO-IR into code that `source_module` loads, with the device runtime if a kernel
 /// launches kernels. The result is cached as a compilation's is. Throws `compile_error` with the linker's log, and
 /// `unavailable_error` without nvJitLink.
-[[nodiscard, gnu::cold]] inline object_code link(const std::vector<object_code>& parts,
+[[nodiscard, KILN_COLD]] inline object_code link(const std::vector<object_code>& parts,
                                                  const link_options& options = {}) {
     if (parts.empty()) detail::fail<argument_error>("there is nothing to link");
-    auto linked = std::make_shared<detail::object_state>();
+    auto linked = detail::make_counted<detail::object_state>();
     for (const object_code& part : parts) {
         const detail::object_state& given = *state_of(part);
         if (detail::is_finished_cubin(part.image())) {  // which the linker would leave out without a word
@@ -75,7 +76,7 @@ namespace detail {
                 ".lto (nvcc's -rdc=true)",
                 given.name);
         }
-        linked->sources.insert(linked->sources.end(), given.sources.begin(), given.sources.end());
+        linked->sources.append(given.sources.begin(), given.sources.end());
         linked->has_other_code = linked->has_other_code || given.has_other_code;
     }
     const detail::toolchain tools = detail::link_target(parts, options);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <kiln/core/span.hpp>
 #include <kiln/core/statistics.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/image.hpp>
 #include <kiln/jit/compile_cache.hpp>
 #include <kiln/jit/defined_symbols.hpp>
@@ -10,15 +12,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 namespace kiln::detail {
 
-[[nodiscard, gnu::cold]] inline nvjitlink_library::input input_kind(std::string_view image) noexcept {
+[[nodiscard, KILN_COLD]] inline nvjitlink_library::input input_kind(std::string_view image) noexcept {
     using input = nvjitlink_library::input;
     if (is_lto_ir(image)) return input::lto_ir;
     if (is_archive(image)) return input::host_library;
@@ -30,8 +30,8 @@ namespace kiln::detail {
 /// One run of nvJitLink.
 class link_run : immovable {
 public:
-    [[gnu::cold]] link_run(const nvjitlink_library& linker, const std::vector<std::string>& flags) : linker_{linker} {
-        std::vector<const char*> options;
+    [[KILN_COLD]] link_run(const nvjitlink_library& linker, const vector<std::string>& flags) : linker_{linker} {
+        vector<const char*> options;
         options.reserve(flags.size() + 1);
         for (const std::string& flag : flags) options.push_back(whole_string(flag, "an option"));
         if (linker.version >= 12060) options.push_back("-no-cache");  // as for NVRTC
@@ -42,7 +42,7 @@ public:
     }
 
     /// The linker would go on without an input that it refused, so the first failure ends the run.
-    [[gnu::cold]] void add(const object_code& part) {
+    [[KILN_COLD]] void add(const object_code& part) {
         const std::string& image = part.image();
         const nvjitlink_library::input kind = input_kind(image);
         const std::size_t bytes = image.size() + (kind == nvjitlink_library::input::ptx ? 1 : 0);
@@ -51,7 +51,7 @@ public:
     }
 
     /// With no image if it failed, and then with the errors in the log.
-    [[nodiscard, gnu::cold]] compiled_code finish(bool to_ptx) {
+    [[nodiscard, KILN_COLD]] compiled_code finish(bool to_ptx) {
         compiled_code code;
         has_failed_ = has_failed_ || linker_.complete(handle_) != 0;
         code.log =
@@ -62,7 +62,7 @@ public:
     }
 
 private:
-    [[nodiscard, gnu::cold]] std::string output(nvjitlink_library::size_getter get_size,
+    [[nodiscard, KILN_COLD]] std::string output(nvjitlink_library::size_getter get_size,
                                                 nvjitlink_library::getter get) const {
         std::size_t size = 0;
         if (handle_ == nullptr || get_size(handle_, &size) != 0 || size == 0) return {};
@@ -83,14 +83,14 @@ private:
 /// All that a link depends on. It does not own the parts.
 class link_job final : public cached_work {
 public:
-    [[gnu::cold]] link_job(std::span<const object_code> parts, const toolchain& tools, std::vector<std::string> flags)
+    [[KILN_COLD]] link_job(span<const object_code> parts, const toolchain& tools, vector<std::string> flags)
         : parts_{parts}, tools_{tools}, linker_{immortal<linkers>().of(*tools.nvrtc)},
           runtime_file_{find_device_runtime(immortal<toolkit_headers>().of(*tools.nvrtc))}, flags_{std::move(flags)} {
         flags_.push_back(text("-arch={}", tools.target));
         if (is_to_ptx()) flags_.push_back(text("-ptx"));
     }
 
-    [[nodiscard, gnu::cold]] std::string key() const override {
+    [[nodiscard, KILN_COLD]] std::string key() const override {
         sha256 hash;
         hash.add_field("kiln link 1");
         for (const std::string* file : {&linker_.file, &runtime_file_}) hash.add_field(build_of(*file));
@@ -104,7 +104,7 @@ public:
     }
 
     /// The device runtime would add 200 kB of kernels to any result, so it joins only a link that misses it.
-    [[nodiscard, gnu::cold]] compiled_code run() const override {
+    [[nodiscard, KILN_COLD]] compiled_code run() const override {
         tallies::compilations.add();
         compiled_code code = attempt(nullptr);
         if (code.image.empty() &&
@@ -123,11 +123,11 @@ public:
                             code.log};
     }
 
-    [[nodiscard, gnu::cold]] std::string report(const char* outcome) const override {
+    [[nodiscard, KILN_COLD]] std::string report(const char* outcome) const override {
         return text("the link of {} for {}: {} ({})", names(), tools_.target, outcome, linker_.description());
     }
 
-    [[nodiscard, gnu::cold]] std::string names() const {
+    [[nodiscard, KILN_COLD]] std::string names() const {
         std::string list;
         for (const object_code& part : parts_) append_item(list, state_of(part)->name);
         return list;
@@ -136,7 +136,7 @@ public:
 private:
     [[nodiscard]] bool is_to_ptx() const noexcept { return tools_.target.starts_with("compute_"); }
 
-    [[nodiscard, gnu::cold]] compiled_code attempt(const object_code* runtime) const {
+    [[nodiscard, KILN_COLD]] compiled_code attempt(const object_code* runtime) const {
         if (std::string repeated = repeated_definitions(parts_); !repeated.empty())
             return {{}, {}, std::move(repeated), {}};
         link_run link{linker_, flags_};
@@ -145,11 +145,11 @@ private:
         return link.finish(is_to_ptx());
     }
 
-    std::span<const object_code> parts_;
+    span<const object_code> parts_;
     const toolchain& tools_;
     const nvjitlink_library& linker_;
     std::string runtime_file_;  // empty if there is none
-    std::vector<std::string> flags_;
+    vector<std::string> flags_;
 };
 
 }  // namespace kiln::detail

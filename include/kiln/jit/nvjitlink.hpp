@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/core/errors.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/jit/nvrtc.hpp>
 #include <kiln/platform/components.hpp>
 #include <kiln/platform/files.hpp>
@@ -13,7 +14,6 @@
 #include <mutex>
 #include <string>
 #include <utility>
-#include <vector>
 
 // Finds the linker and the device runtime that go with a compiler.
 
@@ -30,14 +30,14 @@ public:
 
     enum class input : int { cubin = 1, ptx, lto_ir, fatbin, host_object, host_library };
 
-    [[gnu::cold]] explicit nvjitlink_library(shared_library opened) : library_{opened}, file{real_path(opened.file())} {
+    [[KILN_COLD]] explicit nvjitlink_library(shared_library opened) : library_{opened}, file{real_path(opened.file())} {
         unsigned major = 0;
         unsigned minor = 0;
         if (library_.has_all() && get_version(&major, &minor) == 0)
             version = static_cast<int>(1000 * major + 10 * minor);
     }
 
-    [[nodiscard, gnu::cold]] std::string description() const {
+    [[nodiscard, KILN_COLD]] std::string description() const {
         return text("nvJitLink {}.{} at {}", version / 1000, version % 1000 / 10, file);
     }
 
@@ -60,11 +60,11 @@ public:
 };
 
 /// Throws `unavailable_error` unless there is one of the compiler's major version that is at least as new.
-[[nodiscard, gnu::cold]] inline nvjitlink_library find_linker(const std::string& compiler_file, int compiler_version) {
+[[nodiscard, KILN_COLD]] inline nvjitlink_library find_linker(const std::string& compiler_file, int compiler_version) {
     const std::string name = text(nvjitlink_file, compiler_version / 1000);
     const std::string folder = folder_of(compiler_file);
     // CUDA 12's wheels each have a root of their own, side by side.
-    std::vector<library_place> places{
+    vector<library_place> places{
         {text("{}/{}", folder, name)},
         {text("{}/../../nvjitlink/{}/{}", folder, folder.substr(folder_of(folder).size() + 1), name)}};
     for (library_place& place : places_of({name})) places.push_back(std::move(place));
@@ -85,7 +85,7 @@ public:
 /// The linker of each NVRTC, looked for once.
 class linkers {
 public:
-    [[nodiscard, gnu::cold]] const nvjitlink_library& of(const nvrtc_library& nvrtc) {
+    [[nodiscard, KILN_COLD]] const nvjitlink_library& of(const nvrtc_library& nvrtc) {
         const std::lock_guard lock{mutex_};
         for (const auto& [compiler, linker] : found_) {
             if (compiler == &nvrtc) return *linker;
@@ -96,12 +96,12 @@ public:
 
 private:
     std::mutex mutex_;
-    std::vector<std::pair<const nvrtc_library*, const nvjitlink_library*>> found_;
+    vector<std::pair<const nvrtc_library*, const nvjitlink_library*>> found_;
 };
 
 /// The static library that kernels launch kernels through, from the installation of one of these header folders.
 /// Empty if none has it.
-[[nodiscard, gnu::cold]] inline std::string find_device_runtime(const path_list& header_folders) {
+[[nodiscard, KILN_COLD]] inline std::string find_device_runtime(const path_list& header_folders) {
     for (const std::string& folder : header_folders) {
         for (const char* name : device_runtime_files) {
             if (std::string path = text("{}/{}", folder_of(folder), name); status_of(path).is_file) return path;

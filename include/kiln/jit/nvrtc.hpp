@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/core/errors.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/platform/components.hpp>
 #include <kiln/platform/files.hpp>
 #include <kiln/platform/function_binder.hpp>
@@ -10,12 +11,11 @@
 
 #include <cstddef>
 #include <string>
-#include <vector>
 
 namespace kiln::detail {
 
 /// Differs between any two builds of a tool, patch releases included.
-[[nodiscard, gnu::cold]] inline std::string build_of(const std::string& file) {
+[[nodiscard, KILN_COLD]] inline std::string build_of(const std::string& file) {
     const file_status status = status_of(file);
     return text("{} {} {}", file, status.bytes, status.modified);
 }
@@ -25,7 +25,7 @@ class nvrtc_library {
     function_binder library_;
 
 public:
-    [[gnu::cold]] explicit nvrtc_library(shared_library opened) : library_{opened}, file{real_path(opened.file())} {
+    [[KILN_COLD]] explicit nvrtc_library(shared_library opened) : library_{opened}, file{real_path(opened.file())} {
         int major = 0;
         int minor = 0;
         int count = 0;
@@ -35,14 +35,14 @@ public:
             return;
         }
         version = 1000 * major + 10 * minor;
-        architectures = std::vector<int>(static_cast<std::size_t>(count));
+        architectures = vector<int>(static_cast<std::size_t>(count));
         nvrtcGetSupportedArchs(architectures.data());
         build = text("{} {}", version, build_of(file));
         problem =
             version < 12040 ? text("it is older than 12.4") : load_builtins(text(nvrtc_builtins_file, major, minor));
     }
 
-    [[nodiscard, gnu::cold]] std::string description() const {
+    [[nodiscard, KILN_COLD]] std::string description() const {
         return text("NVRTC {}.{} at {}", version / 1000, version % 1000 / 10, file);
     }
 
@@ -68,14 +68,14 @@ public:
 #undef KILN_NVRTC_FUNCTION
 
     std::string file;
-    int version = 0;                 ///< 1000 * major + 10 * minor
-    std::vector<int> architectures;  ///< 10 * major + minor
-    std::string build;               ///< for the keys of the cache
-    std::string problem;             ///< why it cannot be used, if it cannot
+    int version = 0;            ///< 1000 * major + 10 * minor
+    vector<int> architectures;  ///< 10 * major + minor
+    std::string build;          ///< for the keys of the cache
+    std::string problem;        ///< why it cannot be used, if it cannot
 
 private:
     /// NVRTC opens its builtins by bare name, which fails outside the loader's path unless they are loaded already.
-    [[nodiscard, gnu::cold]] std::string load_builtins(const std::string& name) const {
+    [[nodiscard, KILN_COLD]] std::string load_builtins(const std::string& name) const {
         if (shared_library::open(text("{}/{}", folder_of(file), name).c_str())) return {};
         for (const library_place& place : places_of({name})) {
             if (place.open()) return {};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/handle.hpp>
 #include <kiln/driver/image.hpp>
 #include <kiln/jit/compile_job.hpp>
@@ -7,11 +9,9 @@
 #include <kiln/jit/toolchain.hpp>
 
 #include <cstddef>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 namespace kiln {
 namespace detail {
@@ -21,13 +21,13 @@ struct source_unit {
     std::string source;
     compile_options options;
     toolchain tools;
-    std::shared_ptr<const compiled_code> code;
+    shared_ptr<const compiled_code> code;
 };
 
 struct object_state {
-    std::shared_ptr<const compiled_code> code;
+    shared_ptr<const compiled_code> code;
     std::string name;  ///< for messages
-    std::vector<std::shared_ptr<const source_unit>> sources = {};
+    vector<shared_ptr<const source_unit>> sources = {};
     bool has_other_code = false;  ///< than that of `sources`
     bool needs_linking = false;
 };
@@ -73,10 +73,10 @@ public:
 
 private:
     [[nodiscard]] static object_code holding(std::string image, std::string_view name) {
-        auto code = std::make_shared<detail::compiled_code>();
+        auto code = detail::make_counted<detail::compiled_code>();
         code->image = std::move(image);
         const bool needs_linking = detail::image_defect(code->image) != nullptr;
-        return object_code{std::make_shared<detail::object_state>(
+        return object_code{detail::make_counted<detail::object_state>(
             detail::object_state{std::move(code), std::string{name}, {}, true, needs_linking})};
     }
 };

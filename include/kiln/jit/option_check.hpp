@@ -14,26 +14,26 @@
 namespace kiln::detail {
 
 /// NVRTC takes strings that end at the first zero, and would silently drop the rest.
-[[nodiscard, gnu::cold]] inline const char* whole_string(const std::string& given, std::string_view what) {
+[[nodiscard, KILN_COLD]] inline const char* whole_string(const std::string& given, std::string_view what) {
     if (given.find('\0') != std::string::npos)
         fail<argument_error>("{} holds a zero byte, so it is not UTF-8 text", what);
     return given.c_str();
 }
 
 /// For what becomes part of a directive, where a second line would be compiled as source.
-[[nodiscard, gnu::cold]] inline const char* one_line(const std::string& given, std::string_view what) {
+[[nodiscard, KILN_COLD]] inline const char* one_line(const std::string& given, std::string_view what) {
     if (given.find_first_of("\r\n") != std::string::npos) fail<argument_error>("{} holds a line break", what);
     return whole_string(given, what);
 }
 
-[[nodiscard, gnu::cold]] inline std::string_view without_outer_spaces(std::string_view padded) noexcept {
+[[nodiscard, KILN_COLD]] inline std::string_view without_outer_spaces(std::string_view padded) noexcept {
     while (padded.starts_with(' ')) padded.remove_prefix(1);
     while (padded.ends_with(' ')) padded.remove_suffix(1);
     return padded;
 }
 
 /// Has the compiler take what follows for the start of a file of that name.
-[[nodiscard, gnu::cold]] inline std::string line_directive(const std::string& name) {
+[[nodiscard, KILN_COLD]] inline std::string line_directive(const std::string& name) {
     if (name.find('"') != std::string::npos) fail<argument_error>("a source's name cannot hold a quote");
     std::string escaped;
     for (const char c : std::string_view{one_line(name, "a source's name")}) escaped.append(c == '\\' ? 2 : 1, c);
@@ -42,7 +42,7 @@ namespace kiln::detail {
 
 /// A header that defines one macro. As a file of its own, it cannot leave a comment or a literal open. Given as -D, a
 /// name like `T` would also rewrite NVRTC's built-in header.
-[[nodiscard, gnu::cold]] inline std::string definition_of(const define& macro) {
+[[nodiscard, KILN_COLD]] inline std::string definition_of(const define& macro) {
     const std::string_view head = without_outer_spaces(macro.name);
     const std::string_view name = identifier_at(head, 0);
     const std::string_view parameters = head.substr(name.size());
@@ -58,7 +58,7 @@ namespace kiln::detail {
     return text("{}#line 1 \"defines\"\n{}\n\n", name == "NDEBUG" ? "#undef NDEBUG\n" : "", line);
 }
 
-[[nodiscard, gnu::cold]] inline std::string include_flag(const std::string& folder) {
+[[nodiscard, KILN_COLD]] inline std::string include_flag(const std::string& folder) {
     if (folder.empty() || folder.starts_with('=') || without_outer_spaces(folder) != folder)
         fail<argument_error>("NVRTC would misread the include path '{}': write it as './{}/'", folder, folder);
     return text("-I{}", folder);

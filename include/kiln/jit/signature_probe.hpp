@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/signature.hpp>
 #include <kiln/jit/probe_source.hpp>
 #include <kiln/jit/source_job.hpp>
@@ -13,7 +14,7 @@
 namespace kiln::detail {
 
 /// Completes `kernel` from the symbols of `device_source::signature_probe`. Returns whether they cover every parameter.
-[[nodiscard, gnu::cold]] inline bool read_probe(signature& parameters, declaration& kernel,
+[[nodiscard, KILN_COLD]] inline bool read_probe(signature& parameters, declaration& kernel,
                                                 const std::string& spelled_symbol, const std::string& measured_symbol) {
     constexpr std::string_view opening = "(*)(";
     const std::string spelled = without(demangle(spelled_symbol), "(anonymous namespace)::");
@@ -41,14 +42,15 @@ namespace kiln::detail {
 /// Asks the compiler what a symbol does not tell: the parameters of an `extern "C"` kernel, the size of a struct behind
 /// a pointer. NVRTC takes such questions only before it compiles, so this is a second compilation, cached and never
 /// loaded. Returns why this source cannot tell, or nothing.
-[[nodiscard, gnu::cold]] inline std::string probe_signature(signature& parameters, declaration& kernel,
+[[nodiscard, KILN_COLD]] inline std::string probe_signature(signature& parameters, declaration& kernel,
                                                             const std::string& function_type, const std::string& source,
                                                             const compile_options& options, toolchain tools) {
     if (tools.target.starts_with("sm_")) tools.target.replace(0, 2, "compute");  // which saves making machine code
     try {
-        const auto code = compile_source(source + device_source::signature_probe, options, tools,
-                                         {text("&kiln_spelled<{}>", function_type),
-                                          text("&kiln_spelled<kiln_measured<{}>::kiln_type>", function_type)});
+        const auto code =
+            compile_source(source + device_source::signature_probe, options, tools,
+                           vector<std::string>{text("&kiln_spelled<{}>", function_type),
+                                               text("&kiln_spelled<kiln_measured<{}>::kiln_type>", function_type)});
         if (read_probe(parameters, kernel, code->symbols[0], code->symbols[1])) return {};
     } catch (const compile_error& failure) {
         return text("the parameters of kernel '{}' cannot be found out: {}.\n{}", kernel.name,

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <kiln/core/hash_map.hpp>
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/jit/compile_cache.hpp>
 #include <kiln/jit/compile_options.hpp>
 #include <kiln/jit/include_scan.hpp>
@@ -7,12 +11,9 @@
 #include <kiln/jit/standard_headers.hpp>
 #include <kiln/platform/components.hpp>
 
-#include <map>
-#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
-#include <vector>
 
 // Turns a user's source and options into a job for the compiler.
 
@@ -21,20 +22,20 @@ namespace kiln::detail {
 /// The header folders that go with each NVRTC, looked for once.
 class toolkit_headers {
 public:
-    [[nodiscard, gnu::cold]] const path_list& of(const nvrtc_library& nvrtc) {
+    [[nodiscard, KILN_COLD]] const path_list& of(const nvrtc_library& nvrtc) {
         const std::lock_guard lock{mutex_};
-        if (!folders_.contains(&nvrtc)) folders_.emplace(&nvrtc, header_folders(nvrtc.file, nvrtc.version / 1000));
-        return folders_.at(&nvrtc);
+        if (const path_list* const known = folders_.find(&nvrtc)) return *known;
+        return folders_[&nvrtc] = header_folders(nvrtc.file, nvrtc.version / 1000);
     }
 
 private:
     std::mutex mutex_;
-    std::map<const nvrtc_library*, path_list> folders_;
+    hash_map<const nvrtc_library*, path_list> folders_;
 };
 
-[[nodiscard, gnu::cold]] inline std::vector<std::string> flags_for(const compile_options& options,
-                                                                   const nvrtc_library& nvrtc) {
-    std::vector<std::string> flags;
+[[nodiscard, KILN_COLD]] inline vector<std::string> flags_for(const compile_options& options,
+                                                              const nvrtc_library& nvrtc) {
+    vector<std::string> flags;
     bool has_dialect = false;
     for (const std::string& given : options.flags) {
         const std::string_view flag = without_outer_spaces(given);  // as NVRTC reads it
@@ -50,29 +51,28 @@ private:
     for (const define& macro : options.defines) {
         if (without_outer_spaces(macro.name) == "NDEBUG") flags.push_back(text("-DNDEBUG"));  // `assert` is built in
     }
-    for (const path_list* folders : {&options.include_paths, &immortal<toolkit_headers>().of(nvrtc)}) {
-        for (const std::string& folder : *folders) flags.push_back(include_flag(folder));
-    }
+    for (const std::string& folder : options.include_paths) flags.push_back(include_flag(folder));
+    for (const std::string& folder : immortal<toolkit_headers>().of(nvrtc)) flags.push_back(include_flag(folder));
     return flags;
 }
 
 /// Calls `use` with the job for a source. The job points to strings that live only as long as this call.
 template <class Result>
-[[nodiscard, gnu::cold]] Result with_job(std::string_view source, const compile_options& options,
-                                         const toolchain& tools, const std::vector<std::string>& names,
+[[nodiscard, KILN_COLD]] Result with_job(std::string_view source, const compile_options& options,
+                                         const toolchain& tools, span<const std::string> names,
                                          Result (&use)(const compile_job&)) {
     if (source.starts_with("\xef\xbb\xbf")) source.remove_prefix(3);
     // NVRTC looks for quoted headers beside the including file, and --no-source-include would turn that off for every
     // header too. So the source is placed in a folder that cannot exist, and #line gives it back its name.
     const std::string path = text("{}{}", nowhere, options.name);
     std::string placed;
-    std::vector<header> macros;
+    vector<header> macros;
     for (const define& macro : options.defines) {
         macros.push_back({text("kiln/macro {}", macros.size()), definition_of(macro)});
         append(placed, "#include <{}>\n", macros.back().name);
     }
     append(placed, "{}{}", line_directive(options.name), source);
-    const std::vector<std::string> flags = flags_for(options, *tools.nvrtc);
+    const vector<std::string> flags = flags_for(options, *tools.nvrtc);
 
     compile_job job{.tools = &tools,
                     .name = options.name.c_str(),
@@ -105,10 +105,10 @@ template <class Result>
     return use(job);
 }
 
-[[nodiscard]] inline std::shared_ptr<const compiled_code> compile_source(std::string_view source,
-                                                                         const compile_options& options,
-                                                                         const toolchain& tools,
-                                                                         const std::vector<std::string>& names) {
+[[nodiscard]] inline shared_ptr<const compiled_code> compile_source(std::string_view source,
+                                                                    const compile_options& options,
+                                                                    const toolchain& tools,
+                                                                    span<const std::string> names) {
     return with_job(source, options, tools, names, compile_cached);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/module.hpp>
 #include <kiln/jit/compile.hpp>
 #include <kiln/jit/compile_options.hpp>
@@ -9,7 +10,6 @@
 #include <kiln/jit/toolchain.hpp>
 
 #include <cstddef>
-#include <memory>
 #include <string>
 #include <string_view>
 
@@ -19,7 +19,7 @@ namespace detail {
 /// A module that keeps its sources, to ask the compiler about signatures.
 class source_state final : public module_state {
 public:
-    [[gnu::cold]] source_state(const context_ptr& in, const object_code& code)
+    [[KILN_COLD]] source_state(const context_ptr& in, const object_code& code)
         : module_state{in, nullptr, unload_module}, object_{state_of(code)} {
         if (object_->needs_linking)
             fail<argument_error>("{} has to be linked before it is loaded: pass it through kiln::link", object_->name);
@@ -52,7 +52,7 @@ private:
         if (!object_->has_other_code) fail<argument_error>("{}", refusal);
     }
 
-    [[gnu::cold]] static void check_headers(const source_unit& unit, const kernel_state& kernel) {
+    [[KILN_COLD]] static void check_headers(const source_unit& unit, const kernel_state& kernel) {
         const std::string& key = unit.code->key;
         if (key.empty() || with_job(unit.source, unit.options, unit.tools, unit.options.instantiate, key_of) == key)
             return;
@@ -61,7 +61,7 @@ private:
                              kernel.declared.name);
     }
 
-    std::shared_ptr<const object_state> object_;
+    shared_ptr<const object_state> object_;
 };
 
 }  // namespace detail

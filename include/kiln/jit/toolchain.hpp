@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/device.hpp>
 #include <kiln/jit/nvrtc.hpp>
 #include <kiln/platform/components.hpp>
@@ -8,9 +10,7 @@
 #include <cstddef>
 #include <cstdlib>
 #include <mutex>
-#include <span>
 #include <string>
-#include <vector>
 
 // Chooses an NVRTC, and what to ask it for.
 
@@ -25,7 +25,7 @@ struct target_choice {
 
 /// A cubin if the compiler lists the device's architecture, which any driver of its major version can load. Else PTX
 /// for the newest one below, which the driver compiles, and so must be at least as new as the compiler.
-[[nodiscard]] inline target_choice choose_target(int compiler_version, std::span<const int> listed, int driver_version,
+[[nodiscard]] inline target_choice choose_target(int compiler_version, span<const int> listed, int driver_version,
                                                  int device) noexcept {
     if (compiler_version / 1000 > driver_version / 1000)
         return {.problem = "its major version is newer than the driver's"};
@@ -48,7 +48,7 @@ class nvrtc_installations {
 public:
     /// The first that `objection` returns null for. Throws an `unavailable_error` that says what is wrong with each.
     template <class Objection>
-    [[nodiscard, gnu::cold]] const nvrtc_library& first_that(const Objection& objection, std::string_view purpose) {
+    [[nodiscard, KILN_COLD]] const nvrtc_library& first_that(const Objection& objection, std::string_view purpose) {
         const std::lock_guard lock{mutex_};
         std::string refused;
         for (std::size_t i = 0; i < loaded_.size() || load_next(); ++i) {
@@ -64,7 +64,7 @@ public:
     }
 
 private:
-    [[gnu::cold]] bool load_next() {
+    [[KILN_COLD]] bool load_next() {
         loaded_.reserve(places_.size());
         for (; tried_ < places_.size(); ++tried_) {  // a place that throws is tried again
             const shared_library library = places_[tried_].open();
@@ -79,12 +79,12 @@ private:
     }
 
     std::mutex mutex_;
-    std::vector<library_place> places_ = places_of({text(nvrtc_file, 13), text(nvrtc_file, 12)});
+    vector<library_place> places_ = places_of({text(nvrtc_file, 13), text(nvrtc_file, 12)});
     std::size_t tried_ = 0;
-    std::vector<const nvrtc_library*> loaded_;
+    vector<const nvrtc_library*> loaded_;
 };
 
-[[nodiscard, gnu::cold]] inline toolchain toolchain_for(compute_capability capability) {
+[[nodiscard, KILN_COLD]] inline toolchain toolchain_for(compute_capability capability) {
     const int device = 10 * capability.major + capability.minor;
     const int driver = driver_version();
     target_choice choice;
@@ -99,7 +99,7 @@ private:
 }
 
 /// For an architecture given by name. With no `driver_version` to respect, this needs no GPU.
-[[nodiscard, gnu::cold]] inline toolchain toolchain_for(const std::string& target, int driver_version) {
+[[nodiscard, KILN_COLD]] inline toolchain toolchain_for(const std::string& target, int driver_version) {
     const bool is_named =
         (target.starts_with("sm_") || target.starts_with("compute_")) && identifier_at(target, 0) == target;
     const auto architecture =

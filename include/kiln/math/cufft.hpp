@@ -1,12 +1,12 @@
 #pragma once
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/math/library.hpp>
 #include <kiln/math/operands.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -44,7 +44,7 @@ struct problem {
 /// It has no work area of its own, so it holds little memory and can run on several streams at once.
 class plan : immovable {
 public:
-    [[gnu::cold]] plan(context_state& in, const problem& to_solve) : solves{to_solve}, context_{in} {
+    [[KILN_COLD]] plan(context_state& in, const problem& to_solve) : solves{to_solve}, context_{in} {
         std::vector<long long> lengths(solves.lengths.begin(), solves.lengths.end());
         library.set_up(in, [&] {
             create(&handle_);
@@ -61,7 +61,7 @@ public:
     }
 
     /// Queued work may still read its tables, and cuFFT would wait for the device to free them anyway.
-    [[gnu::cold]] ~plan() {
+    [[KILN_COLD]] ~plan() {
         clean_up([&] {
             const context_guard guard{context_.handle};
             context_.synchronize();
@@ -88,7 +88,7 @@ private:
     std::mutex mutex_;
 };
 
-using plan_ptr = std::shared_ptr<plan>;
+using plan_ptr = shared_ptr<plan>;
 
 /// A context's most recently used plans.
 class plan_cache {
@@ -100,7 +100,7 @@ public:
     [[nodiscard]] plan_ptr find(const problem& wanted) {
         if (plan_ptr known = take_to_front(wanted)) return known;
         // Making a plan and destroying one are slow, so neither holds the lock.
-        plan_ptr made = std::make_shared<plan>(context_, wanted);
+        plan_ptr made = make_counted<plan>(context_, wanted);
         plan_ptr oldest;
         const std::lock_guard lock{mutex_};
         if (plans_.size() == capacity) {
@@ -144,7 +144,7 @@ inline void transform(const window& from, const window& to, const shape& lengths
     const std::int64_t batch = std::max(from.layout.size(), to.layout.size()) / size_of(lengths);
     const plan_ptr chosen = attached_to<plan_cache>(*context).find({lengths, batch, from.type, to.type});
     const window work = work_area(context, chosen->work_bytes());
-    const auto captured = diverted != nullptr ? std::make_shared<captured_plan>(context, chosen) : nullptr;
+    const auto captured = diverted != nullptr ? make_counted<captured_plan>(context, chosen) : nullptr;
     const auto submit = [&](CUstream stream) { chosen->queue(stream, from, to, work, direction); };
     enqueue_library_work(context, {&from}, {&to, &work, to.type.is_complex() ? &to : &from}, submit,
                          {captured.get(), false});

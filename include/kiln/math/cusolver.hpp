@@ -87,7 +87,7 @@ inline constinit const typed_call<void(void*, int), int, int, int, void*, int, v
 
 /// What a context keeps.
 struct state {
-    [[gnu::cold]] explicit state(context_state& in) : shared{in} {
+    [[KILN_COLD]] explicit state(context_state& in) : shared{in} {
         library.set_up(in, [&] {
             for (size_t i = 0; i < std::size(settings); ++i) {
                 if (settings[i].handle == nullptr) create_settings[i](&settings[i].handle);

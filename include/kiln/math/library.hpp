@@ -1,6 +1,8 @@
 #pragma once
 
 #include <kiln/core/dtype.hpp>
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/platform/components.hpp>
 #include <kiln/platform/math_files.hpp>
@@ -9,11 +11,9 @@
 
 #include <atomic>
 #include <cstddef>
-#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
-#include <vector>
 
 // NVIDIA's maths libraries, each opened at its first use. kiln declares the calls that it makes, since a toolkit may
 // come without these libraries' headers. A handle is a `void*` there, and an enumeration an `int`.
@@ -43,14 +43,14 @@ public:
     constexpr explicit math_library(const description& about) noexcept : about_{about} {}
 
     /// Throws `unavailable_error` if the library is missing, or lacks the function.
-    [[nodiscard, gnu::cold]] void* find(const char* name) {
+    [[nodiscard, KILN_COLD]] void* find(const char* name) {
         const shared_library& library = opened();
         if (void* const address = library.function<void*>(name)) return address;
         fail<unavailable_error>("the {} at {} has no {}. Install that of CUDA 12.4 or later", about_.title,
                                 library.file(), name);
     }
 
-    [[noreturn, gnu::cold]] void fail_call(const char* call, int status) const {
+    [[noreturn, KILN_COLD]] void fail_call(const char* call, int status) const {
         const statuses& codes = about_.codes;
         const char* const meaning = status == codes.no_memory      ? ": it could not allocate memory"
                                     : status == codes.not_started  ? ": it could not start on this driver and device"
@@ -66,7 +66,7 @@ public:
     /// Runs `calls()`, which make a handle or a plan. Those allocate outside kiln's pool and may wait for the whole
     /// context, so they get a second try once the pool has given its reserve back, and no capture is open meanwhile.
     template <class Calls>
-    [[gnu::cold]] void set_up(context_state& context, const Calls& calls) {
+    [[KILN_COLD]] void set_up(context_state& context, const Calls& calls) {
         const context_guard guard{context.handle};
         const auto attempt = [&] {
             const std::lock_guard lock{context.capture.mutex};
@@ -85,7 +85,7 @@ public:
 
 private:
     /// For a file whose name is that of CUDA 12's.
-    [[nodiscard, gnu::cold]] bool is_of_cuda_13(const shared_library& library) const {
+    [[nodiscard, KILN_COLD]] bool is_of_cuda_13(const shared_library& library) const {
         if (about_.first_minor_in_13 == 0) return false;
         const auto get = library.function<int (*)(int, int*)>(text("{}GetProperty", about_.stem).c_str());
         int minor = 0;
@@ -93,13 +93,13 @@ private:
     }
 
     /// Threads that come at once each search, and find the same file.
-    [[nodiscard, gnu::cold]] const shared_library& opened() {
+    [[nodiscard, KILN_COLD]] const shared_library& opened() {
         if (opened_ != nullptr) return *opened_;
         const int driver_major = driver().version() / 1000;
         path_list names{text(math_library_file, about_.stem, about_.major_in_12)};
         if (driver_major >= 13 && about_.major_in_13 != about_.major_in_12)
             names.insert(names.begin(), text(math_library_file, about_.stem, about_.major_in_13));
-        const std::vector<library_place> places = places_of(names);
+        const vector<library_place> places = places_of(names);
         std::string refused;
         for (const library_place& place : places) {
             if (const shared_library library = place.open()) {
@@ -167,7 +167,7 @@ template <class T>
     for (const attachments::entry& each : context.attached.entries) {
         if (each.key == &key) return *static_cast<T*>(each.value.get());
     }
-    const std::shared_ptr<T> made = std::make_shared<T>(context);
+    const shared_ptr<T> made = make_counted<T>(context);
     context.attached.entries.push_back({&key, made});
     return *made;
 }
@@ -183,7 +183,7 @@ struct handle_calls {
 template <const handle_calls& Calls>
 class library_handle {
 public:
-    [[gnu::cold]] explicit library_handle(context_state& in) : context_{in} {
+    [[KILN_COLD]] explicit library_handle(context_state& in) : context_{in} {
         Calls.create.library().set_up(in, [&] {
             void* made = nullptr;
             Calls.create(&made);

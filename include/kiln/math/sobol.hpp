@@ -52,7 +52,7 @@ inline constexpr operation normal_quantile{"normal_quantile", 1, typing::same,
 }
 
 /// What `sobol_bits` reads.
-[[nodiscard, gnu::cold]] inline std::vector<std::uint64_t> sobol_table(std::int64_t wanted, sobol_options options) {
+[[nodiscard, KILN_COLD]] inline std::vector<std::uint64_t> sobol_table(std::int64_t wanted, sobol_options options) {
     if (wanted < 1 || wanted > curand::most_dimensions)
         fail<argument_error>("a Sobol sequence has 1 to {} dimensions, not {}", curand::most_dimensions, wanted);
     const auto dimensions = static_cast<std::size_t>(wanted);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/core/text.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/platform/files.hpp>
 #include <kiln/platform/process.hpp>
 #include <kiln/platform/shared_library.hpp>
@@ -11,7 +12,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 // Finds the parts of a CUDA installation, in the order of CUDA Python's pathfinder: already loaded, the active
 // environment's pip wheels and conda packages, the OS loader, CUDA_PATH, CUDA_HOME, and the usual folders.
@@ -32,10 +32,10 @@ inline constexpr const char* library_subfolders[] = {"lib64", "lib"};
 inline constexpr const char* conda_subfolder = ".";
 #endif
 
-using path_list = std::vector<std::string>;
+using path_list = vector<std::string>;
 
 /// Adds the real path of what is at `path`, unless nothing is there or the list has it.
-[[gnu::cold, gnu::noinline]] inline void add_existing(path_list& list, const std::string& path) {
+[[KILN_COLD, gnu::noinline]] inline void add_existing(path_list& list, const std::string& path) {
     std::string real = real_path(path);
     for (const std::string& known : list) {
         if (known == real) return;
@@ -44,7 +44,7 @@ using path_list = std::vector<std::string>;
 }
 
 /// Adds the entries of `folder` that begin with `prefix`, by descending name, so that newer versions come first.
-[[gnu::cold, gnu::noinline]] inline void add_matching(path_list& list, const std::string& folder,
+[[KILN_COLD, gnu::noinline]] inline void add_matching(path_list& list, const std::string& folder,
                                                       std::string_view prefix = "") {
     for (path_list found = entries_of(folder, prefix); !found.empty(); found.pop_back()) {
         for (std::string& path : found) {
@@ -55,7 +55,7 @@ using path_list = std::vector<std::string>;
 }
 
 /// Folders with a `lib` or an `include` of CUDA's, from the active virtual or conda environment.
-[[nodiscard, gnu::cold]] inline path_list environment_roots() {
+[[nodiscard, KILN_COLD]] inline path_list environment_roots() {
     path_list roots;
     for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
         const std::string_view prefix = environment(variable);
@@ -73,7 +73,7 @@ using path_list = std::vector<std::string>;
 }
 
 /// The toolkits that the environment names, then those in the usual folders.
-[[nodiscard, gnu::cold]] inline path_list toolkit_roots() {
+[[nodiscard, KILN_COLD]] inline path_list toolkit_roots() {
     path_list roots;
     for (const char* variable : {"CUDA_PATH", "CUDA_HOME"}) add_existing(roots, text("{}", environment(variable)));
 #ifdef _WIN32
@@ -98,8 +98,8 @@ struct library_place {
 };
 
 /// Every place to try for a toolkit library with one of these file names, best first.
-[[nodiscard, gnu::cold]] inline std::vector<library_place> places_of(const path_list& names) {
-    std::vector<library_place> places;
+[[nodiscard, KILN_COLD]] inline vector<library_place> places_of(const path_list& names) {
+    vector<library_place> places;
     const auto add = [&](std::string_view folder, bool only_if_loaded) {
         for (const std::string& name : names) places.push_back({text("{}{}", folder, name), only_if_loaded});
     };
@@ -118,7 +118,7 @@ struct library_place {
 }
 
 /// The places, for a message that says where kiln looked.
-[[nodiscard, gnu::cold]] inline std::string to_string(const std::vector<library_place>& places) {
+[[nodiscard, KILN_COLD]] inline std::string to_string(const vector<library_place>& places) {
     std::string list;
     for (const library_place& place : places) {
         if (!place.only_if_loaded) append_item(list, place.file);
@@ -127,7 +127,7 @@ struct library_place {
 }
 
 /// The major version of the toolkit headers in `folder`, or 0.
-[[nodiscard, gnu::cold]] inline long header_major_version(const std::string& folder) {
+[[nodiscard, KILN_COLD]] inline long header_major_version(const std::string& folder) {
     constexpr std::string_view definition = "#define CUDART_VERSION";
     const std::string header = read_file(text("{}/cuda_runtime_api.h", folder)).value_or("");
     const std::size_t at = header.find(definition);
@@ -136,7 +136,7 @@ struct library_place {
 
 /// The include folders of the installation that `library` belongs to. Wheels can be installed one by one, so what
 /// it lacks of the toolkit's headers and of CCCL comes from another installation of the same major version.
-[[nodiscard, gnu::cold]] inline path_list header_folders(const std::string& library, int major_version) {
+[[nodiscard, KILN_COLD]] inline path_list header_folders(const std::string& library, int major_version) {
     path_list folders;
     const auto has = [&](const char* header) {
         for (const std::string& folder : folders) {

@@ -1,18 +1,19 @@
 #pragma once
 
+#include <kiln/core/effort.hpp>
+#include <kiln/core/shared_ptr.hpp>
+
 #include <cxxabi.h>
 
 #include <cstdlib>
-#include <memory>
 #include <string>
 
 namespace kiln::detail {
 
 /// The C++ spelling of a device symbol, or the symbol itself if it is not mangled. Device code follows the Itanium ABI.
-[[nodiscard, gnu::cold]] inline std::string demangle(const std::string& symbol) {
+[[nodiscard, KILN_COLD]] inline std::string demangle(const std::string& symbol) {
     if (!symbol.starts_with("_Z")) return symbol;
-    const std::unique_ptr<char, void (*)(void*)> spelled{abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
-                                                         std::free};
+    const shared_ptr<char> spelled{abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free};
     return spelled ? spelled.get() : symbol;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/core/errors.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/platform/process.hpp>
 
 #include <atomic>
@@ -9,7 +10,6 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
-#include <span>
 #include <string>
 #include <system_error>
 
@@ -24,7 +24,7 @@
 namespace kiln::detail {
 
 /// Throws a `file_error` with the reason that `errno` gives.
-[[noreturn, gnu::cold]] inline void fail_with_errno() { throw file_error{std::generic_category().message(errno)}; }
+[[noreturn, KILN_COLD]] inline void fail_with_errno() { throw file_error{std::generic_category().message(errno)}; }
 
 /// The next contents of a file, written beside it. `commit` renames them into place, and without that they are removed.
 /// Failures are `file_error`s that give only the cause.
@@ -56,7 +56,7 @@ public:
         if (!draft_.empty()) std::filesystem::remove(draft_, ignored);
     }
 
-    void write(std::span<const char> bytes) {
+    void write(span<const char> bytes) {
         if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) fail_with_errno();
     }
 

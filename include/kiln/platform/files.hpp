@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/core/text.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/platform/process.hpp>
 
 #include <dirent.h>
@@ -17,7 +18,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #ifdef _WIN32
 #include <direct.h>
@@ -35,20 +35,20 @@ struct file_status {
     std::int64_t modified = 0;  ///< seconds since 1970
 };
 
-[[nodiscard, gnu::cold]] inline file_status status_of(const std::string& path) noexcept {
+[[nodiscard, KILN_COLD]] inline file_status status_of(const std::string& path) noexcept {
     struct stat info{};
     if (stat(path.c_str(), &info) != 0) return {};
     return {S_ISREG(info.st_mode), S_ISDIR(info.st_mode), static_cast<std::uint64_t>(info.st_size), info.st_mtime};
 }
 
 /// Everything before the last separator.
-[[nodiscard, gnu::cold]] inline std::string folder_of(std::string_view path) {
+[[nodiscard, KILN_COLD]] inline std::string folder_of(std::string_view path) {
     const std::size_t separator = path.find_last_of("/\\");
     return text("{}", separator == std::string_view::npos ? "." : path.substr(0, separator));
 }
 
 /// The absolute path with no links or dots in it. Empty if nothing is there.
-[[nodiscard, gnu::cold]] inline std::string real_path(const std::string& path) {
+[[nodiscard, KILN_COLD]] inline std::string real_path(const std::string& path) {
     char resolved[4096];
 #ifdef _WIN32
     const file_status status = status_of(path);
@@ -60,9 +60,9 @@ struct file_status {
 }
 
 /// The paths of the entries of `folder` whose names begin with `prefix`, in no particular order.
-[[nodiscard, gnu::cold]] inline std::vector<std::string> entries_of(const std::string& folder,
-                                                                    std::string_view prefix = "") {
-    std::vector<std::string> paths;
+[[nodiscard, KILN_COLD]] inline vector<std::string> entries_of(const std::string& folder,
+                                                               std::string_view prefix = "") {
+    vector<std::string> paths;
     const struct listing {
         DIR* handle;
         ~listing() {
@@ -78,7 +78,7 @@ struct file_status {
 }
 
 /// Makes the folder and its missing parents, for this user alone. Returns whether it exists afterwards.
-[[gnu::cold]] inline bool make_folders(const std::string& path) {
+[[KILN_COLD]] inline bool make_folders(const std::string& path) {
     if (status_of(path).is_folder) return true;
     const std::string parent = folder_of(path);
     if (!parent.empty() && parent != path) make_folders(parent);
@@ -91,7 +91,7 @@ struct file_status {
 }
 
 /// Nothing unless it is a regular file. A cache hit waits for this, so it makes as few system calls as it can.
-[[nodiscard, gnu::cold]] inline std::optional<std::string> read_file(const std::string& path) {
+[[nodiscard, KILN_COLD]] inline std::optional<std::string> read_file(const std::string& path) {
 #ifdef _WIN32
     constexpr int mode = O_RDONLY | O_BINARY | O_NOINHERIT;
 #else
@@ -117,7 +117,7 @@ struct file_status {
 }
 
 /// Writes beside `path` and renames into place, so that a reader sees the old file or the new one, never a part.
-[[gnu::cold]] inline bool replace_file(const std::string& path, std::string_view contents) {
+[[KILN_COLD]] inline bool replace_file(const std::string& path, std::string_view contents) {
     static constinit std::atomic<unsigned> serial = 0;
     std::string draft;
     std::FILE* file = nullptr;
@@ -140,7 +140,7 @@ struct file_status {
 inline void touch(const std::string& path) noexcept { utime(path.c_str(), nullptr); }
 
 /// Where this user's programs keep their caches. Empty if the environment does not say.
-[[nodiscard, gnu::cold]] inline std::string user_cache_folder() {
+[[nodiscard, KILN_COLD]] inline std::string user_cache_folder() {
 #ifdef _WIN32
     return text("{}", environment("LOCALAPPDATA"));
 #else

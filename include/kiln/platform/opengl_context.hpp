@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/effort.hpp>
 #include <kiln/platform/shared_library.hpp>
 
 namespace kiln::detail {
@@ -8,7 +9,7 @@ namespace kiln::detail {
 using gl_context_getter = void* (*)();
 
 /// That of the window system which has a context current on this thread. Null if none that kiln knows has.
-[[nodiscard, gnu::cold]] inline gl_context_getter find_gl_context_getter() noexcept {
+[[nodiscard, KILN_COLD]] inline gl_context_getter find_gl_context_getter() noexcept {
     struct window_system {
         const char* library;
         const char* function;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/core/effort.hpp>
+
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
@@ -63,11 +65,16 @@ inline void watch_process() noexcept {
 #endif
 }
 
+template <class T>
+[[nodiscard, KILN_COLD, gnu::noinline]] T* new_immortal() {
+    return new T;
+}
+
 /// The process's one `T`. It is never destroyed, so destructors of statics and threads still running at exit may use
 /// it.
 template <class T>
 [[nodiscard]] T& immortal() {
-    static T* const instance = new T;
+    static T* const instance = new_immortal<T>();
     return *instance;
 }
 

@@ -10,7 +10,7 @@
 namespace kiln::detail {
 
 /// The number of `units` in an environment variable. Throws `argument_error` if it holds anything else.
-[[nodiscard, gnu::cold]] inline std::uint64_t number_in_environment(const char* name, const char* units,
+[[nodiscard, KILN_COLD]] inline std::uint64_t number_in_environment(const char* name, const char* units,
                                                                     std::uint64_t if_unset) {
     const std::string_view digits = environment(name);
     if (digits.find_first_not_of("0123456789") != std::string_view::npos)

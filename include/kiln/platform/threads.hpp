@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/core/effort.hpp>
+
 #ifdef _WIN32
 #include <process.h>
 // Declared here because <windows.h> would put its macros into every user's file.
@@ -21,7 +23,7 @@ __declspec(dllimport) int __stdcall CloseHandle(void*);
 namespace kiln::detail {
 
 /// How many processors this thread may run on.
-[[nodiscard, gnu::cold]] inline std::size_t usable_processors() noexcept {
+[[nodiscard, KILN_COLD]] inline std::size_t usable_processors() noexcept {
 #ifdef _WIN32
     constexpr unsigned short all_groups = 0xffff;
     return GetActiveProcessorCount(all_groups);
@@ -35,7 +37,7 @@ namespace kiln::detail {
 /// Calls `work.run()` on this thread and on up to `count - 1` new ones, and returns when all have ended. So none is
 /// left to mind at a fork or an exit. The OS may refuse any of them: each call must take work until there is none.
 template <class Work>
-[[gnu::cold]] void run_together(std::size_t count, Work& work) noexcept {
+[[KILN_COLD]] void run_together(std::size_t count, Work& work) noexcept {
     static_assert(noexcept(work.run()));
     if (count <= 1) return work.run();
 #ifdef _WIN32

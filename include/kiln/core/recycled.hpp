@@ -15,34 +15,26 @@ struct spare_list {
     int room;
 };
 
-/// Allocates single objects from a short list of the blocks that this thread last freed. An expression makes and drops
-/// a node for each operand and operation, and malloc would be a tenth of a small assignment's cost.
+/// The base of a final `T` whose `new` takes from a short list of the blocks that this thread last freed. An expression
+/// makes and drops a node for each operand and operation, and malloc would be a tenth of a small assignment's cost.
 template <class T>
-class recycling_allocator {
+class recycled {  // NOLINT(bugprone-crtp-constructor-accessibility)
 public:
-    using value_type = T;
-
-    recycling_allocator() = default;
-    template <class Other>
-    recycling_allocator(const recycling_allocator<Other>& /*other*/) noexcept {}
-
-    [[nodiscard]] T* allocate(std::size_t /*one*/) {
+    [[nodiscard]] static void* operator new(std::size_t /*size*/) {
         spare_list& list = spares;
         block* const found = list.first;
         if (found == nullptr) return allocate_new();
         list.first = found->next;
         ++list.room;
-        return reinterpret_cast<T*>(found);
+        return found;
     }
 
-    void deallocate(T* object, std::size_t /*one*/) noexcept {
+    static void operator delete(void* object) noexcept {
         spare_list& list = spares;
         if (list.room == 0) return ::operator delete(object);
-        list.first = new (object) block{list.first};
+        list.first = ::new (object) block{list.first};
         --list.room;
     }
-
-    friend bool operator==(recycling_allocator, recycling_allocator) = default;
 
 private:
     using block = spare_list::block;
@@ -59,9 +51,9 @@ private:
         }
     };
 
-    [[gnu::noinline]] static T* allocate_new() {
+    [[gnu::noinline]] static void* allocate_new() {
         thread_local const keeper opened;
-        return static_cast<T*>(::operator new(sizeof(T)));
+        return ::operator new(sizeof(T));
     }
 
     static inline constinit thread_local spare_list spares{nullptr, 0};

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+// The little that kiln's host code needs of <algorithm> and <cmath>, which would cost every user file far more.
+
+namespace kiln::detail {
+
+template <class T>
+[[nodiscard]] constexpr T least_of(T a, T b) noexcept {
+    return b < a ? b : a;
+}
+
+template <class T>
+[[nodiscard]] constexpr T most_of(T a, T b) noexcept {
+    return a < b ? b : a;
+}
+
+template <class T>
+[[nodiscard]] constexpr T clamped(T value, T low, T high) noexcept {
+    return least_of(most_of(value, low), high);
+}
+
+// These read the bits, so that they hold under -ffast-math too.
+
+[[nodiscard]] constexpr bool is_finite(double value) noexcept {
+    return std::bit_cast<std::uint64_t>(value) << 1 < 0xffe0'0000'0000'0000U;
+}
+
+[[nodiscard]] constexpr bool is_nan(double value) noexcept {
+    return std::bit_cast<std::uint64_t>(value) << 1 > 0xffe0'0000'0000'0000U;
+}
+
+[[nodiscard]] constexpr bool has_sign_bit(double value) noexcept { return std::bit_cast<std::int64_t>(value) < 0; }
+
+}  // namespace kiln::detail

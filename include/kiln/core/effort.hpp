@@ -1,0 +1,17 @@
+#pragma once
+
+// How hard the compiler should work on a function. Every user file compiles all of kiln that it reaches, and g++ takes
+// twice as long over a function at -O2 as at -O1. These go where an attribute does: `[[nodiscard, KILN_COLD]]`.
+
+// Before g++ 12, the attribute also resets the user's other flags.
+#if defined(__OPTIMIZE__) && __GNUC__ >= 12 && !defined(__clang__) && !defined(__EDG__) && !defined(__CUDACC__)
+#define KILN_LITTLE_EFFORT , gnu::optimize("O1")
+#else
+#define KILN_LITTLE_EFFORT
+#endif
+
+/// It runs rarely, and so do the branches that call it.
+#define KILN_COLD gnu::cold KILN_LITTLE_EFFORT
+
+/// It may run often, but only beside something far slower, such as an allocation or a wait.
+#define KILN_UNHURRIED gnu::noinline KILN_LITTLE_EFFORT
