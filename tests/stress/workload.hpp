@@ -3,6 +3,7 @@
 #include <kiln/kiln.hpp>
 
 #include <algorithm>
+#include <memory>
 #include <numeric>
 #include <random>
 #include <source_location>
