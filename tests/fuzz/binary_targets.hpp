@@ -169,7 +169,7 @@ inline constexpr target image{
             Elf64_Sym symbol{0, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), 0, 1, 0, 0};
             char name[8] = "scale";
         } const cubin;
-        expect(defined_in_cubin(bytes_of_value(cubin)).at(0) == "scale");
+        expect(defined_in_cubin(bytes_of_value(cubin)) == vector<std::string_view>{"scale"});
         return std::vector<std::string>{
             bytes_of_value(cubin), std::string{"\x50\xed\x55\xba\1\0\20\0\1\0\0\0\0\0\0\0x"sv},
             ".version 8.0\n.visible .func (.param .b32 r) f(\n);\n.visible .global .align 4 .u32 g[2] = {1, 2};\n",

@@ -24,7 +24,7 @@ inline void check_signature(std::string_view input) {
     declaration declared = declaration_of(symbol);
     expect(declared.is_mangled || (declared.name == symbol && declared.parameters.empty()));
 
-    const std::vector<std::string_view> parts = split_outside_brackets(list, ',');
+    const vector<std::string_view> parts = split_outside_brackets(list, ',');
     std::string joined;
     for (const std::string_view part : parts) append(joined, "{},", part);
     expect(joined == list || joined == text("{},", list));
@@ -94,9 +94,12 @@ inline void check_words(std::string_view input) {
     if (const auto line = unless_refused<kiln::argument_error>([&] { return line_directive(word); }))
         expect(line->find_first_of("\r\n") == line->size() - 1 && std::ranges::count(*line, '"') == 2);
 
-    const std::string source = text("{}\n# define planted 1\n#define kept(x) x\n", input);
-    const std::string ends = macro_ends(source, "kept");
-    expect(ends.ends_with("#undef planted\n") && !contains(ends, " kept\n"));
+    if (is_function_name(word)) {
+        expect(word.find_first_of(";{}#/\\\"'\r\n") == std::string::npos);
+        expect(std::ranges::count(word, '<') == std::ranges::count(word, '>'));
+        const std::string caller = caller_of(word, dtype_of<int>);
+        expect(identifier_at(caller, 0) == caller);
+    }
 
     if (const auto uuid = unless_refused<kiln::argument_error>([&] { return parse_uuid(word); })) {
         std::string digits;
@@ -115,11 +118,11 @@ inline void check_words(std::string_view input) {
     }
 }
 
-/// Defines, file names, the macros of a user's source, the UUIDs of GPUs, and the type strings of Python's arrays.
+/// Defines, file names, the names of a user's functions, the UUIDs of GPUs, and the type strings of Python's arrays.
 inline constexpr target words{
     "words", check_words, [] {
         return std::vector<std::string>{
-            "N=4", "#define twice(x) \\\n 2 * x", "GPU-0123abcd-4567-89AB-cdef-0123456789ab", "<f4", "|V24", "<c16"};
+            "N=4", "n::f<float*, g<-4>>", "GPU-0123abcd-4567-89AB-cdef-0123456789ab", "<f4", "|V24", "<c16"};
     }};
 
 }  // namespace fuzz
