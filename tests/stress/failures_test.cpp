@@ -189,7 +189,9 @@ TEST_CASE("a failure at any step of a program leaks nothing", "[stress][faults]"
 }
 
 TEST_CASE("a failure while kiln starts does not spoil later attempts", "[stress][faults]") {
-    test::pass_child("child: fail each step of the first use", test::on_simulator());
+    const test::scratch_folder cache;  // in a full one, listing each entry would be a step
+    test::pass_child("child: fail each step of the first use",
+                     test::on_simulator({{"KILN_CACHE_DIR", cache.path("cache")}}));
 }
 
 TEST_CASE("child: lose a context that is in full use", "[.child]") {
