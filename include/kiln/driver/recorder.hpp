@@ -2,6 +2,7 @@
 
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
 #include <kiln/driver/context_state.hpp>
 #include <kiln/driver/diversion.hpp>
 
@@ -91,15 +92,21 @@ public:
     /// The part that goes with `key`, made from `arguments` the first time.
     template <class Part, class... Arguments>
     [[nodiscard]] Part& part(const void* key, const Arguments&... arguments) {
-        if (find_part(key) == nullptr) add_part(key, make_counted<Part>(arguments...));
-        return static_cast<Part&>(*find_part(key));
+        for (const keyed_part& each : parts_) {
+            if (each.key == key) return static_cast<Part&>(*each.part);
+        }
+        return static_cast<Part&>(*parts_.push_back({key, make_counted<Part>(arguments...)}).part);
     }
 
 protected:
+    struct keyed_part {
+        const void* key;
+        shared_ptr<capture_part> part;
+    };
+
     ~recorder() = default;
 
-    [[nodiscard]] virtual capture_part* find_part(const void* key) const noexcept = 0;
-    virtual void add_part(const void* key, const shared_ptr<capture_part>& part) = 0;
+    vector<keyed_part> parts_;
 };
 
 }  // namespace kiln::detail

@@ -3,10 +3,10 @@
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
+#include <kiln/driver/capture_levels.hpp>
 #include <kiln/driver/captured_resources.hpp>
 #include <kiln/driver/graph_contents.hpp>
 #include <kiln/driver/graph_writer.hpp>
-#include <kiln/driver/node_order.hpp>
 #include <kiln/driver/timed_read.hpp>
 #include <kiln/driver/transfer.hpp>
 
@@ -28,7 +28,7 @@ KILN_ENTRY_POINT(cuGraphAddEventWaitNode, 11010);
 template <class Deferred>
 class recording final : public recorder, immovable {
 public:
-    [[KILN_COLD]] recording() : levels_(1) {}
+    [[KILN_COLD]] recording() = default;
     [[KILN_COLD]] ~recording() { undo(); }
 
     /// Records what `work()` does on this thread, behind `after`, and returns the last nodes. `commit` or `undo` comes
@@ -36,15 +36,17 @@ public:
     template <class Work>
     graph_nodes run(graph_nodes after, Work& work) {
         const diversion_scope scope{&diversion_};
-        begin(std::move(after));
+        require_whole();
+        is_open_ = true;
+        levels_.restart(resources_.tick(), std::move(after));
         work();
         end_level();
-        return levels_.front().order.tails();
+        return levels_[0].order.tails();
     }
 
     [[KILN_COLD]] void commit() noexcept {
         for (const keyed_part& each : parts_) each.part->commit();
-        committed_reads_ = levels_.front().older_reads.size();
+        levels_.commit();
         is_open_ = has_new_nodes_ = false;
         resources_.forget_writes();
     }
@@ -54,7 +56,7 @@ public:
         if (writer_ != nullptr) writer_->close();
         if (!std::exchange(is_open_, false)) return;
         for (const keyed_part& each : parts_) each.part->undo();
-        levels_.front().older_reads.resize(committed_reads_);
+        levels_.undo();
         is_spoilt_ = is_spoilt_ || has_new_nodes_;
         resources_.forget_writes();
     }
@@ -69,14 +71,14 @@ public:
         }
         (void)merged(contents_.accesses);
         for (const keyed_part& each : parts_) contents_.parts.push_back(each.part);
-        contents_.older_reads = levels_.front().older_reads;
+        contents_.older_reads = levels_[0].older_reads;
         return make_counted<graph_contents<Deferred>>(std::move(contents_));
     }
 
     [[nodiscard]] context_ptr context() const override {
         return writer_ != nullptr ? writer_->context : default_context();
     }
-    [[nodiscard]] std::size_t depth() const noexcept override { return levels_.size() - 1; }
+    [[nodiscard]] std::size_t depth() const noexcept override { return levels_.depth(); }
 
     [[nodiscard]] bool is_older(const tracked_resource* resource, std::size_t level) const noexcept override {
         const auto* const known = resources_.find(resource);
@@ -112,7 +114,7 @@ public:
     }
 
     [[KILN_COLD]] void wait_for_event(const stream_ptr& stream, const event_ptr& event) override {
-        refuse_in_body("an event");
+        levels_.refuse_in_body("an event");
         for (std::size_t i = events_.size(); i-- > 0;) {
             if (events_[i].event->handle == event->handle)
                 return add_nodes(lane_of(stream).tail, {&events_[i].node, 1});
@@ -127,7 +129,7 @@ public:
 
     [[nodiscard, KILN_COLD]] allocation_ptr allocate(const context_ptr& in, std::size_t bytes) override {
         const std::size_t known = resources_.entries().size();
-        allocation_ptr block = resources_.allocate(in, bytes, loops_);
+        allocation_ptr block = resources_.allocate(in, bytes, levels_.loops());
         // A body's accesses are followed together at its end, and a reused block's earlier life may be among them.
         if (depth() == 0 || resources_.entries().size() != known) contents_.checks.forget(*block);
         return block;
@@ -156,24 +158,14 @@ public:
     }
 
     [[KILN_COLD]] void expect_host_call(host_call& call) override {
-        refuse_in_body("a host callback");
+        levels_.refuse_in_body("a host callback");
         contents_.owned.push_back(call.shared_from_this());
         contents_.host_calls.push_back(&call);
     }
 
     void run_out_of_memory() noexcept override { is_out_of_memory_ = true; }
 
-    /// Leaves it to the outermost level that repeats the read but not the making of the expression.
-    [[KILN_COLD]] void expect_unchanged(const timed_read& read) override {
-        for (open_level& level : levels_) {
-            if (!level.repeats || level.epoch <= read.epoch) continue;
-            for (const timed_read& known : level.older_reads) {
-                if (known.memory == read.memory && known.time == read.time && known.epoch == read.epoch) return;
-            }
-            level.older_reads.push_back(read);
-            return;
-        }
-    }
+    [[KILN_COLD]] void expect_unchanged(const timed_read& read) override { levels_.expect_unchanged(read); }
 
     [[KILN_COLD]] void add_child(const stream_ptr& stream, const recorded_work& work) override {
         const auto& child = static_cast<const graph_contents<Deferred>&>(work);
@@ -181,7 +173,7 @@ public:
             fail<argument_error>("CUDA cannot make a graph with a loop or a branch part of another graph: call the "
                                  "code that it captured instead");
         }
-        if (child.has_events) refuse_in_body("a graph with an event");
+        if (child.has_events) levels_.refuse_in_body("a graph with an event");
         for (const timed_read& read : child.older_reads) {
             read.check();
             expect_unchanged(read);
@@ -214,23 +206,18 @@ public:
 
     /// Sends the work that follows to the body of a conditional.
     [[KILN_COLD]] void enter_body(CUgraph body, bool repeats) {
-        levels_.push_back({.body = body, .start = resources_.tick(), .epoch = ++capture_epoch, .repeats = repeats});
-        if (repeats) loops_.push_back(levels_.back().start);
+        levels_.enter(resources_.tick(), body, repeats);
         contents_.has_conditionals = true;
     }
 
-    /// Adds to the lists what the body used. Since it may not run, it replaces nothing.
+    /// Adds to the lists what the body used.
     [[KILN_COLD]] void leave_body(vector<access>& accesses, vector<stream_ptr>& streams) {
         end_level();
-        const open_level& body = levels_.back();
-        for (const access& each : body.accesses) accesses.emplace_back(each.resource, each.writes);
-        for (const auto& each : body.order.lanes()) streams.push_back(each.stream);
-        if (body.repeats) loops_.pop_back();
-        levels_.pop_back();
+        levels_.leave(accesses, streams);
     }
 
     [[nodiscard]] CUgraph current_graph() const noexcept {
-        return depth() == 0 ? writer_->root() : levels_.back().body;
+        return depth() == 0 ? writer_->root() : levels_.innermost().body;
     }
 
     /// Throws `argument_error` if the graph is of another context.
@@ -243,53 +230,15 @@ public:
     }
 
 private:
-    /// The graph itself, or the body of a conditional.
-    struct open_level {
-        CUgraph body = nullptr;
-        capture_time start = 0;
-        std::uint64_t epoch = 0;
-        bool repeats = true;
-        node_order<Deferred> order = {};
-        vector<access> accesses = {};  ///< of a body
-        vector<timed_read> older_reads = {};
-    };
-
-    struct keyed_part {
-        const void* key;
-        shared_ptr<capture_part> part;
-    };
-
     struct recorded_event {
         event_ptr event;
         CUgraphNode node;
     };
 
-    [[nodiscard]] capture_part* find_part(const void* key) const noexcept override {
-        for (const keyed_part& each : parts_) {
-            if (each.key == key) return each.part.get();
-        }
-        return nullptr;
-    }
-
-    void add_part(const void* key, const shared_ptr<capture_part>& part) override { parts_.push_back({key, part}); }
-
-    [[KILN_COLD]] void begin(graph_nodes after) {
-        require_whole();
-        is_open_ = true;
-        levels_.front().start = resources_.tick();
-        levels_.front().epoch = ++capture_epoch;
-        levels_.front().order.restart(std::move(after));
-    }
-
     [[KILN_COLD]] void end_level() {
         require_whole();
         for (const keyed_part& each : parts_) each.part->end_level(*this);
-        for (const timed_read& read : levels_.back().older_reads) {
-            if (depth() > 0 && is_written_since(*read.memory, read.time))
-                read.refuse("a captured loop writes, and was made before that loop");
-            if (depth() == 0 && resources_.is_written(read.memory.get()))
-                read.refuse("the graph writes, and was made outside the captured work");
-        }
+        levels_.check_older_reads(resources_);
     }
 
     void require_whole() const {
@@ -297,19 +246,15 @@ private:
         if (is_spoilt_) fail<argument_error>("this graph is incomplete: an exception interrupted its recording");
     }
 
-    void refuse_in_body(const char* what) const {
-        if (depth() > 0) fail<argument_error>("CUDA does not allow {} in a captured loop or branch", what);
-    }
-
     [[nodiscard]] typename node_order<Deferred>::lane& lane_of(const stream_ptr& stream) {
         (void)writer(stream->context->shared_from_this());
-        return levels_.back().order.lane_of(stream);
+        return levels_.order().lane_of(stream);
     }
 
     /// `add`, which leaves the deferred checks to its caller.
     template <class Make>
     CUgraphNode add_unchecked(const stream_ptr& stream, span<const access> accesses, const Make& make) {
-        const graph_nodes after = levels_.back().order.before(lane_of(stream), accesses);
+        const graph_nodes after = levels_.order().before(lane_of(stream), accesses);
         CUgraphNode node = nullptr;
         all_or_nothing([&] {
             node = make(current_graph(), after);
@@ -319,15 +264,13 @@ private:
     }
 
     [[KILN_COLD]] void note(const stream_ptr& stream, CUgraphNode node, span<const access> accesses) {
-        open_level& current = levels_.back();
         for (const access& each : accesses) resources_.note(each, stream->handle);
-        current.order.note(lane_of(stream), node, accesses);
-        if (depth() > 0) current.accesses.append(accesses.begin(), accesses.end());
+        levels_.note(stream, node, accesses);
     }
 
     template <class Call>
     [[nodiscard]] CUgraphNode add_event_node(const stream_ptr& stream, const event_ptr& event, Call& call) {
-        refuse_in_body("an event");
+        levels_.refuse_in_body("an event");
         contents_.owned.push_back(event);
         contents_.has_events = true;
         return add_node(stream, call, event->handle);
@@ -338,13 +281,10 @@ private:
 
     const diversion diversion_{this, reason};
     shared_ptr<graph_writer<Deferred>> writer_;
-    vector<open_level> levels_;
-    vector<capture_time> loops_;  // when each enclosing one began
+    capture_levels<Deferred> levels_;
     captured_resources<Deferred> resources_;
     graph_contents<Deferred> contents_;
-    vector<keyed_part> parts_;
     vector<recorded_event> events_;
-    std::size_t committed_reads_ = 0;
     bool is_open_ = false;  // from `run` to `commit` or `undo`
     bool has_new_nodes_ = false;
     bool is_spoilt_ = false;
