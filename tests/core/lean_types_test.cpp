@@ -86,6 +86,27 @@ TEST_CASE("a shared object ends with its last owner, of whatever type") {
     CHECK(ends == 2);
 }
 
+TEST_CASE("an owner may be assigned itself, or what only it keeps alive") {
+    struct link {
+        lean::shared_ptr<link> next;
+        lean::vector<std::string> names;
+    };
+    lean::shared_ptr<link> head;
+    for (const char* name : {"third", "second", "first"}) head = lean::make_counted<link>(link{head, {name}});
+    auto& same = head;
+    head = same;
+    head = std::move(same);
+    auto& names = head->names;
+    head->names = names;
+    head->names = std::move(names);
+    CHECK(head->names == lean::vector<std::string>{"first"});
+    head = head->next;
+    CHECK(head->names.front() == "second");
+    head = std::move(head->next);
+    CHECK(head->names.front() == "third");
+    CHECK(head.use_count() == 1);
+}
+
 TEST_CASE("a watcher racing with the last owner never revives an object") {
     std::atomic<int> ends = 0;
     std::atomic<int> revived = 0;

@@ -94,8 +94,9 @@ public:
     [[nodiscard]] const T& back() const noexcept { return end()[-1]; }
     const T& operator[](std::size_t i) const noexcept { return begin()[i]; }
 
-    /// Returns the new element.
+    /// Returns the new element. If there is no memory for it, `item` is dropped and the others are unchanged.
     T& push_back(T item) {
+        static_assert(std::is_nothrow_move_constructible_v<T>);
         reserve(size_ + 1);
         return *::new (slot(size_++)) T(static_cast<T&&>(item));
     }
