@@ -135,7 +135,7 @@ public:
 
 private:
     template <class... Lowered>
-    void launch_lowered(const launch_config& config, Lowered... lowered) const {
+    void launch_lowered(const launch_config& config, Lowered&&... lowered) const {
         detail::launch_with(state(), config, detail::described(lowered)...);
     }
 };
