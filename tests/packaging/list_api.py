@@ -29,6 +29,7 @@ UNLISTED = {
     CursorKind.TEMPLATE_NON_TYPE_PARAMETER,
     CursorKind.TEMPLATE_TEMPLATE_PARAMETER,
 }
+INTERNAL_MACROS = {"KILN_COLD", "KILN_ENTRY_POINT", "KILN_LITTLE_EFFORT", "KILN_UNHURRIED"}
 TERSE_OUTPUT = 17  # of CXPrintingPolicyProperty
 
 
@@ -90,14 +91,14 @@ def types_met_through(cursor: Cursor) -> Iterator[str]:
     else:
         types = [cursor.result_type]
     for each in types:
-        yield from re.findall(r"^(?:const )?(?:\w+::)*(\w+)", each.spelling)
+        yield from re.findall(r"^(?!(?:const )?std::)(?:const )?(?:\w+::)*(\w+)", each.spelling)
 
 
 def macros_in(headers: list[Path]) -> Iterator[str]:
     for header in headers:
         text = header.read_text()
         for name, parameters in re.findall(r"^#define (KILN_(?!DETAIL)\w+)(\(.*?\))?", text, re.MULTILINE):
-            if f"#undef {name}\n" not in text:
+            if name not in INTERNAL_MACROS and f"#undef {name}\n" not in text:
                 yield f"#define {name}{parameters}"
 
 

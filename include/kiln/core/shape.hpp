@@ -96,6 +96,9 @@ private:
 
 }  // namespace detail
 
+/// The type of `strides()`, and of an order of axes.
+using detail::axis_list;
+
 /// An array's extents, outermost first, from integers of any type or a range of them. `{}` is 0-d: one element.
 class shape : public detail::axis_list {
 public:

@@ -94,8 +94,9 @@ private:
 
 }  // namespace detail
 
-/// From now on, `resource` supplies the new memory of `in` on every thread. Null brings the pool back. A resource that
-/// holds objects of the context keeps the context alive until it is replaced.
+/// From now on, `resource`, a `std::shared_ptr` or a `std::unique_ptr`, supplies the new memory of `in` on every
+/// thread. Null brings the pool back. A resource that holds objects of the context keeps the context alive until it is
+/// replaced.
 inline void set_memory_resource(detail::shared_ptr<memory_resource> resource, const context& in = context::current()) {
     detail::source_ptr source = detail::user_source::of(std::move(resource));
     detail::memory_policy& policy = state_of(in)->memory;
