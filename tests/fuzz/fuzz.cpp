@@ -1,8 +1,8 @@
 // libFuzzer targets for kiln's parsers, in one program.
 //
 //     kiln_fuzz                                  lists the targets
-//     kiln_fuzz TARGET FOLDER [libFuzzer flags]  writes the target's seeds to the corpus FOLDER, and searches from
-//     there kiln_fuzz TARGET FILE                      repeats one input
+//     kiln_fuzz TARGET FOLDER [libFuzzer flags]  writes the seeds to the corpus FOLDER, and searches from there
+//     kiln_fuzz TARGET FILE                      repeats one input
 
 #include "fuzz/binary_targets.hpp"
 #include "fuzz/text_targets.hpp"
@@ -25,7 +25,7 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
     char**& words = *arguments;
     for (const fuzz::target& each : targets) running = *count > 2 && each.name == words[1] ? &each : running;
     if (running == nullptr) {
-        for (const fuzz::target& each : targets) std::puts(each.name.data());
+        for (const fuzz::target& each : targets) std::puts(std::string{each.name}.c_str());
         std::exit(*count == 1 ? 0 : 2);
     }
     if (!status_of(words[2]).is_file) {

@@ -49,7 +49,7 @@ kiln_append_headers(text ${all})
 file(WRITE flat.hpp "${text}")
 END
 cmake -P flatten.cmake
-preprocessed() { g++ -std=c++20 -E -P "$@" -x c++ /dev/null | grep .; }
+preprocessed() { g++ -std=c++20 -E -P "$@" -x c++ /dev/null | grep '\S'; }
 for setting in -DEARLY -UEARLY; do
     diff <(preprocessed $setting -Itricky -include kiln/top.hpp) <(preprocessed $setting -include flat.hpp)
 done

@@ -49,6 +49,7 @@ template <class Range>
         return upload_all(values);
     } else {
         std::vector<std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>> gathered;
+        if constexpr (requires { values.size(); }) gathered.reserve(static_cast<std::size_t>(values.size()));
         for (auto&& value : values) gathered.push_back(value);
         return upload_all(gathered);
     }
