@@ -79,6 +79,22 @@ TEST_CASE_METHOD(two_streams, "streams that only read the same array overlap", "
     CHECK(all_are(y, 10));
 }
 
+TEST_CASE_METHOD(two_streams, "refilling a buffer waits for its readers alone, however many they are", "[driver]") {
+    const int readers = GENERATE(3, 100);
+    const auto round = [&](bool is_last) {
+        on(second, [&] {
+            for (int i = 0; i < readers; ++i) y = x * 10;
+        });
+        if (is_last) late(second, [] {});  // the other buffer's turn
+        on(first, [&] { x = 7; });
+    };
+    round(false);
+    round(true);
+    first.synchronize();
+    CHECK_FALSE(second.is_done());
+    CHECK(all_are(y, 70));
+}
+
 TEST_CASE_METHOD(two_streams, "a kernel's const parameters are reads, and its others writes", "[driver]") {
     const auto copy =
         kiln::source_module{"__global__ void copy(int* to, const int* from) { to[threadIdx.x] = *from + 1; }"}

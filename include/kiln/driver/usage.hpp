@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
@@ -37,14 +38,19 @@ public:
         if (!writes && own == nullptr && reads_.size() == reads_.capacity()) make_room_for_read();
     }
 
-    /// Has the next uses followed by an event, which tells precisely when they end.
-    void expect_waits() noexcept { eager_uses_ = eager_span; }
+    /// Has the next uses followed by an event, which tells precisely when they end: twice as many as there have lately
+    /// been between two waits, since the last of each run is the one that is waited for.
+    [[KILN_UNHURRIED]] void expect_waits() noexcept {
+        const bool is_first = eager_span_ == 0 || uses_since_wait_ == most_eager;
+        eager_span_ = is_first ? least_eager : clamped(2 * uses_since_wait_, eager_span_, most_eager);
+        uses_since_wait_ = 0;
+    }
 
-    [[nodiscard]] bool wants_event() const noexcept { return eager_uses_ > 0; }
+    [[nodiscard]] bool wants_event() const noexcept { return uses_since_wait_ < eager_span_; }
 
     /// Remembers the use that `order` prepared for. `done` may be null on a stream that is held.
     void note(const stream_ptr& stream, const event_ptr& done, bool writes) noexcept {
-        if (eager_uses_ > 0) --eager_uses_;
+        if (uses_since_wait_ < most_eager) ++uses_since_wait_;
         use* latest = writes ? &write_ : read_on(stream);
         if (latest == nullptr) latest = &reads_.emplace_back();
         if (writes) {
@@ -100,8 +106,9 @@ public:
     }
 
 private:
-    /// How many uses get an event after a change of stream.
-    static constexpr int eager_span = 16;
+    // How many uses get an event after a change of stream. The most is about as many launches as a stream queues.
+    static constexpr int least_eager = 16;
+    static constexpr int most_eager = 1024;
 
     struct use {
         stream_ptr stream;
@@ -164,7 +171,8 @@ private:
 
     use write_;
     vector<use> reads_;
-    int eager_uses_ = 0;
+    int eager_span_ = 0;
+    int uses_since_wait_ = 0;
 };
 
 /// Which threads wrote to a resource, and when: what tells that an expression's operands have changed under it.
