@@ -36,8 +36,9 @@ TEST_CASE("new sizes and new scalars compile nothing", "[array]") {
         return (kiln::ones<int>(size) * scalar - 3)(-1).item() + eval(kiln::ones<int>(size) * scalar - 3)(0).item();
     };
     run(8, 3);
+    run(5000, 3);  // small arrays have a kernel of their own
     const auto counts = test::growth([&] {
-        for (const int size : {1, 2, 3, 255, 1024, 4099}) CHECK(run(size, size) == 2 * (size - 3));
+        for (const int size : {1, 2, 3, 255, 1024, 4099, 20'000}) CHECK(run(size, size) == 2 * (size - 3));
     });
     CHECK(counts.compilations + counts.disk_cache_hits == 0);
 }
@@ -193,8 +194,8 @@ TEST_CASE("eval and tie make several results in one pass", "[array]") {
 TEST_CASE("explain shows the kernels, temporaries and source, and runs nothing", "[array]") {
     const auto u = kiln::zeros<double>({8, 16});
     const auto counts = test::growth([&] {
-        CHECK_THAT(kiln::explain(exp(u - max(u, axis(1), keepdims))),
-                   test::mentions({"2 kernels, 1 temporary", "double (8, 1), 64 bytes", "__global__ void", "exp(v"}));
+        CHECK_THAT(kiln::explain(exp(u - max(u, axis(0), keepdims))),
+                   test::mentions({"2 kernels, 1 temporary", "double (1, 16), 128 bytes", "__global__ void", "exp(v"}));
         CHECK_THAT(kiln::explain(u), test::mentions({"0 kernels"}));
     });
     CHECK(counts.kernel_launches + counts.compilations + counts.allocations == 0);

@@ -77,7 +77,9 @@ TEST_CASE("a reduction along an axis is computed once for each assignment", "[ar
     const auto u = kiln::to_gpu({0.0, 1.0, 2.0, 5.0, 5.0, 5.0}, {2, 3});
     const auto e = exp(u - max(u, axis(-1), keepdims));
     kiln::gpu_array<double> p;
-    CHECK(test::growth([&] { p = e / sum(e, axis(1), keepdims); }).kernel_launches == 3);
+    const auto down = exp(u - max(u, axis(0), keepdims));
+    CHECK(test::growth([&] { p = down / sum(down, axis(0), keepdims); }).kernel_launches == 3);
+    CHECK(test::growth([&] { p = e / sum(e, axis(1), keepdims); }).kernel_launches == 1);
     const double total = 1 + std::numbers::e + std::exp(2);
     CHECK(test::worst_error(p.to_host(), std::vector{1 / total, std::numbers::e / total, std::exp(2) / total, 1 / 3.0,
                                                      1 / 3.0, 1 / 3.0}) < 1e-15);
@@ -100,6 +102,16 @@ TEST_CASE("reductions widen small integers, accumulate half in float, and keep N
     CHECK(max(kiln::to_gpu({-3.0, -2.0})).item() == -2);
     CHECK(std::isnan(max(kiln::to_gpu<float>({1, NAN, 3, NAN})).item()));
     CHECK(std::isnan(min(kiln::to_gpu<float>({1, NAN, 3, NAN})).item()));
+}
+
+TEST_CASE("sums of short integers do not overflow on the way", "[array]") {
+    const auto highest = kiln::full<std::uint16_t>({1, 1}, 65'535);
+    // Too many results to split, so that on a GPU each thread adds more than an int32 holds.
+    const std::int64_t rows = test::is_simulated() ? 2 : 1100, count = test::is_simulated() ? 40'000 : 80'000'000;
+    CHECK(all(sum(broadcast_to(highest, {rows, count}), axis(1)) == 65'535 * count).item());
+    CHECK(sum(kiln::full<std::int16_t>({70'000, 3}, -32'768), axis(0)).to_host() ==
+          std::vector<std::int64_t>(3, -32'768LL * 70'000));
+    CHECK(sum(kiln::astype<std::uint64_t>(kiln::full<std::int8_t>(5000, -1))).item() == UINT64_MAX - 4999);
 }
 
 TEST_CASE("reductions of nothing give the identity, or an error", "[array]") {

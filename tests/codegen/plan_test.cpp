@@ -56,7 +56,7 @@ TEST_CASE("axes merge wherever every operand allows it", "[codegen]") {
 
 TEST_CASE("aligned operands move 16 bytes at a time, with no headers and 32-bit indices", "[codegen]") {
     const dtype type = GENERATE(dtype_of<std::uint8_t>, dtype_of<kiln::half>, dtype_of<float>, dtype_of<double>);
-    window place = floats(row_major(1001));
+    window place = floats(row_major(5001));
     place.type = type;
     const copy_plan plan{place, place};
     CHECK_FALSE(plan.is_wide);
@@ -65,12 +65,25 @@ TEST_CASE("aligned operands move 16 bytes at a time, with no headers and 32-bit 
                                test::mentions({"ld.global.v4.b32", "st.global.v4.b32"}));
 }
 
-TEST_CASE("a misaligned start or row rules out wide accesses", "[codegen]") {
-    const layout rows = row_major({3, 8});
-    CHECK(copy_plan{floats(rows), floats(part(row_major({3, 12}), {slice{}, slice{4}}))}.is_packed);
-    CHECK_FALSE(copy_plan{floats(rows), floats(part(row_major({3, 12}), {slice{}, slice{1, 9}}))}.is_packed);
-    CHECK_FALSE(copy_plan{floats(rows), floats(part(row_major({3, 9}), {slice{}, slice{0, 8}}))}.is_packed);
-    CHECK_FALSE(copy_plan{floats(rows, 1032), floats(rows)}.is_packed);
+TEST_CASE("a misaligned start or row is peeled if it is long, and otherwise rules out wide accesses", "[codegen]") {
+    const int length = GENERATE(8, 800);
+    const lane_order misaligned = length == 8 ? lane_order::apart : lane_order::peeled;
+    const layout rows = row_major({600, length});
+    const auto lanes_from = [&](int pitch, int first) {
+        return copy_plan{floats(rows), floats(part(row_major({600, pitch}), {slice{}, slice{first, first + length}}))}
+            .lanes;
+    };
+    CHECK(lanes_from(length + 4, 4) == lane_order::aligned);
+    CHECK(lanes_from(length + 4, 1) == misaligned);
+    CHECK(lanes_from(length + 1, 0) == misaligned);
+    CHECK(copy_plan{floats(rows, 1032), floats(rows)}.lanes == lane_order::peeled);
+}
+
+TEST_CASE("a small array has one lane, whatever its alignment", "[codegen]") {
+    const copy_plan aligned{floats(row_major(1000)), floats(row_major(1000))};
+    const copy_plan misaligned{floats(row_major(77), 1028), floats(row_major(77))};
+    CHECK(aligned.width == 1);
+    CHECK(aligned.form->source(aligned) == misaligned.form->source(misaligned));
 }
 
 TEST_CASE("the index width follows the span of the strides, not the number of elements", "[codegen]") {

@@ -171,7 +171,7 @@ private:
     if (program{}.add(*graph)) return graph;
     const context_ptr context = context_of(*graph);
     device_executor on{context};
-    graph_lowering{on, nullptr, nullptr}.rewrite({&graph, 1});
+    graph_lowering{on}.rewrite({&graph, 1});
     return graph;
 }
 

@@ -2,9 +2,9 @@
 
 #include <kiln/array/executor.hpp>
 #include <kiln/codegen/apply.hpp>
-#include <kiln/codegen/elementwise.hpp>
 #include <kiln/codegen/overlap.hpp>
 #include <kiln/codegen/rewrite.hpp>
+#include <kiln/codegen/tiles.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
@@ -23,16 +23,24 @@ namespace kiln::detail {
 }
 
 /// Whether a source of a program may read a byte of `output`. A gather may read anything in its allocation.
-[[nodiscard]] inline bool may_read(const node& source, const window& output) noexcept {
-    return share_memory(source.place, output) && (source.is == node::form::gather || may_overlap(output, source.place));
+[[nodiscard]] inline bool may_read(const node& source, const window& output, bool allows_in_place = false) noexcept {
+    if (!share_memory(source.place, output)) return false;
+    if (source.is == node::form::gather) return true;
+    return !(allows_in_place && same_elements(output, source.place, output.layout.rank())) &&
+           may_overlap(output, source.place);
 }
 
-/// Whether `code` may read `output` in any way but element for element, which each thread reads before it writes.
-[[nodiscard]] inline bool has_hazard(const window& output, const program& code) noexcept {
-    for (const node* source : code.sources) {
-        const bool is_in_place =
-            source->is == node::form::load && same_elements(output, source->place, output.layout.rank());
-        if (!is_in_place && may_read(*source, output)) return true;
+/// Whether outputs overlap, or `code` may read one. With `allows_in_place` it may do so element for element, as each
+/// thread reads before it writes.
+[[nodiscard, gnu::noinline]] inline bool have_hazard(span<const window> outputs, const program& code,
+                                                     bool allows_in_place) noexcept {
+    for (const window& output : outputs) {
+        for (const node* source : code.sources) {
+            if (may_read(*source, output, allows_in_place)) return true;
+        }
+        for (const window* earlier = outputs.begin(); earlier != &output; ++earlier) {
+            if (may_overlap(output, *earlier)) return true;
+        }
     }
     return false;
 }
@@ -45,12 +53,7 @@ namespace kiln::detail {
         add_operand(plan, targets[i]);
     }
     if (targets[0].layout.size() == 0) return true;
-    for (std::size_t i = 0; i < targets.size(); ++i) {
-        if (has_hazard(targets[i], plan.program)) return false;
-        for (std::size_t j = 0; j < i; ++j) {
-            if (may_overlap(targets[i], targets[j])) return false;
-        }
-    }
+    if (have_hazard(targets, plan.program, true)) return false;
     plan_elementwise(plan);
     on.run(plan);
     return true;
@@ -73,17 +76,14 @@ namespace kiln::detail {
 /// Computes the reductions in graphs, and enough of any oversized part that each root then fits one kernel.
 class graph_lowering final : public graph_rewriter {
 public:
-    /// `preferred` is where the result of the reduction `root` is wanted.
-    graph_lowering(executor& on, const node* root, const window* preferred) noexcept
-        : on_{on}, root_{root}, preferred_{preferred} {}
+    explicit graph_lowering(executor& on) noexcept : on_{on} {}
 
 private:
-    [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) override {
+    [[KILN_COLD]] node_ptr replace(const node_ptr& /*old*/, shared_ptr<node> copy) override {
         if (copy->is == node::form::operand)
             fail<argument_error>(
                 "an operator's operands have no value on the host: write where(condition, a, b) instead of branching");
-        if (copy->is == node::form::reduce)
-            return load_node(copy->reduce(on_, *copy, old.get() == root_ ? preferred_ : nullptr));
+        if (copy->is == node::form::reduce) return reduced(std::move(copy));
         if (copy->is == node::form::view) {
             window place = copy->inputs[0]->place;
             place.layout = copy->place.layout;
@@ -102,6 +102,23 @@ private:
         return copy;
     }
 
+    /// `x - mean(x, ...)` over `stddev(x, ...)` asks for the same sum twice in a row.
+    [[nodiscard, KILN_COLD]] node_ptr reduced(node_ptr reducing) {
+        const node& input = *reducing->inputs[0];
+        const bool is_repeat = last_ != nullptr && last_->op == reducing->op && last_->axes == reducing->axes &&
+                               last_->shape() == reducing->shape() && last_->inputs[0]->shape() == input.shape() &&
+                               input.is == node::form::load && last_->inputs[0]->time == input.time &&
+                               last_->inputs[0]->epoch == input.epoch &&
+                               same_elements(last_->inputs[0]->place, input.place, input.shape().size());
+        if (is_repeat) return last_result_;
+        node_ptr result = load_node(reducing->reduce->compute(on_, *reducing));
+        if (input.is == node::form::load && input.time != node::always) {  // so not a temporary, which must not linger
+            last_ = std::move(reducing);
+            last_result_ = result;
+        }
+        return result;
+    }
+
     [[nodiscard, KILN_COLD]] static std::size_t largest_input(const node& parent) {
         std::size_t largest = 0;
         std::size_t most = 0;
@@ -115,8 +132,8 @@ private:
     }
 
     executor& on_;
-    const node* root_;
-    const window* preferred_;
+    node_ptr last_;  // the last reduction of an array, and its result
+    node_ptr last_result_;
 };
 
 /// Computes ever more of `graphs` into temporaries until `accepts()` is true: first their reductions and oversized
@@ -124,7 +141,7 @@ private:
 template <class Accepts>
 bool simplify_until(executor& on, span<node_ptr> graphs, const Accepts& accepts) {
     if (accepts()) return true;
-    graph_lowering{on, nullptr, nullptr}.rewrite(graphs);
+    graph_lowering{on}.rewrite(graphs);
     for (node_ptr& each : graphs) {
         if (accepts()) return true;
         each = load_node(stage(on, each));
@@ -132,13 +149,32 @@ bool simplify_until(executor& on, span<node_ptr> graphs, const Accepts& accepts)
     return accepts();
 }
 
+/// Lets the first reduction in `graphs` write them all. Returns false if there is none, or it has done nothing.
+[[nodiscard, KILN_UNHURRIED]] inline bool write_around_reduction(executor& on, span<const window> targets,
+                                                                 span<const node_ptr> graphs) {
+    program code;
+    for (const node_ptr& each : graphs) {
+        if (!code.add(*each)) break;
+    }
+    const node* const first = code.row_reduction;
+    return first != nullptr && first->reduce->write_around != nullptr &&
+           first->reduce->write_around(on, *first, targets, graphs);
+}
+
 [[KILN_COLD, gnu::noinline]] inline void write_in_steps(executor& on, span<const window> targets,
                                                         span<const node_ptr> graphs, bool targets_are_new) {
+    if (write_around_reduction(on, targets, graphs)) return;
     vector<node_ptr> values(graphs.begin(), graphs.end());
-    const bool is_reduction =
-        values.size() == 1 && values[0]->is == node::form::reduce && values[0]->shape() == targets[0].layout.shape;
-    graph_lowering{on, is_reduction ? values[0].get() : nullptr, targets.data()}.rewrite(values);
-    if (is_reduction && values[0]->place.memory == targets[0].memory) return;  // it went straight there
+    // A reduction that is the whole value may still go straight to its target, once its input is ready.
+    if (values.size() == 1 && values[0]->is == node::form::reduce) {
+        auto last = make_counted<node>(*values[0]);
+        node_ptr input = last->inputs[0];
+        graph_lowering{on}.rewrite({&input, 1});
+        last->set_input(0, std::move(input));
+        values[0] = std::move(last);
+        if (write_around_reduction(on, targets, values)) return;
+    }
+    graph_lowering{on}.rewrite(values);
     if (write_in_one_pass(on, targets, values)) return;
 
     // Everything is read before anything is written.

@@ -115,7 +115,10 @@ public:
                                bytes_of(place).bytes == place.memory->bytes;
             accesses.push_back({place.memory.get(), i < plan.outputs, fills});
         }
-        launch(stream_for(context), kernel.function, {.grid = {plan.grid_x, plan.grid_y}, .block = plan.threads},
+        launch(stream_for(context), kernel.function,
+               {.grid = {plan.grid_x, plan.grid_y},
+                .block = plan.threads,
+                .cluster = plan.is_clustered ? dimensions{1, plan.grid_y} : no_cluster},
                parameters, accesses.span(), kernel.starts_early);
         if (check != nullptr) mark_outputs(plan, check);
     }

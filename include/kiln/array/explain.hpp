@@ -24,9 +24,10 @@ public:
     }
 
     void run(const kernel_plan& plan) override {
+        constexpr const char* orders[] = {"aligned", "peeled", "spread", "apart"};
         append(steps_, "kernel {}: {} over {}, {} in and {} out, {} {} at a time, {}-bit indices, {} blocks\n",
                ++kernels_, plan.form->name, to_string(axis_list{span{plan.extents, plan.rank}}),
-               plan.program.sources.size(), plan.outputs, plan.width, plan.is_packed ? "adjacent" : "spread",
+               plan.program.sources.size(), plan.outputs, plan.width, orders[static_cast<int>(plan.lanes)],
                plan.is_wide ? 64 : 32, plan.grid_x * plan.grid_y);
         append(sources_, "\n// kernel {}\n{}", kernels_, plan.form->source(plan));
     }

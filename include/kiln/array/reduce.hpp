@@ -1,7 +1,9 @@
 #pragma once
 
 #include <kiln/array/evaluate.hpp>
+#include <kiln/array/operation_table.hpp>
 #include <kiln/codegen/reduction.hpp>
+#include <kiln/codegen/rows.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -43,23 +45,23 @@ struct reduction {
     }
 };
 
-[[nodiscard]] inline shape reduced_shape(const shape& from, std::uint32_t axes, bool keeps_axes) {
-    shape result;
-    for (std::size_t i = 0; i < from.size(); ++i) {
-        const bool is_folded = (axes >> i & 1) != 0;
-        if (!is_folded || keeps_axes) result.push_back(is_folded ? 1 : from[i]);
-    }
-    return result;
+/// Whether kernels can be launched in clusters. A green context may have too few neighbouring multiprocessors.
+[[nodiscard]] inline bool has_clusters(const context_ptr& context) {
+    return context->has_clusters && stream_for(context)->part == nullptr;
 }
 
 /// Writes a reduction whose input fits one kernel to the contiguous `result`, which the input does not overlap.
 inline void reduce_into(executor& on, const node& reducing, const window& result) {
+    if (result.layout.size() == 0) return;
     window output{result.memory, result.address(), result.type,
                   row_major(reduced_shape(reducing.inputs[0]->shape(), reducing.axes, true))};
     kernel_plan plan;
     (void)plan.program.add(*reducing.inputs[0]);
-    plan_reduction(plan, reducing, output, on.context->multiprocessors);
-    if (plan.grid_y == 1) return on.run(plan);
+    plan_reduction(plan, reducing, output,
+                   {.multiprocessors = on.context->multiprocessors,
+                    .has_clusters = has_clusters(on.context),
+                    .is_sum = reducing.op == &operations::add});
+    if (plan.grid_y == 1 || plan.is_clustered) return on.run(plan);
 
     const window shares = on.temporary(widened(result.type), {plan.grid_y, result.layout.size()});
     output = {shares.memory, shares.base, shares.type, output.layout};
@@ -70,17 +72,42 @@ inline void reduce_into(executor& on, const node& reducing, const window& result
     reduce_into(on, over_shares, result);
 }
 
-[[nodiscard]] inline window run_reduction(executor& on, const node& reducing, const window* preferred) {
-    bool is_direct = preferred != nullptr && preferred->layout.is_contiguous();
-    if (is_direct) {
-        program input;
-        (void)input.add(*reducing.inputs[0]);
-        for (const node* source : input.sources) is_direct = is_direct && !may_read(*source, *preferred);
-    }
-    window result = is_direct ? *preferred : on.temporary(reducing.type(), reducing.shape());
-    if (result.layout.size() != 0) reduce_into(on, reducing, result);
+[[nodiscard]] inline window run_reduction(executor& on, const node& reducing) {
+    window result = on.temporary(reducing.type(), reducing.shape());
+    reduce_into(on, reducing, result);
     return result;
 }
+
+/// Writes graphs whose reductions are all like `reducing` in one kernel, if their rows suit that.
+[[nodiscard]] inline bool write_rows(executor& on, const node& reducing, span<const window> targets,
+                                     span<const node_ptr> values) {
+    kernel_plan plan;
+    plan.program.row_reduction = &reducing;
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+        if (targets[i].layout.shape != targets[0].layout.shape || !plan.program.add(*values[i])) return false;
+    }
+    row_planner planner{plan};
+    if (!planner.plan(targets, values, has_clusters(on.context)) ||
+        have_hazard(targets, plan.program, planner.writes_whole_rows()))
+        return false;
+    on.run(plan);
+    return true;
+}
+
+/// Writes graphs that contain `reducing` without a temporary for its result, if that can be done.
+[[nodiscard]] inline bool write_around_fold(executor& on, const node& reducing, span<const window> targets,
+                                            span<const node_ptr> values) {
+    if (values.size() > 1 || values[0].get() != &reducing) return write_rows(on, reducing, targets, values);
+    program input;
+    if (!input.add(*reducing.inputs[0])) return write_rows(on, reducing, targets, values);
+    if (reducing.shape() != targets[0].layout.shape || !targets[0].layout.is_contiguous() ||
+        have_hazard(targets, input, false))
+        return false;
+    reduce_into(on, reducing, targets[0]);
+    return true;
+}
+
+inline constexpr node::reducer fold_reducer{run_reduction, write_around_fold};
 
 /// How many elements go into each result.
 [[nodiscard]] inline std::int64_t folded_count(const shape& space, std::uint32_t axes) {
@@ -101,7 +128,7 @@ inline void require_elements(const char* name, const shape& space, std::uint32_t
     made->op = how.fold;
     made->axes = axes;
     made->value = how.identity_in(widened(type));
-    made->reduce = run_reduction;
+    made->reduce = &fold_reducer;
     made->set_input(0, cast_node(input, type));
     return made;
 }

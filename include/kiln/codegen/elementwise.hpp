@@ -1,55 +1,101 @@
 #pragma once
 
+#include <kiln/codegen/axes.hpp>
 #include <kiln/codegen/elementwise_source.hpp>
 #include <kiln/codegen/emitter.hpp>
-#include <kiln/codegen/plan.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace kiln::detail {
 
-/// A kernel that computes the program for each lane of one chunk, with code to go before, within and after that loop.
-[[nodiscard, KILN_COLD]] inline std::string chunk_kernel_source(const kernel_plan& plan, std::string_view before,
-                                                                std::string_view within, std::string_view after) {
+/// Up to here a launch takes longer than the work, and a kernel with one lane compiles in little over half the time.
+inline constexpr std::int64_t most_unpacked = 4096;
+
+/// Enough single elements in flight to keep memory busy.
+inline constexpr std::int64_t apart_lanes = 4;
+
+/// Reads, computes and writes one chunk. `place` is source that gives its coordinates and `c`: for lane `k` and one
+/// level deeper, if the lanes are apart. `effect` is what a lane does, if that is not to write the outputs.
+[[nodiscard, KILN_COLD]] inline std::string chunk_source(const kernel_plan& plan, std::string_view place,
+                                                         std::string_view effect, std::string_view indent) {
     const emitter emit{plan};
-    return substitute(device_source::elementwise_kernel, {{"prelude", emit.prelude()},
-                                                          {"threads", block_threads},
-                                                          {"kernel", plan.form->name},
-                                                          {"names", emit.parameter_names()},
-                                                          {"coordinates", emit.coordinates(true, "thread", "    ")},
-                                                          {"loads", emit.loads("    ")},
-                                                          {"outputs", before},
-                                                          {"statements", emit.statements("        ") += within},
-                                                          {"stores", after}});
+    const std::string inner = text("{}    ", indent);
+    const bool is_apart = plan.lanes == lane_order::apart;
+    const auto each_lane = [&](const std::string& body) {
+        return text(body.empty() ? "" : device_source::lane_loop, indent, is_apart ? place : "", body, indent);
+    };
+    std::string out;
+    std::string reads;
+    std::string writes;
+    for (std::size_t n = 0; is_apart && n < plan.operands.size(); ++n) {
+        if (plan.operands[n].is != node::form::load) continue;
+        const std::string element = plan.operands[n].by == reach::staged
+                                        ? text("tile{}[slot]", n)
+                                        : text("*({})", emitter::address(n, 0, plan.rank));
+        if (n < plan.outputs) {
+            append(writes, "{}if (c.has(k)) {} = a{}.lane[k];\n", inner, element, n);
+        } else {
+            append(out, "{}lanes<{}> a{} = {};\n", indent, stored_type_name(plan.operands[n].place->type), n, "{}");
+            append(reads, "{}if (c.has(k)) a{}.lane[k] = {};\n", inner, n, element);
+        }
+    }
+    out += is_apart ? each_lane(reads) : text("{}{}", place, emit.loads(indent));
+    if (!effect.empty()) return out += each_lane(emit.statements(inner) += effect);
+    return out += text("{}{}{}", emit.outputs(indent), each_lane(emit.statements(inner) += emit.results(inner)),
+                       is_apart ? each_lane(writes) : emit.stores(indent));
 }
 
-/// Completes a plan for such a kernel, over the shape of `guide` and in the order in which that lies in memory.
-inline void plan_chunks(kernel_plan& plan, const kernel_form& form, const layout& guide) noexcept {
-    plan.form = &form;
+/// How far a block of such a kernel advances the counter.
+[[nodiscard]] inline std::int64_t block_steps(const kernel_plan& plan) noexcept {
+    return plan.lanes == lane_order::apart ? block_threads * plan.width : block_threads;
+}
+
+/// A kernel in which each thread takes one chunk.
+[[nodiscard, KILN_COLD]] inline std::string chunk_kernel_source(const kernel_plan& plan, std::string_view effect) {
+    const emitter emit{plan};
+    const std::string place = plan.lanes != lane_order::apart
+                                  ? emit.coordinates(true, "first", "    ")
+                                  : text("        const index counter = first + k * {};\n{}{}", block_threads,
+                                         emit.indices(true, "counter", "        "),
+                                         emit.chunk("counter < inner_count ? extent : 0", "        "));
+    return substitute(device_source::elementwise_kernel, {{"prelude", emit.prelude()},
+                                                          {"threads", block_threads},
+                                                          {"block_steps", block_steps(plan)},
+                                                          {"kernel", plan.form->name},
+                                                          {"names", emit.parameter_names()},
+                                                          {"chunk", chunk_source(plan, place, effect, "    ")}});
+}
+
+/// Gives a plan the axes of `guide`, in the order in which that lies in memory.
+inline void add_chunk_axes(kernel_plan& plan, const layout& guide) noexcept {
     add_sources(plan);
     add_axes(plan, guide.shape, ~0U, guide);
-    choose_access(plan, 0);
-    plan.grid_x = divide_up(plan.inner_count(), block_threads);
+    ensure_inner_axis(plan);
+}
+
+/// Packs the lanes of a plan that has its axes, or else sets them apart.
+[[gnu::noinline]] inline void choose_chunks(kernel_plan& plan, bool may_peel) noexcept {
+    choose_lanes(plan, 0, may_peel);
+    if (plan.is_packed()) return;
+    plan.lanes = lane_order::apart;
+    plan.width = plan.width == 1 ? 1 : apart_lanes;
+}
+
+/// Completes a plan that has its axes, for a kernel in which each thread takes one chunk.
+inline void plan_chunks(kernel_plan& plan, const kernel_form& form) noexcept {
+    plan.form = &form;
+    if (plan.inner_count() > most_unpacked) choose_chunks(plan, plan.operands[0].is == node::form::load);
+    choose_index(plan);
+    plan.grid_x = divide_up(plan.inner_count(), block_steps(plan));
 }
 
 [[nodiscard, KILN_COLD]] inline std::string elementwise_source(const kernel_plan& plan) {
-    std::string outputs;
-    std::string results;
-    for (std::size_t n = 0; n < plan.outputs; ++n) {
-        const dtype type = plan.operands[n].place->type;
-        append(outputs, "    lanes<{}> a{};\n", stored_type_name(type), n);
-        append(results, "        a{}.lane[k] = {};\n", n, stored_form(type, text("v{}", plan.program.results[n])));
-    }
-    return chunk_kernel_source(plan, outputs, results, emitter{plan}.stores("    "));
+    return chunk_kernel_source(plan, "");
 }
 
 inline constexpr kernel_form elementwise_form{"kiln_elementwise", elementwise_source};
-
-/// Completes a plan that has its program and its outputs, which are of one shape and not empty.
-inline void plan_elementwise(kernel_plan& plan) noexcept {
-    plan_chunks(plan, elementwise_form, plan.operands[0].place->layout);
-}
 
 }  // namespace kiln::detail

@@ -3,9 +3,11 @@
 #include <kiln/codegen/parameters.hpp>
 #include <kiln/codegen/plan.hpp>
 #include <kiln/codegen/prelude_source.hpp>
+#include <kiln/codegen/value_code.hpp>
 #include <kiln/core/text.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -14,46 +16,6 @@
 // `n`.
 
 namespace kiln::detail {
-
-/// The device type of a value in a register.
-[[nodiscard, KILN_COLD]] inline std::string value_type_name(dtype type) {
-    return type.kind == kind::record ? text("record<{}, {}>", type.size, type.alignment) : name_of(widened(type));
-}
-
-/// The device type of an element in memory. Any byte but zero is a true bool.
-[[nodiscard, KILN_COLD]] inline std::string stored_type_name(dtype type) {
-    return type.is_float16() ? name_of(type)
-                             : value_type_name(type.kind == kind::boolean ? dtype_of<std::uint8_t> : type);
-}
-
-[[nodiscard, KILN_COLD]] inline std::string stored_form(dtype type, std::string_view value) {
-    return type.is_float16() ? text("to_{}({})", name_of(type), value) : text("{}", value);
-}
-
-[[nodiscard, KILN_COLD]] inline std::string cast_code(dtype from, dtype to, std::string_view value) {
-    if (to.kind == kind::boolean) return text(from.is_complex() ? "{}.re != 0 || {}.im != 0" : "{} != 0", value, value);
-    if (to.is_complex()) return text(from.is_complex() ? "{}({}.re, {}.im)" : "{}({})", name_of(to), value, value);
-    if (to.is_float16())
-        return text("value_of(to_{}({}({})))", name_of(to),
-                    from.size > 2 && from != dtype_of<float> ? "double" : "float", value);
-    // The GPU saturates where NumPy wraps, so a floating value goes through a signed type that holds it.
-    if (from.is_floating() && to.is_integer() && to.size < 8 && to != dtype_of<std::int32_t>) {
-        return text("{}({}({}))", name_of(to), to.size < 4 ? "int32" : "int64", value);
-    }
-    return text("{}({})", name_of(to), value);
-}
-
-[[nodiscard, KILN_COLD]] inline std::string operation_code(const operation& op, dtype computing, dtype result,
-                                                           std::string_view first, std::string_view second,
-                                                           std::string_view third = "") {
-    return substitute(op.code_for(computing), {{"0", first},
-                                               {"1", second},
-                                               {"2", third},
-                                               {"R", value_type_name(result)},
-                                               {"S", stored_type_name(computing)},
-                                               {"T", value_type_name(computing)},
-                                               {"U", computing.size == 8 ? "uint64" : "uint32"}});
-}
 
 [[nodiscard, KILN_COLD, gnu::noinline]] inline std::string name_of(const kernel_parameter& parameter) {
     return text(parameter.name, parameter.which, parameter.axis);
@@ -65,13 +27,20 @@ public:
 
     /// The types and device functions that the kernel uses.
     [[nodiscard, KILN_COLD]] std::string prelude() const {
-        std::string out =
-            device_source::prelude +
-            substitute(device_source::chunks, {{"index", plan_.is_wide ? "int64" : "int32"}, {"width", plan_.width}});
+        std::string constants;
+        for (const extra_parameter& each : plan_.extras) {
+            if (each.is == extra_parameter::use::constant)
+                append(constants, "constexpr {} {} = {};\n", name_of(each.type), each.name, each.bits.low);
+        }
+        std::string out = device_source::prelude;
+        out += substitute(
+            device_source::chunks,
+            {{"index", plan_.is_wide ? "int64" : "int32"}, {"width", plan_.width}, {"constants", constants}});
         const auto require = [&](const char* part) {
             if (part != nullptr && out.find(part) == std::string::npos) out += part;
         };
-        if (plan_.is_packed) require(device_source::packs);
+        if (plan_.is_packed()) require(device_source::packs);
+        if (is_peeled()) require(device_source::shifts);
         if (plan_.rank > 1) require(plan_.is_wide ? device_source::wide_division : device_source::narrow_division);
         const auto require_type = [&](dtype type) {
             if (type.is_float16()) require(device_source::float16_types);
@@ -86,6 +55,7 @@ public:
         for (const step& each : steps_) require_type(each.type);
         for (const step& each : steps_) {
             if (each.form() == node::form::apply) require_code(*each.op, steps_[each.inputs[each.op->arity - 1]].type);
+            if (each.form() == node::form::reduce) require_code(*each.op, each.type);
         }
         if (plan_.fold != nullptr) require_code(*plan_.fold, steps_[plan_.program.results[0]].type);
         out += "\nstruct alignas(16) parameters {\n";
@@ -100,9 +70,9 @@ public:
         return names;
     }
 
-    /// Takes the coordinates of the outer group, or those of the inner one and the chunk `c`, from a flat counter.
-    [[nodiscard, KILN_COLD]] std::string coordinates(bool inner_group, std::string_view counter,
-                                                     std::string_view indent) const {
+    /// Takes the coordinates of the outer group or of the inner one from a flat counter.
+    [[nodiscard, KILN_COLD]] std::string indices(bool inner_group, std::string_view counter,
+                                                 std::string_view indent) const {
         const std::size_t first = inner_group ? plan_.outer_rank : 0;
         const std::size_t last = inner_group ? plan_.rank : plan_.outer_rank;
         std::string out;
@@ -110,66 +80,108 @@ public:
         append(out, "{}{}index i{} = {};\n", indent, last - first > 1 ? "" : "const ", first, counter);
         for (std::size_t axis = last - 1; axis > first; --axis)
             append(out, "{}const index i{} = peel(i{}, d{});\n", indent, axis, first, axis);
-        if (!inner_group) return out;
-        append(out,
-               plan_.is_packed ? "{}const chunk c = {i{} * width, 1, extent};\n"
-                               : "{}const chunk c = {i{}, (extent + width - 1) / width, extent};\n",
-               indent, last - 1);
         return out;
     }
 
-    /// Reads the chunk of every source. All loads come together and before any store, since operands may alias.
-    [[nodiscard, KILN_COLD]] std::string loads(std::string_view indent) const {
+    /// The chunk `c` at the innermost coordinate. It has no lanes at or past `limit`.
+    [[nodiscard, KILN_COLD]] std::string chunk(std::string_view limit, std::string_view indent) const {
+        const std::size_t inner = plan_.rank - 1;
+        if (is_peeled()) return text("{}const chunk c = peeled({}, i{}, {});\n", indent, row(0), inner, limit);
+        return text(plan_.lanes == lane_order::aligned  ? "{}const chunk c = {i{} * width, 1, {}};\n"
+                    : plan_.lanes == lane_order::spread ? "{}const chunk c = {i{}, (extent + width - 1) / width, {}};\n"
+                                                        : "{}const chunk c = {i{}, 0, {}};\n",
+                    indent, inner, limit);
+    }
+
+    /// `indices`, and with those of the inner group the chunk.
+    [[nodiscard, KILN_COLD]] std::string coordinates(bool inner_group, std::string_view counter,
+                                                     std::string_view indent) const {
+        return indices(inner_group, counter, indent) += inner_group ? chunk("extent", indent) : "";
+    }
+
+    /// Reads the chunk of each source that `wanted` has a bit for. All loads come together and before any store, since
+    /// operands may alias.
+    [[nodiscard, KILN_COLD]] std::string loads(std::string_view indent, std::uint32_t wanted = ~0U) const {
         std::string out;
         std::string whole;
         std::string partial;
         for (std::size_t n = plan_.outputs; n < plan_.operands.size(); ++n) {
             const plan_operand& source = plan_.operands[n];
             const std::string type = stored_type_name(source.place->type);
-            if (source.is != node::form::load) continue;
+            if (source.is != node::form::load || (wanted >> (n - plan_.outputs) & 1) == 0) continue;
             if (source.by == reach::repeated) {
                 append(out, "{}const {} a{} = *({});\n", indent, type, n, row(n));
+            } else if (source.by == reach::staged) {
+                append(out, "{}const lanes<{}> a{} = gather(tile{} + slot, 1, {0, 1, width, true});\n", indent, type, n,
+                       n);
             } else if (source.by == reach::strided) {
                 append(out, "{}const lanes<{}> a{} = gather({}, s{}_{}, c);\n", indent, type, n, row(n), n,
                        plan_.rank - 1);
             } else {
                 append(out, "{}lanes<{}> a{};\n", indent, type, n);
-                append(whole, "{}    a{} = load({} + c.first);\n", indent, n, row(n));
+                append(whole, "{}    a{} = load{}({} + c.first);\n", indent, n, is_peeled() ? "_shifted" : "", row(n));
                 append(partial, "{}    a{} = gather({}, 1, c);\n", indent, n, row(n));
             }
         }
         return out += by_fullness(whole, partial, indent);
     }
 
-    /// One statement for each step, for lane `k`; or else one for each step of the traced operator.
+    /// The statement for step `n`, in lane `k`.
+    [[nodiscard, KILN_COLD]] std::string statement(std::size_t n, std::string_view indent) const {
+        const std::string type = type_of_step(n);
+        // A user's function may hang or assert on the zeros that lanes past the end hold.
+        const bool is_guarded = n >= plan_.operator_steps && steps_[n].op != nullptr && steps_[n].op->user != nullptr;
+        const std::string value = expression_of(steps_[n]);
+        return text("{}const {} v{} = {};\n", indent, type, n,
+                    is_guarded ? text("c.has(k) ? {}({}) : {}()", type, value, type) : value);
+    }
+
+    /// One statement for each step; or else one for each step of the traced operator.
     [[nodiscard, KILN_COLD]] std::string statements(std::string_view indent, bool of_operator = false) const {
         std::string out;
-        for (std::size_t n = of_operator ? 0 : plan_.operator_steps;
-             n < (of_operator ? plan_.operator_steps : steps_.size()); ++n) {
-            const std::string type =
-                steps_[n].op == &address_operation ? text("auto") : value_type_name(steps_[n].type);
-            // A user's function may hang or assert on the zeros that lanes past the end hold.
-            const bool is_guarded = !of_operator && steps_[n].op != nullptr && steps_[n].op->user != nullptr;
-            const std::string value = expression_of(steps_[n]);
-            append(out, "{}const {} v{} = {};\n", indent, type, n,
-                   is_guarded ? text("c.has(k) ? {}({}) : {}()", type, value, type) : value);
-        }
+        const std::size_t last = of_operator ? plan_.operator_steps : steps_.size();
+        for (std::size_t n = of_operator ? 0 : plan_.operator_steps; n < last; ++n) out += statement(n, indent);
         return out;
     }
 
-    /// Writes the chunk `a<n>` of each output.
+    [[nodiscard, KILN_COLD]] std::string type_of_step(std::size_t n) const {
+        return steps_[n].op == &address_operation ? text("auto") : value_type_name(steps_[n].type);
+    }
+
+    /// Declares the chunk `a<n>` of each output.
+    [[nodiscard, KILN_COLD]] std::string outputs(std::string_view indent) const {
+        std::string out;
+        for (std::size_t n = 0; n < plan_.outputs; ++n)
+            append(out, "{}lanes<{}> a{};\n", indent, stored_type_name(plan_.operands[n].place->type), n);
+        return out;
+    }
+
+    /// Puts each result in lane `k` of its output's chunk.
+    [[nodiscard, KILN_COLD]] std::string results(std::string_view indent) const {
+        std::string out;
+        for (std::size_t n = 0; n < plan_.outputs; ++n) append(out, "{}a{}.lane[k] = {};\n", indent, n, result(n));
+        return out;
+    }
+
+    /// Result `n` as memory holds it.
+    [[nodiscard, KILN_COLD]] std::string result(std::size_t n) const {
+        return stored_form(plan_.operands[n].place->type, text("v{}", plan_.program.results[n]));
+    }
+
+    /// Writes the chunk of each output.
     [[nodiscard, KILN_COLD]] std::string stores(std::string_view indent) const {
         std::string whole;
         std::string partial;
         for (std::size_t n = 0; n < plan_.outputs; ++n) {
-            if (plan_.is_packed) {
-                append(whole, "{}    store({} + c.first, a{});\n", indent, row(n), n);
+            if (plan_.is_packed()) {
+                append(whole, "{}    store{}({} + c.first, a{});\n", indent, is_peeled() && n > 0 ? "_shifted" : "",
+                       row(n), n);
                 append(partial, "{}    scatter({}, 1, c, a{});\n", indent, row(n), n);
             } else {
                 append(partial, "{}scatter({}, s{}_{}, c, a{});\n", indent, row(n), n, plan_.rank - 1, n);
             }
         }
-        return plan_.is_packed ? by_fullness(whole, partial, indent) : partial;
+        return plan_.is_packed() ? by_fullness(whole, partial, indent) : partial;
     }
 
     /// The address of operand `n` at the coordinates of the axes from `first` up to `last`.
@@ -188,14 +200,17 @@ public:
         return text("{} + c.at(k) * s{}_{} + v{}", row(n), n, plan_.rank - 1, by);
     }
 
-    /// Runs `whole` for a chunk that has all its lanes, and `partial` for the one that ends a row.
-    [[nodiscard, KILN_COLD]] static std::string by_fullness(std::string_view whole, std::string_view partial,
-                                                            std::string_view indent) {
-        return text(whole.empty() ? "" : "{}if (c.has(width - 1)) {\n{}{}} else {\n{}{}}\n", indent, whole, indent,
+private:
+    [[nodiscard]] bool is_peeled() const noexcept { return plan_.lanes == lane_order::peeled; }
+
+    /// Runs `whole` for a chunk whose vectors all lie within the row, and `partial` for one at its end.
+    [[nodiscard, KILN_COLD]] std::string by_fullness(std::string_view whole, std::string_view partial,
+                                                     std::string_view indent) const {
+        return text(whole.empty() ? "" : "{}if ({}) {\n{}{}} else {\n{}{}}\n", indent,
+                    is_peeled() ? "c.has(1 - width) && c.has(2 * width - 2)" : "c.has(width - 1)", whole, indent,
                     partial, indent);
     }
 
-private:
     [[nodiscard, KILN_COLD, gnu::noinline]] std::string declaration_of(const kernel_parameter& parameter) const {
         std::string type = value_type_name(parameter.type);
         if (parameter.role == parameter_role::divisor) type = "divisor";

@@ -6,6 +6,7 @@
 #include <kiln/core/number.hpp>
 #include <kiln/core/recycled.hpp>
 #include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
 
 #include <cstddef>
@@ -64,9 +65,13 @@ struct node final : recycled<node> {
         view,     ///< the input, computed in row-major order and then seen through `place.layout`
     };
 
-    /// Computes a `reduce` node whose input is ready, in `preferred` if that is safe. Reached through the node, so
-    /// that only a program that reduces has to compile it.
-    using reducer = window (*)(executor&, const node&, const window* preferred);
+    /// How a `reduce` node is evaluated. Reached through the node, so that only a program that reduces compiles it.
+    struct reducer {
+        /// Computes the node, whose input is ready, into a temporary.
+        window (*compute)(executor&, const node&);
+        /// Writes graphs that contain the node without that temporary, or does nothing and returns false. May be null.
+        bool (*write_around)(executor&, const node&, span<const window> targets, span<const node_ptr> values);
+    };
 
     /// The `time` of a load that takes whatever the memory holds.
     static constexpr std::uint64_t always = std::numeric_limits<std::uint64_t>::max();
@@ -107,7 +112,7 @@ struct node final : recycled<node> {
     std::uint64_t epoch = 0;           ///< the `capture_epoch` at that time
     const allocation* home = nullptr;  ///< some memory that it reads, which tells its context
     std::size_t depth = 0;
-    reducer reduce = nullptr;
+    const reducer* reduce = nullptr;
 
 private:
     static constexpr std::size_t deepest_recursion = 128;

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <kiln/codegen/axes.hpp>
 #include <kiln/codegen/emitter.hpp>
 #include <kiln/codegen/lines_source.hpp>
-#include <kiln/codegen/plan.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -39,18 +39,12 @@ namespace kiln::detail {
     const std::size_t first = plan.program.results.end()[-2];
     const std::size_t second = plan.program.results.end()[-1];
     const dtype type = plan.program.steps[first].type;
-    std::string constants;
-    for (const extra_parameter& each : plan.extras) {
-        if (each.is != extra_parameter::use::constant) continue;
-        append(constants, "constexpr {} {} = {};\n", name_of(each.type), each.name, each.bits.low);
-    }
     std::string prefetches;
     for (std::size_t n = plan.outputs; n < plan.operands.size(); ++n) {
         if (plan.operands[n].by == reach::packed) append(prefetches, "    fetch({}, sizeof *p{});\n", emit.row(n), n);
     }
     std::string source =
         substitute(device_source::line_access, {{"prelude", emit.prelude()},
-                                                {"constants", constants},
                                                 {"first_type", value_type_name(type)},
                                                 {"stored_type", stored_type_name(type)},
                                                 {"second_type", value_type_name(plan.program.steps[second].type)},

@@ -6,7 +6,7 @@
 namespace kiln::detail::device_source {
 
 inline constexpr const char* line_access = R"($prelude
-$constants
+
 constexpr int warps = threads / 32, warp_items = 32 * turns * width, tile_items = warps * warp_items;
 
 using first_type = $first_type;

@@ -41,7 +41,7 @@ template <class Visit>
         const bool counts = each.is == node::form::index;
         visit({"p{}", counts ? role::value : role::address, word,
                counts ? bits(each.place->layout.offset) : bits(each.place->address()), i});
-        const std::size_t strides = each.by == reach::strided ? plan.rank : plan.rank - 1;
+        const std::size_t strides = each.by >= reach::strided ? plan.rank : plan.rank - 1;
         for (std::size_t axis = 0; axis < strides; ++axis)
             visit({"s{}_{}", role::value, index, bits(each.strides[axis]), i, axis});
     }

@@ -23,14 +23,15 @@ __device__ inline void wait_for_earlier_kernels() {
 
 inline constexpr const char* chunks = R"(
 using index = $index;
+using unsigned_index = u$index;
 constexpr int width = $width;
-
+$constants
 // The elements of a row that one thread handles at a time.
 struct chunk {
     index first, step, extent;
     bool is_whole = false;  // where that is known, nothing is checked
     __device__ index at(int lane) const { return first + lane * step; }
-    __device__ bool has(int lane) const { return is_whole || at(lane) < extent; }
+    __device__ bool has(int lane) const { return is_whole || unsigned_index(at(lane)) < unsigned_index(extent); }
 };
 
 template <class T> struct lanes { T lane[width]; };
@@ -70,6 +71,41 @@ template <class T> __device__ inline void store(T* to, const lanes<T>& values) {
 }
 )";
 
+inline constexpr const char* shifts = R"(
+// Chunk `number` of a row, counted from the aligned address at or before its start.
+template <class T> __device__ inline chunk peeled(const T* row, index number, index extent) {
+    return {number * width - index(uint64(row) / sizeof(T) % width), 1, extent};
+}
+
+// Cuts a chunk at any address out of the two aligned vectors that it lies in.
+template <class T> __device__ inline lanes<T> load_shifted(const T* from) {
+    if constexpr (sizeof(lanes<T>) < 16) {
+        return gather(from, 1, {0, 1, width, true});
+    } else {
+        const uint32 skew = uint64(from) % 16;
+        const auto* const first = reinterpret_cast<const vector<16>*>(reinterpret_cast<const uint8*>(from) - skew);
+        vector<16> pair[2] = {first[0]};
+        if (skew != 0) pair[1] = first[1];
+        uint32 words[8];
+#pragma unroll
+        for (int i = 0; i < 8; ++i) words[i] = pair[i / 4].word[i % 4];
+#pragma unroll
+        for (int i = 0; i < 6; ++i) words[i] = skew & 8 ? words[i + 2] : words[i];
+#pragma unroll
+        for (int i = 0; i < 5 && sizeof(T) < 8; ++i) words[i] = skew & 4 ? words[i + 1] : words[i];
+        pack<T> cut;
+#pragma unroll
+        for (int i = 0; i < 4; ++i) cut.bits.word[i] = sizeof(T) < 4 ? __funnelshift_r(words[i], words[i + 1], 8 * skew) : words[i];
+        return cut.values;
+    }
+}
+
+template <class T> __device__ inline void store_shifted(T* to, const lanes<T>& values) {
+    if (uint64(to) % sizeof values == 0) store(to, values);
+    else scatter(to, 1, {0, 1, width, true}, values);
+}
+)";
+
 // `peel` takes the innermost coordinate off a flat counter.
 inline constexpr const char* narrow_division = R"(
 struct alignas(8) divisor { uint32 extent, multiplier; };
@@ -89,6 +125,19 @@ __device__ inline index peel(index& counter, divisor by) {
     counter = whole / by.extent;
     return whole - counter * by.extent;
 }
+)";
+
+inline constexpr const char* splitter = R"(
+// Takes the innermost coordinate off a counter below 2^15.
+struct splitter {
+    uint32 extent, multiplier;
+    __device__ explicit splitter(int count) : extent(count), multiplier(0x80000000u / count + 1) {}
+    __device__ int operator()(int& counter) const {
+        const int whole = counter;
+        counter = __umulhi(2 * whole, multiplier);
+        return whole - counter * extent;
+    }
+};
 )";
 
 inline constexpr const char* float16_types = R"(

@@ -34,7 +34,8 @@ public:
         std::uint16_t step;
     };
 
-    /// Adds a result. Returns false, leaving the program useless, if the graph holds a reduction or is too large.
+    /// Adds a result. Returns false, leaving the program useless, if the graph is too large, or holds a
+    /// reduction that is unlike `row_reduction`.
     [[nodiscard]] bool add(const node& root) {
         if (results.full() || root.depth >= max_steps) return false;
         results.push_back(number_of(root));
@@ -48,12 +49,21 @@ public:
     bounded_vector<visit, 2 * max_steps> visited;  ///< every node, merged or not
     bool reports = false;
     bool takes_operands = false;  ///< whether the graphs being added may be a traced operator
+    /// Reductions of the same axes of the same shape as this one become steps, whose second input is the identity's
+    /// place among the scalars. If it is null, the first reduction that is refused is left here.
+    const node* row_reduction = nullptr;
 
 private:
     std::uint16_t number_of(const node& at) {
-        for (const visit& earlier : visited) {
-            if (earlier.at == &at) return earlier.step;
+        const auto hash =
+            static_cast<std::uint8_t>(reinterpret_cast<std::uintptr_t>(&at) * 0x9e37'79b9'7f4a'7c15U >> 56);
+        const std::uint64_t bit = std::uint64_t{1} << hash % 64;
+        if ((seen_[hash / 64] & bit) != 0) {
+            for (const visit& earlier : visited) {
+                if (earlier.at == &at) return earlier.step;
+            }
         }
+        seen_[hash / 64] |= bit;
         std::uint16_t inputs[max_arity] = {};
         const std::size_t known_leaves = sources.size() + scalars.size();
         if (at.is == node::form::apply) {
@@ -64,7 +74,13 @@ private:
             inputs[0] = static_cast<std::uint16_t>(at.axes);
         } else if (at.is == node::form::scalar) {
             inputs[0] = place_in(scalars, at, [](const node*) { return false; });  // equal today, different tomorrow
-        } else if (at.is != node::form::reduce && at.is != node::form::view && at.inputs[1] == nullptr) {
+        } else if (at.is == node::form::reduce) {
+            if (takes_reduction(at)) {
+                inputs[0] = number_of(*at.inputs[0]);
+                inputs[1] = place_in(
+                    scalars, at, [&](const node* known) { return known->op == at.op && known->type() == at.type(); });
+            }
+        } else if (at.is != node::form::view && at.inputs[1] == nullptr) {
             if (at.is == node::form::gather) inputs[1] = number_of(*at.inputs[0]);
             inputs[0] = place_in(sources, at, [&](const node* known) {
                 return known->place.memory == at.place.memory && known->is == at.is && known->shape() == at.shape() &&
@@ -83,15 +99,24 @@ private:
         return number;
     }
 
+    [[KILN_COLD]] bool takes_reduction(const node& at) noexcept {
+        fits_ = fits_ && row_reduction != nullptr && at.reduce == row_reduction->reduce &&
+                at.axes == row_reduction->axes && at.inputs[0]->shape() == row_reduction->inputs[0]->shape();
+        if (row_reduction == nullptr) row_reduction = &at;
+        return fits_;
+    }
+
     /// The step that computes `at` from these inputs: an earlier one, or else a new one.
     std::uint16_t step_for(const node& at, const std::uint16_t (&inputs)[max_arity], bool may_repeat) noexcept {
         const auto is = static_cast<std::uint16_t>(at.is);
         const auto number = static_cast<std::uint16_t>(steps.size());
-        for (std::uint16_t i = 0; may_repeat && i < number; ++i) {
+        // An equal step would come after its inputs.
+        const std::uint16_t first = at.is == node::form::apply ? most_of(most_of(inputs[0], inputs[1]), inputs[2]) : 0;
+        for (std::size_t i = may_repeat ? first : number; i < number; ++i) {
             const step& known = steps[i];
             if (known.inputs[0] == inputs[0] && known.op == at.op && known.is == is && known.inputs[1] == inputs[1] &&
                 known.inputs[2] == inputs[2] && known.type == at.type()) {
-                return i;
+                return static_cast<std::uint16_t>(i);
             }
         }
         step& added = steps.grow();  // filled in place, since copying what was just written in pieces stalls the CPU
@@ -115,6 +140,7 @@ private:
         return static_cast<std::uint16_t>(place);
     }
 
+    std::uint64_t seen_[4] = {};  // a bit for the hash of each visited node, which spares most searches
     bool fits_ = true;
 };
 

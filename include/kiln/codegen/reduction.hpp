@@ -1,8 +1,9 @@
 #pragma once
 
+#include <kiln/codegen/axes.hpp>
 #include <kiln/codegen/emitter.hpp>
-#include <kiln/codegen/plan.hpp>
 #include <kiln/codegen/reduction_source.hpp>
+#include <kiln/codegen/team_source.hpp>
 #include <kiln/core/arithmetic.hpp>
 
 #include <bit>
@@ -16,16 +17,21 @@ namespace kiln::detail {
     const emitter emit{plan};
     const bool rows = plan.folds_inner_group;
     const dtype total = plan.program.steps[plan.program.results[0]].type;
-    const std::string finish = substitute(rows ? device_source::finish_rows : device_source::finish_columns,
-                                          {{"address", rows ? emitter::address(0, 0, plan.outer_rank)
-                                                            : emitter::address(0, plan.outer_rank, plan.rank - 1)},
-                                           {"stride", text("s0_{}", plan.rank - 1)},
-                                           {"stored", stored_form(plan.operands[0].place->type, "total")}});
+    const std::string finish =
+        substitute(rows ? device_source::finish_rows : device_source::finish_columns,
+                   {{"address", rows ? emitter::address(0, 0, plan.outer_rank)
+                                     : emitter::address(0, plan.outer_rank, plan.rank - 1)},
+                    {"team", plan.is_clustered ? device_source::finish_in_cluster : device_source::finish_in_block},
+                    {"stride", text("s0_{}", plan.rank - 1)},
+                    {"stored", stored_form(plan.operands[0].place->type, "total")}});
     return substitute(device_source::reduction_kernel,
                       {{"prelude", emit.prelude()},
                        {"threads", block_threads},
+                       {"teamwork", text("{}{}", rows ? device_source::teams : device_source::column_teams,
+                                         plan.is_clustered ? device_source::cluster_teams : "")},
                        {"names", emit.parameter_names()},
                        {"total", value_type_name(total)},
+                       {"partial", plan.constant("is_narrow") != 0 ? "int32" : "total_type"},
                        {"folds_rows", rows ? "true" : "false"},
                        {"folded_coordinates", emit.coordinates(rows, "folded", "        ")},
                        {"fold", operation_code(*plan.fold, total, total, "a", "b")},
@@ -37,6 +43,15 @@ namespace kiln::detail {
 }
 
 inline constexpr kernel_form reduction_form{"kiln_reduce", reduction_source, true};
+
+[[nodiscard]] inline shape reduced_shape(const shape& from, std::uint32_t axes, bool keeps_axes) {
+    shape result;
+    for (std::size_t i = 0; i < from.size(); ++i) {
+        const bool is_folded = (axes >> i & 1) != 0;
+        if (!is_folded || keeps_axes) result.push_back(is_folded ? 1 : from[i]);
+    }
+    return result;
+}
 
 /// The source with the most bytes, whose order in memory the loops follow.
 [[nodiscard]] inline const window* largest_source(const program& code) noexcept {
@@ -66,10 +81,60 @@ inline constexpr kernel_form reduction_form{"kiln_reduce", reduction_source, tru
     return folds;
 }
 
+/// Whether a program ends by making 64-bit integers of those with at most 16 bits. 2^15 of them add up within an int32.
+[[nodiscard]] inline bool widens_short_integers(const program& code) noexcept {
+    const step& last = code.steps[code.results[0]];
+    if (last.op != &cast_operation || !last.type.is_integer() || last.type.size < 8) return false;
+    const dtype from = code.steps[last.inputs[0]].type;
+    return !from.is_inexact() && from.size <= 2;
+}
+
+struct reduction_setting {
+    int multiprocessors;
+    bool has_clusters;
+    bool is_sum;
+};
+
+/// Picks a grid that fills the device, with at most `most_shares` blocks for each result. Returns the size of a team.
+[[nodiscard]] inline std::int64_t choose_reduction_grid(kernel_plan& plan, const reduction_setting& setting,
+                                                        std::int64_t most_shares) noexcept {
+    const auto power_of_two = [](std::int64_t least) {
+        return static_cast<std::int64_t>(
+            std::bit_ceil(static_cast<std::uint64_t>(clamped<std::int64_t>(least, 1, block_threads))));
+    };
+    constexpr std::int64_t line_chunks = 8;  // fill a cache line
+    const bool rows = plan.folds_inner_group;
+    const std::int64_t least_turns =
+        most_of<std::int64_t>(4, plan.width);  // to be worth a thread's part in the team's fold
+    const std::int64_t full_grid = setting.multiprocessors * (2048 / block_threads);
+    const std::int64_t kept = rows ? plan.outer_count() : plan.inner_count();
+    const std::int64_t folded = rows ? plan.inner_count() : plan.outer_count();
+
+    std::int64_t members = power_of_two(folded / least_turns);
+    if (!rows) {
+        std::int64_t across = power_of_two(least_of(kept, warp_threads));
+        while (across > line_chunks && divide_up(kept, across) * most_shares < full_grid) across /= 2;
+        members = least_of(members, block_threads / across);
+    } else if (folded > 2) {
+        members = most_of(members, power_of_two(least_of(folded, line_chunks)));
+    }
+    plan.grid_x = divide_up(kept, block_threads / members);
+    plan.grid_y =
+        clamped<std::int64_t>(least_of(full_grid / plan.grid_x, folded / (members * least_turns)), 1, most_shares);
+
+    // Up to here, a few blocks that finish the job are done before a second kernel could be launched.
+    constexpr std::int64_t most_clustered_turns = 16;
+    plan.is_clustered = setting.has_clusters && rows && members == block_threads && plan.grid_y > 1 &&
+                        folded <= cluster_blocks * members * most_clustered_turns;
+    if (plan.is_clustered) plan.grid_y = least_of(plan.grid_y, cluster_blocks);
+    return members;
+}
+
 /// Completes a plan whose program is the input of `reduction`. `output` has the input's rank, with extent 1 along the
-/// folded axes, and is not empty. If `grid_y` comes out above 1, the kernel writes that many partial results for each
-/// element, `share_stride` apart. They total under 1% of the input.
-inline void plan_reduction(kernel_plan& plan, const node& reduction, const window& output, int multiprocessors) {
+/// folded axes, and is not empty. If `grid_y` comes out above 1 and is no cluster, the kernel writes that many partial
+/// results for each element, `share_stride` apart. They total under 1% of the input.
+inline void plan_reduction(kernel_plan& plan, const node& reduction, const window& output,
+                           const reduction_setting& setting) {
     const shape& space = reduction.inputs[0]->shape();
     const window* const largest = largest_source(plan.program);
     const window& guide = largest != nullptr ? *largest : output;
@@ -84,31 +149,16 @@ inline void plan_reduction(kernel_plan& plan, const node& reduction, const windo
     add_axes(plan, space, rows ? reduction.axes : ~reduction.axes, guide.layout);
     choose_access(plan, 1);
 
-    const auto power_of_two = [](std::int64_t least) {
-        return static_cast<std::int64_t>(
-            std::bit_ceil(static_cast<std::uint64_t>(clamped<std::int64_t>(least, 1, block_threads))));
-    };
-    constexpr std::int64_t warp = 32;
-    constexpr std::int64_t least_turns = 4;  // of a thread's loop, to be worth its part in the team's fold
-    const std::int64_t kept = rows ? plan.outer_count() : plan.inner_count();
-    const std::int64_t folded = rows ? plan.inner_count() : plan.outer_count();
-    const std::int64_t members =
-        rows ? power_of_two(most_of(least_of(folded, warp), folded / least_turns))
-             : least_of(block_threads / power_of_two(least_of(kept, warp)), power_of_two(folded / least_turns));
-    plan.grid_x = divide_up(kept, block_threads / members);
-
-    constexpr std::int64_t blocks_per_multiprocessor = 2048 / block_threads;
-    const std::int64_t elements_each = size_of(space) / output.layout.size();
     const std::int64_t affordable =
-        elements_each * guide.type.size / (std::int64_t{128} * widened(reduction.type()).size);
-    plan.grid_y = most_of<std::int64_t>(
-        least_of(least_of(multiprocessors * blocks_per_multiprocessor / plan.grid_x, folded / (members * least_turns)),
-                 affordable),
-        1);
+        size_of(space) / output.layout.size() * guide.type.size / (std::int64_t{128} * widened(reduction.type()).size);
+    const std::int64_t members = choose_reduction_grid(plan, setting, most_of<std::int64_t>(affordable, 1));
 
     const auto pass = [&](const char* name, const number& value) {
         plan.extras.push_back(value_parameter(name, value));
     };
+    const std::int64_t turns = divide_up(rows ? plan.inner_count() : plan.outer_count(), members * plan.grid_y);
+    plan.extras.push_back(constant_parameter(
+        "is_narrow", setting.is_sum && widens_short_integers(plan.program) && turns < 1 << 15 ? 1 : 0));
     pass("identity", reduction.value);
     pass("team_bits", number{std::countr_zero(static_cast<std::uint64_t>(members))});
     pass("share_stride", number{output.layout.size()});

@@ -6,50 +6,63 @@ namespace kiln::detail::device_source {
 
 inline constexpr const char* reduction_kernel = R"($prelude
 using total_type = $total;
+constexpr int threads = $threads;
 constexpr bool folds_rows = $folds_rows;
 
 __device__ inline total_type fold(total_type a, total_type b) { return $fold; }
-
-// Folds the values of a team's threads, which are `spacing` apart, into that of its first. The whole block calls this.
-__device__ inline total_type fold_team(total_type value, int member, int members, int spacing) {
-    __shared__ total_type values[$threads];
-    for (int partner = members / 2; partner > 0; partner /= 2) {
-        if (member >= partner && member < 2 * partner) values[threadIdx.x] = value;
-        __syncthreads();
-        if (member < partner) value = fold(value, values[threadIdx.x + partner * spacing]);
-    }
-    __syncthreads();
-    return value;
-}
-
+$teamwork
 // A team of 2^team_bits threads makes each result, or each chunk of results. Neighbouring threads go along the
 // innermost axis, whether that is folded or kept. Each row of the grid folds a share, and writes results of its own.
-extern "C" __global__ void __launch_bounds__($threads) kiln_reduce(const parameters given) {
+extern "C" __global__ void __launch_bounds__(threads) kiln_reduce(const parameters given) {
     auto [$names] = given;
     wait_for_earlier_kernels();
-    const int members = 1 << team_bits, teams = $threads >> team_bits;
+    const int members = 1 << team_bits, teams = threads >> team_bits;
     const int member = folds_rows ? threadIdx.x & (members - 1) : threadIdx.x >> (__ffs(teams) - 1);
     const index kept = index(blockIdx.x) * teams + index(folds_rows ? threadIdx.x >> team_bits : threadIdx.x & (teams - 1));
     const bool is_active = kept < (folds_rows ? outer_count : inner_count);
     const index folded_count = !is_active ? 0 : folds_rows ? inner_count : outer_count;
 $kept_coordinates
-    total_type totals[width];
+    $partial totals[width];
 #pragma unroll
     for (int k = 0; k < width; ++k) totals[k] = identity;
     for (index folded = blockIdx.y * members + member; folded < folded_count; folded += gridDim.y * members) {
 $folded_coordinates$loads#pragma unroll
         for (int k = 0; k < width; ++k) {
-$statements            if (c.has(k)) totals[k] = fold(totals[k], v$result);
+$statements            if (!folds_rows || c.has(k)) totals[k] = fold(totals[k], v$result);
         }
     }
     p0 += blockIdx.y * share_stride;
 $finish}
 )";
 
-inline constexpr const char* finish_rows = R"(#pragma unroll
-    for (int k = 1; k < width; ++k) totals[0] = fold(totals[0], totals[k]);
-    const total_type total = fold_team(totals[0], member, members, 1);
-    if (is_active && member == 0) *($address) = $stored;
+inline constexpr const char* column_teams = R"(
+// Folds the values of a team's threads, which are `spacing` apart, into that of its first. The whole block calls this.
+__device__ inline total_type fold_team(total_type value, int member, int members, int spacing) {
+    __shared__ total_type values[threads];
+    for (int partner = members / 2; partner > 0; partner /= 2) {
+        if (member >= partner && member < 2 * partner) values[threadIdx.x] = value;
+        __syncthreads();
+        if (member < partner) value = fold(value, values[threadIdx.x + partner * spacing]);
+    }
+    if (members > 1) __syncthreads();
+    return value;
+}
+)";
+
+inline constexpr const char* finish_rows = R"(    total_type total = totals[0];
+#pragma unroll
+    for (int k = 1; k < width; ++k) total = fold(total, totals[k]);
+    const auto combine = [](total_type a, total_type b) { return fold(a, b); };
+$team    if (is_active && member == 0) *($address) = $stored;
+)";
+
+inline constexpr const char* finish_in_block =
+    R"(    total = fold_neighbours(total, identity, member, members, combine);
+)";
+
+inline constexpr const char* finish_in_cluster = R"(    total = fold_cluster(total, identity, combine);
+    const cluster_farewell farewell;
+    if (blockIdx.y > 0) return;
 )";
 
 inline constexpr const char* finish_columns = R"(#pragma unroll

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <kiln/codegen/axes.hpp>
 #include <kiln/codegen/elementwise.hpp>
 #include <kiln/codegen/emitter.hpp>
-#include <kiln/codegen/plan.hpp>
 
 #include <string>
 
@@ -13,7 +13,7 @@ namespace kiln::detail {
     const dtype type = plan.operands[0].place->type;
     const std::string write = operation_code(*plan.fold, type, type, text("({})", emitter{plan}.moved(0, results[1])),
                                              stored_form(type, text("v{}", results[0])));
-    return chunk_kernel_source(plan, "", text("        if (c.has(k) && v{}) {};\n", results[2], write), "");
+    return chunk_kernel_source(plan, text("        if (c.has(k) && v{}) {};\n", results[2], write));
 }
 
 inline constexpr kernel_form scatter_form{"kiln_scatter", scatter_source};
@@ -23,7 +23,8 @@ inline constexpr kernel_form scatter_form{"kiln_scatter", scatter_source};
 inline void plan_scatter(kernel_plan& plan, const window& target, const operation& write) {
     plan.fold = &write;
     add_operand(plan, target, node::form::gather);
-    plan_chunks(plan, scatter_form, row_major(target.layout.shape));
+    add_chunk_axes(plan, row_major(target.layout.shape));
+    plan_chunks(plan, scatter_form);
 }
 
 }  // namespace kiln::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/warp.hpp>
 #include <kiln/driver/kernel_state.hpp>
 #include <kiln/driver/launch_check.hpp>
 
@@ -24,8 +25,6 @@ struct block_needs {
 };
 
 namespace detail {
-
-inline constexpr std::int64_t warp_threads = 32;
 
 [[nodiscard, KILN_COLD]] inline occupancy occupancy_of(const kernel_state& kernel, const launch_config& config) {
     check_block(kernel, config);

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <kiln/codegen/axes.hpp>
+#include <kiln/codegen/reduction.hpp>
+#include <kiln/codegen/rows_emitter.hpp>
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+namespace kiln::detail {
+
+/// Completes a plan whose program has reductions among its steps. The plan then points into the planner.
+class row_planner {
+public:
+    explicit row_planner(kernel_plan& plan)
+        : plan_{plan}, axes_{plan.program.row_reduction->axes}, space_{plan.program.row_reduction->inputs[0]->shape()},
+          kept_{reduced_shape(space_, axes_, true)} {}
+
+    /// Returns false if the rows are too long, are not the densest axis, or are not those of the targets.
+    [[nodiscard]] bool plan(span<const window> targets, span<const node_ptr> values, bool has_clusters) {
+        const window* const guide = largest_source(plan_.program);
+        const shape& written = targets[0].layout.shape;
+        const bool drops_axes = written != space_ && written != kept_;
+        if (guide == nullptr || size_of(space_) == 0 || !folds_densest_axis(guide->layout, space_, axes_) ||
+            (drops_axes && written != reduced_shape(space_, axes_, false)) || !totals_line_up(values, drops_axes)) {
+            return false;
+        }
+        plan_.form = written == space_ ? &whole_rows_form : &row_totals_form;
+        for (std::size_t i = 0; i < targets.size(); ++i) {
+            outputs_[i] = targets[i];
+            if (drops_axes) outputs_[i].layout = reshaped(targets[i].layout, kept_);
+            add_operand(plan_, outputs_[i]);
+        }
+        add_sources(plan_);
+        add_axes(plan_, space_, ~axes_, guide->layout);
+        plan_.outer_rank = plan_.rank;
+        add_axes(plan_, space_, axes_, guide->layout);
+        return plan_.rank == plan_.outer_rank + 1 && choose_reaches() && choose_teams(has_clusters);
+    }
+
+    [[nodiscard]] bool writes_whole_rows() const noexcept { return plan_.form == &whole_rows_form; }
+
+private:
+    /// Whether each total meets only its own row. One without `keepdims` would broadcast along another axis, unless it
+    /// goes, with nothing but others like it, into a result that drops the axes too.
+    [[nodiscard]] bool totals_line_up(span<const node_ptr> values, bool drops_axes) const noexcept {
+        enum : std::uint8_t { has_axes = 1, lacks_axes = 2 };
+        const auto& visited = plan_.program.visited;
+        std::uint8_t parts[2 * max_steps] = {};  // of each visited node, short of the inputs of reductions
+        const auto parts_of = [&](const node_ptr& wanted) {
+            std::size_t i = 0;
+            while (visited[i].at != wanted.get()) ++i;
+            return parts[i];
+        };
+        for (std::size_t i = 0; i < visited.size(); ++i) {
+            const node& at = *visited[i].at;
+            for (const node_ptr& input : at.inputs) {
+                if (input != nullptr) parts[i] |= parts_of(input);
+            }
+            if (at.is == node::form::reduce) {
+                if ((parts[i] & lacks_axes) != 0) return false;
+                parts[i] = at.shape() == kept_ ? has_axes : lacks_axes;
+            } else if (at.is != node::form::apply && at.is != node::form::scalar) {
+                parts[i] |= has_axes;
+            }
+        }
+        for (const node_ptr& value : values) {
+            if ((parts_of(value) & (drops_axes ? has_axes : lacks_axes)) != 0) return false;
+        }
+        return true;
+    }
+
+    /// Returns false if an output with one element for each row would need a lane to compute it.
+    [[nodiscard]] bool choose_reaches() noexcept {
+        choose_access(plan_, writes_whole_rows() ? 0 : plan_.outputs);
+        for (plan_operand& each : plan_.operands.span().subspan(plan_.outputs)) {
+            if (each.is == node::form::load && each.strides[plan_.outer_rank] == 0) each.by = reach::repeated;
+        }
+        const row_steps steps{plan_};
+        for (const std::uint16_t result : plan_.program.results) {
+            if (!writes_whole_rows() && steps.varies(result)) return false;
+        }
+        return true;
+    }
+
+    /// Whether a team's stores would each fill only parts of the 32-byte sectors that they touch.
+    [[nodiscard]] bool is_worth_draining(std::int64_t members, std::int64_t turns) const noexcept {
+        std::int64_t bytes = 0;
+        for (std::size_t i = 0; i < plan_.outputs; ++i) bytes += plan_.operands[i].place->type.size;
+        return writes_whole_rows() && members <= (plan_.is_packed() ? 1 : 8) &&
+               block_threads * turns * plan_.width * bytes <= most_shared_bytes;
+    }
+
+    /// Returns false if no team's registers can hold a row.
+    [[nodiscard]] bool choose_teams(bool has_clusters) noexcept {
+        constexpr std::int64_t usual_lanes = 16;                 // of one thread, and twice that in a long row
+        constexpr std::int64_t usual_block = largest_block / 2;  // so that one block reads while another writes
+        const std::int64_t chunks = plan_.inner_count();
+        std::int64_t turns = least_of<std::int64_t>(usual_lanes / plan_.width, chunks <= 32 ? 2 : 4);
+        if (chunks > turns * usual_block) turns *= 2;
+        const std::int64_t blocks = has_clusters ? least_of(divide_up(chunks, turns * usual_block), cluster_blocks) : 1;
+        const std::int64_t members = divide_up(chunks, turns * blocks);
+        if (members > largest_block) return false;
+
+        const row_team team = blocks > 1               ? row_team::cluster
+                              : members > warp_threads ? row_team::block
+                              : members > 1            ? row_team::lanes
+                                                       : row_team::thread;
+        plan_.extras.push_back(constant_parameter("team_kind", static_cast<int>(team)));
+        plan_.extras.push_back(constant_parameter("turns", turns));
+        plan_.extras.push_back(constant_parameter("is_drained", is_worth_draining(members, turns) ? 1 : 0));
+        plan_.is_clustered = team == row_team::cluster;
+        plan_.grid_y = blocks;
+        if (team >= row_team::block) {
+            plan_.threads = divide_up(members, warp_threads) * warp_threads;
+            plan_.grid_x = plan_.outer_count();
+        } else {
+            const int team_bits = std::countr_zero(std::bit_ceil(static_cast<std::uint64_t>(members)));
+            plan_.grid_x = divide_up(plan_.outer_count(), block_threads >> team_bits);
+            plan_.extras.push_back(value_parameter("team_bits", number{team_bits}));
+        }
+        return true;
+    }
+
+    kernel_plan& plan_;
+    std::uint32_t axes_;
+    const shape& space_;
+    shape kept_;
+    window outputs_[max_results];
+};
+
+}  // namespace kiln::detail

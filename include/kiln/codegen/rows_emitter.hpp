@@ -1,0 +1,196 @@
+#pragma once
+
+#include <kiln/codegen/emitter.hpp>
+#include <kiln/codegen/plan.hpp>
+#include <kiln/codegen/rows_source.hpp>
+#include <kiln/codegen/team_source.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+// One kernel for an expression with reductions along its rows, such as a softmax. The outer group of axes counts the
+// rows, and the inner group is the one axis along them. The program runs in passes, each of which ends in a reduction,
+// but for the last, which writes the outputs.
+
+namespace kiln::detail {
+
+inline constexpr std::int64_t largest_block = 1024;
+
+/// Who holds one row.
+enum class row_team : std::uint8_t { thread, lanes, block, cluster };
+
+/// What the steps of such a plan need of each other.
+class row_steps {
+public:
+    explicit row_steps(const kernel_plan& plan) noexcept {
+        const auto& steps = plan.program.steps;
+        std::uint16_t pass = 0;
+        for (std::size_t n = 0; n < steps.size(); ++n) {
+            const step& at = steps[n];
+            const node::form is = at.form();
+            facts_[n] = {pass, pass, is == node::form::gather || is == node::form::index};
+            if (is == node::form::load)
+                facts_[n].varies = plan.operands[plan.outputs + at.inputs[0]].by != reach::repeated;
+            if (is == node::form::gather) facts_[at.inputs[1]].last_use = pass;
+            if (is == node::form::reduce) facts_[at.inputs[0]].last_use = pass++;
+            for (std::size_t i = 0; is == node::form::apply && i < at.op->arity; ++i) {
+                facts_[at.inputs[i]].last_use = pass;
+                facts_[n].varies = facts_[n].varies || varies(at.inputs[i]);
+            }
+        }
+        for (const std::uint16_t result : plan.program.results) facts_[result].last_use = pass;
+    }
+
+    /// Whether it differs along a row.
+    [[nodiscard]] bool varies(std::size_t n) const noexcept { return facts_[n].varies; }
+
+    /// Whether a thread holds its values from an earlier pass until `pass`.
+    [[nodiscard]] bool is_held(std::size_t n, std::size_t pass) const noexcept {
+        return varies(n) && facts_[n].pass < pass && pass <= facts_[n].last_use;
+    }
+
+private:
+    struct facts {
+        std::uint16_t pass;
+        std::uint16_t last_use;
+        bool varies;
+    };
+
+    facts facts_[max_steps];
+};
+
+class rows_emitter {
+public:
+    rows_emitter(const kernel_plan& plan, bool writes_whole_rows) noexcept
+        : plan_{plan}, emit_{plan}, steps_{plan}, writes_whole_rows_{writes_whole_rows} {}
+
+    [[nodiscard, KILN_COLD]] std::string source() const {
+        const auto& steps = plan_.program.steps;
+        std::string passes;
+        for (std::size_t first = 0, last = 0, pass = 0; last <= steps.size(); ++last) {
+            if (last < steps.size() && steps[last].form() != node::form::reduce) continue;
+            if (last == steps.size() && plan_.is_clustered) passes += "    const cluster_farewell farewell;\n";
+            passes += pass_source(pass++, first, last);
+            first = last + 1;
+        }
+        return substitute(device_source::rows_kernel,
+                          {{"prelude", emit_.prelude()},
+                           {"folds", device_source::teams},
+                           {"helpers", plan_.is_clustered ? device_source::cluster_teams
+                                       : is_drained()     ? device_source::splitter
+                                                          : ""},
+                           {"team", device_source::row_teams[plan_.constant("team_kind")]},
+                           {"threads", largest_block},
+                           {"names", emit_.parameter_names()},
+                           {"indices", emit_.indices(false, "min(row, outer_count - 1)", "    ")},
+                           {"passes", passes}});
+    }
+
+private:
+    static constexpr const char* in_turn = "        ";
+    static constexpr const char* in_lane = "            ";
+
+    /// The steps from `first` up to `last`, which is a reduction or the end.
+    [[nodiscard, KILN_COLD]] std::string pass_source(std::size_t pass, std::size_t first, std::size_t last) const {
+        std::string once = "\n";
+        std::string fetched;
+        std::string taken;
+        std::string lane;
+        std::uint32_t sources = 0;
+        for (std::size_t n = 0; n < first; ++n) {
+            if (steps_.is_held(n, pass)) append(lane, "{}const auto v{} = held{}[turn].lane[k];\n", in_lane, n, n);
+        }
+        for (std::size_t n = first; n < last; ++n) {
+            const step& at = plan_.program.steps[n];
+            const bool is_load = at.form() == node::form::load;
+            if (!steps_.varies(n)) {
+                if (is_load) once += emit_.loads("    ", 1U << at.inputs[0]);
+                once += emit_.statement(n, "    ");
+                continue;
+            }
+            if (is_load) {
+                const std::size_t operand = plan_.outputs + at.inputs[0];
+                sources |= 1U << at.inputs[0];
+                append(once, "    lanes<{}> read{}[turns];\n", stored_type_name(at.type), operand);
+                append(fetched, "{}read{}[turn] = a{};\n", in_turn, operand, operand);
+                append(taken, "{}const auto& a{} = read{}[turn];\n", in_turn, operand, operand);
+            }
+            lane += emit_.statement(n, in_lane);
+            if (!steps_.is_held(n, pass + 1)) continue;
+            append(once,
+                   at.op == &address_operation ? "    lanes<const {}*> held{}[turns];\n"
+                                               : "    lanes<{}> held{}[turns];\n",
+                   at.op == &address_operation ? stored_type_name(at.type) : value_type_name(at.type), n);
+            append(lane, "{}held{}[turn].lane[k] = v{};\n", in_lane, n, n);
+        }
+        if (sources != 0) once += each_turn(emit_.loads(in_turn, sources) += fetched);
+        return once += last < plan_.program.steps.size() ? folding(last, taken, lane) : writing(taken, lane);
+    }
+
+    [[nodiscard, KILN_COLD]] std::string folding(std::size_t n, const std::string& taken,
+                                                 const std::string& lane) const {
+        const step& at = plan_.program.steps[n];
+        const std::string type = value_type_name(at.type);
+        const std::string total = text(plan_.is_clustered ? "fold_cluster(total{}, c{}, fold{})"
+                                                          : "fold_neighbours(total{}, c{}, member, members, fold{})",
+                                       n, at.inputs[1], n);
+        std::string out =
+            text("    const auto fold{} = []({} a, {} b) -> {} { return {}; };\n    {} total{} = c{};\n", n, type, type,
+                 type, operation_code(*at.op, at.type, at.type, "a", "b"), type, n, at.inputs[1]);
+        out += each_turn(taken + each_lane(text("{}{}if (c.has(k)) total{} = fold{}(total{}, v{});\n", lane, in_lane, n,
+                                                n, n, at.inputs[0])));
+        // A 16-bit total is rounded, as it would be on its way through memory.
+        append(out, "    const {} v{} = {};\n", type, n,
+               at.type.is_float16() ? cast_code(at.type, at.type, total) : total);
+        return out;
+    }
+
+    [[nodiscard, KILN_COLD]] std::string writing(const std::string& taken, const std::string& lane) const {
+        std::string out;
+        if (!writes_whole_rows_) {
+            for (std::size_t n = 0; n < plan_.outputs; ++n)
+                append(out, "    if (member == 0 && c.has(k)) *({}) = {};\n", emit_.row(n), emit_.result(n));
+            return out;
+        }
+        std::string turn = text("{}{}{}", taken, emit_.outputs(in_turn), each_lane(lane + emit_.results(in_lane)));
+        if (!is_drained()) return each_turn(turn += emit_.stores(in_turn));
+        std::string writes;
+        for (std::size_t n = 0; n < plan_.outputs; ++n) {
+            append(out, "    __shared__ {} rows{}[{} * turns * width];\n",
+                   stored_type_name(plan_.operands[n].place->type), n, block_threads);
+            append(turn, "{}scatter(rows{} + threadIdx.x / members * extent, 1, c, a{});\n", in_turn, n, n);
+            append(writes, "{}*({}) = rows{}[n];\n", in_turn, emitter::address(n, 0, plan_.rank), n);
+        }
+        out += each_turn(turn);
+        return out += substitute(device_source::row_drain, {{"inner", plan_.rank - 1},
+                                                            {"indices", emit_.indices(false, "first_row + y", in_turn)},
+                                                            {"writes", writes}});
+    }
+
+    [[nodiscard]] bool is_drained() const noexcept { return plan_.constant("is_drained") != 0; }
+
+    [[nodiscard, KILN_COLD]] std::string each_turn(const std::string& body) const {
+        return substitute(device_source::row_turns,
+                          {{"inner", plan_.rank - 1}, {"chunk", emit_.chunk("length", in_turn)}, {"body", body}});
+    }
+
+    [[nodiscard, KILN_COLD]] static std::string each_lane(const std::string& body) {
+        return substitute(device_source::row_lanes, {{"body", body}});
+    }
+
+    const kernel_plan& plan_;
+    emitter emit_;
+    row_steps steps_;
+    bool writes_whole_rows_;
+};
+
+/// Its outputs have the shape that is reduced.
+inline constexpr kernel_form whole_rows_form{
+    "kiln_rows", [](const kernel_plan& plan) { return rows_emitter{plan, true}.source(); }, true};
+
+/// Its outputs have one element for each row.
+inline constexpr kernel_form row_totals_form{
+    "kiln_rows", [](const kernel_plan& plan) { return rows_emitter{plan, false}.source(); }, true};
+
+}  // namespace kiln::detail

@@ -1,0 +1,57 @@
+#pragma once
+
+// Device source: the kernel for an expression with reductions along its rows. A team of threads holds a row in its
+// registers, so the row is read once, however many reductions go over it.
+
+namespace kiln::detail::device_source {
+
+inline constexpr const char* rows_kernel = R"($prelude$folds$helpers
+extern "C" __global__ void __launch_bounds__($threads) kiln_rows(const parameters given) {
+    auto [$names] = given;
+    wait_for_earlier_kernels();
+$team    const index length = row < outer_count ? extent : 0;
+$indices
+    // These stand in for a lane in what is computed once for the row.
+    const chunk c = {0, 0, length};
+    constexpr int k = 0;
+$passes}
+)";
+
+// Who takes a row, for each `row_team`.
+inline constexpr const char* row_teams[] = {
+    R"(    constexpr int members = 1, member = 0;
+    const index row = index(blockIdx.x) * blockDim.x + threadIdx.x;
+)",
+    R"(    const int members = min(1 << team_bits, 32), member = threadIdx.x & (members - 1);
+    const index row = index(blockIdx.x) * (blockDim.x >> team_bits) + (threadIdx.x >> team_bits);
+)",
+    R"(    const int members = max(blockDim.x, 64), member = threadIdx.x;
+    const index row = blockIdx.x;
+)",
+    R"(    const int members = gridDim.y * blockDim.x, member = blockIdx.y * blockDim.x + threadIdx.x;
+    const index row = blockIdx.x;
+)"};
+
+inline constexpr const char* row_turns = R"(#pragma unroll
+    for (int turn = 0; turn < turns; ++turn) {
+        const index i$inner = turn * members + member;
+        if (i$inner >= inner_count) continue;
+$chunk$body    }
+)";
+
+// Short rows leave through shared memory, so that neighbouring threads write neighbouring elements.
+inline constexpr const char* row_drain = R"(    __syncthreads();
+    const index first_row = row - threadIdx.x / members;
+    const splitter by_extent(extent);
+    for (int n = threadIdx.x; n < min(outer_count - first_row, index(blockDim.x / members)) * extent; n += blockDim.x) {
+        int y = n;
+        const index i$inner = by_extent(y);
+$indices$writes    }
+)";
+
+inline constexpr const char* row_lanes = R"(#pragma unroll
+        for (int k = 0; k < width; ++k) {
+$body        }
+)";
+
+}  // namespace kiln::detail::device_source

@@ -1,0 +1,65 @@
+#pragma once
+
+// Device source: folding the values of neighbouring threads, in a fixed order.
+
+namespace kiln::detail::device_source {
+
+inline constexpr const char* teams = R"(
+// Passes a value of any type between lanes, a word at a time.
+template <class T, class Shuffle> __device__ inline T shuffled(T value, Shuffle shuffle) {
+    uint32 words[(sizeof value + 3) / 4] = {};
+    memcpy(words, &value, sizeof value);
+#pragma unroll
+    for (uint32& word : words) word = shuffle(word);
+    memcpy(&value, words, sizeof value);
+    return value;
+}
+
+// Folds each run of lanes into its first. A run is the least power of two that holds `members`.
+template <class T, class Fold> __device__ inline T fold_lanes(T value, int members, Fold fold) {
+#pragma unroll
+    for (int partner = 16; partner > 0; partner /= 2) {
+        if (partner < members) value = fold(value, shuffled(value, [&](uint32 word) { return __shfl_down_sync(~0u, word, partner); }));
+    }
+    return value;
+}
+
+template <class T> __device__ inline T of_lane(T value, int lane) {
+    return shuffled(value, [&](uint32 word) { return __shfl_sync(~0u, word, lane); });
+}
+
+// Gives every member of a team the fold of all their values. A team is a power of two of lanes, or some whole warps.
+// The whole block calls this, once for each type `Fold`.
+template <class T, class Fold> __device__ inline T fold_neighbours(T value, T identity, int member, int members, Fold fold) {
+    if (members == 1) return value;
+    value = fold_lanes(value, members, fold);
+    const int lane = threadIdx.x % 32;
+    if (members <= 32) return of_lane(value, lane - member);
+    __shared__ T of_warps[32];
+    if (lane == 0) of_warps[threadIdx.x / 32] = value;
+    __syncthreads();
+    return of_lane(fold_lanes(lane < members / 32 ? of_warps[(threadIdx.x - member) / 32 + lane] : identity, members / 32, fold), 0);
+}
+)";
+
+inline constexpr const char* cluster_teams = R"(
+// The same for a team that is a whole cluster, along y. A `cluster_farewell` must follow the last.
+template <class T, class Fold> __device__ inline T fold_cluster(T value, T identity, Fold fold) {
+    __shared__ T of_block;
+    value = fold_neighbours(value, identity, threadIdx.x, blockDim.x, fold);
+    if (threadIdx.x == 0) of_block = value;
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+    const uint32 lane = threadIdx.x % 32;
+    const T* theirs;
+    asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(&of_block), "r"(lane < gridDim.y ? lane : 0));
+    return of_lane(fold_lanes(lane < gridDim.y ? *theirs : identity, gridDim.y, fold), 0);
+}
+
+// Keeps a block, and so its shared memory, there until the others have read it.
+struct cluster_farewell {
+    __device__ cluster_farewell() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+    __device__ ~cluster_farewell() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+};
+)";
+
+}  // namespace kiln::detail::device_source

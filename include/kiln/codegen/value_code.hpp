@@ -1,0 +1,54 @@
+#pragma once
+
+#include <kiln/codegen/operation.hpp>
+#include <kiln/core/dtype.hpp>
+#include <kiln/core/text.hpp>
+
+#include <string>
+#include <string_view>
+
+// How device source spells a type, a cast and an operation.
+
+namespace kiln::detail {
+
+/// The device type of a value in a register.
+[[nodiscard, KILN_COLD]] inline std::string value_type_name(dtype type) {
+    return type.kind == kind::record ? text("record<{}, {}>", type.size, type.alignment) : name_of(widened(type));
+}
+
+/// The device type of an element in memory. Any byte but zero is a true bool.
+[[nodiscard, KILN_COLD]] inline std::string stored_type_name(dtype type) {
+    return type.is_float16() ? name_of(type)
+                             : value_type_name(type.kind == kind::boolean ? dtype_of<std::uint8_t> : type);
+}
+
+[[nodiscard, KILN_COLD]] inline std::string stored_form(dtype type, std::string_view value) {
+    return type.is_float16() ? text("to_{}({})", name_of(type), value) : text("{}", value);
+}
+
+[[nodiscard, KILN_COLD]] inline std::string cast_code(dtype from, dtype to, std::string_view value) {
+    if (to.kind == kind::boolean) return text(from.is_complex() ? "{}.re != 0 || {}.im != 0" : "{} != 0", value, value);
+    if (to.is_complex()) return text(from.is_complex() ? "{}({}.re, {}.im)" : "{}({})", name_of(to), value, value);
+    if (to.is_float16())
+        return text("value_of(to_{}({}({})))", name_of(to),
+                    from.size > 2 && from != dtype_of<float> ? "double" : "float", value);
+    // The GPU saturates where NumPy wraps, so a floating value goes through a signed type that holds it.
+    if (from.is_floating() && to.is_integer() && to.size < 8 && to != dtype_of<std::int32_t>) {
+        return text("{}({}({}))", name_of(to), to.size < 4 ? "int32" : "int64", value);
+    }
+    return text("{}({})", name_of(to), value);
+}
+
+[[nodiscard, KILN_COLD]] inline std::string operation_code(const operation& op, dtype computing, dtype result,
+                                                           std::string_view first, std::string_view second,
+                                                           std::string_view third = "") {
+    return substitute(op.code_for(computing), {{"0", first},
+                                               {"1", second},
+                                               {"2", third},
+                                               {"R", value_type_name(result)},
+                                               {"S", stored_type_name(computing)},
+                                               {"T", value_type_name(computing)},
+                                               {"U", computing.size == 8 ? "uint64" : "uint32"}});
+}
+
+}  // namespace kiln::detail
