@@ -14,6 +14,7 @@
 #include <kiln/algorithm/select.hpp>
 #include <kiln/algorithm/sort.hpp>
 #include <kiln/algorithm/top_k.hpp>
+#include <kiln/array/approximate.hpp>
 #include <kiln/array/control_flow.hpp>
 #include <kiln/array/cuda_array.hpp>
 #include <kiln/array/eval.hpp>

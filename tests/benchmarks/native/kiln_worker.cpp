@@ -208,6 +208,8 @@ bench::library start() {
             {"triad_f16", triad<kiln::half>},
             {"chain", chain},
             {"black_scholes", [](const inputs& in) { return black_scholes(in, [](const auto& e) { return e; }); }},
+            {"black_scholes_approx",
+             [](const inputs& in) { return black_scholes(in, [](const auto& e) { return approximate(e); }); }},
             {"broadcast", broadcast},
             {"transpose_add", transpose_add},
             {"stencil", stencil},
