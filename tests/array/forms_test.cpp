@@ -121,6 +121,46 @@ TEST_CASE("short rows and steps take each lane from a place of its own", "[array
            })));
 }
 
+TEST_CASE("positions, gathers, halves, scatters and a user's function work in every order of lanes", "[array]") {
+    const auto [start, step, lanes] = GENERATE(std::tuple<std::size_t, std::size_t, std::string>{0, 1, "aligned"},
+                                               std::tuple<std::size_t, std::size_t, std::string>{3, 1, "peeled"},
+                                               std::tuple<std::size_t, std::size_t, std::string>{1, 3, "apart"});
+    CAPTURE(lanes);
+    constexpr std::size_t size = 5003, bins = 32;
+    const auto host = test::table(start + size * step, [](std::size_t i) { return int{sample<std::int8_t>(i)}; });
+    const auto at = [&](std::size_t i) { return host[start + i * step]; };
+    const slice part{.start = start, .step = step};
+    const auto picks = kiln::to_gpu(host)(part);
+    const auto weights = samples<int>(bins, 11);
+
+    const kiln::device_function<int(int)> squared{"squared", "__device__ int squared(int x) { return x * x; }"};
+    const auto e = take(kiln::to_gpu(weights), picks) + squared(picks) + kiln::index_range({size});
+    CHECK_THAT(kiln::explain(e), test::ContainsSubstring(lanes));
+    CHECK((e.to_host() == test::table(size, [&](std::size_t i) {
+               return weights[static_cast<std::size_t>(at(i))] + at(i) * at(i) + static_cast<std::int64_t>(i);
+           })));
+
+    auto halves = eval(kiln::astype<kiln::half>(kiln::to_gpu(host)))(part);
+    halves += halves * 0.5f;
+    CHECK((kiln::astype<float>(halves).to_host() ==
+           test::table(size, [&](std::size_t i) { return 1.5f * static_cast<float>(at(i)); })));
+
+    std::vector<int> expected(bins);
+    for (std::size_t i = 0; i < size; ++i) expected[static_cast<std::size_t>(at(i))] += at(i) + 1;
+    auto totals = kiln::zeros<int>(bins);
+    scatter_add(totals, picks, picks + 1);
+    CHECK(totals.to_host() == expected);
+
+    // A draw depends on its position alone, and one of 1,000 elements is made a lane at a time.
+    const auto draw = kiln::random_generator{7}.uniform<float>({size});
+    std::vector<float> drawn;
+    for (std::size_t i = 0; i < size; i += 1000)
+        std::ranges::copy(draw(slice{i, i + 1000}).to_host(), std::back_inserter(drawn));
+    auto out = kiln::zeros<float>(host.size())(part);
+    out = draw;
+    CHECK((out.to_host() == drawn));
+}
+
 TEMPLATE_TEST_CASE("a transposed operand goes through tiles, aligned or not", "[array]", std::int8_t, std::int16_t,
                    float, double, std::complex<double>, triple) {
     for (const extents& shape : {extents{144, 272}, extents{131, 67}, extents{16, 1200}, extents{2500, 2}})
