@@ -7,10 +7,11 @@
 
 namespace kiln::detail::api {
 
+// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 #define KILN_ENTRY_POINT(name, since)                                                                                  \
     inline constinit entry_point<PFN_##name##_v##since> name { #name, since }
+// NOLINTEND(readability-identifier-naming)
 
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 KILN_ENTRY_POINT(cuDeviceGet, 2000);
 KILN_ENTRY_POINT(cuDeviceGetAttribute, 2000);
 KILN_ENTRY_POINT(cuDeviceGetCount, 2000);
@@ -71,6 +72,5 @@ KILN_ENTRY_POINT(cuModuleGetFunctionCount, 12040);
 KILN_ENTRY_POINT(cuModuleGetGlobal, 3020);
 KILN_ENTRY_POINT(cuModuleLoadDataEx, 2010);
 KILN_ENTRY_POINT(cuModuleUnload, 2000);
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace kiln::detail::api

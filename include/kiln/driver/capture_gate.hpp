@@ -8,12 +8,10 @@
 
 namespace kiln::detail {
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 KILN_ENTRY_POINT(cuStreamBeginCaptureToGraph, 12030);
 KILN_ENTRY_POINT(cuStreamEndCapture, 10000);
 KILN_ENTRY_POINT(cuStreamGetCaptureInfo, 12030);
 KILN_ENTRY_POINT(cuStreamUpdateCaptureDependencies, 12030);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 using graph_nodes = vector<CUgraphNode>;

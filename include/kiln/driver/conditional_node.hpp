@@ -7,11 +7,9 @@
 
 namespace kiln::detail {
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 KILN_ENTRY_POINT(cuGraphAddDependencies, 12030);
 KILN_ENTRY_POINT(cuGraphAddNode, 12030);
 KILN_ENTRY_POINT(cuGraphConditionalHandleCreate, 12030);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 /// Records a loop or a branch. Seen from outside it is one operation, which makes all the accesses of its bodies on all

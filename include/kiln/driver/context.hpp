@@ -12,14 +12,12 @@
 
 namespace kiln {
 namespace detail::api {
-// NOLINTBEGIN(readability-identifier-naming)
 KILN_ENTRY_POINT(cuCtxGetApiVersion, 3020);
 KILN_ENTRY_POINT(cuCtxGetCacheConfig, 3020);
 KILN_ENTRY_POINT(cuCtxGetFlags, 7000);
 KILN_ENTRY_POINT(cuCtxGetLimit, 3010);
 KILN_ENTRY_POINT(cuCtxSetCacheConfig, 3020);
 KILN_ENTRY_POINT(cuCtxSetLimit, 3010);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace detail::api
 
 /// Which gets more of a multiprocessor's fast memory, where the hardware lets one choose.

@@ -13,14 +13,12 @@
 namespace kiln::detail {
 
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 KILN_ENTRY_POINT(cuArray3DCreate, 3020);
 KILN_ENTRY_POINT(cuArray3DGetDescriptor, 3020);
 KILN_ENTRY_POINT(cuArrayDestroy, 2000);
 KILN_ENTRY_POINT(cuMipmappedArrayCreate, 5000);
 KILN_ENTRY_POINT(cuMipmappedArrayDestroy, 5000);
 KILN_ENTRY_POINT(cuMipmappedArrayGetLevel, 5000);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 inline void destroy_array(void* array) { api::cuArrayDestroy.attempt(static_cast<CUarray>(array)); }

@@ -10,10 +10,8 @@
 
 namespace kiln {
 namespace detail::api {
-// NOLINTBEGIN(readability-identifier-naming)
 KILN_ENTRY_POINT(cuDeviceCanAccessPeer, 4000);
 KILN_ENTRY_POINT(cuDeviceGetUuid, 11040);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace detail::api
 
 /// A GPU generation, ordered: `{9, 0}` is the H100.

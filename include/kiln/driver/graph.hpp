@@ -11,10 +11,8 @@
 
 namespace kiln {
 namespace detail::api {
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 KILN_ENTRY_POINT(cuGraphDebugDotPrint, 11030);
 KILN_ENTRY_POINT(cuGraphUpload, 11010);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace detail::api
 
 struct dot_options {

@@ -13,7 +13,7 @@
 
 namespace kiln::detail {
 namespace api {
-KILN_ENTRY_POINT(cuGraphLaunch, 10000);  // NOLINT(readability-identifier-naming)
+KILN_ENTRY_POINT(cuGraphLaunch, 10000);
 }  // namespace api
 
 using graph_definition = context_resource<CUgraph>;

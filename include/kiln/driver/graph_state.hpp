@@ -10,11 +10,9 @@
 
 namespace kiln::detail {
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 KILN_ENTRY_POINT(cuGraphExecDestroy, 10000);
 KILN_ENTRY_POINT(cuGraphExecUpdate, 12000);
 KILN_ENTRY_POINT(cuGraphInstantiateWithFlags, 11040);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 using executable_graph = context_resource<CUgraphExec>;

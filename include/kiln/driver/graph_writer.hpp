@@ -12,13 +12,11 @@
 
 namespace kiln::detail {
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 KILN_ENTRY_POINT(cuGraphAddEmptyNode, 10000);
 KILN_ENTRY_POINT(cuGraphCreate, 10000);
 KILN_ENTRY_POINT(cuGraphDestroy, 10000);
 KILN_ENTRY_POINT(cuGraphGetNodes, 10000);
 KILN_ENTRY_POINT(cuGraphNodeGetType, 10000);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 /// Adds nodes to a new graph of the driver's, and to the bodies in it. `close` must come before its end.

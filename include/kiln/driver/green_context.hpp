@@ -45,7 +45,6 @@ struct multiprocessor_split {
 namespace detail {
 
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming)
 KILN_ENTRY_POINT(cuCtxFromGreenCtx, 12040);
 KILN_ENTRY_POINT(cuDevResourceGenerateDesc, 12040);
 KILN_ENTRY_POINT(cuDevSmResourceSplitByCount, 12040);
@@ -54,7 +53,6 @@ KILN_ENTRY_POINT(cuGreenCtxCreate, 12040);
 KILN_ENTRY_POINT(cuGreenCtxDestroy, 12040);
 KILN_ENTRY_POINT(cuGreenCtxGetDevResource, 12040);
 KILN_ENTRY_POINT(cuGreenCtxRecordEvent, 12040);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 [[nodiscard, KILN_COLD]] inline multiprocessor_split split_group(const multiprocessor_group& whole,

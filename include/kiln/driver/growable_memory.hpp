@@ -18,7 +18,6 @@ struct growable_options {
 namespace detail {
 
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming)
 KILN_ENTRY_POINT(cuMemAddressFree, 10020);
 KILN_ENTRY_POINT(cuMemAddressReserve, 10020);
 KILN_ENTRY_POINT(cuMemCreate, 10020);
@@ -27,7 +26,6 @@ KILN_ENTRY_POINT(cuMemMap, 10020);
 KILN_ENTRY_POINT(cuMemRelease, 10020);
 KILN_ENTRY_POINT(cuMemSetAccess, 10020);
 KILN_ENTRY_POINT(cuMemUnmap, 10020);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 /// Reserved addresses, with physical memory behind the first of them. A context of the device is current throughout.

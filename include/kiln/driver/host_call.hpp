@@ -10,7 +10,7 @@
 
 namespace kiln::detail {
 namespace api {
-KILN_ENTRY_POINT(cuLaunchHostFunc, 10000);  // NOLINT(readability-identifier-naming)
+KILN_ENTRY_POINT(cuLaunchHostFunc, 10000);
 }  // namespace api
 
 /// A function that the driver calls in stream order, once or at each launch of a graph.

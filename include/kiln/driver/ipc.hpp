@@ -18,14 +18,12 @@ namespace kiln {
 namespace detail {
 
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming)
 KILN_ENTRY_POINT(cuIpcCloseMemHandle, 4010);
 KILN_ENTRY_POINT(cuIpcGetEventHandle, 4010);
 KILN_ENTRY_POINT(cuIpcGetMemHandle, 4010);
 KILN_ENTRY_POINT(cuIpcOpenEventHandle, 4010);
 KILN_ENTRY_POINT(cuIpcOpenMemHandle, 11000);
 KILN_ENTRY_POINT(cuMemGetAddressRange, 3020);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 /// The objects that this process has shared or opened. Opening one again gives the same object, so kiln orders all of

@@ -16,9 +16,7 @@ namespace kiln {
 namespace detail {
 
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 KILN_ENTRY_POINT(cuFuncSetCacheConfig, 3000);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 /// A kernel of a module that kiln does not know.

@@ -10,9 +10,7 @@
 namespace kiln::detail {
 
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 KILN_ENTRY_POINT(cuFuncSetAttribute, 9000);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 /// What kiln knows of a kernel. Whatever points to it also owns `owner`.

@@ -13,11 +13,9 @@
 namespace kiln::detail {
 
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 KILN_ENTRY_POINT(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050);
 KILN_ENTRY_POINT(cuOccupancyMaxActiveClusters, 11070);
 KILN_ENTRY_POINT(cuOccupancyMaxPotentialClusterSize, 11070);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 /// The most blocks in a cluster that every GPU with clusters supports.

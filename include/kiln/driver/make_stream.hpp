@@ -16,11 +16,9 @@ struct priority_range {
 
 namespace kiln::detail {
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 KILN_ENTRY_POINT(cuCtxGetStreamPriorityRange, 5050);
 KILN_ENTRY_POINT(cuStreamCreateWithPriority, 5050);
 KILN_ENTRY_POINT(cuStreamGetPriority, 5050);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 /// Gives `state` an owner, which also keeps the context alive, and releases the handle unless `release` is null.

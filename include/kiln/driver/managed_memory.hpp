@@ -44,11 +44,11 @@ struct memory_advice {
 namespace detail {
 
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming)
 KILN_ENTRY_POINT(cuMemAdvise, 12020);
 KILN_ENTRY_POINT(cuMemPrefetchAsync, 12020);
 KILN_ENTRY_POINT(cuMemRangeGetAttribute, 8000);
 // Older headers lack its type.
+// NOLINTBEGIN(readability-identifier-naming): the name is the driver's
 inline constinit entry_point<CUresult(CUDAAPI*)(CUdeviceptr*, std::size_t*, std::size_t, unsigned long long, CUstream)>
     cuMemDiscardBatchAsync{"cuMemDiscardBatchAsync", 13000};
 // NOLINTEND(readability-identifier-naming)

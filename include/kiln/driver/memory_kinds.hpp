@@ -13,10 +13,8 @@
 namespace kiln::detail {
 
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming)
 KILN_ENTRY_POINT(cuMemAllocManaged, 6000);
 KILN_ENTRY_POINT(cuMemHostGetDevicePointer, 3020);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 [[nodiscard]] constexpr const char* name_of(memory_kind kind) noexcept {

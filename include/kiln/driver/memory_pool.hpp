@@ -10,7 +10,7 @@
 
 namespace kiln {
 namespace detail::api {
-KILN_ENTRY_POINT(cuMemPoolGetAttribute, 11020);  // NOLINT(readability-identifier-naming)
+KILN_ENTRY_POINT(cuMemPoolGetAttribute, 11020);
 }  // namespace detail::api
 
 /// In bytes, as the driver counts them. On a device without pools, all four are what is in use now.

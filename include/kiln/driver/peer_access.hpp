@@ -12,11 +12,9 @@
 namespace kiln::detail {
 
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming)
 KILN_ENTRY_POINT(cuCtxDisablePeerAccess, 4000);
 KILN_ENTRY_POINT(cuCtxEnablePeerAccess, 4000);
 KILN_ENTRY_POINT(cuMemPoolSetAccess, 11020);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 [[nodiscard]] inline CUmemAccessDesc access_for(device from, CUmemAccess_flags flags) noexcept {

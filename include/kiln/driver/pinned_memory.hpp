@@ -23,10 +23,8 @@ struct pinned_options {
 namespace detail {
 
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming)
 KILN_ENTRY_POINT(cuMemHostRegister, 6050);
 KILN_ENTRY_POINT(cuMemHostUnregister, 4000);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 [[nodiscard]] inline allocation_ptr new_host_block(const context_ptr& in) {

@@ -34,13 +34,11 @@ struct row_spacing {
 namespace detail {
 
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming)
 KILN_ENTRY_POINT(cuMemcpy3DAsync, 3020);
 KILN_ENTRY_POINT(cuMemcpy3DPeerAsync, 4000);
 KILN_ENTRY_POINT(cuMemsetD2D8Async, 3020);
 KILN_ENTRY_POINT(cuMemsetD2D16Async, 3020);
 KILN_ENTRY_POINT(cuMemsetD2D32Async, 3020);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 /// An extent and a spacing that have been checked.

@@ -17,11 +17,9 @@
 
 namespace kiln::detail {
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 KILN_ENTRY_POINT(cuGraphAddChildGraphNode, 10000);
 KILN_ENTRY_POINT(cuGraphAddEventRecordNode, 11010);
 KILN_ENTRY_POINT(cuGraphAddEventWaitNode, 11010);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 /// A graph in the making. It belongs to the context of its first operation.

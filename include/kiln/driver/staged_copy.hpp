@@ -15,7 +15,7 @@
 
 namespace kiln::detail {
 namespace api {
-KILN_ENTRY_POINT(cuPointerGetAttributes, 7000);  // NOLINT(readability-identifier-naming)
+KILN_ENTRY_POINT(cuPointerGetAttributes, 7000);
 }  // namespace api
 
 /// A copy between device memory and host memory that kiln does not own.

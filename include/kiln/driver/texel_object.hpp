@@ -14,12 +14,10 @@
 namespace kiln::detail {
 
 namespace api {
-// NOLINTBEGIN(readability-identifier-naming): the names are the driver's
 KILN_ENTRY_POINT(cuSurfObjectCreate, 5000);
 KILN_ENTRY_POINT(cuSurfObjectDestroy, 5000);
 KILN_ENTRY_POINT(cuTexObjectCreate, 5000);
 KILN_ENTRY_POINT(cuTexObjectDestroy, 5000);
-// NOLINTEND(readability-identifier-naming)
 }  // namespace api
 
 /// The names that <kiln/texture.cuh> gives them, in the order of `texel_space`.
