@@ -1,35 +1,14 @@
 #pragma once
 
 #include <kiln/core/vector.hpp>
-
-#include <cuda.h>
+#include <kiln/driver/stream_state.hpp>
 
 #include <atomic>
-#include <cstdint>
 #include <exception>
 #include <mutex>
 #include <utility>
 
 namespace kiln::detail {
-
-/// A number that no other stream or partition has had.
-[[nodiscard]] inline std::int64_t next_serial() noexcept {
-    static constinit std::atomic<std::int64_t> last = 0;
-    return ++last;
-}
-
-/// Names a stream, which its handle does not: the driver uses a destroyed stream's again, and one stands for every
-/// thread's default stream. As a pattern, it leaves open what is zero.
-struct stream_id {
-    CUstream handle = nullptr;
-    std::int64_t serial = 0;  ///< or the thread's number. Zero for a stream that kiln does not own
-    std::int64_t part = 0;    ///< the serial of its partition
-
-    [[nodiscard]] bool covers(const stream_id& other) const noexcept {
-        if (handle == nullptr) return part == 0 || part == other.part;
-        return handle == other.handle && (serial == other.serial || serial == 0 || other.serial == 0);
-    }
-};
 
 /// What the host callbacks of a context have thrown: the first exception on each stream, until the host waits for it.
 class callback_failures {

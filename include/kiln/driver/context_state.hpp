@@ -11,12 +11,13 @@
 #include <kiln/driver/memory_policy.hpp>
 #include <kiln/driver/postponed.hpp>
 #include <kiln/driver/report_pool.hpp>
+#include <kiln/driver/retired_resources.hpp>
 #include <kiln/driver/staging_area.hpp>
+#include <kiln/driver/stream_state.hpp>
 
-#include <cstdint>
+#include <cstddef>
 #include <limits>
 #include <mutex>
-#include <new>
 #include <utility>
 
 namespace kiln::detail {
@@ -38,101 +39,7 @@ public:
 template <class Handle>
 using releaser = entry_point<CUresult(CUDAAPI*)(Handle)>*;
 
-struct context_state;
-
-enum class stream_lifetime : std::uint8_t {
-    held,        ///< lives as long as its state, so an event can be recorded on it whenever one is needed
-    borrowed,    ///< its owner may destroy it after any operation
-    per_thread,  ///< one handle that means another stream on each thread
-};
-
-/// The multiprocessors of a green context. Its streams belong to the primary context in all but where kernels run.
-struct partition {
-    CUcontext handle = nullptr;  ///< a stream that is created while this is current runs on the partition
-    int multiprocessors = 0;
-    std::int64_t serial = next_serial();
-    mutable std::mutex mutex;  ///< held while `handle` is current, which it may be on one thread only
-};
-
-/// Whatever points to one also owns its context.
-struct stream_state {
-    context_state* context;
-    CUstream handle;
-    stream_lifetime lifetime = stream_lifetime::held;
-    const partition* part = nullptr;  ///< null for the whole device
-    std::int64_t serial = 0;          ///< zero unless kiln owns it
-};
-
-/// Of the stream that `stream` means on this thread.
-[[nodiscard]] inline stream_id id_of(const stream_state& stream) noexcept {
-    return {stream.handle, stream.lifetime == stream_lifetime::per_thread ? thread_id() : stream.serial,
-            stream.part != nullptr ? stream.part->serial : 0};
-}
-
 using context_ptr = shared_ptr<context_state>;
-using stream_ptr = shared_ptr<const stream_state>;
-
-/// Whether an event, or the work on a stream, has passed in the current context, which with `wait` it has. For
-/// destructors, so an error is dropped. After one it also waits: that costs nothing in a lost context, and nothing is
-/// released under work that still runs.
-template <class Handle>
-[[nodiscard, gnu::noinline]] bool has_passed(entry_point<CUresult(CUDAAPI*)(Handle)>& query,
-                                             entry_point<CUresult(CUDAAPI*)(Handle)>& await, Handle handle, bool wait) {
-    const CUresult code = query.attempt(handle);
-    if (code == CUDA_ERROR_NOT_READY && !wait) return false;
-    if (code != CUDA_SUCCESS) await.attempt(handle);
-    return true;
-}
-
-[[nodiscard]] inline bool has_passed(CUevent point, bool wait) {
-    return has_passed(api::cuEventQuery, api::cuEventSynchronize, point, wait);
-}
-
-[[nodiscard]] inline bool has_passed(CUstream stream, bool wait) {
-    return has_passed(api::cuStreamQuery, api::cuStreamSynchronize, stream, wait);
-}
-
-/// Resources that have no stream-ordered release, each kept until the event behind its last use has passed.
-class retired_resources {
-public:
-    struct resource {
-        CUevent idle;
-        void (*release)(void*);
-        void* handle;
-    };
-
-    /// With no memory to keep it, waits and releases it now. The context must be current.
-    void add(const resource& retired) try {
-        const std::lock_guard lock{mutex_};
-        waiting_.push_back(retired);
-    } catch (const std::bad_alloc&) {
-        if (has_passed(retired.idle, true)) release(retired);
-    }
-
-    /// Releases what has become idle, and what was postponed. The context must be current.
-    [[KILN_UNHURRIED]] void collect() {
-        release_postponed();
-        for (resource done{}; take_idle(done);) release(done);
-    }
-
-private:
-    static void release(const resource& done) {
-        api::cuEventDestroy.attempt(done.idle);
-        done.release(done.handle);
-    }
-
-    bool take_idle(resource& done) {
-        const std::lock_guard lock{mutex_};
-        // Only the oldest is asked, so that a long queue of work does not make each release slower.
-        if (waiting_.empty() || !has_passed(waiting_.front().idle, false)) return false;
-        done = waiting_.front();
-        waiting_.erase(waiting_.begin());
-        return true;
-    }
-
-    std::mutex mutex_;
-    vector<resource> waiting_;
-};
 
 /// What opt-in headers keep in a context, such as a library's handle. Each is destroyed while the context is idle.
 struct attachments {

@@ -3,7 +3,7 @@
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/driver/recorder.hpp>
-#include <kiln/driver/usage.hpp>
+#include <kiln/driver/tracked_resource.hpp>
 
 #include <cstddef>
 #include <cstdint>

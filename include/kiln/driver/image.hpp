@@ -1,15 +1,17 @@
 #pragma once
 
 #include <kiln/driver/calls.hpp>
-#include <kiln/driver/transfer.hpp>
+#include <kiln/driver/host_range.hpp>
 #include <kiln/platform/files.hpp>
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 // Device code as bytes: a cubin, a fatbin or PTX, and what else the linker takes.

@@ -5,6 +5,7 @@
 #include <kiln/driver/image.hpp>
 #include <kiln/driver/kernel_state.hpp>
 #include <kiln/driver/signature.hpp>
+#include <kiln/driver/transfer.hpp>
 
 #include <cstddef>
 #include <mutex>

@@ -3,33 +3,18 @@
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/driver/enqueue.hpp>
+#include <kiln/driver/host_range.hpp>
 #include <kiln/driver/placement.hpp>
 #include <kiln/driver/staged_copy.hpp>
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
 #include <vector>
 
 // Copies and fills of contiguous bytes, each on the current stream of the device memory's context.
 
 namespace kiln::detail {
-
-template <class Range>
-using host_element = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
-
-/// Adjacent elements in host memory: a vector, an array, a span, a string.
-template <class Range>
-concept host_range = requires(Range& range) {
-    std::begin(range);
-    std::size(range);
-    requires element<host_element<Range>>;
-};
-
-template <host_range Range>
-[[nodiscard]] auto host_span(Range& range) noexcept {
-    return span<host_element<Range>>{std::data(range), std::size(range)};
-}
 
 /// Bytes of a resource in device memory.
 struct device_span {

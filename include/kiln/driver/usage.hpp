@@ -2,16 +2,11 @@
 
 #include <kiln/core/arithmetic.hpp>
 #include <kiln/core/shared_ptr.hpp>
-#include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/context_state.hpp>
-#include <kiln/driver/deferred_checks.hpp>
 #include <kiln/driver/diversion.hpp>
-#include <kiln/platform/process.hpp>
 
-#include <atomic>
 #include <cstddef>
-#include <cstdint>
 #include <mutex>
 #include <utility>
 
@@ -173,85 +168,6 @@ private:
     vector<use> reads_;
     int eager_span_ = 0;
     int uses_since_wait_ = 0;
-};
-
-/// Which threads wrote to a resource, and when: what tells that an expression's operands have changed under it.
-class write_history : immovable {
-public:
-    [[nodiscard]] std::uint64_t now() const noexcept { return writes_.load(std::memory_order_relaxed); }
-
-    /// Under the resource's lock. Afterwards `add` needs no memory.
-    void make_room() {
-        if (writers_.size() == writers_.capacity()) writers_.reserve(2 * writers_.size() + 2);
-    }
-
-    /// Under the resource's lock.
-    void add() {
-        const long long thread = thread_id();
-        writer* entry = nullptr;
-        for (writer& each : writers_) {
-            if (entry == nullptr || each.thread == thread || (entry->thread != thread && each.time < entry->time))
-                entry = &each;
-        }
-        if (entry == nullptr || (entry->thread != thread && writers_.size() < most_writers))
-            entry = &writers_.emplace_back();
-        *entry = {thread, now() + 1};
-        writes_.store(entry->time, std::memory_order_relaxed);
-    }
-
-    /// Under the resource's lock. 0 if this thread never wrote.
-    [[nodiscard]] std::uint64_t last_by_this_thread() const noexcept {
-        for (const writer& each : writers_) {
-            if (each.thread == thread_id()) return each.time;
-        }
-        return 0;
-    }
-
-    /// Under the resource's lock. Forgets this thread's writes after `time`.
-    void rewind_this_thread(std::uint64_t time) noexcept {
-        for (writer& each : writers_) {
-            if (each.thread == thread_id()) each.time = time;
-        }
-    }
-
-private:
-    /// Beyond this many, the thread that wrote longest ago is forgotten.
-    static constexpr std::size_t most_writers = 256;
-
-    struct writer {
-        long long thread;
-        std::uint64_t time;
-    };
-
-    std::atomic<std::uint64_t> writes_ = 0;
-    vector<writer> writers_;
-};
-
-struct access;
-
-/// Gives the same accesses, and as many to each other resource that has some of the same bytes. `storage` owns them.
-using alias_finder = span<access> (*)(span<access>, shared_ptr<void>& storage);
-
-/// Anything that queued work can read or write. It is made by `make_owned`, so that a graph can come to own it.
-struct tracked_resource : enable_shared_from_this<tracked_resource> {
-    explicit tracked_resource(context_ptr in) noexcept : context{std::move(in)} {}
-
-    const context_ptr context;
-    std::size_t bytes = 0;
-    usage uses;
-    write_history history;
-    deferred_checks checks;                            ///< under the lock of `uses`
-    deferred_check* own_check = nullptr;               ///< itself, if it is a check that the work writing it makes
-    std::atomic<alias_finder> find_aliases = nullptr;  ///< set once another library has lent kiln the same bytes
-
-    /// After a host read of that many bytes: throws what the work behind the contents found wrong. A read of
-    /// everything settles the matter, and a read of a part leaves it for the others.
-    [[KILN_UNHURRIED]] void verify(std::size_t read) {
-        std::unique_lock lock{uses.mutex};
-        const deferred_checks made = read < bytes ? checks : std::exchange(checks, {});
-        lock.unlock();
-        made.verify();
-    }
 };
 
 }  // namespace kiln::detail
