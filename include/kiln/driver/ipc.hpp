@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/device_memory.hpp>
@@ -134,7 +135,7 @@ inline void close_shared(allocation& block) noexcept {
         opened->reach = memory_reach::own_context;
         std::size_t mapped = 0;
         api::cuMemGetAddressRange(nullptr, &mapped, opened->address);
-        opened->bytes = record.block_bytes < mapped ? record.block_bytes : mapped;
+        opened->bytes = least_of<std::size_t>(record.block_bytes, mapped);
         return opened;
     });
     record.require_inside(block->bytes);

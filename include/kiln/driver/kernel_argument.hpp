@@ -5,6 +5,7 @@
 #include <kiln/core/span.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/device_memory.hpp>
+#include <kiln/driver/signature.hpp>
 #include <kiln/driver/transfer.hpp>
 
 #include <cstddef>
@@ -29,7 +30,7 @@ struct argument {
     enum class form : std::uint8_t { number, record, pointer, memory, texels, tensor_map };
 
     form is = form::memory;
-    dtype type = {0, 1, kind::record, false};  ///< of the value or of the elements; of size 0 for untyped memory
+    dtype type = unknown_type;  ///< of the value or of the elements; unknown for untyped memory
     bool is_const = false;
     bool is_contiguous = true;
     bool is_checked = false;       ///< its type is known to suit the parameter

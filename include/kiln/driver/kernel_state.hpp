@@ -22,7 +22,6 @@ struct kernel_state {
     signature parameters;
     int most_threads = 0;                               ///< in a block; 0 until the kernel is first asked for
     int most_shared_bytes = 0;                          ///< of dynamic shared memory that the device can give a block
-    bool has_clusters = false;                          ///< whether the device has
     mutable std::atomic<int> allowed_shared_bytes = 0;  ///< what the driver lets a launch ask for at present
     mutable std::atomic<bool> needs_cluster = false;    ///< whether every launch is in clusters
 
@@ -74,9 +73,7 @@ struct kernel_state {
     }
 
     [[KILN_COLD]] void read_limits() {
-        const device on = context().device;
-        has_clusters = on.attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0;
-        most_shared_bytes = on.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
+        most_shared_bytes = context().device.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
                             attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
         read_settings();
         most_threads = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
@@ -92,8 +89,8 @@ struct kernel_state {
 private:
     [[KILN_COLD]] void read_settings() const {
         allowed_shared_bytes = attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
-        needs_cluster = has_clusters && (attribute(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) != 0 ||
-                                         attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) != 0);
+        needs_cluster = context().has_clusters && (attribute(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) != 0 ||
+                                                   attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) != 0);
     }
 };
 

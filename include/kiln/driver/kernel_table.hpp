@@ -2,12 +2,12 @@
 
 #include <kiln/core/span.hpp>
 #include <kiln/driver/calls.hpp>
+#include <kiln/driver/handle.hpp>
 
 #include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -19,7 +19,7 @@ namespace kiln::detail {
 ///
 /// An evicted entry is used again but never freed, so a search can always follow its links. A search that is led astray
 /// by that finds nothing, and is repeated under the lock.
-class kernel_table {
+class kernel_table : immovable {
     struct entry;
 
 public:
@@ -57,8 +57,6 @@ public:
     };
 
     kernel_table() = default;
-    kernel_table(const kernel_table&) = delete;
-    kernel_table& operator=(const kernel_table&) = delete;
     ~kernel_table() {
         while (entry* const each = newest_) {
             newest_ = each->older;

@@ -61,7 +61,7 @@ inline void check_block(const kernel_state& kernel, const launch_config& config)
 }
 
 [[KILN_COLD]] inline void require_clusters(const kernel_state& kernel) {
-    if (kernel.has_clusters) return;
+    if (kernel.context().has_clusters) return;
     require_feature(kernel.context().device, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, "thread block clusters",
                     "compute capability 9.0");
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/transfer.hpp>
@@ -78,9 +79,8 @@ private:
     }
 
     void apply_threshold() const {
-        const std::size_t most = state().memory.budget.limit;
-        const std::size_t threshold = state().memory.release_threshold;
-        set(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, most < threshold ? most : threshold);
+        const detail::memory_policy& policy = state().memory;
+        set(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, detail::least_of(policy.budget.limit.load(), policy.release_threshold));
     }
 
     [[nodiscard]] std::size_t get(CUmemPool_attribute which) const {

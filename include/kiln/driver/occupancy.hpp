@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/warp.hpp>
 #include <kiln/driver/kernel_state.hpp>
 #include <kiln/driver/launch_check.hpp>
@@ -43,8 +44,8 @@ namespace detail {
     allow_shared_bytes(kernel, needs.shared_bytes);
     allow_shared_bytes(kernel, needs.shared_bytes_per_thread);
     launch_config best{.grid = 0};
-    for (std::int64_t threads = needs.max_threads < kernel.most_threads ? needs.max_threads.value : kernel.most_threads;
-         threads > 0; threads = (threads - 1) / warp_threads * warp_threads) {
+    for (auto threads = least_of<std::int64_t>(needs.max_threads, kernel.most_threads); threads > 0;
+         threads = (threads - 1) / warp_threads * warp_threads) {
         launch_config tried{.block = threads,
                             .shared_bytes = needs.shared_bytes + threads * needs.shared_bytes_per_thread};
         if (tried.shared_bytes > kernel.most_shared_bytes) continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/driver/device_memory.hpp>
 #include <kiln/driver/kernel_argument.hpp>
 #include <kiln/driver/pitched_copy.hpp>
@@ -91,7 +92,7 @@ private:
     [[nodiscard, KILN_COLD]] static pitched_memory allocated(const kiln::context& in, const pitched_extent& extent) {
         constexpr std::size_t given = 256;  // what any allocation is aligned to
         const auto wanted = static_cast<std::size_t>(in.device().attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT));
-        const std::size_t alignment = wanted > given ? wanted : given;
+        const std::size_t alignment = detail::most_of(wanted, given);
         const detail::pitched_box box{extent,
                                       {detail::next_multiple(detail::checked_bytes(extent.width_bytes), alignment)}};
         const device_memory whole{in, box.span() + (box.is_empty() ? 0 : alignment - given)};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/platform/demangle.hpp>
@@ -14,6 +15,9 @@
 
 namespace kiln::detail {
 
+/// Stands for a type that nothing tells. No other has a size of 0.
+inline constexpr dtype unknown_type{0, 1, kind::record, false};
+
 struct parameter {
     enum class form : std::uint8_t { unknown, value, pointer, texels };
 
@@ -23,8 +27,8 @@ struct parameter {
     form is = form::unknown;
     bool to_const = false;
     bool to_void = false;
-    dtype type = {0, 1, kind::record, false};  ///< of the value, the pointee or the texel; of size 0 if unknown
-    dtype lane = {0, 1, kind::record, false};  ///< `float`, if `type` is `float4`
+    dtype type = unknown_type;  ///< of the value, the pointee or the texel
+    dtype lane = unknown_type;  ///< `float`, if `type` is `float4`
 
     [[nodiscard]] bool is_complete() const noexcept {
         return is == form::texels || (is != form::unknown && (to_void || type.size != 0));
@@ -110,9 +114,7 @@ struct declaration {
         if (name.size() != each.vector_stem.size() + 1 || !name.starts_with(each.vector_stem)) continue;
         if (name.back() < '1' || name.back() > '4') continue;
         const std::uint32_t size = static_cast<std::uint32_t>(name.back() - '0') * each.type.size;
-        const std::uint32_t alignment = name.back() == '3'      ? each.type.size
-                                        : size < most_alignment ? size
-                                                                : most_alignment;
+        const std::uint32_t alignment = name.back() == '3' ? each.type.size : least_of(size, most_alignment);
         into.type = {size, static_cast<std::uint16_t>(alignment), kind::record, false};
         into.lane = each.type;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/driver/context_state.hpp>
 #include <kiln/driver/staging_area.hpp>
 #include <kiln/platform/process.hpp>
@@ -43,7 +44,7 @@ public:
             auto [buffer, stream] = context_.staging.lanes[next_lane_++];
             constexpr std::size_t piece = staging_area::buffer_bytes;
             for (std::size_t at = 0; !has_failed_ && (at = next_byte_.fetch_add(piece)) < bytes_;) {
-                const std::size_t bytes = smaller(bytes_ - at, piece);
+                const std::size_t bytes = least_of(bytes_ - at, piece);
                 if (is_upload_) std::memcpy(buffer, host_ + at, bytes);
                 queue(buffer, at, bytes, stream);
                 api::cuStreamSynchronize(stream);
@@ -55,8 +56,6 @@ public:
     }
 
 private:
-    [[nodiscard]] static std::size_t smaller(std::size_t a, std::size_t b) noexcept { return a < b ? a : b; }
-
     void queue(void* host, std::size_t at, std::size_t bytes, CUstream stream) const {
         if (is_upload_) return api::cuMemcpyHtoDAsync(device_ + at, host, bytes, stream);
         api::cuMemcpyDtoHAsync(host, device_ + at, bytes, stream);
@@ -64,7 +63,7 @@ private:
 
     [[nodiscard, KILN_COLD]] std::size_t threads_wanted() const {
         const std::size_t allowed = number_in_environment("KILN_COPY_THREADS", "threads", usable_processors());
-        return smaller(smaller(allowed, staging_area::most_lanes), bytes_ / least_bytes_per_thread);
+        return least_of(least_of(allowed, staging_area::most_lanes), bytes_ / least_bytes_per_thread);
     }
 
     /// The GPU reads pinned and managed memory in place, and any memory where it shares the host's page tables.
@@ -89,7 +88,7 @@ private:
         if (area.count < least_threads) return false;
 
         api::cuStreamSynchronize(stream);
-        run_together(smaller(wanted, area.count), *this);
+        run_together(least_of(wanted, area.count), *this);
         if (!has_failed_) return true;
         // Nothing orders later work behind a piece that is still on its way.
         for (std::size_t i = 0; i < area.count; ++i) api::cuStreamSynchronize.attempt(area.lanes[i].stream);

@@ -117,7 +117,7 @@ public:
 
     /// Throws `argument_error` during a capture, which would miss the work queued through it: see `enqueue_native`.
     [[nodiscard]] CUstream native_handle() const {
-        if (detail::diverted != nullptr && detail::diverted->to != nullptr) {
+        if (detail::recorder::current() != nullptr) {
             detail::fail<argument_error>("a graph capture would miss the work queued through a stream's native handle: "
                                          "queue it with kiln::enqueue_native");
         }
