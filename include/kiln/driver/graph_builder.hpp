@@ -103,7 +103,7 @@ public:
         return add_on_stream(after, [&](const stream& on) { on.wait(point); });
     }
 
-    /// Instantiates the graph, and leaves the builder empty.
+    /// Instantiates the graph, and leaves the builder empty, also if it throws.
     [[nodiscard]] graph build() {
         const graph made{make_owned<graph_state>()};
         build_into(made);
@@ -159,7 +159,7 @@ private:
 /// of an array or of memory conflicts with its own. The others may overlap. Between steps, work runs as usual.
 ///
 /// The rules and errors of `capture` hold within each step. One that throws before it has recorded anything leaves the
-/// builder as it was; after any other, the builder only throws.
+/// builder as it was; after any other, each later step throws, and so does `build`.
 class graph_builder : public detail::step_builder<> {
 public:
     graph_builder() = default;

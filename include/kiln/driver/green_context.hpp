@@ -31,8 +31,7 @@ private:
 };
 
 struct split_options {
-    detail::any_integer size =
-        1;  ///< the fewest multiprocessors in a group; the driver rounds it up to what it can make
+    detail::any_integer size = 1;                    ///< the fewest multiprocessors in a group; the driver rounds up
     std::optional<detail::any_integer> groups = {};  ///< by default as many as there can be
 };
 
@@ -65,8 +64,7 @@ KILN_ENTRY_POINT(cuGreenCtxRecordEvent, 12040);
         api::cuDevSmResourceSplitByCount.attempt(nullptr, &count, &whole.native_handle(), nullptr, 0, size);
     if (code == CUDA_ERROR_NOT_SUPPORTED) {
         fail<unavailable_error>(
-            "device {} cannot be split, which needs CUDA 12.4 and a 64-bit system that supports green "
-            "contexts",
+            "device {} cannot be split, which needs CUDA 12.4 and a 64-bit system that supports green contexts",
             whole.device().ordinal());
     }
     if (code != CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION) api::cuDevSmResourceSplitByCount.check(code);
@@ -144,7 +142,7 @@ struct green_state : immovable {
     context_ptr primary;
     CUgreenCtx handle = nullptr;
     partition part;
-    ended_green* const end = new ended_green{primary};  ///< since a destructor cannot fail
+    ended_green* const end = new ended_green{primary};  ///< made now, since the destructor cannot allocate
 };
 
 /// The driver wants a stream destroyed before its green context.
@@ -173,7 +171,7 @@ public:
     /// Joins groups, and perhaps the remainder, of one split. Throws `argument_error` for any others.
     explicit green_context(const std::vector<multiprocessor_group>& groups) : shared_handle{create(groups)} {}
 
-    /// How many it has.
+    /// How many multiprocessors its kernels run on.
     [[nodiscard]] int multiprocessors() const noexcept { return state().part.multiprocessors; }
 
     /// A new stream on this part, for a `stream_scope`. Its `context()` is the primary one.

@@ -93,6 +93,7 @@ private:
     std::string problem_;
 };
 
+/// The slow half of `refuse_forked_child`.
 [[KILN_COLD, gnu::noinline]] inline void check_phase() {
     if (phase == process_phase::forked) {
         fail<unavailable_error>("CUDA cannot be used after fork() in a process that had already started it. "

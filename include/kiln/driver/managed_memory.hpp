@@ -113,7 +113,8 @@ inline void discard(const detail::managed_range& memory) {
     if (memory.size() == 0) return;
     detail::allocation& block = *state_of(memory);
     detail::stream_ptr stream = detail::stream_for(block.context);
-    if (stream->handle == CU_STREAM_LEGACY) stream = {block.context, &block.context->reclaim_stream};  // as it demands
+    // The driver refuses this call on the legacy stream.
+    if (stream->handle == CU_STREAM_LEGACY) stream = {block.context, &block.context->reclaim_stream};
     CUdeviceptr address = memory.native_handle();
     std::size_t bytes = memory.size();
     detail::enqueue(stream, detail::device_span{&block, address, bytes}.overwritten(),

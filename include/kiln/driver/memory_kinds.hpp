@@ -43,7 +43,7 @@ inline void map_host(allocation& block, void* host, std::size_t bytes, bool is_p
     block.reach = is_portable && has_one_address ? memory_reach::every_context : memory_reach::own_context;
 }
 
-/// The check of a graph's launch holds such a block.
+/// Releases nothing else: the check of a graph's launch holds such a block, and may drop it under a resource's lock.
 inline void free_mapped(allocation& block) noexcept {
     retire_alone(block, [](void* host) { api::cuMemFreeHost.attempt(host); }, block.host);
 }

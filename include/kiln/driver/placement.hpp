@@ -63,8 +63,7 @@ private:
     std::atomic<const context_ptr*> contexts_[most_devices] = {};
 };
 
-/// The context of the innermost `stream_scope`, else the primary context of the thread's current device, else of device
-/// 0.
+/// That of the innermost `stream_scope`, else the primary context of the thread's current device, else of device 0.
 [[nodiscard]] inline context_ptr default_context() {
     refuse_forked_child();
     if (scoped_stream != nullptr) {
