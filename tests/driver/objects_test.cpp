@@ -242,6 +242,17 @@ TEST_CASE("foreign handles are borrowed or adopted", "[driver]") {
     CHECK(api::cuMemFree.attempt(raw_memory) == CUDA_ERROR_INVALID_VALUE);
 }
 
+TEST_CASE("a null handle is neither borrowed nor adopted", "[driver]") {
+    const kiln::context in = kiln::context::current();
+    CHECK_ERROR(kiln::context::borrow(nullptr), kiln::argument_error, "a null CUcontext");
+    CHECK_ERROR(kiln::event::adopt(in, nullptr), kiln::argument_error, "a null CUevent");
+    CHECK_ERROR(kiln::event::borrow(in, nullptr), kiln::argument_error, "a null CUevent");
+    CHECK_ERROR(kiln::module::adopt(in, nullptr), kiln::argument_error, "a null CUmodule");
+    CHECK_ERROR(kiln::module::borrow(in, nullptr), kiln::argument_error, "a null CUmodule");
+    CHECK_ERROR(kiln::kernel::borrow(in, nullptr), kiln::argument_error, "a null CUfunction");
+    CHECK_ERROR(kiln::graph::borrow(in, nullptr), kiln::argument_error, "a null CUgraphExec");
+}
+
 TEST_CASE("a handle that was moved from still works", "[driver]") {
     kiln::stream first;
     const kiln::stream second = std::move(first);  // NOLINT(performance-move-const-arg)

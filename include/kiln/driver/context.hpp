@@ -142,7 +142,7 @@ private:
     }
 
     [[nodiscard]] static context wrap(CUcontext handle, detail::releaser<CUcontext> release) {
-        if (handle == nullptr) detail::fail<argument_error>("a null CUcontext cannot be adopted or borrowed");
+        detail::require_handle(handle, "CUcontext");
         const detail::context_guard guard{handle};
         CUdevice ordinal = 0;
         detail::api::cuCtxGetDevice(&ordinal);

@@ -119,7 +119,7 @@ make_cuda_array(const context_ptr& context, dtype type, const shape& extents, co
 /// An array that another made, in `storage`. Throws `argument_error` unless its texels are of `type`.
 [[nodiscard, KILN_COLD]] inline cuda_array_ptr describe_cuda_array(const allocation_ptr& storage, CUarray handle,
                                                                    dtype type, bool is_read_only = false) {
-    if (handle == nullptr) fail<argument_error>("a null CUarray cannot be adopted or borrowed");
+    require_handle(handle, "CUarray");
     const context_guard guard{storage->context->handle};
     CUDA_ARRAY3D_DESCRIPTOR native{};
     api::cuArray3DGetDescriptor(&native, handle);

@@ -33,11 +33,13 @@ public:
 
     /// Takes over an event of `in`, and destroys it after its last use.
     [[nodiscard]] static event adopt(const kiln::context& in, CUevent handle) {
+        detail::require_handle(handle, "CUevent");
         return event{detail::make_owned<detail::event_state>(state_of(in), &detail::api::cuEventDestroy, handle)};
     }
 
     /// Uses an event of `in` that its owner keeps alive.
     [[nodiscard]] static event borrow(const kiln::context& in, CUevent handle) {
+        detail::require_handle(handle, "CUevent");
         return event{detail::make_owned<detail::event_state>(state_of(in), nullptr, handle)};
     }
 

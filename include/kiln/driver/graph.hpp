@@ -108,7 +108,7 @@ private:
 
     [[nodiscard]] static graph wrap(const kiln::context& in, CUgraphExec handle,
                                     detail::releaser<CUgraphExec> release) {
-        if (handle == nullptr) detail::fail<argument_error>("a null CUgraphExec cannot be adopted or borrowed");
+        detail::require_handle(handle, "CUgraphExec");
         const graph made{detail::make_owned<detail::graph_state>()};
         made.state().executable = detail::make_counted<detail::executable_graph>(state_of(in), release, handle);
         return made;

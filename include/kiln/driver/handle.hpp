@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/errors.hpp>
 #include <kiln/core/shared_ptr.hpp>
 
 #include <utility>
@@ -31,6 +32,11 @@ template <class T>
 [[nodiscard]] bool is_sole_owner(const shared_ptr<T>& owner) noexcept {
     // The count alone orders nothing, but dropping a copy does.
     return owner.use_count() == 1 && shared_ptr<T>{owner} != nullptr;
+}
+
+/// For a foreign handle of the driver's type `type`. Throws `argument_error` if it is null.
+inline void require_handle(const void* handle, const char* type) {
+    if (handle == nullptr) fail<argument_error>("a null {} cannot be adopted or borrowed", type);
 }
 
 /// The base of what owns a driver resource or a place on a stack.

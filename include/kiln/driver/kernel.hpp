@@ -22,7 +22,7 @@ KILN_ENTRY_POINT(cuFuncSetCacheConfig, 3000);
 /// A kernel of a module that kiln does not know.
 struct borrowed_kernel : tracked_resource {
     [[KILN_COLD]] borrowed_kernel(const context_ptr& in, CUfunction handle) : tracked_resource{in} {
-        if (handle == nullptr) fail<argument_error>("a null CUfunction cannot be borrowed");
+        require_handle(handle, "CUfunction");
         const context_guard guard{context->handle};
         kernel.identify(*this, handle);
         (void)kernel.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS);  // which has the driver load it

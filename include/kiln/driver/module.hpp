@@ -35,11 +35,13 @@ public:
 
     /// Takes over a module of `in`, and unloads it after its last use.
     [[nodiscard]] static module adopt(const kiln::context& in, CUmodule handle) {
+        detail::require_handle(handle, "CUmodule");
         return kiln::module{detail::make_owned<detail::module_state>(state_of(in), handle, detail::unload_module)};
     }
 
     /// Uses a module of `in` that its owner keeps loaded.
     [[nodiscard]] static module borrow(const kiln::context& in, CUmodule handle) {
+        detail::require_handle(handle, "CUmodule");
         return kiln::module{detail::make_owned<detail::module_state>(state_of(in), handle, nullptr)};
     }
 
