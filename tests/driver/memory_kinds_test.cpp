@@ -8,6 +8,8 @@
 #include <kiln/driver/memory_resource.hpp>
 #include <kiln/driver/pinned_pool.hpp>
 
+#include <atomic>
+
 using ints = std::vector<int>;
 using kiln::memory_kind;
 using kiln::memory_location;
@@ -172,6 +174,39 @@ TEST_CASE("a pinned pool reuses a block once its work has finished", "[driver][m
     pool.reset();
     second.span<int>()[999] = 6;
     CHECK(kiln::view_as<int>(second)(-1).item() == 6);
+}
+
+TEST_CASE("child: ask a pinned pool for more than the host has", "[.child]") {
+    const kiln::pinned_pool pool;
+    const kiln::pinned_memory held = pool.allocate(100);
+    (void)pool.allocate(4000);
+    REQUIRE(pool.idle_bytes() == 4000);
+    CHECK_ERROR(pool.allocate(std::size_t{1} << 50), kiln::out_of_memory, "cuMemHostAlloc");
+    CHECK(pool.idle_bytes() == 0);
+    CHECK(is_known_to_driver(held.data()));
+}
+
+TEST_CASE("a pinned pool gives up its idle blocks before it runs out of memory", "[driver][memory]") {
+    test::pass_child("child: ask a pinned pool for more than the host has", test::on_simulator());
+}
+
+TEST_CASE("child: use a pinned pool in a postponed destructor", "[.child]") {
+    const kiln::pinned_pool pool;
+    const kiln::stream stream;
+    std::optional<std::size_t> idle;
+    std::shared_ptr<void> token{nullptr, [&](void* /*nothing*/) { idle = pool.idle_bytes(); }};
+    std::atomic<bool> is_queued = false;
+    stream.call_on_host([&, token = std::move(token)] { is_queued.wait(false); });
+    is_queued = true;
+    is_queued.notify_one();
+    KILN_DRIVER(cuStreamSynchronize)(stream.native_handle());  // which, unlike kiln's waits, destroys no callback
+    CHECK_FALSE(idle);
+    CHECK(pool.allocate(64).size() == 64);
+    CHECK(idle == 0U);
+}
+
+TEST_CASE("a destructor that runs while a pinned pool grows may use the pool", "[driver][memory]") {
+    test::pass_child("child: use a pinned pool in a postponed destructor", test::on_simulator());
 }
 
 TEST_CASE("growable memory keeps its address, its contents and its views", "[driver][memory]") {

@@ -44,22 +44,15 @@ public:
     explicit pinned_pool(const kiln::context& in = kiln::context::current(), const pinned_options& options = {})
         : shared_handle{detail::make_counted<detail::pinned_pool_state>(state_of(in), detail::flags_of(options))} {}
 
-    /// Uninitialised: the smallest idle block that is at most twice too large, or a new one. Throws `out_of_memory`.
+    /// Uninitialised: the smallest idle block that is at most twice too large, or a new one. Throws `out_of_memory` if
+    /// there is no room for that even after a `trim`.
     [[nodiscard]] pinned_memory allocate(detail::any_integer bytes) const {
         const std::size_t size = detail::checked_bytes(bytes);
+        if (const detail::allocation_ptr block = idle_block(size); block != nullptr) return pinned_memory{block};
+        const detail::allocation_ptr block = new_block(size);
         const std::lock_guard lock{state().mutex};
-        const entry* best = nullptr;
-        for (const entry& each : state().entries) {
-            const bool fits = each.capacity >= size && each.capacity / 2 <= size;
-            if (fits && (best == nullptr || each.capacity < best->capacity) && each.is_idle()) best = &each;
-        }
-        if (best == nullptr) {
-            state().entries.push_back({detail::allocate_pinned(state().context, size, state().flags), size});
-            best = &state().entries.back();
-        }
-        best->block->bytes = size;
-        best->block->checks = {};
-        return pinned_memory{best->block};
+        state().entries.push_back({block, size});
+        return pinned_memory{block};
     }
 
     /// The bytes that wait to be used again.
@@ -78,6 +71,31 @@ public:
             if (!each.is_idle()) kept.push_back(each);
         }
         state().entries.swap(kept);
+    }
+
+private:
+    /// Null if no idle block fits.
+    [[nodiscard]] detail::allocation_ptr idle_block(std::size_t size) const {
+        const std::lock_guard lock{state().mutex};
+        const entry* best = nullptr;
+        for (const entry& each : state().entries) {
+            const bool fits = each.capacity >= size && each.capacity / 2 <= size;
+            if (fits && (best == nullptr || each.capacity < best->capacity) && each.is_idle()) best = &each;
+        }
+        if (best == nullptr) return nullptr;
+        best->block->bytes = size;
+        best->block->checks = {};
+        return best->block;
+    }
+
+    /// Not under the lock: pinning is slow, and first releases what was retired, which runs the user's destructors.
+    [[nodiscard, KILN_COLD]] detail::allocation_ptr new_block(std::size_t size) const {
+        try {
+            return detail::allocate_pinned(state().context, size, state().flags);
+        } catch (const out_of_memory&) {
+            trim();
+        }
+        return detail::allocate_pinned(state().context, size, state().flags);
     }
 };
 
