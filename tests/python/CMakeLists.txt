@@ -38,6 +38,14 @@ kiln_add_python_test("Python objects cross by both protocols" protocols_test.py)
 kiln_add_python_test("modules of pybind11 and nanobind take and give arrays" bindings_test.py)
 kiln_add_python_test("example: pendulums, with CuPy, PyTorch and Numba" libraries_test.py)
 
+# The first file that the compiler opens outside kiln.
+set(name "python.hpp includes Python.h before any standard header")
+list(TRANSFORM CUDAToolkit_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE cuda_flags)
+add_test(NAME ${name} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -M -H -I${PROJECT_SOURCE_DIR}/include ${cuda_flags}
+    -I${KILN_DLPACK_INCLUDE_DIR} -I${KILN_PYTHON_INCLUDE_DIR} -MF /dev/null
+    -x c++ ${PROJECT_SOURCE_DIR}/include/kiln/interop/python.hpp -w)
+set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "^([.]+ [^\n]*/kiln/interop/[^\n]*\n)+[.]+ [^\n]*/Python[.]h\n")
+
 option(KILN_TEST_NVCC "Compile every header with nvcc, and test kiln beside the CUDA runtime" ON)
 if(NOT KILN_TEST_NVCC)
     return()

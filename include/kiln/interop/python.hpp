@@ -1,8 +1,8 @@
 #pragma once
 
-#include <kiln/core/shared_ptr.hpp>
 #include <kiln/interop/python_offer.hpp>  // first, for Python.h
 
+#include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/host_call.hpp>
 #include <kiln/interop/dlpack.hpp>
 
