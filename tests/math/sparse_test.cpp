@@ -127,6 +127,8 @@ TEST_CASE("conjugate gradients solve with a function, and say what is wrong", "[
     CHECK_ERROR(conjugate_gradient(laplacian, kiln::full({8}, NAN)), argument_error, "not finite");
     CHECK_ERROR(conjugate_gradient(laplacian, kiln::ones<float>({2, 2})), shape_error, "1-D");
     CHECK_ERROR(conjugate_gradient(laplacian, b, {.x0 = b(slice{1})}), shape_error, "first guess");
+    const auto unchanged = [](const kiln::gpu_view<const float>& r) { return r; };
+    CHECK_ERROR(conjugate_gradient(laplacian, b, unchanged, {.x0 = b * NAN}), argument_error, "first guess", "finite");
     CHECK_ERROR(conjugate_gradient(laplacian, b, {.rtol = -1}), argument_error, "negative");
     CHECK_ERROR(conjugate_gradient(entries({8, 7}, {}, {}), b), shape_error, "(8, 7)");
     CHECK_ERROR(kiln::capture([&] { (void)conjugate_gradient(laplacian, b); }), argument_error, "capture");

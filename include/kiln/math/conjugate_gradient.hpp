@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cmath>
 #include <concepts>
-#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -125,6 +124,8 @@ template <class Operator, detail::array_like B, class Preconditioner>
         r -= detail::applied_to<T>(a, x);
     }
     real residual = kiln::norm(r).item();
+    if (!std::isfinite(residual))
+        detail::fail<argument_error>("conjugate_gradient was given a first guess whose residual is not finite");
 
     const std::int64_t limit = options.max_iterations.value_or(10 * b.size());
     gpu_array<T> p = zeros_like(r);
