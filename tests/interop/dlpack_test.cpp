@@ -266,6 +266,26 @@ TEST_CASE("lent memory with work pending does not keep a private or a borrowed c
     CHECK(watched.expired());
 }
 
+TEST_CASE("a borrowed context whose pool memory went out as a tensor ends by the primary's next wait", "[interop]") {
+    const kiln::context lender = kiln::context::create();
+    kiln::detail::weak_ptr<kiln::detail::context_state> watched;
+    const auto before = kiln::statistics().bytes_in_use;
+    const test::delay delay;
+    {
+        const kiln::stream borrowed{kiln::context::borrow(lender.native_handle())};
+        watched = state_of(borrowed.context());
+        const auto x = [&] {
+            const kiln::stream_scope on{borrowed};
+            return kiln::from_dlpack<int>(kiln::to_dlpack(kiln::zeros<int>(6)));
+        }();
+        delay();
+        x += 10;
+    }
+    kiln::context::primary().synchronize();
+    CHECK(watched.expired());
+    CHECK(kiln::statistics().bytes_in_use == before);
+}
+
 TEST_CASE_METHOD(producer, "storage outlives the work on a consumer's stream that is gone", "[interop]") {
     const kiln::context context = memory.context();
     const kiln::detail::context_guard guard{context.native_handle()};
