@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/core/shared_ptr.hpp>
-#include <kiln/math/library.hpp>
+#include <kiln/math/handles.hpp>
 #include <kiln/math/operands.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/math/library.hpp>
+#include <kiln/math/handles.hpp>
 #include <kiln/math/operands.hpp>
 
 #include <cstddef>

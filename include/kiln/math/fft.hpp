@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <type_traits>
 
 // Fourier transforms with NumPy's conventions. Each returns a new array, and leaves its input as it was.
 //

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <kiln/core/dtype.hpp>
-#include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/platform/components.hpp>
@@ -10,10 +8,8 @@
 #include <library_types.h>
 
 #include <atomic>
-#include <cstddef>
 #include <mutex>
 #include <string>
-#include <string_view>
 
 // NVIDIA's maths libraries, each opened at its first use. kiln declares the calls that it makes, since a toolkit may
 // come without these libraries' headers. A handle is a `void*` there, and an enumeration an `int`.
@@ -144,94 +140,5 @@ private:
     const char* name_;
     mutable std::atomic<void*> address_ = nullptr;
 };
-
-/// A handle or a descriptor, which `destroy` releases.
-class library_object : immovable {
-public:
-    explicit library_object(const library_call<void*>& destroy) noexcept : destroy_{destroy} {}
-    ~library_object() {
-        if (handle != nullptr) clean_up([&] { destroy_(handle); });
-    }
-
-    void* handle = nullptr;
-
-private:
-    const library_call<void*>& destroy_;
-};
-
-/// The context's one `T`, which is made from the context at its first use and must not own it.
-template <class T>
-[[nodiscard]] T& attached_to(context_state& context) {
-    static constinit char key = 0;
-    const std::lock_guard lock{context.attached.mutex};
-    for (const attachments::entry& each : context.attached.entries) {
-        if (each.key == &key) return *static_cast<T*>(each.value.get());
-    }
-    const shared_ptr<T> made = make_counted<T>(context);
-    context.attached.entries.push_back({&key, made});
-    return *made;
-}
-
-/// The calls that cuBLAS, cuSOLVER and cuSPARSE have in common.
-struct handle_calls {
-    library_call<void**> create;
-    library_call<void*> destroy;
-    library_call<void*, CUstream> set_stream;
-};
-
-/// A library's handle for one context, which all threads and streams share.
-template <const handle_calls& Calls>
-class library_handle {
-public:
-    [[KILN_COLD]] explicit library_handle(context_state& in) : context_{in} {
-        Calls.create.library().set_up(in, [&] {
-            void* made = nullptr;
-            Calls.create(&made);
-            object_.handle = made;
-        });
-    }
-
-    /// Runs `calls(handle)`, whose work goes to `stream`. The context must be current.
-    template <class Use>
-    void on(CUstream stream, const Use& calls) {
-        const std::lock_guard lock{mutex_};
-        Calls.set_stream(object_.handle, stream);
-        calls(object_.handle);
-    }
-
-    /// The same for calls that queue nothing, from any context.
-    template <class Use>
-    void ask(const Use& calls) {
-        const context_guard guard{context_.handle};
-        on(CU_STREAM_LEGACY, calls);
-    }
-
-private:
-    context_state& context_;
-    library_object object_{Calls.destroy};
-    std::mutex mutex_;
-};
-
-/// The libraries' name for a floating or complex type.
-[[nodiscard]] constexpr cudaDataType library_type(dtype type) noexcept {
-    if (type.is_complex()) return type.size == 8 ? CUDA_C_32F : CUDA_C_64F;
-    if (type.is_float16()) return type.brain ? CUDA_R_16BF : CUDA_R_16F;
-    return type.size == 4 ? CUDA_R_32F : CUDA_R_64F;
-}
-
-[[nodiscard]] constexpr bool is_double_precision(dtype type) noexcept { return real_type(type).size == 8; }
-
-/// Its place among BLAS's four variants of a call: S, D, C and Z.
-[[nodiscard]] constexpr std::size_t variant_for(dtype type) noexcept {
-    return (type.is_complex() ? 2 : 0) + (is_double_precision(type) ? 1 : 0);
-}
-
-/// The factors of a plain product, in the type that `type` is computed in.
-[[nodiscard]] inline const void* one_in(dtype type) noexcept {
-    alignas(16) static constexpr float single[2] = {1, 0};
-    alignas(16) static constexpr double twice[2] = {1, 0};
-    return is_double_precision(type) ? static_cast<const void*>(twice) : single;
-}
-alignas(16) inline constexpr double zero_in_any_type[2] = {};
 
 }  // namespace kiln::detail

@@ -5,7 +5,6 @@
 #include <kiln/array/reductions.hpp>
 #include <kiln/math/operands.hpp>
 
-#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <tuple>

@@ -3,6 +3,8 @@
 #include <kiln/algorithm/line_kernel.hpp>
 #include <kiln/array/views.hpp>
 
+#include <library_types.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -25,6 +27,28 @@ using real_of = type_of<code_of(real_type(dtype_of<T>))>;
 /// The type that NumPy factors or transforms a `T` in. For 16-bit floats it is `float`.
 template <class T>
 using inexact_for = type_of<code_of(dtype_of<T>.is_inexact() ? widened(dtype_of<T>) : dtype_of<double>)>;
+
+/// The libraries' name for a floating or complex type.
+[[nodiscard]] constexpr cudaDataType library_type(dtype type) noexcept {
+    if (type.is_complex()) return type.size == 8 ? CUDA_C_32F : CUDA_C_64F;
+    if (type.is_float16()) return type.brain ? CUDA_R_16BF : CUDA_R_16F;
+    return type.size == 4 ? CUDA_R_32F : CUDA_R_64F;
+}
+
+[[nodiscard]] constexpr bool is_double_precision(dtype type) noexcept { return real_type(type).size == 8; }
+
+/// Its place among BLAS's four variants of a call: S, D, C and Z.
+[[nodiscard]] constexpr std::size_t variant_for(dtype type) noexcept {
+    return (type.is_complex() ? 2 : 0) + (is_double_precision(type) ? 1 : 0);
+}
+
+/// The factors of a plain product, in the type that `type` is computed in.
+[[nodiscard]] inline const void* one_in(dtype type) noexcept {
+    alignas(16) static constexpr float single[2] = {1, 0};
+    alignas(16) static constexpr double twice[2] = {1, 0};
+    return is_double_precision(type) ? static_cast<const void*>(twice) : single;
+}
+alignas(16) inline constexpr double zero_in_any_type[2] = {};
 
 /// A graph's value in memory: where it already is, with whatever strides, or else computed. The libraries need complex
 /// numbers aligned to their whole size, which C++ does not, and some calls need `alignment` beyond that.

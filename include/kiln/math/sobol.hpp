@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/array/makers.hpp>
-#include <kiln/math/library.hpp>
+#include <kiln/math/curand.hpp>
 #include <kiln/math/sobol_source.hpp>
 
 #include <cmath>
@@ -20,19 +20,6 @@ struct sobol_options {
 };
 
 namespace detail {
-namespace curand {
-
-inline constinit math_library library{{"cuRAND", "curand", 10, 10, {102, 203, 104, 204, 201}}};
-
-inline constexpr int plain_vectors = 103;
-inline constexpr int scrambled_vectors = 104;
-inline constexpr std::int64_t most_dimensions = 20'000;
-inline constexpr std::size_t bits = 64;
-
-inline constinit const library_call<const std::uint64_t**, int> get_vectors{library, "curandGetDirectionVectors64"};
-inline constinit const library_call<const std::uint64_t**> get_scrambles{library, "curandGetScrambleConstants64"};
-
-}  // namespace curand
 
 inline constexpr operation sobol_operation{.name = "sobol",
                                            .arity = 3,
@@ -61,7 +48,7 @@ inline constexpr operation normal_quantile{"normal_quantile", 1, typing::same,
     curand::get_vectors(&vectors, options.scrambled ? curand::scrambled_vectors : curand::plain_vectors);
     if (options.scrambled) curand::get_scrambles(&scrambles);
 
-    std::vector<std::uint64_t> table{dimensions};
+    std::vector<std::uint64_t> table = {dimensions};
     for (std::size_t i = 0; i < dimensions; ++i)
         table.push_back((scrambles != nullptr ? scrambles[i] : 0) ^ (options.seed ? next_shift(*options.seed) : 0));
     for (std::size_t bit = 0; bit < curand::bits; ++bit) {
