@@ -3,6 +3,7 @@
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/errors.hpp>
 #include <kiln/core/shape.hpp>
+#include <kiln/interop/type_string.hpp>
 
 #include <algorithm>
 #include <array>
@@ -37,19 +38,13 @@ struct npy_header {
     }
 };
 
-/// NumPy's code for a number type, such as `f4`. It stores the bfloat16 of the ml_dtypes package as two raw bytes.
-[[nodiscard]] inline std::string npy_code(dtype type) {
-    constexpr std::string_view letters = "buifc";  // in the order of `kind`
-    return text("{}{}", type.brain ? "V" : letters.substr(static_cast<std::size_t>(type.kind), 1), type.size);
-}
-
 /// The type that a `descr` such as `<f4` names.
 [[nodiscard]] inline dtype npy_type(std::string_view descr) {
     constexpr auto known =
         std::apply([](auto... each) { return std::array{dtype_of<decltype(each)>...}; }, number_types{});
     const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
     for (const dtype type : known) {
-        if (code == npy_code(type)) return type;
+        if (code == type_string(type).substr(1)) return type;
     }
     if (code.starts_with('O')) fail<file_error>("it holds pickled Python objects: save an array of numbers instead");
     fail<file_error>("it holds elements of NumPy's type '{}', which kiln lacks: convert with astype before saving",
@@ -202,8 +197,8 @@ inline void check_npy_magic(std::string_view start) {
     constexpr std::size_t alignment = 64;
     constexpr std::size_t growth_digits = 21;  // NumPy leaves room to lengthen the slowest axis in place
 
-    std::string dictionary = text("{'descr': '{}{}', 'fortran_order': {}, 'shape': {}, }", type.size == 1 ? "|" : "<",
-                                  npy_code(type), is_fortran_order ? "True" : "False", to_string(extents));
+    std::string dictionary = text("{'descr': '{}', 'fortran_order': {}, 'shape': {}, }", type_string(type),
+                                  is_fortran_order ? "True" : "False", to_string(extents));
     if (!extents.empty()) dictionary.append(growth_digits - text("{}", extents[is_fortran_order ? -1 : 0]).size(), ' ');
     dictionary.append(alignment - (prefix + dictionary.size() + 1) % alignment, ' ') += '\n';
     const std::string version_and_length{1, 0, static_cast<char>(dictionary.size() & 0xff),

@@ -4,12 +4,15 @@
 
 #include <kiln/array/storage.hpp>
 #include <kiln/interop/dlpack.hpp>
+#include <kiln/interop/type_string.hpp>
 
 #include <atomic>
 #include <concepts>
-#include <cstdint>
+#include <cstddef>
 #include <memory>
 #include <optional>
+#include <string>
+#include <tuple>
 #include <utility>
 
 // The Python object that stands for an array of kiln's: the producer's side of both protocols.
@@ -145,9 +148,7 @@ private:
         axis_list strides;
         for (std::size_t i = 0; i < place.layout.rank(); ++i)
             strides.push_back(place.layout.strides[i] * place.type.size);
-        const std::string type =
-            text("{}{}{}", place.type.size == 1 || place.type.kind == kind::record ? "|" : "<",
-                 type_letters.substr(static_cast<std::size_t>(place.type.kind), 1), place.type.size);
+        const std::string type = type_string(place.type);
         const unsigned long long first = place.layout.size() != 0 ? place.address() : 0;
         return Py_BuildValue("{sO sO ss s(KO) si si}", "shape", python_tuple(place.layout.shape).get(), "strides",
                              place.layout.is_contiguous() ? Py_None : python_tuple(strides).get(), "typestr",

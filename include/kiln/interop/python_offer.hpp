@@ -3,6 +3,7 @@
 #include <kiln/interop/python_array.hpp>  // first, for Python.h
 
 #include <kiln/interop/dlpack.hpp>
+#include <kiln/interop/type_string.hpp>
 
 #include <cstddef>
 #include <cstdint>

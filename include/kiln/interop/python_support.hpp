@@ -11,7 +11,6 @@
 #include <memory>
 #include <new>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -241,9 +240,6 @@ template <class List = axis_list>
     if (value > 0) return reinterpret_cast<CUstream>(value);
     fail<argument_error>("{} is no stream: 1 is the legacy default stream, and 2 the per-thread one", value);
 }
-
-/// The letter of each `kind` in an array interface's type string.
-inline constexpr std::string_view type_letters = "buifcV";
 
 }  // namespace detail
 }  // namespace kiln
