@@ -6,7 +6,6 @@
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/memory_kinds.hpp>
 
-#include <cstddef>
 #include <memory>
 #include <mutex>
 #include <utility>

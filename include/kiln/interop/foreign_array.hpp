@@ -8,7 +8,6 @@
 #include <optional>
 #include <string_view>
 #include <type_traits>
-#include <utility>
 
 // From what another library says about an array, by whichever protocol, to a view that has been checked.
 

@@ -5,7 +5,6 @@
 #include <kiln/platform/shared_library.hpp>
 #include <kiln/platform/tool_files.hpp>
 
-#include <cstddef>
 #include <optional>
 #include <string>
 

@@ -4,8 +4,8 @@
 #include <kiln/array/gpu_view.hpp>
 #include <kiln/interop/graphics_resource.hpp>
 
-#include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 // OpenGL's buffers and images as kiln's views and CUDA arrays. Objects are named by their numbers, so this needs no
 // OpenGL header or library. Make, map and drop all of these on a thread whose OpenGL context is current.

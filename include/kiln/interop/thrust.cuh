@@ -41,7 +41,7 @@ auto with_thrust(Work&& work, Arrays&&... arrays) {
     detail::refuse_in_capture("using Thrust");
     if (!(arrays.is_contiguous() && ...))
         detail::fail<argument_error>("Thrust needs contiguous elements: pass a copy, eval(a)");
-    const detail::allocation* home = nullptr;
+    const detail::allocation* home = nullptr;  // only to refuse arrays of two contexts
     ((home = detail::common_home(home, window_of(arrays).memory.get())), ...);
 
     const auto call = [&](CUstream on) {
