@@ -73,6 +73,25 @@ TEST_CASE("a softmax is one kernel for rows of any length that registers hold", 
     }
 }
 
+TEMPLATE_TEST_CASE("short aligned rows that one thread holds are written whole, and nothing beside them", "[array]",
+                   std::int8_t, float, double) {
+    constexpr std::size_t height = 300, width = 16 / sizeof(TestType), pitch = 2 * width;
+    const auto host = test::table(height * pitch, [](int i) { return static_cast<TestType>(i % 29); });
+    for (const std::size_t length : {width, pitch - 1}) {
+        auto a = kiln::to_gpu(host, {height, pitch});
+        auto part = a(slice{}, slice{0, length});
+        const auto e = part - max(part, axis(1), keepdims);
+        CHECK_THAT(kiln::explain(e), test::mentions({"1 kernel,", "kiln_rows"}));
+        part = e;
+        auto expected = host;
+        for (std::size_t first = 0; first < host.size(); first += pitch) {
+            const TestType highest = *std::max_element(&host[first], &host[first + length]);
+            for (std::size_t i = first; i < first + length; ++i) expected[i] = static_cast<TestType>(host[i] - highest);
+        }
+        CHECK((a.to_host() == expected));
+    }
+}
+
 TEST_CASE("a layer norm with weights is one kernel, in place, and allocates nothing", "[array]") {
     const std::size_t length = GENERATE(6U, 768U, 1001U);
     const auto host = values_for(10 * length), gains = values_for(length);

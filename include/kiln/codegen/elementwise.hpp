@@ -32,9 +32,8 @@ inline constexpr std::int64_t apart_lanes = 4;
     std::string writes;
     for (std::size_t n = 0; is_apart && n < plan.operands.size(); ++n) {
         if (plan.operands[n].is != node::form::load) continue;
-        const std::string element = plan.operands[n].by == reach::staged
-                                        ? text("tile{}[slot]", n)
-                                        : text("*({})", emitter::address(n, 0, plan.rank));
+        const std::string element =
+            plan.operands[n].by == reach::staged ? text("tile{}[slot]", n) : text("*({})", emit.element(n));
         if (n < plan.outputs) {
             append(writes, "{}if (c.has(k)) {} = a{}.lane[k];\n", inner, element, n);
         } else {

@@ -195,6 +195,12 @@ public:
     /// The start of operand `n`'s innermost row.
     [[nodiscard]] std::string row(std::size_t n) const { return address(n, 0, plan_.rank - 1); }
 
+    /// The address of operand `n` at the coordinates of every axis. A packed one has no parameter for its last stride.
+    [[nodiscard, KILN_COLD]] std::string element(std::size_t n) const {
+        return plan_.operands[n].by == reach::packed ? text("{} + i{}", row(n), plan_.rank - 1)
+                                                     : address(n, 0, plan_.rank);
+    }
+
     /// The address of lane `k` of operand `n`, moved by the value of a step.
     [[nodiscard, KILN_COLD]] std::string moved(std::size_t n, std::size_t by) const {
         return text("{} + c.at(k) * s{}_{} + v{}", row(n), n, plan_.rank - 1, by);
@@ -233,14 +239,14 @@ private:
         if (at.op == &address_operation) return text("p{}", n);
         if (at.form() == node::form::index) return text("{} + int64(c.at(k)) * s{}_{}", row(n), n, plan_.rank - 1);
         if (at.form() != node::form::apply) {
-            const std::string element =
+            const std::string stored =
                 at.form() == node::form::gather
                     ? text("(c.has(k) ? *({}) : {}())", moved(n, at.inputs[1]), stored_type_name(at.type))
                     : text(plan_.operands[n].by == reach::repeated ? "a{}" : "a{}.lane[k]", n);
             return text(at.type.is_float16()            ? "value_of({})"
                         : at.type.kind == kind::boolean ? "{} != 0"
                                                         : "{}",
-                        element);
+                        stored);
         }
         const auto value = [&](std::size_t input) { return text("v{}", at.inputs[input]); };
         const dtype computing = steps_[at.inputs[at.op->arity - 1]].type;
