@@ -41,8 +41,8 @@ struct term {
     return made;
 }
 
-/// Whether two integers may both be taken as `type` without changing either.
-[[nodiscard]] inline bool compare_in(dtype type, span<const term> terms) noexcept {
+/// False for two integers of which one might change if both were taken as `type`.
+[[nodiscard]] inline bool can_compare_in(dtype type, span<const term> terms) noexcept {
     for (const term& each : terms) {
         if (each.type().is_inexact()) return true;
     }
@@ -73,7 +73,7 @@ struct term {
 
 /// `types` is what `types_of` gives for the terms. Throws `argument_error` for a scalar that the operation cannot take.
 [[nodiscard, gnu::noinline]] inline node_ptr apply(const operation& op, operation_types types, span<term> terms) {
-    if (op.rule == typing::comparison && !compare_in(types.computing, terms)) return compare_exactly(op, terms);
+    if (op.rule == typing::comparison && !can_compare_in(types.computing, terms)) return compare_exactly(op, terms);
     if (!op.negative_scalar_allowed && types.computing.is_integer() && terms.back().value.is_negative()) {
         fail<argument_error>("{} of integers cannot take {}: make one of the operands floating", op.name,
                              terms.back().value.to_string());

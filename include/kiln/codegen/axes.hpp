@@ -24,14 +24,17 @@ inline void add_sources(kernel_plan& plan) noexcept {
     for (const node* source : plan.program.sources) add_operand(plan, source->place, source->is);
 }
 
+/// Orders the axes of a space of `rank` axes from the densest up. One along which `guide` repeats comes last.
+[[nodiscard]] inline std::uint64_t spacing_along(const layout& guide, std::size_t axis, std::size_t rank) noexcept {
+    return static_cast<std::uint64_t>(magnitude(guide.broadcast_stride(axis, rank))) - 1;
+}
+
 /// Adds the axes of `space` that `mask` selects as one group, in the order in which `guide` lies in memory, and with
 /// neighbours merged wherever every operand allows it.
 [[gnu::noinline]] inline void add_axes(kernel_plan& plan, const shape& space, std::uint32_t mask,
                                        const layout& guide) noexcept {
     const std::size_t rank = space.size();
-    const auto spacing = [&](std::size_t axis) {  // an axis along which the guide repeats goes outermost
-        return static_cast<std::uint64_t>(magnitude(guide.broadcast_stride(axis, rank))) - 1;
-    };
+    const auto spacing = [&](std::size_t axis) { return spacing_along(guide, axis, rank); };
     std::size_t order[max_rank];
     std::size_t count = 0;
     for (std::size_t axis = 0; axis < rank; ++axis) {

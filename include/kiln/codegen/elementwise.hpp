@@ -33,7 +33,7 @@ inline constexpr std::int64_t apart_lanes = 4;
     for (std::size_t n = 0; is_apart && n < plan.operands.size(); ++n) {
         if (plan.operands[n].is != node::form::load) continue;
         const std::string element =
-            plan.operands[n].by == reach::staged ? text("tile{}[slot]", n) : text("*({})", emit.element(n));
+            plan.operands[n].by == reach::staged ? text("tile{}[slot]", n) : text("*({})", emit.element_address(n));
         if (n < plan.outputs) {
             append(writes, "{}if (c.has(k)) {} = a{}.lane[k];\n", inner, element, n);
         } else {

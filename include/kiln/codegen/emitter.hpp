@@ -12,8 +12,7 @@
 #include <string_view>
 
 // Writes the parts that every kernel form is assembled from. In the source, operand `n` is at `p<n>` with strides
-// `s<n>_<axis>`, its elements are in `a<n>`, `i<axis>` is a coordinate, `c<n>` a scalar, and `v<n>` the value of step
-// `n`.
+// `s<n>_<axis>`, and its elements are in `a<n>`. `i<axis>` is a coordinate, `c<n>` a scalar, and `v<n>` a step's value.
 
 namespace kiln::detail {
 
@@ -196,7 +195,7 @@ public:
     [[nodiscard]] std::string row(std::size_t n) const { return address(n, 0, plan_.rank - 1); }
 
     /// The address of operand `n` at the coordinates of every axis. A packed one has no parameter for its last stride.
-    [[nodiscard, KILN_COLD]] std::string element(std::size_t n) const {
+    [[nodiscard, KILN_COLD]] std::string element_address(std::size_t n) const {
         return plan_.operands[n].by == reach::packed ? text("{} + i{}", row(n), plan_.rank - 1)
                                                      : address(n, 0, plan_.rank);
     }

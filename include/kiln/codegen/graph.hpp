@@ -181,7 +181,6 @@ private:
     if (input->type() == type && !(rounds && type.is_float16() && input->is == node::form::apply)) return input;
     auto made = make_node(node::form::apply, type, input->place.layout);
     made->op = &cast_operation;
-
     made->set_input(0, std::move(input));
     return made;
 }

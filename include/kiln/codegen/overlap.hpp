@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/codegen/graph.hpp>
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/bounded_vector.hpp>
 
 #include <cstddef>
@@ -40,7 +41,7 @@ private:
             const std::int64_t stride = place.layout.strides[axis] * place.type.size;
             const std::int64_t last = place.layout.shape.begin()[axis] - 1;
             if (stride < 0) low += stride * last;
-            add({stride < 0 ? -stride : stride, last});
+            add({magnitude(stride), last});
         }
         return {low, low + total_ - before};
     }
@@ -64,8 +65,7 @@ private:
         if (first == terms_.size() || --patience_ < 0) return true;
         const auto [stride, last] = terms_[first];
         const std::int64_t rest = most - stride * last;
-        for (std::int64_t i = wanted / stride < last ? wanted / stride : last; i >= 0 && wanted - i * stride <= rest;
-             --i) {
+        for (std::int64_t i = least_of(wanted / stride, last); i >= 0 && wanted - i * stride <= rest; --i) {
             if (reaches(first + 1, wanted - i * stride, rest)) return true;
         }
         return false;

@@ -129,9 +129,6 @@ private:
     }
 };
 
-[[nodiscard]] constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) noexcept { return (a + b - 1) / b; }
-[[nodiscard]] constexpr std::int64_t magnitude(std::int64_t a) noexcept { return a < 0 ? -a : a; }
-
 /// All that a plan's source depends on, and nothing else: sizes, addresses and scalars travel as parameters.
 class plan_identity {
 public:

@@ -20,8 +20,8 @@ struct step {
     const operation* op;
     dtype type;
     std::uint16_t is;  ///< a `node::form`
-    std::uint16_t
-        inputs[max_arity];  ///< earlier steps; for the others, first its place among the sources or the scalars
+    /// Earlier steps. A leaf has its place among the sources or the scalars first, and a gather then its offset's step.
+    std::uint16_t inputs[max_arity];
 
     [[nodiscard]] node::form form() const noexcept { return static_cast<node::form>(is); }
 };

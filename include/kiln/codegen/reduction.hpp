@@ -1,48 +1,14 @@
 #pragma once
 
 #include <kiln/codegen/axes.hpp>
-#include <kiln/codegen/emitter.hpp>
-#include <kiln/codegen/reduction_source.hpp>
-#include <kiln/codegen/team_source.hpp>
+#include <kiln/codegen/reduction_emitter.hpp>
 #include <kiln/core/arithmetic.hpp>
 
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <string>
 
 namespace kiln::detail {
-
-[[nodiscard, KILN_COLD]] inline std::string reduction_source(const kernel_plan& plan) {
-    const emitter emit{plan};
-    const bool rows = plan.folds_inner_group;
-    const dtype total = plan.program.steps[plan.program.results[0]].type;
-    const std::string finish =
-        substitute(rows ? device_source::finish_rows : device_source::finish_columns,
-                   {{"address", rows ? emitter::address(0, 0, plan.outer_rank)
-                                     : emitter::address(0, plan.outer_rank, plan.rank - 1)},
-                    {"team", plan.is_clustered ? device_source::finish_in_cluster : device_source::finish_in_block},
-                    {"stride", text("s0_{}", plan.rank - 1)},
-                    {"stored", stored_form(plan.operands[0].place->type, "total")}});
-    return substitute(device_source::reduction_kernel,
-                      {{"prelude", emit.prelude()},
-                       {"threads", block_threads},
-                       {"teamwork", text("{}{}", rows ? device_source::teams : device_source::column_teams,
-                                         plan.is_clustered ? device_source::cluster_teams : "")},
-                       {"names", emit.parameter_names()},
-                       {"total", value_type_name(total)},
-                       {"partial", plan.constant("is_narrow") != 0 ? "int32" : "total_type"},
-                       {"folds_rows", rows ? "true" : "false"},
-                       {"folded_coordinates", emit.coordinates(rows, "folded", "        ")},
-                       {"fold", operation_code(*plan.fold, total, total, "a", "b")},
-                       {"kept_coordinates", emit.coordinates(!rows, "kept", "    ")},
-                       {"loads", emit.loads("        ")},
-                       {"statements", emit.statements("            ")},
-                       {"result", plan.program.results[0]},
-                       {"finish", finish}});
-}
-
-inline constexpr kernel_form reduction_form{"kiln_reduce", reduction_source, true};
 
 [[nodiscard]] inline shape reduced_shape(const shape& from, std::uint32_t axes, bool keeps_axes) {
     shape result;
@@ -73,7 +39,7 @@ inline constexpr kernel_form reduction_form{"kiln_reduce", reduction_source, tru
     bool folds = true;
     std::uint64_t least = ~std::uint64_t{0};
     for (std::size_t axis = 0; axis < space.size(); ++axis) {
-        const auto spacing = static_cast<std::uint64_t>(magnitude(guide.broadcast_stride(axis, space.size()))) - 1;
+        const auto spacing = spacing_along(guide, axis, space.size());
         if (space.begin()[axis] == 1 || spacing > least) continue;
         least = spacing;
         folds = (axes >> axis & 1) != 0;
@@ -104,8 +70,8 @@ struct reduction_setting {
     };
     constexpr std::int64_t line_chunks = 8;  // fill a cache line
     const bool rows = plan.folds_inner_group;
-    const std::int64_t least_turns =
-        most_of<std::int64_t>(4, plan.width);  // to be worth a thread's part in the team's fold
+    // With fewer turns, a thread is not worth its part in the team's fold.
+    const std::int64_t least_turns = most_of<std::int64_t>(4, plan.width);
     const std::int64_t full_grid = setting.multiprocessors * (2048 / block_threads);
     const std::int64_t kept = rows ? plan.outer_count() : plan.inner_count();
     const std::int64_t folded = rows ? plan.inner_count() : plan.outer_count();
@@ -153,15 +119,12 @@ inline void plan_reduction(kernel_plan& plan, const node& reduction, const windo
         size_of(space) / output.layout.size() * guide.type.size / (std::int64_t{128} * widened(reduction.type()).size);
     const std::int64_t members = choose_reduction_grid(plan, setting, most_of<std::int64_t>(affordable, 1));
 
-    const auto pass = [&](const char* name, const number& value) {
-        plan.extras.push_back(value_parameter(name, value));
-    };
     const std::int64_t turns = divide_up(rows ? plan.inner_count() : plan.outer_count(), members * plan.grid_y);
-    plan.extras.push_back(constant_parameter(
-        "is_narrow", setting.is_sum && widens_short_integers(plan.program) && turns < 1 << 15 ? 1 : 0));
-    pass("identity", reduction.value);
-    pass("team_bits", number{std::countr_zero(static_cast<std::uint64_t>(members))});
-    pass("share_stride", number{output.layout.size()});
+    const bool is_narrow = setting.is_sum && widens_short_integers(plan.program) && turns < 1 << 15;
+    plan.extras.push_back(constant_parameter("is_narrow", is_narrow ? 1 : 0));
+    plan.extras.push_back(value_parameter("identity", reduction.value));
+    plan.extras.push_back(value_parameter("team_bits", number{std::countr_zero(static_cast<std::uint64_t>(members))}));
+    plan.extras.push_back(value_parameter("share_stride", number{output.layout.size()}));
 }
 
 }  // namespace kiln::detail

@@ -160,7 +160,7 @@ private:
             append(out, "    __shared__ {} rows{}[{} * turns * width];\n",
                    stored_type_name(plan_.operands[n].place->type), n, block_threads);
             append(turn, "{}scatter(rows{} + threadIdx.x / members * extent, 1, c, a{});\n", in_turn, n, n);
-            append(writes, "{}*({}) = rows{}[n];\n", in_turn, emit_.element(n), n);
+            append(writes, "{}*({}) = rows{}[n];\n", in_turn, emit_.element_address(n), n);
         }
         out += each_turn(turn);
         return out += substitute(device_source::row_drain, {{"inner", plan_.rank - 1},

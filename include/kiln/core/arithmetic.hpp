@@ -22,6 +22,9 @@ template <class T>
     return least_of(most_of(value, low), high);
 }
 
+[[nodiscard]] constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) noexcept { return (a + b - 1) / b; }
+[[nodiscard]] constexpr std::int64_t magnitude(std::int64_t a) noexcept { return a < 0 ? -a : a; }
+
 // These read the bits, so that they hold under -ffast-math too.
 
 [[nodiscard]] constexpr bool is_finite(double value) noexcept {

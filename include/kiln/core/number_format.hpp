@@ -5,7 +5,6 @@
 #include <kiln/core/half.hpp>
 
 #include <charconv>
-
 #include <cstddef>
 #include <cstdlib>
 #include <limits>
