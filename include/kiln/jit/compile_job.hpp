@@ -10,6 +10,7 @@
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 
 namespace kiln::detail {
 
@@ -30,8 +31,7 @@ struct compile_job {
     bool (*hash_includes)(const compile_job&, sha256&) = nullptr;
 };
 
-/// A folder that cannot exist.
-inline constexpr std::string_view nowhere = "/dev/null/";
+inline constexpr std::string_view impossible_folder = "/dev/null/";
 
 struct compiled_code {
     std::string key;  ///< in the caches; empty if it has none
@@ -61,7 +61,7 @@ public:
         tallies::compilations.add();
         const nvrtcResult outcome = nvrtc_.nvrtcCompileProgram(program_, static_cast<int>(flags.size()), flags.data());
         compiled_code code;
-        code.log = without(output(nvrtc_.nvrtcGetProgramLogSize, nvrtc_.nvrtcGetProgramLog, true), nowhere);
+        code.log = without(output(nvrtc_.nvrtcGetProgramLogSize, nvrtc_.nvrtcGetProgramLog, true), impossible_folder);
         check(outcome, code.log);
         code.image = output(nvrtc_.nvrtcGetCUBINSize, nvrtc_.nvrtcGetCUBIN, false);
         if (code.image.empty()) code.image = output(nvrtc_.nvrtcGetPTXSize, nvrtc_.nvrtcGetPTX, true);

@@ -34,6 +34,7 @@ struct header {
     std::string source;
 };
 
+/// For `source_module` and `compile`.
 struct compile_options {
     std::vector<std::string> instantiate = {};  ///< template kernels and variables to compile: `"first<double>"`
     std::vector<define> defines = {};

@@ -12,6 +12,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 // Finds the headers that a source can reach without running the preprocessor, which costs as much as compiling.
 // It errs on the side of finding too many: it ignores #if and comments, and takes every file that a name could mean.

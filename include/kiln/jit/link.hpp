@@ -13,6 +13,7 @@
 
 namespace kiln {
 
+/// For `link`.
 struct link_options {
     /// `"sm_90"` for a cubin, or `"compute_90"` for PTX from LTO-IR. By default the one that a part was compiled to a
     /// cubin for, else the device's.

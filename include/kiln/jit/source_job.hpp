@@ -64,7 +64,7 @@ template <class Result>
     if (source.starts_with("\xef\xbb\xbf")) source.remove_prefix(3);
     // NVRTC looks for quoted headers beside the including file, and --no-source-include would turn that off for every
     // header too. So the source is placed in a folder that cannot exist, and #line gives it back its name.
-    const std::string path = text("{}{}", nowhere, options.name);
+    const std::string path = text("{}{}", impossible_folder, options.name);
     std::string placed;
     vector<header> macros;
     for (const define& macro : options.defines) {

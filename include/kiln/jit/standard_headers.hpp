@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/jit/tensor_map_source.hpp>
 #include <kiln/jit/texture_source.hpp>
 
 // Device source: the everyday C and C++ headers, which NVRTC lacks. The host's own would not compile. The

@@ -1,7 +1,6 @@
 #pragma once
 
-// Device source: <kiln/texture.cuh>, whose types tell a launch what a kernel expects of a texture or a surface, and
-// <kiln/tensor_map.cuh>.
+// Device source: <kiln/texture.cuh>, whose types tell a launch what a kernel expects of a texture or a surface.
 
 namespace kiln::detail::device_source {
 
@@ -97,11 +96,6 @@ KILN_SURFACE(surface_cubemap_layered, surfCubemapLayered, (int x, int y, int lay
 #undef KILN_SURFACE
 
 }  // namespace kiln
-)";
-
-// NVRTC cannot compile <cuda.h>, where this is otherwise declared.
-inline constexpr const char* tensor_map_header = R"(#pragma once
-typedef struct alignas(64) CUtensorMap_st { unsigned long long opaque[16]; } CUtensorMap;
 )";
 
 }  // namespace kiln::detail::device_source

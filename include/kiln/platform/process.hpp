@@ -70,8 +70,7 @@ template <class T>
     return new T;
 }
 
-/// The process's one `T`. It is never destroyed, so destructors of statics and threads still running at exit may use
-/// it.
+/// The process's one `T`. It is never destroyed, so static destructors and threads that outlast `main` may use it.
 template <class T>
 [[nodiscard]] T& immortal() {
     static T* const instance = new_immortal<T>();
