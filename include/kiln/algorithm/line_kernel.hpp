@@ -143,29 +143,6 @@ private:
 /// Stands for a buffer that a launch does not use.
 [[nodiscard]] inline window no_buffer(dtype type) noexcept { return empty_window(type); }
 
-[[nodiscard]] inline window zeroed_window(const context_ptr& context, dtype type, const shape& extents) {
-    window zeros = new_window(context, type, extents);
-    fill_bytes(bytes_of(zeros), 0, 1);
-    return zeros;
-}
-
-/// The context of two graphs, of which the second may be null. Throws `argument_error` if they differ.
-[[nodiscard]] inline context_ptr context_of(const node_ptr& a, const node_ptr& b) {
-    return context_of(common_home(a->home, b != nullptr ? b->home : nullptr));
-}
-
-/// New storage that holds `value`, broadcast to `extents`.
-[[nodiscard]] inline window filled_window(const context_ptr& context, const node_ptr& value, const shape& extents) {
-    window result = new_window(context, value->type(), extents);
-    assign({&result, 1}, {&value, 1}, true);
-    return result;
-}
-
-/// As `contiguous`, where a graph with no context of its own belongs to this one.
-[[nodiscard]] inline window contiguous_in(const context_ptr& context, const node_ptr& value) {
-    return value->home != nullptr ? contiguous(value) : filled_window(context, value, value->shape());
-}
-
 /// The graph with its reductions computed, for an algorithm that reads it more than once.
 [[nodiscard]] inline node_ptr lowered(node_ptr graph) {
     if (program{}.add(*graph)) return graph;

@@ -41,9 +41,7 @@ template <class Deferred>
     node_ptr inputs[] = {scalar_node(number{std::uint64_t{conditional.condition()}}, dtype_of<std::uint64_t>),
                          cast_node(value, dtype_of<std::uint64_t>)};
     const node_ptr steering = apply_node(set_condition_operation, dtype_of<bool>, inputs);
-    const window done = new_window(conditional.context(), dtype_of<bool>, value->shape());
-    assign({&done, 1}, {&steering, 1}, true);
-    return done.memory;
+    return filled_window(conditional.context(), steering, value->shape()).memory;
 }
 
 /// Records `body(conditional, i)` as each of the `count` bodies of a node that `value` steers.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/array/executor.hpp>
+#include <kiln/array/placement.hpp>
 #include <kiln/codegen/apply.hpp>
 #include <kiln/codegen/overlap.hpp>
 #include <kiln/codegen/rewrite.hpp>
@@ -11,6 +12,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 // Evaluation: from graphs and the windows that they are assigned to, to the kernels and temporaries that it takes.
 
@@ -208,32 +210,6 @@ inline void write(executor& on, span<const window> targets, span<const node_ptr>
     return true;
 }
 
-inline void check_same_context(const allocation* a, const allocation* b) {
-    if (a == nullptr || b == nullptr || same_context(*a->context, *b->context)) return;
-    fail<argument_error>(
-        "these arrays are in different contexts (on devices {} and {}): copy one over with to(context)",
-        a->context->device.ordinal(), b->context->device.ordinal());
-}
-
-/// Whichever of two allocations is not null, to stand for the context of both. Throws `argument_error` if they have
-/// two.
-inline const allocation* common_home(const allocation* a, const allocation* b) {
-    check_same_context(a, b);
-    return a != nullptr ? a : b;
-}
-
-/// The same for the memory that all of `graphs` read, and perhaps one more allocation.
-inline const allocation* common_home(span<const node_ptr> graphs, const allocation* home = nullptr) {
-    for (const node_ptr& each : graphs) home = common_home(home, each->home);
-    return home;
-}
-
-/// The context that a result lives in, given some memory that it is made from, if there is any.
-[[nodiscard]] inline context_ptr context_of(const allocation* home) {
-    return home != nullptr ? home->context : default_context();
-}
-[[nodiscard]] inline context_ptr context_of(const node& value) { return context_of(value.home); }
-
 /// Assigns each value, which has its target's type. Throws before any target is touched.
 [[gnu::noinline]] inline void assign(span<const window> targets, span<const node_ptr> values,
                                      bool targets_are_new = false) {
@@ -253,11 +229,17 @@ inline const allocation* common_home(span<const node_ptr> graphs, const allocati
     write(on, targets, values, targets_are_new);
 }
 
-/// A graph's value in new storage.
-[[nodiscard, KILN_UNHURRIED]] inline window evaluated(const node_ptr& value) {
-    window result = new_window(context_of(*value), value->type(), value->shape());
+/// New storage that holds `value`, broadcast to `extents`.
+[[nodiscard, KILN_UNHURRIED]] inline window filled_window(const context_ptr& context, const node_ptr& value,
+                                                          const shape& extents) {
+    window result = new_window(context, value->type(), extents);
     assign({&result, 1}, {&value, 1}, true);
     return result;
+}
+
+/// A graph's value in new storage.
+[[nodiscard, KILN_UNHURRIED]] inline window evaluated(const node_ptr& value) {
+    return filled_window(context_of(*value), value, value->shape());
 }
 
 /// A graph's value in row-major order: where it already is, if it is there.
@@ -265,6 +247,11 @@ inline const allocation* common_home(span<const node_ptr> graphs, const allocati
     if (value->is != node::form::load || !value->place.layout.is_contiguous()) return evaluated(value);
     check_unchanged(*value);
     return value->place;
+}
+
+/// As `contiguous`, where a graph with no context of its own belongs to this one.
+[[nodiscard]] inline window contiguous_in(const context_ptr& context, const node_ptr& value) {
+    return value->home != nullptr ? contiguous(value) : filled_window(context, value, value->shape());
 }
 
 /// A leaf that reads `place` as it is now.

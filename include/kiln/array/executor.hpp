@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/array/placement.hpp>
 #include <kiln/codegen/parameters.hpp>
 #include <kiln/codegen/plan.hpp>
 #include <kiln/core/shared_ptr.hpp>
@@ -9,28 +10,14 @@
 #include <kiln/driver/index_check.hpp>
 #include <kiln/driver/launch.hpp>
 #include <kiln/driver/timed_read.hpp>
-#include <kiln/driver/transfer.hpp>
 #include <kiln/jit/compile_cache.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <string>
-#include <utility>
 
 namespace kiln::detail {
-
-/// Uninitialised row-major storage. Throws `shape_error` before it allocates.
-[[nodiscard, KILN_UNHURRIED]] inline window new_window(const context_ptr& context, dtype type, const shape& extents) {
-    allocation_ptr memory = allocate(context, static_cast<std::size_t>(checked_size(extents, type.size)) * type.size);
-    const std::uint64_t base = memory->address;
-    return {std::move(memory), base, type, row_major(extents)};
-}
-
-/// The bytes of a contiguous window.
-[[nodiscard]] inline device_span bytes_of(const window& place) noexcept {
-    return {place.memory.get(), place.address(), static_cast<std::size_t>(place.layout.size()) * place.type.size};
-}
 
 [[KILN_COLD, gnu::noinline]] inline void check_read(const node& leaf) {
     const timed_read read{leaf.place.memory, leaf.time, leaf.epoch, leaf.shape()};

@@ -74,8 +74,7 @@ template <class Ticket>
                                                    const window& target) {
     const context_ptr& context = target.memory->context;
     const auto [slots, owners] = slots_for(places, target.layout.size(), context);
-    const window ballots = new_window(context, dtype_of<Ticket>, owners.shape());
-    fill_bytes(bytes_of(ballots), 0, 1);
+    const window ballots = zeroed_window(context, dtype_of<Ticket>, owners.shape());
     const expression<Ticket> ticket = astype<Ticket>(index_range(places.shape()));
     scatter(origin_of(ballots, places.shape()), writes::keep_largest, graph_of(ticket), slots, wanted);
     return wanted && expression<Ticket>{taken(load_node(ballots), slots, 0)} == ticket;
