@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <utility>
 
 namespace kiln::detail {
@@ -24,8 +25,7 @@ public:
     /// Computes whatever keeps the inputs from fitting one kernel. They are not empty, and `output` has their shape.
     line_kernel(context_ptr context, line_inputs inputs, std::size_t along, const window* output = nullptr)
         : context_{std::move(context)}, inputs_{std::move(inputs)} {
-        make_fit();
-        (void)add_inputs(plan_);
+        build_program();
         if (output != nullptr) add_operand(plan_, *output);
         plan_lines(plan_, inputs_.first->shape(), along);
     }
@@ -97,29 +97,31 @@ private:
         plan_.extras.push_back({name, buffer.type, {buffer.address(), 0}, use, buffer.memory.get()});
     }
 
-    /// Returns false if the inputs do not fit beside the operator.
-    [[nodiscard]] bool add_inputs(kernel_plan& plan) const {
+    /// Returns false, leaving the program empty, if the inputs do not fit beside the operator.
+    [[nodiscard]] bool add_inputs() {
+        program& code = plan_.program;
         if (inputs_.op != nullptr) {
-            plan.program.takes_operands = true;
-            if (!plan.program.add(*inputs_.op) || !plan.program.sources.empty()) {
+            code.takes_operands = true;
+            if (!code.add(*inputs_.op) || !code.sources.empty()) {
                 fail<argument_error>(
                     "an operator must be one small formula of its two operands and host numbers, and read no array");
             }
-            plan.program.takes_operands = false;
-            plan.operator_steps = plan.program.steps.size();
+            code.takes_operands = false;
+            plan_.operator_steps = code.steps.size();
         }
-        return plan.program.add(*inputs_.first) &&
-               plan.program.add(inputs_.second != nullptr ? *inputs_.second : *inputs_.first);
+        if (code.add(*inputs_.first) && code.add(inputs_.second != nullptr ? *inputs_.second : *inputs_.first))
+            return true;
+        ::new (&code) program;  // it cannot be assigned to, and has nothing to destroy
+        return false;
     }
 
-    void make_fit() {
+    void build_program() {
         device_executor on{context_};
         node_ptr graphs[] = {inputs_.first, inputs_.second};
         const bool fits = simplify_until(on, {graphs, inputs_.second != nullptr ? 2U : 1U}, [&] {
             inputs_.first = graphs[0];
             inputs_.second = graphs[1];
-            kernel_plan trial;
-            return add_inputs(trial);
+            return add_inputs();
         });
         if (!fits) fail<argument_error>("this operator is too large for one kernel");
     }
