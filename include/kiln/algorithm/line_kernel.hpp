@@ -145,8 +145,8 @@ private:
 /// Stands for a buffer that a launch does not use.
 [[nodiscard]] inline window no_buffer(dtype type) noexcept { return empty_window(type); }
 
-/// The graph with its reductions computed, for an algorithm that reads it more than once.
-[[nodiscard]] inline node_ptr lowered(node_ptr graph) {
+/// For an algorithm that reads the graph more than once. Its oversized parts are computed too.
+[[nodiscard]] inline node_ptr with_reductions_computed(node_ptr graph) {
     if (program{}.add(*graph)) return graph;
     const context_ptr context = context_of(*graph);
     device_executor on{context};

@@ -80,8 +80,9 @@ reduce_by_key(const Keys& keys, const Values& values, const Operator& op) {
                                   to_string(keys.shape()), to_string(values.shape()));
     }
     const detail::line_inputs inputs = detail::folding_inputs(values, op);
-    auto [offsets, firsts] = detail::runs_of(detail::context_of(graph_of(keys), inputs.first),
-                                             expression<Key>{detail::lowered(graph_of(astype<Key>(keys)))});
+    auto [offsets, firsts] =
+        detail::runs_of(detail::context_of(graph_of(keys), inputs.first),
+                        expression<Key>{detail::with_reductions_computed(graph_of(astype<Key>(keys)))});
     return {std::move(firsts), gpu_array<T>{detail::folded_segments(inputs, window_of(offsets), detail::dtype_of<T>)}};
 }
 

@@ -75,7 +75,8 @@ template <detail::array_like A>
     const std::int64_t length = source.shape()[along];
     if (k < 0 || k > length) detail::fail<argument_error>("cannot take the top {} of {} elements", k.value, length);
 
-    const detail::node_ptr lines = detail::lowered(detail::with_axis_last(graph_of(astype<T>(source)), along));
+    const detail::node_ptr lines =
+        detail::with_reductions_computed(detail::with_axis_last(graph_of(astype<T>(source)), along));
     shape extents = lines->shape();
     extents[-1] = k;
     detail::window places;
