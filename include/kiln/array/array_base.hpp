@@ -166,9 +166,13 @@ private:
 template <class A>
 concept stored = requires(const A& array) { window_of(array); };
 
+/// The element type of a view of `A`, const if `A` cannot be written to.
+template <class A>
+using element_of = std::remove_pointer_t<decltype(std::declval<A&>().data())>;
+
 /// An array that is not const, or a view of elements that are not.
 template <class A>
-concept writable = stored<A> && !std::is_const_v<std::remove_pointer_t<decltype(std::declval<A&>().data())>>;
+concept writable = stored<A> && !std::is_const_v<element_of<A>>;
 
 }  // namespace detail
 

@@ -60,6 +60,6 @@ public:
 };
 
 template <detail::stored A>
-gpu_view(A&&) -> gpu_view<std::remove_pointer_t<decltype(std::declval<A&>().data())>>;
+gpu_view(A&&) -> gpu_view<detail::element_of<A>>;
 
 }  // namespace kiln

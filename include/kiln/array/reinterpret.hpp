@@ -99,7 +99,6 @@ private:
 
 /// Memory that someone else allocated, and whatever keeps it alive.
 struct foreign_allocation : allocation {
-
     using allocation::allocation;
 
     ~foreign_allocation() {
@@ -110,19 +109,6 @@ struct foreign_allocation : allocation {
 
     any_owner* lender = nullptr;
 };
-
-/// Whether no two indices reach the same element, by the test that every sliced or permuted array passes.
-[[nodiscard]] inline bool has_distinct_elements(const layout& arranged) {
-    for (std::size_t i = 0; i < arranged.rank(); ++i) {
-        std::int64_t within = 0;  // the span of the other axes that are no coarser
-        for (std::size_t j = 0; j < arranged.rank(); ++j) {
-            if (j != i && magnitude(arranged.strides[j]) <= magnitude(arranged.strides[i]))
-                within += magnitude(arranged.strides[j]) * (arranged.shape[j] - 1);
-        }
-        if (arranged.shape[i] > 1 && within >= magnitude(arranged.strides[i])) return arranged.size() == 0;
-    }
-    return true;
-}
 
 }  // namespace detail
 

@@ -88,7 +88,7 @@ template <detail::stored A>
     static_assert(!detail::temporary_array<A>, "a span of a temporary array would dangle: give the array a name");
     if (!array.is_contiguous())
         detail::fail<argument_error>("a span needs contiguous elements: take span_of the whole array, and index that");
-    return detail::memory_under(window_of(array)).template span<std::remove_pointer_t<decltype(array.data())>>();
+    return detail::memory_under(window_of(array)).template span<detail::element_of<A>>();
 }
 
 /// A view of shape `(height, columns)`, or `(depth, height, columns)` if its extent has a depth, that skips the gaps.

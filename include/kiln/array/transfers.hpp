@@ -11,7 +11,6 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <type_traits>
 #include <utility>
@@ -26,19 +25,22 @@ namespace kiln::detail {
     axis_list order;
     for (std::size_t axis = 0; axis < host.rank(); ++axis) {
         order.push_back(axis);
-        for (std::size_t at = axis; at > 0 && std::abs(host.strides[order[at - 1]]) < std::abs(host.strides[axis]);
+        for (std::size_t at = axis; at > 0 && magnitude(host.strides[order[at - 1]]) < magnitude(host.strides[axis]);
              --at)
             std::swap(order[at - 1], order[at]);
     }
     return order;
 }
 
-/// Whether each stride of a layout in memory order steps over all that the later axes reach, so no elements coincide.
-[[nodiscard]] inline bool has_nested_axes(const layout& ordered) {
-    std::int64_t reach = 0;
-    for (std::size_t i = ordered.rank(); i-- > 0;) {
-        if (ordered.shape[i] > 1 && std::abs(ordered.strides[i]) <= reach) return false;
-        reach += (ordered.shape[i] - 1) * std::abs(ordered.strides[i]);
+/// Whether no two indices reach the same element, by the test that every sliced or permuted array passes.
+[[nodiscard]] inline bool has_distinct_elements(const layout& arranged) {
+    for (std::size_t i = 0; i < arranged.rank(); ++i) {
+        std::int64_t within = 0;  // the span of the other axes that are no coarser
+        for (std::size_t j = 0; j < arranged.rank(); ++j) {
+            if (j != i && magnitude(arranged.strides[j]) <= magnitude(arranged.strides[i]))
+                within += magnitude(arranged.strides[j]) * (arranged.shape[j] - 1);
+        }
+        if (arranged.shape[i] > 1 && within >= magnitude(arranged.strides[i])) return arranged.size() == 0;
     }
     return true;
 }
@@ -88,12 +90,12 @@ inline void download_strided(void* base, const layout& host, const node_ptr& val
         return;
     }
 
-    const axis_list order = memory_order(host);
-    const layout ordered = permuted(host, order);
-    if (!has_nested_axes(ordered)) {
+    if (!has_distinct_elements(host)) {
         fail<argument_error>("cannot write to a host view of shape {} with strides {}: its elements may overlap",
                              to_string(host.shape), to_string(axis_list{span{host.strides, host.rank()}}));
     }
+    const axis_list order = memory_order(host);
+    const layout ordered = permuted(host, order);
     const window source = contiguous(rearranged(value, [&](const layout& from) { return permuted(from, order); }));
     if (ordered.is_contiguous()) {
         download(first, bytes_of(source));

@@ -16,10 +16,6 @@
 namespace kiln {
 namespace detail {
 
-/// The element type of a view of `A`, const if `A` cannot be written to.
-template <class A>
-using element_of = std::remove_pointer_t<decltype(std::declval<A&>().data())>;
-
 template <array_like A, class Change>
 [[nodiscard]] auto with_layout(A& source, const Change& change) {
     if constexpr (stored<A>) {
