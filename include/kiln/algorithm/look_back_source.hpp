@@ -122,7 +122,7 @@ __device__ inline running<T> before_warp(T of_warp, running<T> start, uint64* ma
     if (threadIdx.x < 32) {
         const T through = scan_lanes<warps>(shared[lane % warps].value, fold);
         running<T> earlier = {start.value, start.exists && share.tile == 0};
-        if ( mailboxes != nullptr) {
+        if (mailboxes != nullptr) {
             mailbox<T>* const of_line = reinterpret_cast<mailbox<T>*>(mailboxes) + share.line * (tiles + (tiles + 31) / 32);
             const running<T> found = before_tile(earlier.then(from_lane(through, warps - 1), fold).value, of_line, tiles, share.tile, fold);
             if (share.tile > 0) earlier = found;

@@ -43,7 +43,7 @@ extern "C" __global__ void __launch_bounds__(threads, 1024 / threads / (sizeof(f
         }
     }
 
-    const index first = before_warp<index>(selected, {0, true}, given.mailboxes, gridDim.x, share, add).value ;
+    const index first = before_warp<index>(selected, {0, true}, given.mailboxes, gridDim.x, share, add).value;
     const int wanted = min(int64(selected), max(given.capacity - first, 0ll));
     for (int i = lane; i < wanted; i += 32) given.selection[first + i] = packed[i];
     if (keeps_rest && given.capacity != 0) {

@@ -40,7 +40,7 @@ inline constexpr approximation approximations[] = {
 // clang-format on
 
 class approximating final : public graph_rewriter {
-    node_ptr replace(const node_ptr& old, shared_ptr<node> copy) override {
+    [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) override {
         if (copy->is == node::form::apply && widened(copy->type()) == dtype_of<float>) {
             for (const approximation& each : approximations) {
                 if (each.exact == copy->op) copy->op = &each.quick;

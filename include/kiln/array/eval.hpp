@@ -53,7 +53,7 @@ private:
 };
 
 class time_eraser final : public graph_rewriter {
-    node_ptr replace(const node_ptr& /*old*/, shared_ptr<node> copy) override {
+    [[KILN_COLD]] node_ptr replace(const node_ptr& /*old*/, shared_ptr<node> copy) override {
         copy->time = node::always;
         return copy;
     }

@@ -63,8 +63,9 @@ inline void reduce_into(executor& on, const node& reducing, const window& result
                     .is_sum = reducing.op == &operations::add});
     if (plan.grid_y == 1 || plan.is_clustered) return on.run(plan);
 
+    // Each row of blocks writes its share of every result, and a second reduction folds those.
     const window shares = on.temporary(widened(result.type), {plan.grid_y, result.layout.size()});
-    output = {shares.memory, shares.base, shares.type, output.layout};
+    output = {shares.memory, shares.base, shares.type, output.layout};  // the plan points to it
     on.run(plan);
     node over_shares = reducing;
     over_shares.axes = 1;
