@@ -126,3 +126,11 @@ TEST_CASE("reductions of nothing give the identity, or an error", "[array]") {
     CHECK_ERROR(sum(none, axis(2)), shape_error, "axis 2", "(0, 3)");
     CHECK_ERROR(sum(none, axis(1, -1)), shape_error, "twice");
 }
+
+TEST_CASE("a sum is not reused for another borrowing of the same memory, which may have been written", "[array]") {
+    auto owner = kiln::ones<float>({2, 3});
+    const auto first = kiln::from_pointer(owner.data(), {2, 3}), second = kiln::from_pointer(owner.data(), {2, 3});
+    const auto change = sum(first, axis(0)) - sum(second, axis(0));
+    second = 2;
+    CHECK_ERROR(change.to_host(), kiln::argument_error, "was written after");
+}

@@ -104,15 +104,19 @@ private:
         return copy;
     }
 
+    /// Whether `next` folds the same elements in the same way as `known`, whose input is a load.
+    [[nodiscard, KILN_COLD]] static bool repeats(const node& next, const node& known) noexcept {
+        const node& a = *next.inputs[0];
+        const node& b = *known.inputs[0];
+        return next.op == known.op && next.axes == known.axes && next.shape() == known.shape() && a.is == b.is &&
+               a.place.memory == b.place.memory && a.time == b.time && a.epoch == b.epoch && a.shape() == b.shape() &&
+               same_elements(a.place, b.place, a.shape().size());
+    }
+
     /// `x - mean(x, ...)` over `stddev(x, ...)` asks for the same sum twice in a row.
     [[nodiscard, KILN_COLD]] node_ptr reduced(node_ptr reducing) {
+        if (last_ != nullptr && repeats(*reducing, *last_)) return last_result_;
         const node& input = *reducing->inputs[0];
-        const bool is_repeat = last_ != nullptr && last_->op == reducing->op && last_->axes == reducing->axes &&
-                               last_->shape() == reducing->shape() && last_->inputs[0]->shape() == input.shape() &&
-                               input.is == node::form::load && last_->inputs[0]->time == input.time &&
-                               last_->inputs[0]->epoch == input.epoch &&
-                               same_elements(last_->inputs[0]->place, input.place, input.shape().size());
-        if (is_repeat) return last_result_;
         node_ptr result = load_node(reducing->reduce->compute(on_, *reducing));
         if (input.is == node::form::load && input.time != node::always) {  // so not a temporary, which must not linger
             last_ = std::move(reducing);
