@@ -115,6 +115,19 @@ TEST_CASE("a lambda is traced, and what it captures is an argument", "[algorithm
     CHECK_ERROR(kiln::reduce(x, x, std::plus{}), kiln::shape_error, "0-d");
 }
 
+TEST_CASE("an operator that leaves no room for its input is refused", "[algorithm]") {
+    const auto scan_with = [](std::size_t steps) {
+        return inclusive_scan(kiln::ones<int>(3), [&](const auto& a, const auto& b) {
+            kiln::expression<int> result = a;
+            for (std::size_t taken = 2; taken < steps; ++taken) result = result | b;
+            return result;
+        });
+    };
+    CHECK(scan_with(kiln::detail::max_steps / 2).to_host() == ints{1, 1, 1});
+    CHECK_ERROR(scan_with(kiln::detail::max_steps), argument_error, "too large for one kernel");
+    CHECK_ERROR(scan_with(kiln::detail::max_steps + 1), argument_error, "one small formula");
+}
+
 TEST_CASE("a scan reaches past 2^32 elements", "[algorithm][huge]") {
     test::require_hardware();
     auto bytes = kiln::zeros<std::uint8_t>((1LL << 32) + 1);

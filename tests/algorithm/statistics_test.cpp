@@ -134,6 +134,7 @@ TEST_CASE("interp agrees with NumPy", "[algorithm]") {
     check_against(interp(x, xp, fp, {.left = -9, .right = 9}), "interp_with_ends", fused_rounding);
     check_against(interp(x, xp(slice{0, 1}), fp(slice{0, 1}), {.left = -9}), "interp_of_one_point");
     CHECK(interp(2.5, kiln::index_range(4), kiln::index_range(4) * 10).item() == 25);
+    CHECK(interp(x(slice{0, 0}), xp, fp).shape() == shape{0});
     CHECK_ERROR(interp(x, xp, x), shape_error, "(8,)", "(131,)");
     CHECK_ERROR(interp(x, xp(slice{0, 0}), fp(slice{0, 0})), shape_error, "at least one point");
 }
