@@ -11,8 +11,8 @@
 namespace {
 
 void print_components() {
-    std::printf("Built with the headers of CUDA %d.%d\n", kiln::header_version / 1000,
-                kiln::header_version % 1000 / 10);
+    std::printf("Built with the headers of CUDA %d.%d\n", kiln::cuda_header_version / 1000,
+                kiln::cuda_header_version % 1000 / 10);
     for (const auto& [name, is_found, details] : kiln::components())
         std::printf("  %-16s%s%s\n", name.c_str(), is_found ? "" : "MISSING: ", details.c_str());
 }

@@ -27,7 +27,7 @@ TEST_CASE("a device describes itself", "[driver]") {
     CHECK_THAT(gpu.pci_bus_id(), test::mentions({":", "."}));
     CHECK(kiln::context::primary(gpu).memory_info().total == gpu.total_memory());
     CHECK(kiln::driver_version() >= 12040);
-    CHECK(kiln::header_version == CUDA_VERSION);
+    CHECK(kiln::cuda_header_version == CUDA_VERSION);
     CHECK_ERROR(kiln::device{kiln::device::count()}, kiln::argument_error, "no device");
     CHECK_ERROR(kiln::device{-1}, kiln::argument_error, "no device -1");
 }

@@ -49,20 +49,20 @@ bool appears(const std::filesystem::path& file) {
 
 TEST_CASE("child: write to shared views", "[.child]") {
     const test::delay delay;
-    const auto tail = kiln::open_shared<int>(received("TAIL"));
+    const auto tail = kiln::open_shared_array<int>(received("TAIL"));
     REQUIRE(tail.to_host() == ints{100, 101, 102, 103});
-    const auto column = kiln::open_shared<const int>(received("COLUMN"));
+    const auto column = kiln::open_shared_array<const int>(received("COLUMN"));
     CHECK(column.to_host() == ints{103, 77, 51, 25});
     CHECK(column.data() == tail(-1).data());
-    CHECK_ERROR(kiln::open_shared<int>(received("COLUMN")), kiln::argument_error, "open_shared<const T>");
-    CHECK_ERROR(kiln::open_shared<int>(received("TAIL"), kiln::context::create()), kiln::argument_error,
+    CHECK_ERROR(kiln::open_shared_array<int>(received("COLUMN")), kiln::argument_error, "open_shared_array<const T>");
+    CHECK_ERROR(kiln::open_shared_array<int>(received("TAIL"), kiln::context::create()), kiln::argument_error,
                 "another context");
-    CHECK(kiln::open_shared<int>(share(tail)).data() == tail.data());
+    CHECK(kiln::open_shared_array<int>(share(tail)).data() == tail.data());
     const kiln::ipc_bytes too_large = altered(received("OTHER"), [](kiln::detail::ipc_record& record) {
         record.block_bytes = std::uint64_t{1} << 40;
         record.extents[0] = 1 << 30;
     });
-    CHECK_ERROR(kiln::open_shared<int>(too_large), kiln::argument_error, "outside");
+    CHECK_ERROR(kiln::open_shared_array<int>(too_large), kiln::argument_error, "outside");
 
     kiln::open_shared_memory(received("BYTES")).fill(-1);
     (void)eval(tail + column);  // compiled before the delay
@@ -71,7 +71,7 @@ TEST_CASE("child: write to shared views", "[.child]") {
     delay();
     tail += column;
     const kiln::stream_scope then{kiln::stream{}};
-    kiln::open_shared<int>(received("TAIL"))(0) = tail(1);  // and the process ends without waiting
+    kiln::open_shared_array<int>(received("TAIL"))(0) = tail(1);  // and the process ends without waiting
 }
 
 TEST_CASE("a second process writes to views of a shareable array, and the first reads", "[driver][ipc]") {
@@ -92,7 +92,7 @@ TEST_CASE("a second process writes to views of a shareable array, and the first 
 }
 
 TEST_CASE("child: answer through shared events", "[.child]") {
-    const auto mailbox = kiln::open_shared<int>(received("MAILBOX"));
+    const auto mailbox = kiln::open_shared_array<int>(received("MAILBOX"));
     const kiln::event ready = kiln::open_shared_event(received("READY"));
     const kiln::event answered = kiln::open_shared_event(received("ANSWERED"));
     const kiln::stream stream;
@@ -131,7 +131,7 @@ TEST_CASE("shared events order the work of two processes", "[driver][ipc]") {
 }
 
 TEST_CASE("child: open what is gone", "[.child]") {
-    CHECK_ERROR(kiln::open_shared<int>(received("GONE")), kiln::driver_error, "must still hold it");
+    CHECK_ERROR(kiln::open_shared_array<int>(received("GONE")), kiln::driver_error, "must still hold it");
     CHECK(kiln::ones<int>(1).item() == 1);
 }
 
@@ -147,9 +147,9 @@ TEST_CASE("what was not made to be shared is refused with the remedy", "[driver]
     CHECK_ERROR(share(kiln::device_memory{4, kiln::memory_kind::managed}), kiln::argument_error, "managed memory");
     CHECK_ERROR(share(kiln::event{}), kiln::argument_error, ".shareable = true");
     auto copied = copy(pooled, shareable);
-    CHECK(kiln::open_shared<const int>(share(copied)).to_host() == ints{0, 1, 2});
+    CHECK(kiln::open_shared_array<const int>(share(copied)).to_host() == ints{0, 1, 2});
     auto nothing = kiln::empty<int>({2, 0}, shareable);
-    CHECK(kiln::open_shared<int>(share(nothing)).shape() == kiln::shape{2, 0});
+    CHECK(kiln::open_shared_array<int>(share(nothing)).shape() == kiln::shape{2, 0});
 }
 
 TEST_CASE("damaged shared bytes are refused", "[driver][ipc]") {
@@ -157,7 +157,7 @@ TEST_CASE("damaged shared bytes are refused", "[driver][ipc]") {
     using record = kiln::detail::ipc_record;
     auto x = kiln::zeros<int>(8, shareable);
     const kiln::ipc_bytes whole = share(x);
-    const auto open = [](std::span<const std::byte> bytes) { return kiln::open_shared<int>(bytes); };
+    const auto open = [](std::span<const std::byte> bytes) { return kiln::open_shared_array<int>(bytes); };
     for (std::size_t i = 0; i < whole.size(); ++i) {
         kiln::ipc_bytes damaged = whole;
         damaged[i] ^= std::byte{1} << i % 8;
@@ -165,8 +165,8 @@ TEST_CASE("damaged shared bytes are refused", "[driver][ipc]") {
     }
     CHECK_ERROR(open(std::span{whole}.first(511)), argument_error, "512 bytes", "511");
     CHECK_ERROR(open({}), argument_error, "512 bytes");
-    CHECK_ERROR(kiln::open_shared<float>(whole), argument_error, "int32", "float");
-    CHECK_ERROR(kiln::open_shared_event(whole), argument_error, "an array", "open_shared<T>");
+    CHECK_ERROR(kiln::open_shared_array<float>(whole), argument_error, "int32", "float");
+    CHECK_ERROR(kiln::open_shared_event(whole), argument_error, "an array", "open_shared_array<T>");
     CHECK_ERROR(open(altered(whole, [](record& r) { r.version = 2; })), argument_error, "format 2");
     CHECK_ERROR(open(altered(whole, [](record& r) { r.rank = 17; })), argument_error, "damaged");
     CHECK_ERROR(open(altered(whole, [](record& r) { r.extents[0] = -1; })), argument_error, "shape");

@@ -33,7 +33,7 @@ namespace detail {
     place.base = place.memory->address + record.first;
     if (place.layout.size() == 0) place.layout = row_major(place.layout.shape);
     if (subject == ipc_subject::array && !has_distinct_elements(place.layout))
-        fail<argument_error>("the elements of this shared view may repeat: call open_shared<const T>");
+        fail<argument_error>("the elements of this shared view may repeat: call open_shared_array<const T>");
     check_alignment(place);
     return place;
 }
@@ -53,7 +53,7 @@ template <detail::stored A>
 /// A view of the elements that `share` described. The destructor of the last view of that storage waits for the work on
 /// it. Throws `argument_error` for bytes that are damaged, or describe something else or another element type.
 template <detail::element T>
-[[nodiscard]] gpu_view<T> open_shared(std::span<const std::byte> bytes, const context& in = context::current()) {
+[[nodiscard]] gpu_view<T> open_shared_array(std::span<const std::byte> bytes, const context& in = context::current()) {
     return gpu_view<T>{
         detail::open_window(bytes, std::is_const_v<T> ? detail::ipc_subject::const_array : detail::ipc_subject::array,
                             detail::dtype_of<T>, state_of(in))};

@@ -162,7 +162,7 @@ private:
 
     template <class Arguments>
     void call(detail::process_call<Arguments>& function, Arguments& arguments) const {
-        if (!detail::is_locked_by_this_thread()) detail::refuse_forked_child();
+        if (!detail::is_locked_by_this_thread()) detail::require_running_process();
         const CUresult code = function.attempt(id_, &arguments);
         if (code == CUDA_ERROR_NOT_SUPPORTED) {
             detail::fail<unavailable_error>(

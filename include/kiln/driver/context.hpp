@@ -42,13 +42,13 @@ public:
 
     /// The context that the CUDA runtime and other libraries share. It stays alive until the process ends.
     [[nodiscard]] static context primary(kiln::device on = kiln::device{}) {
-        detail::refuse_forked_child();
+        detail::require_running_process();
         return context{detail::immortal<detail::primary_contexts>().of(on.ordinal())};
     }
 
     /// A new private context. `flags` are `CUctx_flags`, such as `CU_CTX_SCHED_BLOCKING_SYNC`.
     [[nodiscard]] static context create(kiln::device on = kiln::device{}, unsigned flags = 0) {
-        detail::refuse_forked_child();
+        detail::require_running_process();
         CUcontext handle = nullptr;
         detail::api::cuCtxCreate(&handle, flags, on.native_handle());
         try {

@@ -26,7 +26,7 @@ namespace kiln::detail {
 class context_guard : immovable {
 public:
     explicit context_guard(CUcontext context) {
-        refuse_forked_child();
+        require_running_process();
         api::cuCtxPushCurrent(context);
     }
     ~context_guard() {

@@ -65,7 +65,7 @@ public:
 
     /// As nvidia-smi prints it, and `CUDA_VISIBLE_DEVICES` takes it: `GPU-` and 32 digits in five groups.
     [[nodiscard, KILN_COLD]] std::string uuid() const {
-        detail::refuse_forked_child();
+        detail::require_running_process();
         CUuuid identity{};
         detail::api::cuDeviceGetUuid(&identity, handle_);
         std::string written = "GPU";
@@ -79,7 +79,7 @@ public:
     /// Whether kernels on this device can be given the memory of `peer`, after `context::enable_peer_access`. A device
     /// is not its own peer.
     [[nodiscard]] bool can_access_peer(device peer) const {
-        detail::refuse_forked_child();
+        detail::require_running_process();
         int can = 0;
         if (peer != *this) detail::api::cuDeviceCanAccessPeer(&can, handle_, peer.handle_);
         return can != 0;
@@ -87,14 +87,14 @@ public:
 
     /// In bytes.
     [[nodiscard]] std::size_t total_memory() const {
-        detail::refuse_forked_child();
+        detail::require_running_process();
         std::size_t bytes = 0;
         detail::api::cuDeviceTotalMem(&bytes, handle_);
         return bytes;
     }
 
     [[nodiscard]] int attribute(CUdevice_attribute which) const {
-        detail::refuse_forked_child();
+        detail::require_running_process();
         int value = 0;
         detail::api::cuDeviceGetAttribute(&value, which, handle_);
         return value;
@@ -112,7 +112,7 @@ public:
 
 private:
     [[nodiscard]] std::string string_from(detail::entry_point<PFN_cuDeviceGetName_v2000>& call) const {
-        detail::refuse_forked_child();
+        detail::require_running_process();
         char buffer[256] = "";
         call(buffer, sizeof buffer - 1, handle_);
         return buffer;
@@ -125,7 +125,7 @@ private:
 [[nodiscard]] inline int driver_version() { return detail::driver().version(); }
 
 /// The CUDA version of the headers that the program was compiled with, in the same form.
-inline constexpr int header_version = CUDA_VERSION;
+inline constexpr int cuda_header_version = CUDA_VERSION;
 
 namespace detail {
 

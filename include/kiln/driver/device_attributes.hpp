@@ -65,7 +65,7 @@ inline constexpr std::string_view attribute_names =
 /// Every attribute that the driver reports for a device, by ascending number.
 [[nodiscard, KILN_COLD]] inline std::vector<device_attribute> attributes(device of) {
     constexpr int most_attributes = 256;  // room for those of newer drivers
-    detail::refuse_forked_child();
+    detail::require_running_process();
     std::vector<device_attribute> found;
     std::string_view names = detail::attribute_names;
     for (int number = 1; number < most_attributes; ++number) {

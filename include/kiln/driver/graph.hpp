@@ -15,7 +15,7 @@ KILN_ENTRY_POINT(cuGraphDebugDotPrint, 11030);
 KILN_ENTRY_POINT(cuGraphUpload, 11010);
 }  // namespace detail::api
 
-struct dot_options {
+struct save_dot_options {
     bool verbose = false;  ///< also gives each node's parameters
 };
 
@@ -72,7 +72,7 @@ public:
     }
 
     /// Writes the nodes and edges in Graphviz's language. Throws `file_error` if the file cannot be written.
-    void save_dot(const std::string& path, const dot_options& options = {}) const {
+    void save_dot(const std::string& path, const save_dot_options& options = {}) const {
         const std::lock_guard lock{state().mutex};
         const detail::context_guard guard{state().executable->context->handle};
         CUgraph nodes = state().contents_for("drawing this graph").definition->handle;

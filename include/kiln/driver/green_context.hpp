@@ -30,7 +30,7 @@ private:
     CUdevResource resource_;
 };
 
-struct split_options {
+struct multiprocessor_split_options {
     detail::any_integer size = 1;                    ///< the fewest multiprocessors in a group; the driver rounds up
     std::optional<detail::any_integer> groups = {};  ///< by default as many as there can be
 };
@@ -55,7 +55,7 @@ KILN_ENTRY_POINT(cuGreenCtxRecordEvent, 12040);
 }  // namespace api
 
 [[nodiscard, KILN_COLD]] inline multiprocessor_split split_group(const multiprocessor_group& whole,
-                                                                 const split_options& options) {
+                                                                 const multiprocessor_split_options& options) {
     if (options.size < 1 || options.size > whole.size())
         fail<argument_error>("a group cannot have {} of {} multiprocessors", options.size.value, whole.size());
     const auto size = static_cast<unsigned>(options.size);
@@ -154,8 +154,9 @@ struct green_stream {
 }  // namespace detail
 
 /// Splits a device into equal groups and a remainder. Throws `argument_error` if it has too few multiprocessors.
-[[nodiscard]] inline multiprocessor_split split_multiprocessors(device whole, const split_options& options) {
-    detail::refuse_forked_child();
+[[nodiscard]] inline multiprocessor_split split_multiprocessors(device whole,
+                                                                const multiprocessor_split_options& options) {
+    detail::require_running_process();
     CUdevResource all{};
     detail::api::cuDeviceGetDevResource(whole.native_handle(), &all, CU_DEV_RESOURCE_TYPE_SM);
     return detail::split_group({whole, all}, options);
@@ -190,13 +191,13 @@ public:
 
     /// Splits a part further.
     [[nodiscard]] friend multiprocessor_split split_multiprocessors(const green_context& whole,
-                                                                    const split_options& options) {
+                                                                    const multiprocessor_split_options& options) {
         return detail::split_group(group_of(whole.state()), options);
     }
 
 private:
     [[nodiscard]] static multiprocessor_group group_of(const detail::green_state& green) {
-        detail::refuse_forked_child();
+        detail::require_running_process();
         CUdevResource all{};
         detail::api::cuGreenCtxGetDevResource(green.handle, &all, CU_DEV_RESOURCE_TYPE_SM);
         return {green.primary->device, all};

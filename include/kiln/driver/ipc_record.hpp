@@ -126,8 +126,9 @@ static_assert(std::has_unique_object_representations_v<ipc_record> && sizeof(ipc
     }
     if (record.subject == wanted || (record.subject == ipc_subject::array && wanted == ipc_subject::const_array))
         return record;
-    constexpr const char* remedies[] = {"untyped memory: call open_shared_memory", "an array: call open_shared<T>",
-                                        "a const array: call open_shared<const T>", "an event: call open_shared_event"};
+    constexpr const char* remedies[] = {
+        "untyped memory: call open_shared_memory", "an array: call open_shared_array<T>",
+        "a const array: call open_shared_array<const T>", "an event: call open_shared_event"};
     fail<argument_error>("these shared bytes describe {}", remedies[static_cast<std::size_t>(record.subject)]);
 }
 

@@ -93,7 +93,7 @@ private:
     std::string problem_;
 };
 
-/// The slow half of `refuse_forked_child`.
+/// The slow half of `require_running_process`.
 [[KILN_COLD, gnu::noinline]] inline void check_phase() {
     if (phase == process_phase::forked) {
         fail<unavailable_error>("CUDA cannot be used after fork() in a process that had already started it. "
@@ -107,12 +107,12 @@ private:
 
 /// Throws `unavailable_error` in the child of a fork, where every driver call would fail without saying why, and on
 /// a thread that has locked its own process.
-inline void refuse_forked_child() {
+inline void require_running_process() {
     if (phase.load(std::memory_order_relaxed) != process_phase::running) check_phase();
 }
 
 [[nodiscard]] inline const driver_library& driver() {
-    refuse_forked_child();
+    require_running_process();
     return immortal<driver_library>();
 }
 

@@ -110,7 +110,7 @@ private:
 /// Blocks until the work on a block has finished, and throws what a host callback on its streams threw, or what it
 /// found wrong with `bytes` of the contents.
 inline void settle(allocation& block, std::size_t bytes) {
-    refuse_forked_child();
+    require_running_process();
     for (const stream_ptr& stream : block.uses.wait_on_host()) end_wait(*stream);
     block.verify(bytes);
 }

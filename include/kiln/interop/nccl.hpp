@@ -211,7 +211,7 @@ public:
 
     /// Fails the communicator now, from any thread, and gives up its unfinished work.
     void abort() const {
-        detail::refuse_forked_child();
+        detail::require_running_process();
         link().abort();
     }
 
