@@ -180,6 +180,17 @@ TEST_CASE("sorts go along any axis, of any input, in its context", "[algorithm]"
     CHECK_ERROR(sort(a(0, 0)), kiln::shape_error, "axis -1");
 }
 
+TEST_CASE("argsort reaches past 2^32 elements", "[algorithm][huge]") {
+    test::require_hardware();
+    constexpr std::int64_t size = (1LL << 32) + 5;
+    const auto key_at = [](const auto& position) { return astype<std::uint8_t>(position * 101 % 251); };
+    const auto order = argsort(eval(key_at(kiln::index_range(size))));
+    CHECK(min(order).item() == 0);
+    CHECK(max(order).item() == size - 1);
+    const auto earlier = order(slice{.stop = -1}), later = order(slice{.start = 1});
+    CHECK(all(key_at(earlier) < key_at(later) || (key_at(earlier) == key_at(later) && earlier < later)).item());
+}
+
 TEST_CASE("sorts reach past 2^32 elements", "[algorithm][huge]") {
     test::require_hardware();
     constexpr std::int64_t size = (1LL << 32) + 5;

@@ -18,7 +18,7 @@ struct sorted_lines {
 
 /// The type of a position in a line of this length.
 [[nodiscard]] constexpr dtype position_type(std::int64_t length) noexcept {
-    return length <= std::int64_t{1} << 32 ? dtype_of<std::uint32_t> : dtype_of<std::uint64_t>;
+    return length <= std::int64_t{1} << 32 ? dtype_of<std::uint32_t> : dtype_of<std::int64_t>;
 }
 
 inline constexpr kernel_form sort_tiles_form =
