@@ -139,6 +139,19 @@ TEST_CASE("interp agrees with NumPy", "[algorithm]") {
     CHECK_ERROR(interp(x, xp(slice{0, 0}), fp(slice{0, 0})), shape_error, "at least one point");
 }
 
+TEST_CASE("interp agrees with the standard library", "[algorithm]") {
+    test::for_samples<int>(test::lengths_around({32, 1024}), [](const ints& values) {
+        if (values.empty()) return;
+        // The points lie four apart, so every result is exact. The last three are beyond them.
+        const std::size_t last = values.size() - 1;
+        const auto found =
+            interp(kiln::index_range(4 * values.size()), 4 * kiln::index_range(values.size()), to_gpu(values));
+        REQUIRE((found.to_host() == test::table(found.size(), [&](std::size_t i) {
+                     return std::lerp(values[i / 4], values[std::min(i / 4 + 1, last)], static_cast<double>(i % 4) / 4);
+                 })));
+    });
+}
+
 TEST_CASE("medians and quantiles agree with NumPy", "[algorithm]") {
     const auto cube = saved<float>("cube");
     const auto whole = saved<std::int8_t>("whole");
@@ -154,12 +167,15 @@ TEST_CASE("medians and quantiles agree with NumPy", "[algorithm]") {
     CHECK_ERROR(quantile(cube, 1.5), argument_error, "1.5");
 }
 
-TEST_CASE("the median agrees with the standard library", "[algorithm]") {
+TEST_CASE("the median and quantiles agree with the standard library", "[algorithm]") {
     test::for_samples<int>(test::lengths_around({32, 2304}), [](ints values) {
         if (values.empty()) return;
         const double found = median(to_gpu(values)).item();
+        const double quartile = quantile(to_gpu(values), 0.25).item();
         std::ranges::sort(values);
-        REQUIRE(found == (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2.0);
+        const std::size_t last = values.size() - 1;
+        REQUIRE(found == (values[last / 2] + values[(last + 1) / 2]) / 2.0);
+        REQUIRE(quartile == std::lerp(values[last / 4], values[(last + 3) / 4], static_cast<double>(last % 4) / 4));
     });
 }
 
