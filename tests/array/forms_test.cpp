@@ -94,7 +94,8 @@ TEST_CASE("rows of an odd length are each peeled, with mixed types, several outp
     auto shifted_part = shifted(slice{}, slice{.start = 1});
     kiln::tie(sums, flag_part, shifted_part) = std::tuple{e, e > 50'000, flip(kiln::to_gpu(c, {height, 1})) - sums};
 
-    const auto expected = test::table(a.size(), [&](std::size_t i) { return a[i] * r[i % length] + c[i / length]; });
+    const auto expected =
+        test::table(a.size(), [&](std::size_t i) { return a[i] * static_cast<float>(r[i % length]) + c[i / length]; });
     CHECK((sums.to_host() == expected));
     CHECK((flag_part.to_host() == test::table(a.size(), [&](std::size_t i) { return expected[i] > 50'000; })));
     CHECK((shifted_part.to_host() ==
@@ -202,7 +203,8 @@ TEST_CASE("tiles mix transposed, straight, broadcast and gathered operands, in p
     out = e;
     CHECK((out.to_host() == test::table(a.size(), [&](std::size_t i) {
                const std::size_t y = i / length, x = i % length, across = x * height + y;
-               return a[i] + r[x] * b[across] + a[static_cast<std::size_t>(picks[y]) * length + x] - turned * a[across];
+               return a[i] + r[x] * static_cast<float>(b[across]) + a[static_cast<std::size_t>(picks[y]) * length + x] -
+                      turned * a[across];
            })));
 }
 

@@ -92,6 +92,11 @@ TEMPLATE_TEST_CASE("short aligned rows that one thread holds are written whole, 
     }
 }
 
+TEST_CASE("more long rows than a grid has blocks share them", "[array]") {
+    const auto rows = broadcast_to(kiln::ones<float>(8192), {1LL << 31, 8192});
+    CHECK_THAT(kiln::explain(sum(rows, axis(1))), test::ContainsSubstring("1073741824 blocks"));
+}
+
 TEST_CASE("a layer norm with weights is one kernel, in place, and allocates nothing", "[array]") {
     const std::size_t length = GENERATE(6U, 768U, 1001U);
     const auto host = values_for(10 * length), gains = values_for(length);
@@ -100,12 +105,13 @@ TEST_CASE("a layer norm with weights is one kernel, in place, and allocates noth
     const auto e = (a - mean(a, axis(2), keepdims)) / sqrt(var(a, axis(2), keepdims) + floor) * gain + 1;
     CHECK_THAT(kiln::explain(e), test::mentions({"1 kernel, 0 temporaries", "kiln_rows"}));
     CHECK(test::growth([&] { a = e; }).kernel_launches == 1);
-    CHECK(test::worst_error(a.to_host(), by_rows(host, length, [&](const row& values) {
-                                row out = centred(values);
-                                const double spread = std::sqrt(variance(values) + 0.25);
-                                for (std::size_t i = 0; i < length; ++i) out[i] = out[i] / spread * gains[i] + 1;
-                                return out;
-                            })) < 2e-6);
+    const auto expected = by_rows(host, length, [&](const row& values) {
+        row out = centred(values);
+        const double spread = std::sqrt(variance(values) + 0.25);
+        for (std::size_t i = 0; i < length; ++i) out[i] = out[i] / spread * gains[i] + 1;
+        return out;
+    });
+    CHECK(test::worst_error(a.to_host(), expected) < 2e-6);
 }
 
 TEST_CASE("a sum that rows too long to fuse need twice is computed once", "[array]") {

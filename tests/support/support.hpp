@@ -87,11 +87,12 @@ double worst_error(const std::vector<A>& actual, const std::vector<B>& expected)
     return worst;
 }
 
-/// `make(i)` for each `i` below `count`.
+/// `make(i)` for each `i` below `count`. That is an `int`, unless `make` takes a `std::size_t`.
 template <class Make>
 auto table(std::size_t count, const Make& make) {
+    using index = std::conditional_t<requires { make({count}); }, std::size_t, int>;
     std::vector<decltype(make(0))> values(count);
-    for (std::size_t i = 0; i < count; ++i) values[i] = make(static_cast<int>(i));
+    for (std::size_t i = 0; i < count; ++i) values[i] = make(static_cast<index>(i));
     return values;
 }
 

@@ -39,6 +39,7 @@ public:
             detail::fail<argument_error>("a histogram cannot range from {} to {}", from, to);
     }
 
+    /// Nothing, if they are to come from the values.
     [[nodiscard]] const std::optional<std::pair<double, double>>& ends() const noexcept { return ends_; }
 
 private:

@@ -131,11 +131,6 @@ private:
     kernel_plan plan_;
 };
 
-/// The exponent of the least power of two that is at least `count`.
-[[nodiscard]] constexpr int bits_to_count(std::int64_t count) noexcept {
-    return std::countr_zero(std::bit_ceil(static_cast<std::uint64_t>(count)));
-}
-
 /// How many threads a block can have if shared memory holds at least one item of this type for each.
 [[nodiscard]] inline std::int64_t threads_sharing(dtype type, const char* algorithm) {
     if (type.size > 1024) fail<argument_error>("{} takes structs of up to 1024 bytes, not {}", algorithm, type.size);

@@ -41,6 +41,13 @@ struct host_storage {
     std::optional<std::size_t> size;
 };
 
+/// Where the elements of a host view lie.
+template <class T>
+struct host_window {
+    T* base;
+    const detail::layout& layout;
+};
+
 /// The element type of a pointer or a contiguous range.
 template <class Memory>
 using pointee = std::remove_reference_t<decltype(std::declval<Memory&>()[0])>;
@@ -120,8 +127,7 @@ public:
         return {detail::permuted(layout_, order), base_};
     }
 
-    friend T* base_of(const host_view& view) noexcept { return view.base_; }
-    friend const detail::layout& layout_of(const host_view& view) noexcept { return view.layout_; }
+    friend detail::host_window<T> host_window_of(const host_view& view) noexcept { return {view.base_, view.layout_}; }
 
 private:
     static constexpr detail::dtype type = detail::dtype_of<T>;

@@ -32,19 +32,6 @@ namespace kiln::detail {
     return order;
 }
 
-/// Whether no two indices reach the same element, by the test that every sliced or permuted array passes.
-[[nodiscard]] inline bool has_distinct_elements(const layout& arranged) {
-    for (std::size_t i = 0; i < arranged.rank(); ++i) {
-        std::int64_t within = 0;  // the span of the other axes that are no coarser
-        for (std::size_t j = 0; j < arranged.rank(); ++j) {
-            if (j != i && magnitude(arranged.strides[j]) <= magnitude(arranged.strides[i]))
-                within += magnitude(arranged.strides[j]) * (arranged.shape[j] - 1);
-        }
-        if (arranged.shape[i] > 1 && within >= magnitude(arranged.strides[i])) return arranged.size() == 0;
-    }
-    return true;
-}
-
 /// Copies between host layouts of one shape, from `axis` inward. The pointers are to the first elements.
 inline void copy_on_host(std::byte* to, const layout& to_layout, const std::byte* from, const layout& from_layout,
                          std::int64_t element_bytes, std::size_t axis = 0) {
@@ -159,9 +146,9 @@ template <class T, class Host>
         return as_host_view<T>(view, device);
     } else {
         static_assert(
-            requires { base_of(host); },
+            requires { host_window_of(host); },
             "copy_to and copy_from take a contiguous host range, a kiln::host_view or kiln::pinned_memory");
-        static_assert(same_elements_as<std::remove_cvref_t<decltype(*base_of(host))>, T>,
+        static_assert(same_elements_as<std::remove_cvref_t<decltype(*host_window_of(host).base)>, T>,
                       "a copy does not convert: give both sides one element type, with kiln::astype<T> on the device");
         return host;
     }
@@ -173,8 +160,9 @@ void copy_to_host(const node_ptr& value, Host& to) {
         queue_download(to, value);
     } else {
         const auto view = as_host_view<T>(to, value->shape());
-        static_assert(!std::is_const_v<pointee<decltype(base_of(view))>>, "copy_to cannot write to const host memory");
-        download_strided(base_of(view), layout_of(view), value);
+        const host_window place = host_window_of(view);
+        static_assert(!std::is_const_v<pointee<decltype(place.base)>>, "copy_to cannot write to const host memory");
+        download_strided(place.base, place.layout, value);
     }
 }
 
@@ -185,7 +173,8 @@ void copy_from_host(const window& target, const Host& from) {
         queue_upload(target, from);
     } else {
         const auto view = as_host_view<std::remove_const_t<T>>(from, target.layout.shape);
-        upload_strided(target, base_of(view), layout_of(view));
+        const host_window place = host_window_of(view);
+        upload_strided(target, place.base, place.layout);
     }
 }
 

@@ -9,7 +9,7 @@
 namespace kiln::detail {
 
 // What one kernel takes. Together they keep it within its registers, and its parameters within the 4,096 bytes of the
-// oldest GPUs at any rank with 32-bit indices. A larger graph is split.
+// oldest GPUs at any rank, with 32-bit indices and real scalars. A larger graph is split.
 inline constexpr std::size_t max_steps = 320;
 inline constexpr std::size_t max_sources = 32;
 inline constexpr std::size_t max_scalars = 96;

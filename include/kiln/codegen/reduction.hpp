@@ -4,7 +4,6 @@
 #include <kiln/codegen/reduction_emitter.hpp>
 #include <kiln/core/arithmetic.hpp>
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -55,6 +54,9 @@ namespace kiln::detail {
     return !from.is_inexact() && from.size <= 2;
 }
 
+/// The most blocks along a grid's first axis.
+inline constexpr std::int64_t longest_grid = (std::int64_t{1} << 31) - 1;
+
 struct reduction_setting {
     int multiprocessors;
     bool has_clusters;
@@ -65,13 +67,12 @@ struct reduction_setting {
 [[nodiscard]] inline std::int64_t choose_reduction_grid(kernel_plan& plan, const reduction_setting& setting,
                                                         std::int64_t most_shares) noexcept {
     const auto power_of_two = [](std::int64_t least) {
-        return static_cast<std::int64_t>(
-            std::bit_ceil(static_cast<std::uint64_t>(clamped<std::int64_t>(least, 1, block_threads))));
+        return std::int64_t{1} << bits_to_count(clamped<std::int64_t>(least, 1, block_threads));
     };
     constexpr std::int64_t line_chunks = 8;  // fill a cache line
     const bool rows = plan.folds_inner_group;
     // With fewer turns, a thread is not worth its part in the team's fold.
-    const std::int64_t least_turns = most_of<std::int64_t>(4, plan.width);
+    const auto least_turns = most_of<std::int64_t>(4, plan.width);
     const std::int64_t full_grid = setting.multiprocessors * (2048 / block_threads);
     const std::int64_t kept = rows ? plan.outer_count() : plan.inner_count();
     const std::int64_t folded = rows ? plan.inner_count() : plan.outer_count();
@@ -84,6 +85,7 @@ struct reduction_setting {
     } else if (folded > 2) {
         members = most_of(members, power_of_two(least_of(folded, line_chunks)));
     }
+    while (members > 1 && divide_up(kept, block_threads / members) > longest_grid) members /= 2;
     plan.grid_x = divide_up(kept, block_threads / members);
     plan.grid_y =
         clamped<std::int64_t>(least_of(full_grid / plan.grid_x, folded / (members * least_turns)), 1, most_shares);
@@ -123,7 +125,7 @@ inline void plan_reduction(kernel_plan& plan, const node& reduction, const windo
     const bool is_narrow = setting.is_sum && widens_short_integers(plan.program) && turns < 1 << 15;
     plan.extras.push_back(constant_parameter("is_narrow", is_narrow ? 1 : 0));
     plan.extras.push_back(value_parameter("identity", reduction.value));
-    plan.extras.push_back(value_parameter("team_bits", number{std::countr_zero(static_cast<std::uint64_t>(members))}));
+    plan.extras.push_back(value_parameter("team_bits", number{bits_to_count(members)}));
     plan.extras.push_back(value_parameter("share_stride", number{output.layout.size()}));
 }
 

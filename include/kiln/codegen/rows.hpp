@@ -4,7 +4,6 @@
 #include <kiln/codegen/reduction.hpp>
 #include <kiln/codegen/rows_emitter.hpp>
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -92,12 +91,12 @@ private:
                block_threads * turns * plan_.width * bytes <= most_shared_bytes;
     }
 
-    /// Returns false if no team's registers can hold a row.
+    /// Returns false if no team's registers can hold a row, or no grid has a team for each.
     [[nodiscard]] bool choose_teams(bool has_clusters) noexcept {
         constexpr std::int64_t usual_lanes = 16;                 // of one thread, and twice that in a long row
         constexpr std::int64_t usual_block = largest_block / 2;  // so that one block reads while another writes
         const std::int64_t chunks = plan_.inner_count();
-        std::int64_t turns = least_of<std::int64_t>(usual_lanes / plan_.width, chunks <= 32 ? 2 : 4);
+        auto turns = least_of<std::int64_t>(usual_lanes / plan_.width, chunks <= 32 ? 2 : 4);
         if (chunks > turns * usual_block) turns *= 2;
         const std::int64_t blocks = has_clusters ? least_of(divide_up(chunks, turns * usual_block), cluster_blocks) : 1;
         const std::int64_t members = divide_up(chunks, turns * blocks);
@@ -116,11 +115,11 @@ private:
             plan_.threads = divide_up(members, warp_threads) * warp_threads;
             plan_.grid_x = plan_.outer_count();
         } else {
-            const int team_bits = std::countr_zero(std::bit_ceil(static_cast<std::uint64_t>(members)));
+            const int team_bits = bits_to_count(members);
             plan_.grid_x = divide_up(plan_.outer_count(), block_threads >> team_bits);
             plan_.extras.push_back(value_parameter("team_bits", number{team_bits}));
         }
-        return true;
+        return plan_.grid_x <= longest_grid;
     }
 
     kernel_plan& plan_;

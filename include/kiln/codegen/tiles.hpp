@@ -41,7 +41,7 @@ private:
     static constexpr int most_staged = 4;
 
     /// The axis before `along` in which a source is denser than in that one, or else `along`.
-    [[nodiscard]] std::size_t densest_axis(const plan_operand& source, std::size_t along) const noexcept {
+    [[nodiscard]] static std::size_t densest_axis(const plan_operand& source, std::size_t along) noexcept {
         std::size_t densest = along;
         for (std::size_t axis = 0; axis < along; ++axis) {
             const std::int64_t stride = magnitude(source.strides[axis]);

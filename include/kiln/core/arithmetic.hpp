@@ -25,6 +25,11 @@ template <class T>
 [[nodiscard]] constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) noexcept { return (a + b - 1) / b; }
 [[nodiscard]] constexpr std::int64_t magnitude(std::int64_t a) noexcept { return a < 0 ? -a : a; }
 
+/// The exponent of the least power of two that is at least `count`.
+[[nodiscard]] constexpr int bits_to_count(std::int64_t count) noexcept {
+    return std::countr_zero(std::bit_ceil(static_cast<std::uint64_t>(count)));
+}
+
 // These read the bits, so that they hold under -ffast-math too.
 
 [[nodiscard]] constexpr bool is_finite(double value) noexcept {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/shape.hpp>
 
 #include <cstddef>
@@ -137,6 +138,19 @@ struct layout {
     if (const std::optional<layout> result = try_reshaped(from, wanted)) return *result;
     fail<shape_error>("this view of shape {} has no view of shape {}: reshape a copy, eval(a).reshape(...)",
                       to_string(from.shape), to_string(wanted));
+}
+
+/// Whether no two indices reach the same element, by the test that every sliced or permuted array passes.
+[[nodiscard]] inline bool has_distinct_elements(const layout& arranged) {
+    for (std::size_t i = 0; i < arranged.rank(); ++i) {
+        std::int64_t within = 0;  // the span of the other axes that are no coarser
+        for (std::size_t j = 0; j < arranged.rank(); ++j) {
+            if (j != i && magnitude(arranged.strides[j]) <= magnitude(arranged.strides[i]))
+                within += magnitude(arranged.strides[j]) * (arranged.shape[j] - 1);
+        }
+        if (arranged.shape[i] > 1 && within >= magnitude(arranged.strides[i])) return arranged.size() == 0;
+    }
+    return true;
 }
 
 }  // namespace kiln::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/algorithm/line_kernel.hpp>
+#include <kiln/array/evaluate.hpp>
 #include <kiln/array/views.hpp>
 
 #include <library_types.h>
