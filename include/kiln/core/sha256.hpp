@@ -35,7 +35,7 @@ class sha256 {
 public:
     [[gnu::noinline]] void add(std::string_view bytes) noexcept {
         while (!bytes.empty()) {
-            const std::size_t taken = least_of<std::size_t>(bytes.size(), 64 - length_ % 64);
+            const auto taken = least_of<std::size_t>(bytes.size(), 64 - length_ % 64);
             std::memcpy(block_ + length_ % 64, bytes.data(), taken);
             bytes.remove_prefix(taken);
             length_ += taken;
