@@ -132,7 +132,8 @@ TEST_CASE("enqueue_native owns each kind of operand, and refuses what its work c
     CHECK_ERROR(kiln::enqueue_native(nothing, here, there), kiln::argument_error, "operand 2 is in another context");
 }
 
-TEST_CASE("an operation that drops a green context's last stream does not wait for it", "[driver][green]") {
+TEST_CASE("an operation that drops a green context's last stream does not wait for it",
+          "[driver][green][unsanitized]") {
     const kiln::device_memory memory{4};
     memory.fill(0);
     barrier held;

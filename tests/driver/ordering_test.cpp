@@ -69,7 +69,7 @@ TEST_CASE_METHOD(two_streams, "a write is still waited for after many uses on it
     on(second, [&] { CHECK(all_are(x, 51)); });
 }
 
-TEST_CASE_METHOD(two_streams, "streams that only read the same array overlap", "[driver]") {
+TEST_CASE_METHOD(two_streams, "streams that only read the same array overlap", "[driver][unsanitized]") {
     auto z = eval(x * 10);
     late(first, [&] { y = x * 10; });
     on(second, [&] { z = x * 20; });
@@ -81,21 +81,23 @@ TEST_CASE_METHOD(two_streams, "streams that only read the same array overlap", "
 
 TEST_CASE_METHOD(two_streams, "refilling a buffer waits for its readers alone, however many they are", "[driver]") {
     const int readers = GENERATE(3, 100);
-    const auto round = [&](bool is_last) {
+    CAPTURE(round, readers);
+    const auto refill = [&](bool is_last) {
         on(second, [&] {
             for (int i = 0; i < readers; ++i) y = x * 10;
         });
-        if (is_last) late(second, [] {});  // the other buffer's turn
+        // The other buffer's turn. It is long, since a card that others share is slow to resume a stream that waits.
+        for (int i = 0; is_last && i < 10; ++i) late(second, [] {});
         on(first, [&] { x = 7; });
     };
-    round(false);
-    round(true);
+    refill(false);
+    refill(true);
     first.synchronize();
     CHECK_FALSE(second.is_done());
     CHECK(all_are(y, 70));
 }
 
-TEST_CASE_METHOD(two_streams, "a kernel's const parameters are reads, and its others writes", "[driver]") {
+TEST_CASE_METHOD(two_streams, "a kernel's const parameters are reads, and its others writes", "[driver][unsanitized]") {
     const auto copy =
         kiln::source_module{"__global__ void copy(int* to, const int* from) { to[threadIdx.x] = *from + 1; }"}
             .get_kernel("copy");

@@ -106,7 +106,8 @@ TEST_CASE("a pool tells what it holds, and gives it back", "[driver][memory]") {
     CHECK(pool.statistics().reserved == 0);
 }
 
-TEST_CASE("a pool grows only by what is asked, and survives a rolling queue of large blocks", "[driver][memory]") {
+TEST_CASE("a pool grows only by what is asked, and survives a rolling queue of large blocks",
+          "[driver][memory][huge]") {
     const auto context = kiln::context::create();
     const std::size_t quarter = context.memory_info().free / 4;
     std::deque<kiln::device_memory> queue;

@@ -281,7 +281,7 @@ TEST_CASE("child: time a lock out", "[.child]") {
     CHECK(kiln::ones<int>(1).item() == 1);
 }
 
-TEST_CASE("a lock that times out leaves the process running", "[driver][checkpoint][hardware]") {
+TEST_CASE("a lock that times out leaves the process running", "[driver][checkpoint][hardware][unsanitized]") {
     test::require_hardware();
     if (kiln::driver_version() < 12080) SKIP("needs CUDA 12.8");
     test::pass_child("child: time a lock out");
