@@ -243,6 +243,18 @@ TEST_CASE("an array that outlives a captured body cannot get its storage there",
     CHECK(x.to_host() == ints(4, 3));
 }
 
+TEST_CASE("nested loops may be destroyed while their launch is queued", "[graph]") {
+    const test::delay delay;
+    const auto times = kiln::full<int>({}, 3);
+    auto x = kiln::zeros<int>(4);
+    for (int round = 0; round < 8; ++round) {
+        const auto loops = capture_of([&] { repeat(times, [&] { repeat(times, [&] { x += round; }); }); });
+        delay();
+        loops.launch();
+    }
+    CHECK(x.to_host() == ints(4, 9 * 28));
+}
+
 TEST_CASE("a graph draws what a loop would", "[graph]") {
     auto times = kiln::zeros<int>({});
     const int scenario = GENERATE(0, 1, 2, 3);

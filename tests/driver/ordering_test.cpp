@@ -86,8 +86,9 @@ TEST_CASE_METHOD(two_streams, "refilling a buffer waits for its readers alone, h
         on(second, [&] {
             for (int i = 0; i < readers; ++i) y = x * 10;
         });
-        // The other buffer's turn. It is long, since a card that others share is slow to resume a stream that waits.
-        for (int i = 0; is_last && i < 10; ++i) late(second, [] {});
+        // kiln does not learn from this that the readers have ended. It spares the card a wait that is still open.
+        second.synchronize();
+        if (is_last) late(second, [] {});  // the other buffer's turn
         on(first, [&] { x = 7; });
     };
     refill(false);

@@ -373,7 +373,7 @@ TEST_CASE("child: the heat example", "[.child]") {
 TEST_CASE("ranks reduce, gather and exchange arrays, through the stand-in", "[nccl]") {
     pass_working_ranks(nccl_kind::stand_in);
 }
-TEST_CASE("ranks reduce, gather and exchange arrays, through NCCL", "[nccl][hardware]") {
+TEST_CASE("ranks reduce, gather and exchange arrays, through NCCL", "[nccl][hardware][unsanitized]") {
     test::require_hardware();
     pass_working_ranks(nccl_kind::real);
 }
@@ -381,13 +381,13 @@ TEST_CASE("ranks reduce, gather and exchange arrays, through NCCL", "[nccl][hard
 TEST_CASE("a missing rank ends in an error, through the stand-in", "[nccl]") {
     pass_missing_ranks(nccl_kind::stand_in);
 }
-TEST_CASE("a missing rank ends in an error, through NCCL", "[nccl][hardware]") {
+TEST_CASE("a missing rank ends in an error, through NCCL", "[nccl][hardware][unsanitized]") {
     test::require_hardware();
     pass_missing_ranks(nccl_kind::real);
 }
 
 TEST_CASE("example: heat on two ranks, through the stand-in", "[nccl]") { pass_heat_example(nccl_kind::stand_in); }
-TEST_CASE("example: heat on two ranks, through NCCL", "[nccl][hardware]") {
+TEST_CASE("example: heat on two ranks, through NCCL", "[nccl][hardware][unsanitized]") {
     test::require_hardware();
     pass_heat_example(nccl_kind::real);
 }

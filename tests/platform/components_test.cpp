@@ -97,7 +97,7 @@ TEST_CASE("child: use a machine without a GPU", "[.child]") {
     std::cout << test::message_of<kiln::unavailable_error>([] { (void)kiln::zeros(1); }) << '\n';
 }
 
-TEST_CASE("without a driver a program starts, compiles, and is told what to install", "[platform]") {
+TEST_CASE("without a driver a program starts, compiles, and is told what to install", "[platform][unsanitized]") {
     const test::scratch_folder folder;
     folder.write("libcuda.so.1", "a file that the loader finds first, and cannot load");
     const std::string path = folder.path() + ":" + std::string{environment("LD_LIBRARY_PATH")};
