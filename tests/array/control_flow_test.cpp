@@ -221,7 +221,7 @@ TEST_CASE("a loop refuses an older expression whose operand it writes, captured 
     CHECK(y.to_host() == ints(2, 8));
 }
 
-TEST_CASE("an array that outlives a captured body cannot get its storage there", "[graph]") {
+TEST_CASE("an array that outlives a captured body cannot get its storage there", "[graph][unsanitized]") {
     const auto never = kiln::zeros<int>({});
     auto x = kiln::ones<int>(4);
     gpu_array<int> kept;
@@ -243,7 +243,7 @@ TEST_CASE("an array that outlives a captured body cannot get its storage there",
     CHECK(x.to_host() == ints(4, 3));
 }
 
-TEST_CASE("nested loops may be destroyed while their launch is queued", "[graph]") {
+TEST_CASE("nested loops may be destroyed while their launch is queued", "[graph][unsanitized]") {
     const test::delay delay;
     const auto times = kiln::full<int>({}, 3);
     auto x = kiln::zeros<int>(4);
@@ -255,7 +255,7 @@ TEST_CASE("nested loops may be destroyed while their launch is queued", "[graph]
     CHECK(x.to_host() == ints(4, 9 * 28));
 }
 
-TEST_CASE("a graph draws what a loop would", "[graph]") {
+TEST_CASE("a graph draws what a loop would", "[graph][unsanitized]") {
     auto times = kiln::zeros<int>({});
     const int scenario = GENERATE(0, 1, 2, 3);
     const auto history_of = [&](bool is_captured) {
@@ -339,7 +339,7 @@ TEST_CASE("a kernel that was captured on a green context's stream stays on its m
     CHECK(sum(used).item() == share);
 }
 
-TEST_CASE("replay is faster than launching each kernel", "[graph][hardware]") {
+TEST_CASE("replay is faster than launching each kernel", "[graph][hardware][unsanitized]") {
     test::require_hardware();
     constexpr int total = 10'000;
     const int length = GENERATE(10, 100, 10'000);

@@ -86,8 +86,6 @@ TEST_CASE_METHOD(two_streams, "refilling a buffer waits for its readers alone, h
         on(second, [&] {
             for (int i = 0; i < readers; ++i) y = x * 10;
         });
-        // kiln does not learn from this that the readers have ended. It spares the card a wait that is still open.
-        second.synchronize();
         if (is_last) late(second, [] {});  // the other buffer's turn
         on(first, [&] { x = 7; });
     };
@@ -96,6 +94,7 @@ TEST_CASE_METHOD(two_streams, "refilling a buffer waits for its readers alone, h
     first.synchronize();
     CHECK_FALSE(second.is_done());
     CHECK(all_are(y, 70));
+    second.synchronize();  // or the next round would unload this one's delay, which waits for all streams
 }
 
 TEST_CASE_METHOD(two_streams, "a kernel's const parameters are reads, and its others writes", "[driver][unsanitized]") {

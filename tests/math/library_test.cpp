@@ -133,9 +133,9 @@ TEST_CASE("products and transforms are captured, from their first use and in loo
     step.launch();
     step.launch();
     CHECK(is_filled(x, 4));
-    kiln::capture([&] {
-        kiln::while_loop([&] { return x(0, 0) < 8.5; }, [&] { x = trip.capturable(x) + 1; });
-    }).launch();
+    const kiln::graph loop =
+        kiln::capture([&] { kiln::while_loop([&] { return x(0, 0) < 8.5; }, [&] { x = trip.capturable(x) + 1; }); });
+    loop.launch();
     CHECK(is_filled(x, 9));
 }
 
