@@ -41,7 +41,8 @@ inline void check_packed_code(std::string_view input) {
     expect(read.image == written.image && read.log == written.log && read.symbols == written.symbols);
 }
 
-/// An entry is stored, and its file then spliced as the input says. It is found only if that changed nothing.
+/// An entry is stored, and its file then spliced as the input says. It is found only if that changed nothing, or made
+/// a sound entry with a checksum of its own, which libFuzzer can learn from the comparisons that it watches.
 inline void check_cache_entry(std::string_view input) {
     check_packed_code(input);
     if (input.size() < 2) return;
@@ -58,7 +59,11 @@ inline void check_cache_entry(std::string_view input) {
     const std::string damaged = std::string{whole}.replace(at % (whole.size() + 1), removed, inserted);
     expect(replace_file(path, damaged));
     const std::optional<std::string> found = cache.find(key);
-    expect(damaged == whole ? found == input : !found);
+    if (damaged == whole) return expect(found == input);
+    if (!found) return;
+    cache.store(key, *found);
+    const std::size_t checksum_size = whole.size() - input.size();
+    expect(read_file(path) == damaged && !damaged.starts_with(whole.substr(0, checksum_size)));
 }
 
 inline constexpr target cache{
