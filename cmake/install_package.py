@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 
 import rattler
 
@@ -19,3 +20,4 @@ if __name__ == "__main__":
     parser.add_argument("prefix")
     parser.add_argument("--with-dependencies", action="store_true")
     asyncio.run(install(**vars(parser.parse_args())))
+    os._exit(0)  # rattler's threads now and then crash an interpreter that is shutting down
