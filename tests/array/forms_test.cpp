@@ -78,7 +78,8 @@ TEMPLATE_TEST_CASE("views at every misalignment are read and written whole, and 
             REQUIRE((out.to_host() == expected));
         }
     }
-    CHECK_THAT(kiln::explain(kiln::ones<TestType>(5000)(slice{.start = 1}) + 1), test::ContainsSubstring("peeled"));
+    CHECK_THAT(kiln::explain(kiln::ones<TestType>(5000)(slice{.start = 1}) + 1),
+               test::ContainsSubstring("peeled at a time"));
 }
 
 TEST_CASE("rows of an odd length are each peeled, with mixed types, several outputs and a position", "[array]") {
@@ -89,7 +90,7 @@ TEST_CASE("rows of an odd length are each peeled, with mixed types, several outp
     auto flags = kiln::zeros<bool>({height, length + 2});
     auto shifted = kiln::zeros<float>({height, length + 1});
     const auto e = sums * kiln::to_gpu(r) + kiln::to_gpu(c, {height, 1});
-    CHECK_THAT(kiln::explain(e), test::ContainsSubstring("peeled"));
+    CHECK_THAT(kiln::explain(e), test::ContainsSubstring("peeled at a time"));
     auto flag_part = flags(slice{}, slice{1, -1});
     auto shifted_part = shifted(slice{}, slice{.start = 1});
     kiln::tie(sums, flag_part, shifted_part) = std::tuple{e, e > 50'000, flip(kiln::to_gpu(c, {height, 1})) - sums};
@@ -116,7 +117,7 @@ TEST_CASE("short rows and steps take each lane from a place of its own", "[array
     constexpr std::size_t height = 701, length = 7;
     const auto a = samples<float>(2 * height * length), r = samples<float>(length, 3);
     const auto e = kiln::to_gpu(a, {height, 2 * length})(slice{}, slice{.step = -2}) - kiln::to_gpu(r);
-    CHECK_THAT(kiln::explain(e), test::ContainsSubstring("apart"));
+    CHECK_THAT(kiln::explain(e), test::ContainsSubstring("apart at a time"));
     CHECK((e.to_host() == test::table(height * length, [&](std::size_t i) {
                return a[i / length * 2 * length + 2 * length - 1 - 2 * (i % length)] - r[i % length];
            })));
@@ -136,7 +137,7 @@ TEST_CASE("positions, gathers, halves, scatters and a user's function work in ev
 
     const kiln::device_function<int(int)> squared{"squared", "__device__ int squared(int x) { return x * x; }"};
     const auto e = take(kiln::to_gpu(weights), picks) + squared(picks) + kiln::index_range({size});
-    CHECK_THAT(kiln::explain(e), test::ContainsSubstring(lanes));
+    CHECK_THAT(kiln::explain(e), test::ContainsSubstring(lanes + " at a time"));
     CHECK((e.to_host() == test::table(size, [&](std::size_t i) {
                return weights[static_cast<std::size_t>(at(i))] + at(i) * at(i) + static_cast<std::int64_t>(i);
            })));
@@ -218,7 +219,7 @@ TEST_CASE("views that are shifted by rows share tiles", "[array]") {
     const slice all{}, inner{step, -step};
     const auto e = a(all, slice{0, -2}, inner) + 2 * a(all, slice{.start = 2}, inner) +
                    3 * a(all, slice{1, -1}, slice{0, -2 * step}) + 4 * a(all, slice{1, -1}, slice{.start = 2 * step});
-    CHECK_THAT(kiln::explain(e), test::mentions({"kiln_tiles", lanes}));
+    CHECK_THAT(kiln::explain(e), test::mentions({"kiln_tiles", lanes + " at a time"}));
     const auto reach = static_cast<std::size_t>(step), across = length - 2 * reach;
     CHECK((e.to_host() == test::table(e.size(), [&](std::size_t i) {
                const std::size_t row = i / across,
