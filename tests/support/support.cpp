@@ -112,7 +112,7 @@ environment on_simulator(environment settings) {
     // compute-sanitizer crashes a process whose driver is the simulator. SKIP would not do, inside an assertion.
     if (!kiln::detail::environment("KILN_TEST_SANITIZED").empty()) {
         std::cout << "The rest of this case needs the simulator\n" << std::flush;
-        std::_Exit(EXIT_SUCCESS);
+        std::_Exit(4);  // the status that Catch2 gives a skipped case
     }
     settings["LD_LIBRARY_PATH"] =
         (program_folder() / "../simulator").string() + ":" + std::string{kiln::detail::environment("LD_LIBRARY_PATH")};
