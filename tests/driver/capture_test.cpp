@@ -289,6 +289,35 @@ TEST_CASE_METHOD(arrays, "other threads work, wait and capture during a capture"
     CHECK(x.to_host() == ints{20, 30, 40, 50});
 }
 
+TEST_CASE_METHOD(arrays, "modules are unloaded between two operations of a capture, and never in one", "[graph]") {
+    const char* const source = "__global__ void nothing() {}";
+    std::optional<kiln::source_module> between{source};
+    std::optional<kiln::source_module> within{source};
+    const auto is_capturing = [](CUstream stream) {
+        CUstreamCaptureStatus status{};
+        KILN_DRIVER(cuStreamIsCapturing)(stream, &status);
+        return status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    };
+    const auto step = capture_of([&] {
+        x += 1;
+        CUstream stand_in = nullptr;
+        kiln::enqueue_native(
+            [&](CUstream on) {
+                stand_in = on;
+                within.reset();
+                CHECK(is_capturing(on));
+                KILN_DRIVER(cuMemsetD32Async)(reinterpret_cast<CUdeviceptr>(x.data()), 7, 1, on);
+            },
+            x);
+        CHECK(is_capturing(stand_in));
+        between.reset();
+        CHECK_FALSE(is_capturing(stand_in));  // or compute-sanitizer would have broken the capture
+        x *= 10;
+    });
+    step.launch();
+    CHECK(x.to_host() == ints{70, 30, 40, 50});
+}
+
 TEST_CASE_METHOD(arrays, "a copy from another context can be captured", "[graph]") {
     const auto other = kiln::context::create();
     gpu_array<int> copy;

@@ -185,7 +185,7 @@ TEST_CASE("a kernel outlasts eviction while it is being launched, and while a gr
 TEST_CASE("a failure to load or to wait leaves the table whole", "[jit]") {
     adders all{4};
     kernel_table& table = state_of(all.context)->kernels;
-    const auto fail = []() -> kernel_table::loaded { throw kiln::error{"no luck"}; };
+    const auto fail = [](auto...) -> kernel_table::loaded { throw kiln::error{"no luck"}; };
     all.add_each(1, 3);
     const std::uint64_t four = 4;
     CHECK_ERROR(table.find({&four, 1}, fail), kiln::error, "no luck");

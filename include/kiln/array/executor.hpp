@@ -49,12 +49,12 @@ struct user_code {
 }
 
 /// Loads a kernel that begins by waiting for the one before it.
-[[nodiscard, KILN_COLD]] inline kernel_table::loaded
-load_kernel(const context_state& context, const compiled_code& code, const char* name, const toolchain& tools) {
+[[nodiscard, KILN_COLD]] inline kernel_table::loaded load_kernel(context_state& context, const compiled_code& code,
+                                                                 const char* name, const toolchain& tools) {
     const context_guard guard{context.handle};
     kernel_table::loaded kernel{.owner = load_image(code.image), .starts_early = tools.architecture >= 90};
     const CUresult found = api::cuModuleGetFunction.attempt(&kernel.function, kernel.owner, name);
-    if (found != CUDA_SUCCESS) api::cuModuleUnload.attempt(kernel.owner);
+    if (found != CUDA_SUCCESS) context.unload(kernel.owner);
     api::cuModuleGetFunction.check(found);
     return kernel;
 }

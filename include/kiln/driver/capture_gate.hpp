@@ -22,10 +22,18 @@ using graph_nodes = vector<CUgraphNode>;
 /// adding nodes to a graph, which any thread may close between two operations, and the next operation opens again. It
 /// is not closed after each, because that takes time in proportion to the graph.
 ///
-/// Every function needs the lock, and the context to be current.
+/// Every function needs the context to be current, and all but `while_closed` need the lock.
 class capture_gate {
 public:
     std::mutex mutex;
+
+    /// Runs `calls()`, which would break a capture. Unloading a module is one, though only under compute-sanitizer.
+    template <class Calls>
+    void while_closed(const Calls& calls) {
+        const std::lock_guard lock{mutex};
+        close();
+        calls();
+    }
 
     /// Has what is queued on `stream` become nodes of `graph`, behind `after`. `graph` is `root` or a part of it.
     [[KILN_COLD]] void open(CUstream stream, CUgraph graph, const graph_nodes& after, CUgraph& root) {

@@ -75,9 +75,12 @@ struct context_state : enable_shared_from_this<context_state>, immovable {
     /// Waits for all its streams, without harm to a capture on any thread.
     [[KILN_UNHURRIED]] void synchronize() {
         const context_guard guard{handle};
-        const std::lock_guard lock{capture.mutex};
-        capture.close();
-        api::cuCtxSynchronize();
+        capture.while_closed([] { api::cuCtxSynchronize(); });
+    }
+
+    /// The context must be current.
+    [[KILN_COLD]] void unload(CUmodule idle) {
+        capture.while_closed([&] { api::cuModuleUnload.attempt(idle); });
     }
 
     const CUcontext handle;  // NOLINT(misc-misplaced-const)

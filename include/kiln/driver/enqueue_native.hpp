@@ -58,7 +58,8 @@ inline void enqueue_native_call(span<const argument> operands, access* room, sub
     }
     const bool is_captured = active_recorder() != nullptr;
     enqueue(stream, {room, count}, [&](CUstream on) {
-        static constexpr diversion refusal{nullptr, "through kiln in the function of enqueue_native"};
+        // It runs under the operands' locks, or the capture's, so what it drops is released later.
+        static constexpr diversion refusal{nullptr, "through kiln in the function of enqueue_native", true};
         const diversion_scope no_work{&refusal};
         const placement_scope inside{stream};
         try {

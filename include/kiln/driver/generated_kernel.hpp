@@ -10,7 +10,12 @@ namespace kiln::detail {
 /// Makes room for the kernel that is about to be loaded.
 [[KILN_COLD, gnu::noinline]] inline void evict_kernels(context_state& context) {
     const context_guard guard{context.handle};
-    context.kernels.make_room([&] { context.synchronize(); });
+    context.kernels.make_room([&](const auto& unload) {
+        context.capture.while_closed([&] {
+            api::cuCtxSynchronize();
+            unload();
+        });
+    });
 }
 
 /// The kernel of that description in a context, which `load()` gives unless it is there already. Keep the result until

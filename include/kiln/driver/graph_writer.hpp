@@ -67,8 +67,7 @@ public:
     void close() noexcept {
         clean_up([&] {
             const context_guard guard{context->handle};
-            const std::lock_guard lock{context->capture.mutex};
-            context->capture.close();
+            context->capture.while_closed([] {});
         });
     }
 

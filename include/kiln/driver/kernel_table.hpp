@@ -75,14 +75,13 @@ public:
     }
 
     /// If the table is full, evicts a quarter: of the kernels that nobody leases, first those not found lately.
-    /// `wait()` must return when the work queued so far has finished. The context must be current.
-    template <class Wait>
-    [[KILN_COLD]] void make_room(const Wait& wait) {
+    /// `when_idle(unload)` must call `unload()` once the work queued so far has finished. The context must be current.
+    template <class WhenIdle>
+    [[KILN_COLD]] void make_room(const WhenIdle& when_idle) {
         const std::lock_guard lock{mutex_};
         if (size_ < capacity + surplus_) return;
         const std::size_t goal = capacity - capacity / 4;
-        if (close_down_to(goal)) wait();
-        remove_closed();
+        if (close_down_to(goal)) when_idle([&] { remove_closed(); });
         surplus_ = size_ > goal ? size_ - goal : 0;
     }
 

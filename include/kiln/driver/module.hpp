@@ -36,13 +36,15 @@ public:
     /// Takes over a module of `in`, and unloads it after its last use.
     [[nodiscard]] static module adopt(const kiln::context& in, CUmodule handle) {
         detail::require_handle(handle, "CUmodule");
-        return kiln::module{detail::make_owned<detail::module_state>(state_of(in), handle, detail::unload_module)};
+        return kiln::module{
+            detail::make_owned<detail::module_state>(state_of(in), handle, detail::module_loan::adopted)};
     }
 
     /// Uses a module of `in` that its owner keeps loaded.
     [[nodiscard]] static module borrow(const kiln::context& in, CUmodule handle) {
         detail::require_handle(handle, "CUmodule");
-        return kiln::module{detail::make_owned<detail::module_state>(state_of(in), handle, nullptr)};
+        return kiln::module{
+            detail::make_owned<detail::module_state>(state_of(in), handle, detail::module_loan::borrowed)};
     }
 
     /// Finds a kernel by its C++ name: `"scale"`, `"n::k<float, 4>"`, or `"f(float*, int)"` for one of several

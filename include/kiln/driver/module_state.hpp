@@ -8,13 +8,25 @@
 #include <kiln/driver/transfer.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <string>
 #include <string_view>
 
 namespace kiln::detail {
 
-inline void unload_module(void* loaded) { api::cuModuleUnload.attempt(static_cast<CUmodule>(loaded)); }
+/// What is left of a module until its launches have finished. The context releases it before its own end.
+struct owned_module : immovable {
+    owned_module(context_state& in, CUmodule loaded) noexcept : context{in}, handle{loaded} {}
+    ~owned_module() {
+        if (handle != nullptr) context.unload(handle);
+    }
+
+    context_state& context;
+    CUmodule handle;
+};
+
+enum class module_loan : std::uint8_t { adopted, borrowed };
 
 /// A loaded image, and the lookup of its kernels and globals by their C++ names.
 ///
@@ -22,13 +34,17 @@ inline void unload_module(void* loaded) { api::cuModuleUnload.attempt(static_cas
 /// streams overlap; the host's access to a global writes it, so that it comes after all of them.
 class module_state : public tracked_resource {
 public:
-    module_state(const context_ptr& in, CUmodule loaded, void (*release)(void*)) noexcept
-        : tracked_resource{in}, handle{loaded}, release_{release} {}
-    module_state(const context_ptr& in, const std::string& image) : module_state{in, nullptr, unload_module} {
-        load(image);
-    }
+    /// If this throws, the handle is still the caller's.
+    module_state(const context_ptr& in, CUmodule loaded, module_loan terms)
+        : tracked_resource{in}, handle{loaded},
+          owned_{terms == module_loan::adopted ? new owned_module{*in, loaded} : nullptr} {}
+    module_state(const context_ptr& in, const std::string& image) : module_state{in} { load(image); }
     virtual ~module_state() {
-        if (release_ != nullptr && handle != nullptr) release_when_idle(*this, release_, handle);
+        if (owned_ == nullptr || handle == nullptr) {
+            delete owned_;
+        } else {
+            release_when_idle(*this, delete_as<owned_module>, owned_);
+        }
     }
 
     [[nodiscard, KILN_COLD]] const kernel_state& find_kernel(std::string_view name) {
@@ -56,10 +72,13 @@ public:
     std::string log;  ///< the compiler's, if kiln compiled it
 
 protected:
+    /// `load` comes next.
+    explicit module_state(const context_ptr& in) : module_state{in, nullptr, module_loan::adopted} {}
+
     void load(const std::string& image) {
         const context_guard guard{context->handle};
         context->retired.collect();
-        handle = load_image(image);
+        handle = owned_->handle = load_image(image);
     }
 
     /// Fills in what the symbol of `kernel` does not tell, where the source is at hand. `function_type` names its type
@@ -157,7 +176,7 @@ private:
         kernel.read_limits();
     }
 
-    void (*release_)(void*);
+    owned_module* owned_;  // made beforehand, since the destructor cannot allocate
     std::mutex mutex_;
     vector<kernel_state> kernels_;  // filled once, since kernels point into it
 };

@@ -41,9 +41,7 @@ inline void meet(allocation& block, const stream_ptr& on, bool writes) {
     } else {
         const event_ptr all = make_event(*context);
         const context_guard guard{context->handle};
-        const std::lock_guard lock{context->capture.mutex};
-        context->capture.close();
-        api::cuCtxRecordEvent(context->handle, all->handle);
+        context->capture.while_closed([&] { api::cuCtxRecordEvent(context->handle, all->handle); });
         api::cuStreamWaitEvent(context->reclaim_stream.handle, all->handle, 0);
     }
     return reclaim_stream_of(context);

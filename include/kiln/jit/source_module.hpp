@@ -20,7 +20,7 @@ namespace detail {
 class source_state final : public module_state {
 public:
     [[KILN_COLD]] source_state(const context_ptr& in, const object_code& code)
-        : module_state{in, nullptr, unload_module}, object_{state_of(code)} {
+        : module_state{in}, object_{state_of(code)} {
         if (object_->needs_linking)
             fail<argument_error>("{} has to be linked before it is loaded: pass it through kiln::link", object_->name);
         log = code.log();
