@@ -121,18 +121,11 @@ public:
 [[nodiscard, KILN_COLD]] inline nccl_library find_nccl() {
     const vector<library_place> places = nccl_places();
     std::string refused;
-    for (const library_place& place : places) {
-        const shared_library opened = place.open();
-        if (!opened) {
-            const std::string reason = shared_library::last_failure();
-            if (status_of(place.file).is_file) append(refused, " {} does not load: {}.", place.file, reason);
-            continue;
-        }
-        const nccl_library found{opened};
-        if (found.version >= 22000) return found;
-        if (refused.find(opened.file()) == std::string::npos)
-            append(refused, " {} is too old, or is not NCCL.", opened.file());
-    }
+    const shared_library found = first_suitable(places, refused, [](const shared_library& library) {
+        return nccl_library{library}.version < 22000 ? text("{} is too old, or is not NCCL", library.file())
+                                                     : std::string{};
+    });
+    if (found) return nccl_library{found};
     fail<unavailable_error>("NCCL 2.20 or later was not found.{} Install it (libnccl2, the nvidia-nccl wheel or "
                             "conda's nccl, on Linux), or give its file in KILN_NCCL. kiln looked for: {}",
                             refused, to_string(places));

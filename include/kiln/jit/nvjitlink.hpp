@@ -69,13 +69,11 @@ public:
         {text("{}/../../nvjitlink/{}/{}", folder, folder.substr(folder_of(folder).size() + 1), name)}};
     for (library_place& place : places_of({name})) places.push_back(std::move(place));
     std::string refused;
-    for (const library_place& place : places) {
-        const shared_library opened = place.open();
-        if (!opened) continue;
-        nvjitlink_library linker{opened};
-        if (linker.version >= compiler_version) return linker;
-        if (refused.find(linker.file) == std::string::npos) append(refused, " {} is too old.", linker.description());
-    }
+    const shared_library found = first_suitable(places, refused, [&](const shared_library& library) {
+        const nvjitlink_library linker{library};
+        return linker.version < compiler_version ? text("{} is too old", linker.description()) : std::string{};
+    });
+    if (found) return nvjitlink_library{found};
     fail<unavailable_error>(
         "linking needs nvJitLink {}.{} or a later {}.x, to go with NVRTC.{} Install the CUDA toolkit "
         "(or the nvidia-nvjitlink wheel, or conda's libnvjitlink). kiln looked for: {}",

@@ -8,7 +8,6 @@
 #include <library_types.h>
 
 #include <atomic>
-#include <mutex>
 #include <string>
 
 // NVIDIA's maths libraries, each opened at its first use. kiln declares the calls that it makes, since a toolkit may
@@ -64,16 +63,11 @@ public:
     template <class Calls>
     [[KILN_COLD]] void set_up(context_state& context, const Calls& calls) {
         const context_guard guard{context.handle};
-        const auto attempt = [&] {
-            const std::lock_guard lock{context.capture.mutex};
-            context.capture.close();
-            calls();
-        };
         try {
-            attempt();
+            context.capture.while_closed(calls);
         } catch (const out_of_memory&) {
             reclaim_memory(context);
-            attempt();
+            context.capture.while_closed(calls);
         }
         // The library has exit handlers by now, which would run before the one that tells kiln to stop calling it.
         if (!is_watched_.exchange(true)) watch_process();
@@ -97,18 +91,12 @@ private:
             names.insert(names.begin(), text(math_library_file, about_.stem, about_.major_in_13));
         const vector<library_place> places = places_of(names);
         std::string refused;
-        for (const library_place& place : places) {
-            if (const shared_library library = place.open()) {
-                // Kept for good, as the library itself is.
-                if (driver_major >= 13 || !is_of_cuda_13(library)) return *(opened_ = new shared_library{library});
-                const std::string reason = text(" {} is of CUDA 13 or later.", real_path(library.file()));
-                if (refused.find(reason) == std::string::npos) refused += reason;
-                continue;
-            }
-            const std::string reason = shared_library::last_failure();
-            if (!place.only_if_loaded && status_of(place.file).is_file)
-                append(refused, " {} does not load: {}.", place.file, reason);
-        }
+        const shared_library found = first_suitable(places, refused, [&](const shared_library& library) {
+            return driver_major < 13 && is_of_cuda_13(library)
+                       ? text("{} is of CUDA 13 or later", real_path(library.file()))
+                       : std::string{};
+        });
+        if (found) return *(opened_ = new shared_library{found});  // kept for good, as the library itself is
         fail<unavailable_error>("no {} was found for a CUDA {} driver.{} Install the CUDA toolkit (or the nvidia-{} "
                                 "wheel, or conda's lib{}), and set CUDA_PATH if it is in an unusual place. kiln looked "
                                 "for: {}",

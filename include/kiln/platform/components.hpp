@@ -118,6 +118,25 @@ struct library_place {
 }
 
 /// The places, for a message that says where kiln looked.
+/// The first library there for which `objection(library)` is an empty string, if there is one. `refused` gets a
+/// sentence for each file that is passed over.
+template <class Objection>
+[[nodiscard, KILN_COLD]] shared_library first_suitable(const vector<library_place>& places, std::string& refused,
+                                                       const Objection& objection) {
+    for (const library_place& place : places) {
+        std::string reason;
+        if (const shared_library library = place.open()) {
+            reason = objection(library);
+            if (reason.empty()) return library;
+        } else {
+            reason = text("{} does not load: {}", place.file, shared_library::last_failure());
+            if (place.only_if_loaded || !status_of(place.file).is_file) continue;
+        }
+        if (refused.find(reason) == std::string::npos) append(refused, " {}.", reason);
+    }
+    return {};
+}
+
 [[nodiscard, KILN_COLD]] inline std::string to_string(const vector<library_place>& places) {
     std::string list;
     for (const library_place& place : places) {

@@ -22,6 +22,8 @@ namespace kiln::detail {
 /// A library in this process, or none. It is never unloaded: its code may run until the process ends.
 class shared_library {
 public:
+    shared_library() noexcept = default;
+
     /// Loads a file, or lets the OS loader search for a bare name.
     [[nodiscard]] static shared_library open(const char* name) noexcept {
 #ifdef _WIN32
@@ -75,7 +77,7 @@ public:
 private:
     explicit shared_library(void* handle) noexcept : handle_{handle} {}
 
-    void* handle_;
+    void* handle_ = nullptr;
 };
 
 /// Keeps the library that holds `address` loaded until the process ends. Returns whether it is one.
