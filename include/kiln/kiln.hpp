@@ -20,6 +20,7 @@
 #include <kiln/array/eval.hpp>
 #include <kiln/array/explain.hpp>
 #include <kiln/array/expression.hpp>
+#include <kiln/array/from_pointer.hpp>
 #include <kiln/array/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/gpu_view.hpp>

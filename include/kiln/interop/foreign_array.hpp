@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/array/reinterpret.hpp>
+#include <kiln/array/from_pointer.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/context.hpp>
 
