@@ -7,7 +7,6 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <new>
 #include <utility>
 
 namespace kiln::detail {
@@ -111,7 +110,7 @@ private:
         }
         if (code.add(*inputs_.first) && code.add(inputs_.second != nullptr ? *inputs_.second : *inputs_.first))
             return true;
-        ::new (&code) program;  // it cannot be assigned to, and has nothing to destroy
+        code.clear();
         return false;
     }
 

@@ -2,6 +2,7 @@
 
 #include <kiln/algorithm/line_kernel.hpp>
 #include <kiln/algorithm/look_back_source.hpp>
+#include <kiln/codegen/team_source.hpp>
 
 #include <cstdint>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // Device source: a scan across a warp, a block and a grid, for any associative `fold`. No identity element is needed:
-// what a lane past the end holds only ever reaches results past the end.
+// what a lane past the end holds only ever reaches results past the end. It follows `shuffles`.
 
 namespace kiln::detail::device_source {
 
@@ -13,25 +13,6 @@ template <class T> struct running {
 
     template <class Fold> __device__ running then(T next, Fold fold) const { return {exists ? fold(value, next) : next, true}; }
 };
-
-// Values of any type travel between threads as words.
-template <class T> struct words {
-    static constexpr int count = (sizeof(T) + 3) / 4;
-    uint32 word[count] = {};
-
-    __device__ explicit words(const T& value) { memcpy(word, &value, sizeof value); }
-    __device__ T value() const {
-        T whole;
-        memcpy(&whole, word, sizeof whole);
-        return whole;
-    }
-};
-
-template <class T> __device__ inline T from_lane(T value, int lane) {
-    words<T> parts(value);
-    for (uint32& word : parts.word) word = __shfl_sync(~0u, word, lane);
-    return parts.value();
-}
 
 // The total of the first `count` lanes up to and with this one.
 template <int count, class T, class Fold> __device__ inline T scan_lanes(T total, Fold fold) {

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <new>
 
 namespace kiln::detail {
 
@@ -41,6 +42,9 @@ public:
         results.push_back(number_of(root));
         return fits_;
     }
+
+    /// Makes it as new, also after `add` has failed.
+    void clear() noexcept { ::new (this) program; }  // its members cannot be assigned to, and have nothing to destroy
 
     bounded_vector<step, max_steps> steps;
     bounded_vector<const node*, max_sources> sources;  ///< loads, gathers and indices

@@ -76,9 +76,10 @@ private:
         for (plan_operand& each : plan_.operands.span().subspan(plan_.outputs)) {
             if (each.is == node::form::load && each.strides[plan_.outer_rank] == 0) each.by = reach::repeated;
         }
+        if (writes_whole_rows()) return true;
         const row_steps steps{plan_};
         for (const std::uint16_t result : plan_.program.results) {
-            if (!writes_whole_rows() && steps.varies(result)) return false;
+            if (steps.varies(result)) return false;
         }
         return true;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/codegen/elementwise_source.hpp>
 #include <kiln/codegen/emitter.hpp>
 #include <kiln/codegen/plan.hpp>
 #include <kiln/codegen/rows_source.hpp>
@@ -76,7 +77,7 @@ public:
         }
         return substitute(device_source::rows_kernel,
                           {{"prelude", emit_.prelude()},
-                           {"folds", device_source::teams},
+                           {"folds", text("{}{}", device_source::shuffles, device_source::teams)},
                            {"helpers", plan_.is_clustered ? device_source::cluster_teams
                                        : is_drained()     ? device_source::splitter
                                                           : ""},
@@ -176,7 +177,7 @@ private:
     }
 
     [[nodiscard, KILN_COLD]] static std::string each_lane(const std::string& body) {
-        return substitute(device_source::row_lanes, {{"body", body}});
+        return text(device_source::lane_loop, in_turn, "", body, in_turn);
     }
 
     const kernel_plan& plan_;

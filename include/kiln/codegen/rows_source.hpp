@@ -49,9 +49,4 @@ inline constexpr const char* row_drain = R"(    __syncthreads();
 $indices$writes    }
 )";
 
-inline constexpr const char* row_lanes = R"(#pragma unroll
-        for (int k = 0; k < width; ++k) {
-$body        }
-)";
-
 }  // namespace kiln::detail::device_source

@@ -1,20 +1,37 @@
 #pragma once
 
-// Device source: folding the values of neighbouring threads, in a fixed order.
+// Device source: passing values between neighbouring threads, and folding them in a fixed order.
 
 namespace kiln::detail::device_source {
 
-inline constexpr const char* teams = R"(
-// Passes a value of any type between lanes, a word at a time.
+inline constexpr const char* shuffles = R"(
+// Values of any type travel between threads as words.
+template <class T> struct words {
+    static constexpr int count = (sizeof(T) + 3) / 4;
+    uint32 word[count] = {};
+
+    __device__ explicit words(const T& value) { memcpy(word, &value, sizeof value); }
+    __device__ T value() const {
+        T whole;
+        memcpy(&whole, word, sizeof whole);
+        return whole;
+    }
+};
+
 template <class T, class Shuffle> __device__ inline T shuffled(T value, Shuffle shuffle) {
-    uint32 words[(sizeof value + 3) / 4] = {};
-    memcpy(words, &value, sizeof value);
+    words<T> parts(value);
 #pragma unroll
-    for (uint32& word : words) word = shuffle(word);
-    memcpy(&value, words, sizeof value);
-    return value;
+    for (uint32& word : parts.word) word = shuffle(word);
+    return parts.value();
 }
 
+template <class T> __device__ inline T from_lane(T value, int lane) {
+    return shuffled(value, [&](uint32 word) { return __shfl_sync(~0u, word, lane); });
+}
+)";
+
+// These follow `shuffles`.
+inline constexpr const char* teams = R"(
 // Folds each run of lanes into its first. A run is the least power of two that holds `members`.
 template <class T, class Fold> __device__ inline T fold_lanes(T value, int members, Fold fold) {
 #pragma unroll
@@ -24,21 +41,17 @@ template <class T, class Fold> __device__ inline T fold_lanes(T value, int membe
     return value;
 }
 
-template <class T> __device__ inline T of_lane(T value, int lane) {
-    return shuffled(value, [&](uint32 word) { return __shfl_sync(~0u, word, lane); });
-}
-
 // Gives every member of a team the fold of all their values. A team is a power of two of lanes, or some whole warps.
 // The whole block calls this, once for each type `Fold`.
 template <class T, class Fold> __device__ inline T fold_neighbours(T value, T identity, int member, int members, Fold fold) {
     if (members == 1) return value;
     value = fold_lanes(value, members, fold);
     const int lane = threadIdx.x % 32;
-    if (members <= 32) return of_lane(value, lane - member);
+    if (members <= 32) return from_lane(value, lane - member);
     __shared__ T of_warps[32];
     if (lane == 0) of_warps[threadIdx.x / 32] = value;
     __syncthreads();
-    return of_lane(fold_lanes(lane < members / 32 ? of_warps[(threadIdx.x - member) / 32 + lane] : identity, members / 32, fold), 0);
+    return from_lane(fold_lanes(lane < members / 32 ? of_warps[(threadIdx.x - member) / 32 + lane] : identity, members / 32, fold), 0);
 }
 )";
 
@@ -52,7 +65,7 @@ template <class T, class Fold> __device__ inline T fold_cluster(T value, T ident
     const uint32 lane = threadIdx.x % 32;
     const T* theirs;
     asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(&of_block), "r"(lane < gridDim.y ? lane : 0));
-    return of_lane(fold_lanes(lane < gridDim.y ? *theirs : identity, gridDim.y, fold), 0);
+    return from_lane(fold_lanes(lane < gridDim.y ? *theirs : identity, gridDim.y, fold), 0);
 }
 
 // Keeps a block, and so its shared memory, there until the others have read it.
