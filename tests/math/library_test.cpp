@@ -123,7 +123,7 @@ TEST_CASE("threads share the libraries", "[math][hardware]") {
     CHECK(right == std::vector(4, 50));
 }
 
-TEST_CASE("products and transforms are captured, from their first use and in loops", "[math][hardware]") {
+TEST_CASE("products and transforms are captured, from their first use", "[math][hardware]") {
     test::require_hardware();
     const kiln::stream_scope on{kiln::stream{kiln::context::create(kiln::device{})}};
     const round_trip trip;
@@ -133,6 +133,13 @@ TEST_CASE("products and transforms are captured, from their first use and in loo
     step.launch();
     step.launch();
     CHECK(is_filled(x, 4));
+}
+
+TEST_CASE("products and transforms are captured in loops", "[math][hardware][unsanitized]") {
+    test::require_hardware();
+    const kiln::stream_scope on{kiln::stream{kiln::context::create(kiln::device{})}};
+    const round_trip trip;
+    auto x = filled(4);
     const kiln::graph loop =
         kiln::capture([&] { kiln::while_loop([&] { return x(0, 0) < 8.5; }, [&] { x = trip.capturable(x) + 1; }); });
     loop.launch();
