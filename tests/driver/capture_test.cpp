@@ -318,6 +318,24 @@ TEST_CASE_METHOD(arrays, "modules are unloaded between two operations of a captu
     CHECK(x.to_host() == ints{70, 30, 40, 50});
 }
 
+TEST_CASE_METHOD(arrays, "a captured native function does not unload the modules that have become idle", "[graph]") {
+    const kiln::stream own;
+    {
+        const kiln::stream_scope scope{own};
+        const kiln::source_module module{"__global__ void nothing() {}"};
+        const kiln::kernel nothing = module.get_kernel("nothing");
+        own.call_on_host([] { std::this_thread::sleep_for(std::chrono::milliseconds{100}); });
+        nothing({});
+    }
+    KILN_DRIVER(cuStreamSynchronize)(own.native_handle());  // which, unlike kiln's wait, releases nothing
+    const auto step = capture_of([&] {
+        kiln::enqueue_native([](CUstream) { CHECK(kiln::pinned_memory{4}.size() == 4); }, x);
+        x += 1;
+    });
+    step.launch();
+    CHECK(x.to_host() == ints{2, 3, 4, 5});
+}
+
 TEST_CASE_METHOD(arrays, "a copy from another context can be captured", "[graph]") {
     const auto other = kiln::context::create();
     gpu_array<int> copy;

@@ -182,6 +182,25 @@ TEST_CASE("an exported tensor describes the array, and keeps its storage", "[int
     CHECK(kiln::from_dlpack<int>(kiln::to_dlpack(kiln::ones<int>(2) * 3)).to_host() == ints{3, 3});
 }
 
+TEST_CASE("a tensor may be deleted in native work on its own array, captured or not", "[interop]") {
+    const auto before = kiln::statistics().bytes_in_use;
+    {
+        auto x = kiln::zeros<int>(6);
+        DLManagedTensorVersioned* tensor = nullptr;
+        const auto delete_in_native_work = [&] {
+            kiln::enqueue_native([&](CUstream) { tensor->deleter(tensor); }, x);
+            x += 1;
+        };
+        tensor = kiln::to_dlpack(x);
+        delete_in_native_work();
+        tensor = kiln::to_dlpack(x, {.stream = kiln::stream::per_thread()});
+        kiln::capture(delete_in_native_work).launch();
+        CHECK(x.to_host() == ints(6, 2));
+    }
+    kiln::context::current().synchronize();
+    CHECK(kiln::statistics().bytes_in_use == before);
+}
+
 TEST_CASE("managed, mapped and private memory keep their place through DLPack", "[interop]") {
     for (const auto& [kind, code] : {std::pair{kiln::memory_kind::managed, 13}, {kiln::memory_kind::mapped, 3}}) {
         auto x = kiln::zeros<int>(6, kind);

@@ -12,18 +12,19 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace kiln::detail {
 
 /// What is left of a module until its launches have finished. The context releases it before its own end.
 struct owned_module : immovable {
-    owned_module(context_state& in, CUmodule loaded) noexcept : context{in}, handle{loaded} {}
+    explicit owned_module(context_state& in) noexcept : context{in} {}
     ~owned_module() {
         if (handle != nullptr) context.unload(handle);
     }
 
     context_state& context;
-    CUmodule handle;
+    CUmodule handle = nullptr;
 };
 
 enum class module_loan : std::uint8_t { adopted, borrowed };
@@ -37,14 +38,15 @@ public:
     /// If this throws, the handle is still the caller's.
     module_state(const context_ptr& in, CUmodule loaded, module_loan terms)
         : tracked_resource{in}, handle{loaded},
-          owned_{terms == module_loan::adopted ? new owned_module{*in, loaded} : nullptr} {}
+          owned_{terms == module_loan::adopted ? new owned_module{*in} : nullptr} {}
     module_state(const context_ptr& in, const std::string& image) : module_state{in} { load(image); }
     virtual ~module_state() {
-        if (owned_ == nullptr || handle == nullptr) {
-            delete owned_;
-        } else {
-            release_when_idle(*this, delete_as<owned_module>, owned_);
-        }
+        clean_up([&] {
+            if (owned_ == nullptr || handle == nullptr) return;
+            owned_->handle = handle;
+            release_when_idle(*this, delete_as<owned_module>, std::exchange(owned_, nullptr));
+        });
+        delete owned_;
     }
 
     [[nodiscard, KILN_COLD]] const kernel_state& find_kernel(std::string_view name) {
@@ -78,7 +80,7 @@ protected:
     void load(const std::string& image) {
         const context_guard guard{context->handle};
         context->retired.collect();
-        handle = owned_->handle = load_image(image);
+        handle = load_image(image);
     }
 
     /// Fills in what the symbol of `kernel` does not tell, where the source is at hand. `function_type` names its type

@@ -89,9 +89,9 @@ public:
 
     /// Page-locks a contiguous range where it is, and keeps a container that is moved in. Any other range must outlive
     /// its last holder, whose destructor waits for the work on it and unpins it. Handles and views hold it, and so do
-    /// the graphs, expressions, textures and host callbacks that use it. If the last goes in a host callback, the range
-    /// is held until the next wait, and during a checkpoint until the unlock. Throws `argument_error` if some of the
-    /// range is pinned already.
+    /// the graphs, expressions, textures and host callbacks that use it. If the last goes in a host callback or in
+    /// `enqueue_native`, the range is held until the next wait, and during a checkpoint until the unlock. Throws
+    /// `argument_error` if some of the range is pinned already.
     template <detail::host_range Range>
         requires(!std::is_const_v<detail::host_element<Range>>)
     [[nodiscard]] static pinned_memory pin(Range&& range, const kiln::context& in = kiln::context::current()) {

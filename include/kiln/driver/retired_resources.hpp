@@ -46,8 +46,9 @@ public:
         if (has_passed(retired.idle, true)) release(retired);
     }
 
-    /// Releases what has become idle, and what was postponed. The context must be current.
+    /// Releases what has become idle, and what was postponed, if this thread can. The context must be current.
     [[KILN_UNHURRIED]] void collect() {
+        if (!can_call_driver()) return;
         release_postponed();
         for (resource done{}; take_idle(done);) release(done);
     }

@@ -118,16 +118,17 @@ struct export_terms {
 template <managed_tensor Tensor>
 [[nodiscard, KILN_COLD]] Tensor* export_tensor(const window& place, const export_terms& terms) {
     struct exported {
-        exported(const window& of, const export_terms& on) : loan{of.memory, on.is_writable, on.stream} {}
+        exported(const window& of, const export_terms& on)
+            : loan{make_owned<outgoing_loan>(of.memory, on.is_writable, on.stream)} {}
 
-        outgoing_loan loan;
+        shared_ptr<outgoing_loan> loan;
         Tensor managed{};
         std::int64_t extents[max_rank] = {};
         std::int64_t strides[max_rank] = {};
     };
     refuse_in_capture("handing an array to another library");
     auto held = std::make_unique<exported>(place, terms);
-    held->loan.make_ready(terms.stream);
+    held->loan->make_ready(terms.stream);
     for (std::size_t i = 0; i < place.layout.rank(); ++i) {
         held->extents[i] = place.layout.shape[i];
         held->strides[i] = place.layout.strides[i];

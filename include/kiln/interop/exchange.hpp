@@ -150,7 +150,7 @@ private:
     std::vector<entry> entries_;
 };
 
-/// A block of kiln's, for as long as another library may use it.
+/// A block of kiln's, for as long as another library may use it. That may let go anywhere, so use `make_owned`.
 class outgoing_loan : immovable {
 public:
     /// `used_on` is the consumer's stream, or null if that is unknown. `block` may be null.

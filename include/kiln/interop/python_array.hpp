@@ -10,7 +10,6 @@
 #include <concepts>
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -142,7 +141,7 @@ private:
     /// The stream is always the legacy one, which outlives everything, and is where consumers that ignore it work.
     [[nodiscard]] PyObject* array_interface() {
         if (place.type.brain) raise_python(PyExc_AttributeError, "__cuda_array_interface__ has no bfloat16");
-        if (!described_) described_.emplace(place.memory, is_writable, nullptr);
+        if (described_ == nullptr) described_ = make_owned<outgoing_loan>(place.memory, is_writable, nullptr);
         described_->make_ready(stream_at(CU_STREAM_LEGACY));
 
         axis_list strides;
@@ -227,7 +226,7 @@ private:
     }
 
     context_ptr context_;
-    std::optional<outgoing_loan> described_;  ///< a consumer of the array interface keeps this object, and says no more
+    shared_ptr<outgoing_loan> described_;  ///< a consumer of the array interface keeps this object, and says no more
 };
 
 }  // namespace kiln::detail

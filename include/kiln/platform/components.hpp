@@ -117,7 +117,6 @@ struct library_place {
     return places;
 }
 
-/// The places, for a message that says where kiln looked.
 /// The first library there for which `objection(library)` is an empty string, if there is one. `refused` gets a
 /// sentence for each file that is passed over.
 template <class Objection>
@@ -137,6 +136,7 @@ template <class Objection>
     return {};
 }
 
+/// The places, for a message that says where kiln looked.
 [[nodiscard, KILN_COLD]] inline std::string to_string(const vector<library_place>& places) {
     std::string list;
     for (const library_place& place : places) {
