@@ -28,7 +28,6 @@ class Manual(unittest.TestCase):
         root = self.with_page(
             "<!-- from examples/a.py -->\n```python\none()\ntwo()\n```\n"
             "<!-- run by tests/reader.py -->\n```sh\nmake\n```\n"
-            "<!-- not run: it needs a GPU -->\n```sh\nncu\n```\n"
             "[Here](#a-page), [there](../README.md#title) and `kiln::known`\n\n"
             "| Message | kiln |\n|---|---|\n| `shapes … and … differ` | `known(a)` |"
         )
@@ -39,7 +38,7 @@ class Manual(unittest.TestCase):
             "```sh\nmake\n```": "page.md:4: no test covers",
             "```\nint x;\n```": "no test covers",
             "```c++\nint x;\n```": "not fenced",
-            "<!-- not run: too hard -->\n```cpp\nint x;\n```": "names no test",
+            "<!-- not run: too hard -->\n```sh\nmake\n```": "names no test",
             "<!-- from examples/gone.py -->\n```python\none()\n```": "names no test",
             "<!-- from examples/a.py -->\n```python\none()\nthree()\n```": "are not in",
             "<!-- run by examples/a.py -->\n```sh\nmake\n```": "does not read",

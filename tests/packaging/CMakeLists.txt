@@ -14,6 +14,8 @@ add_script(get_pypi 30 "" get_tools.sh pypi)
 add_script(get_gcc 30 get_pypi get_tools.sh gcc)
 add_script(get_vcpkg 30 get_pypi get_tools.sh vcpkg)
 
+add_script(readme 25 "" readme.sh)
+add_script(simulator 22 "" simulator.sh)
 add_script(one_file 20 get_pypi one_file.sh)
 add_script(mingw 15 get_debian mingw.sh)
 add_script(newest_gcc 15 "get_pypi;get_gcc" newest_gcc.sh)

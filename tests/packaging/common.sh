@@ -23,6 +23,12 @@ expect() { [ "$2" = "$3" ] || fail "$1: expected '$3'" "but got '$2'"; }
 expect_in() { [[ $2 == *"$3"* ]] || fail "$1 lacks '$3':" "$2"; }
 expect_not_in() { ! grep -E -- "$3" <<<"$2" || fail "$1 has the above"; }
 
+# The shell block of a page that names the running script as its test.
+documented() {
+    sed -n "\\|^<!-- run by tests/packaging/${0##*/} -->\$|,/^\`\`\`\$/p" "$scratch/kiln/$1" | grep -v '^```\|^<!--' ||
+        fail "$1 has no commands for ${0##*/}"
+}
+
 # Runs the shell block under a heading of docs/install.md, as it is written there.
 run_documented() {
     local block
