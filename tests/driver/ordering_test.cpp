@@ -1,6 +1,7 @@
 #include "support/support.hpp"
 
 #include <future>
+#include <thread>
 
 #include <dlfcn.h>
 
@@ -161,6 +162,67 @@ TEST_CASE_METHOD(two_streams, "the per-thread streams of two threads are told ap
     kiln::context::current().synchronize();
     CHECK(all_are(fresh, 2));
     CHECK(all_are(y, 4));
+}
+
+// Without the wait, the real driver may hang here rather than fail the check.
+TEST_CASE_METHOD(two_streams, "a thread's end waits for its per-thread stream", "[driver]") {
+    struct at_thread_end {
+        ~at_thread_end() { work(); }
+        std::function<void()> work;
+    };
+    const kiln::stream own = kiln::stream::per_thread();
+    const kiln::event point;
+    const auto hold_up = [&] {
+        late(first, [&] {
+            first.record(point);
+            x += 1;
+        });
+    };
+    const auto follow = [&] { on(own, [&] { y = x; }); };
+    const auto ends_behind = [&](const std::function<void()>& work) {
+        std::jthread{work}.join();
+        return point.is_done();
+    };
+
+    hold_up();
+    CHECK(ends_behind(follow));
+    hold_up();
+    CHECK(ends_behind([&] { own.wait(point); }));
+    hold_up();
+    CHECK(ends_behind([&] {
+        const kiln::detail::context_guard guard{own.context().native_handle()};
+        api::cuStreamWaitEvent(own.native_handle(), point.native_handle(), 0);
+    }));
+    CHECK(ends_behind([&] {
+        thread_local const at_thread_end last{[&] {
+            hold_up();
+            follow();
+        }};
+        follow();
+    }));
+    CHECK(all_are(y, 5));
+}
+
+TEST_CASE("a thread waits for its per-thread stream in each context, and keeps none alive", "[driver]") {
+    const kiln::context contexts[] = {kiln::context::primary(), kiln::context::create()};
+    const test::delay delays[] = {test::delay{contexts[0]}, test::delay{contexts[1]}};
+    std::vector<kiln::event> points;
+    bool has_ended = false;
+    std::jthread{[&] {
+        kiln::detail::weak_ptr<kiln::detail::context_state> dropped;
+        {
+            const auto passing = kiln::context::create();
+            dropped = state_of(passing);
+            (void)kiln::stream::per_thread(passing).record();
+        }
+        has_ended = dropped.expired();
+        for (const std::size_t i : {0U, 1U}) {
+            on(kiln::stream::per_thread(contexts[i]), delays[i]);
+            points.push_back(kiln::stream::per_thread(contexts[i]).record());
+        }
+    }}.join();
+    CHECK(has_ended);
+    CHECK((points.at(0).is_done() && points.at(1).is_done()));
 }
 
 TEST_CASE_METHOD(two_streams, "a queued upload keeps its pinned source alive", "[driver]") {

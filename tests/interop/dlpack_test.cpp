@@ -4,6 +4,8 @@
 #include <kiln/driver/graph.hpp>
 #include <kiln/interop/dlpack.hpp>
 
+#include <thread>
+
 namespace api = kiln::detail::api;
 using kiln::slice;
 using ints = std::vector<int>;
@@ -199,6 +201,19 @@ TEST_CASE("a tensor may be deleted in native work on its own array, captured or 
     }
     kiln::context::current().synchronize();
     CHECK(kiln::statistics().bytes_in_use == before);
+}
+
+TEST_CASE("a thread's end waits for the per-thread stream that it lent a tensor to", "[interop]") {
+    const test::delay delay;
+    auto x = kiln::zeros<int>(6);
+    const kiln::stream_scope scope{kiln::stream{}};
+    delay();
+    const kiln::event held_up = kiln::stream::current().record();
+    x = 0;
+    DLManagedTensorVersioned* tensor = nullptr;
+    std::jthread{[&] { tensor = kiln::to_dlpack(x, {.stream = kiln::stream::per_thread()}); }}.join();
+    CHECK(held_up.is_done());
+    tensor->deleter(tensor);
 }
 
 TEST_CASE("managed, mapped and private memory keep their place through DLPack", "[interop]") {

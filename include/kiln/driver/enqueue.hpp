@@ -3,6 +3,7 @@
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/driver/recorder.hpp>
+#include <kiln/driver/thread_end.hpp>
 #include <kiln/driver/tracked_resource.hpp>
 
 #include <cstddef>
@@ -72,6 +73,7 @@ inline void note_queued(const stream_ptr& stream, const access_locks& locks, con
     if (done != nullptr && api::cuEventRecord.attempt(done->handle, stream->handle) != CUDA_SUCCESS)
         (void)has_passed(stream->handle, true);
     for (const access& each : locks.held()) each.resource->uses.note(stream, done, each.writes);
+    thread_end::waits_for(*stream);
 }
 
 /// Has `submit(CUstream)` queue an operation behind the uses that conflict with it. The context must be current.

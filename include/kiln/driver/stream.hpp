@@ -5,6 +5,7 @@
 #include <kiln/driver/host_call.hpp>
 #include <kiln/driver/make_stream.hpp>
 #include <kiln/driver/placement.hpp>
+#include <kiln/driver/thread_end.hpp>
 #include <kiln/driver/transfer.hpp>
 
 #include <concepts>
@@ -39,7 +40,8 @@ public:
         return stream{detail::stream_ptr{state_of(in), &state_of(in)->legacy_stream}};
     }
 
-    /// The default stream of whichever thread uses it. Each operation on it costs an event.
+    /// The default stream of whichever thread uses it. Each operation on it costs an event, and the thread waits for it
+    /// before it ends.
     [[nodiscard]] static stream per_thread(const kiln::context& in = kiln::context::current()) {
         return stream{detail::stream_ptr{state_of(in), &state_of(in)->per_thread_stream}};
     }
@@ -77,6 +79,7 @@ public:
             return capture->record_event(state_of(*this), state_of(point));
         const detail::context_guard guard{state().context->handle};
         detail::api::cuEventRecord(point.native_handle(), state().handle);
+        detail::thread_end::waits_for(state());
     }
 
     /// A new event behind the work queued so far.
@@ -93,6 +96,7 @@ public:
             return capture->wait_for_event(state_of(*this), state_of(point));
         const detail::context_guard guard{state().context->handle};
         detail::api::cuStreamWaitEvent(state().handle, point.native_handle(), 0);
+        detail::thread_end::waits_for(state());
     }
 
     /// Later work here starts after what `other` holds now.
@@ -121,6 +125,7 @@ public:
             detail::fail<argument_error>("a graph capture would miss the work queued through a stream's native handle: "
                                          "queue it with kiln::enqueue_native");
         }
+        detail::thread_end::waits_for(state());
         return state().handle;
     }
 

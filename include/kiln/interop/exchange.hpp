@@ -5,6 +5,7 @@
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/memory_kinds.hpp>
+#include <kiln/driver/thread_end.hpp>
 
 #include <memory>
 #include <mutex>
@@ -28,6 +29,7 @@ inline void meet(allocation& block, const stream_ptr& on, bool writes) {
     const event_ptr done = on->lifetime != stream_lifetime::held ? make_event(*on->context) : nullptr;
     if (done != nullptr) api::cuEventRecord(done->handle, on->handle);
     block.uses.note(on, done, writes);
+    thread_end::waits_for(*on);
 }
 
 [[nodiscard]] inline stream_ptr reclaim_stream_of(const context_ptr& context) noexcept {

@@ -3,6 +3,7 @@
 #include <kiln/array/evaluate.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/stream.hpp>
+#include <kiln/driver/thread_end.hpp>
 #include <kiln/interop/nccl_transfer.hpp>
 
 #include <cstddef>
@@ -170,6 +171,7 @@ private:
         }
         const context_guard guard{later.context->handle};
         api::cuStreamWaitEvent(later.handle, point->handle, 0);
+        thread_end::waits_for(later);
     }
 
     /// To kiln's ordering the batch is one operation on `home`. Other streams fork from that, and join it again.
