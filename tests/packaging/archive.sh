@@ -6,4 +6,4 @@ run_documented "Archive"
 expect_not_in "the archive" "$(tar -tf "kiln-$version.tar.gz")" 'libcuda|tests|examples'
 rm -r kiln-build _CPack_Packages
 
-CXX=$newest_gcc build_and_check -DCMAKE_PREFIX_PATH="$scratch/kiln-$version"
+CXX=$(gxx 16) build_and_check -DCMAKE_PREFIX_PATH="$scratch/kiln-$version"

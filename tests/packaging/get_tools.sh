@@ -19,7 +19,12 @@ pypi() {
     cp -r "$tools"/python/lib/*/site-packages/nvidia/cuda_{runtime,nvrtc}/include "$oldest_cuda"
 }
 
-gcc() { conda --with-dependencies gxx_impl_linux-64=16.2.0 "$tools/gcc"; }
+gcc() {
+    local release
+    for release in 13.3.0 14.4.0 15.3.0 16.2.0; do
+        conda --with-dependencies "gxx_impl_linux-64=$release" "$tools/gcc-${release%%.*}"
+    done
+}
 
 vcpkg() {
     conda vcpkg=2023.04.15 vcpkg-tool=2023.03.14 "$tools/vcpkg"

@@ -4,9 +4,9 @@ set -euo pipefail
 
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 tools=$checkout/build/tools/packaging
-newest_gcc=$tools/gcc/bin/x86_64-conda-linux-gnu-g++
 oldest_cuda=$tools/cuda-12.4
 
+gxx() { echo "$tools/gcc-$1/bin/x86_64-conda-linux-gnu-g++"; }
 cached() { sed -n "s/^$1:[A-Z]*=//p" "$checkout/build/test/CMakeCache.txt"; }
 fail() { printf 'FAILED: %s\n' "$@" >&2 && exit 1; }
 

@@ -49,7 +49,8 @@ private:
                 return;
             }
         }
-        (vacant != nullptr ? *vacant : contexts_.emplace_back()) = {&context, context.weak_from_this()};
+        entry& slot = vacant != nullptr ? *vacant : contexts_.emplace_back();
+        slot = entry{&context, context.weak_from_this()};
     }
 
     static void wait(const context_state& context) noexcept {
