@@ -37,6 +37,9 @@ run_documented() {
     bash -euxo pipefail -c "$block"
 }
 
+# build_with_every_header COMPILER FLAGS...: makes a.out of the user's program, with the opt-in headers included too.
+build_with_every_header() { "$1" "${warnings[@]}" "${interop_includes[@]}" "${every_header[@]}" app/app.cpp "${@:2}"; }
+
 # check_output PROGRAM HEADERS NVRTC: it must run both kernels, built with that CUDA_VERSION and compiled by that NVRTC.
 check_output() {
     local output

@@ -1,5 +1,5 @@
 # Builds with the g++ of the given major version.
 source "$(dirname "$0")/common.sh"
 
-"$(gxx "$1")" -std=c++20 "${warnings[@]}" -Ikiln/include -I"$cuda/include" "${interop_includes[@]}" "${every_header[@]}" app/app.cpp
+build_with_every_header "$(gxx "$1")" -std=c++20 -Ikiln/include -I"$cuda/include"
 check_program ./a.out

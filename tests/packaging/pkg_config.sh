@@ -8,7 +8,7 @@ cmp "$(pkg-config --variable=cudaincludedir kiln)/cuda.h" "$cuda/include/cuda.h"
 
 # With clang and another toolkit's headers, and every header of kiln's.
 read -ra flags < <(pkg-config --cflags --libs --define-variable=cudaincludedir="$oldest_cuda/include" kiln)
-clang++-19 -std=c++20 "${warnings[@]}" "${interop_includes[@]}" "${every_header[@]}" app/app.cpp "${flags[@]}"
+build_with_every_header clang++-19 -std=c++20 "${flags[@]}"
 check_program ./a.out 12040
 check_on_cuda_12 ./a.out 12040
 check_exports ./a.out
