@@ -40,7 +40,7 @@ object_code part(const char* source, const char* name, const char* architecture 
 
 }  // namespace
 
-TEST_CASE("linked sources keep their checked signatures, instances and globals", "[jit]") {
+TEST_CASE("linked sources keep their checked signatures, instances and globals", "[jit][link]") {
     const object_code linked = kiln::link(
         {kiln::compile(callee, {.instantiate = {"first<double>"}, .lto = true}), kiln::compile(caller, {.lto = true})});
     const kiln::source_module module{linked};
@@ -60,7 +60,7 @@ TEST_CASE("linked sources keep their checked signatures, instances and globals",
     CHECK_ERROR(linked.symbol("first<int>"), argument_error, ".instantiate");
 }
 
-TEST_CASE("link-time optimisation inlines across sources, and takes LTO-IR from a file", "[jit]") {
+TEST_CASE("link-time optimisation inlines across sources, and takes LTO-IR from a file", "[jit][link]") {
     const test::scratch_folder folder;
     const object_code library =
         object_code::from_file(folder.write("callee.ltoir", kiln::compile(callee, {.lto = true}).image()));
@@ -80,7 +80,7 @@ TEST_CASE("link-time optimisation inlines across sources, and takes LTO-IR from 
     CHECK_ERROR(module.get_kernel("apply")({}, nullptr, 7LL), argument_error, "4 bytes");
 }
 
-TEST_CASE("cubins, PTX, LTO-IR and nvcc's objects link with each other", "[jit][hardware]") {
+TEST_CASE("cubins, PTX, LTO-IR and nvcc's objects link with each other", "[jit][link][hardware]") {
     test::require_hardware();
     const object_code user = kiln::compile(caller, {.relocatable = true});
     CHECK(applied(kiln::link({user, kiln::compile(callee, {.relocatable = true})})) == 43);
@@ -99,7 +99,7 @@ TEST_CASE("cubins, PTX, LTO-IR and nvcc's objects link with each other", "[jit][
     CHECK(applied(kiln::link({user, object_code::from_file(folder.path("callee.a"))})) == 43);
 }
 
-TEST_CASE("a kernel launches kernels, from its own source and from another", "[jit][hardware]") {
+TEST_CASE("a kernel launches kernels, from its own source and from another", "[jit][link][hardware]") {
     test::require_hardware();
     const kiln::compile_options options =
         GENERATE(kiln::compile_options{.relocatable = true}, kiln::compile_options{.lto = true});
@@ -115,13 +115,30 @@ TEST_CASE("a kernel launches kernels, from its own source and from another", "[j
     CHECK((out + 0).to_host() == ints{1, 11, 21, 31});
 }
 
-TEST_CASE("the device runtime joins only a link that needs it", "[jit]") {
+TEST_CASE("the device runtime joins only a link that needs it", "[jit][link]") {
     const auto has_runtime = [](const object_code& linked) {
         return linked.image().find("__cudaCDP2") != std::string::npos;
     };
+    const object_code opaque = kiln::compile(parent, {.architecture = "sm_90", .lto = true});
     CHECK(has_runtime(kiln::link({part(parent, "parent.cu")})));
+    CHECK(has_runtime(kiln::link({opaque}, {.architecture = "sm_90"})));
+    CHECK(has_runtime(kiln::link({opaque, part(callee, "callee.cu")})));
     CHECK_FALSE(has_runtime(kiln::link({part(caller, "caller.cu"), part(callee, "callee.cu")})));
     CHECK_ERROR(kiln::source_module{parent}, compile_error, ".relocatable", "kiln::link");
+}
+
+TEST_CASE("child: link a parent, then a caller alone", "[.child]") {
+    CHECK_NOTHROW(kiln::link({part(parent, "parent.cu")}));
+    const std::string message = test::message_of<compile_error>([] { (void)kiln::link({part(caller, "caller.cu")}); });
+    CHECK_THAT(message, test::ContainsSubstring("caller.cu did not link"));
+    const bool is_logged = kiln::detail::toolchain_for("sm_90", 0).nvrtc->version >= 12090;
+    CHECK_THAT(message, test::ContainsSubstring(is_logged ? "scaled" : "standard error"));
+    std::cout << message;
+}
+
+TEST_CASE("an undefined name is shown, and those of the device runtime are not", "[jit][link]") {
+    CHECK_THAT(test::pass_child("child: link a parent, then a caller alone", {{"KILN_CACHE_SIZE", "0"}}),
+               test::mentions({"Undefined reference", "scaled"}) && !test::ContainsSubstring("__cudaCDP"));
 }
 
 TEST_CASE("child: link without the device runtime", "[.child]") {
@@ -129,7 +146,7 @@ TEST_CASE("child: link without the device runtime", "[.child]") {
     CHECK(kiln::link({part(caller, "caller.cu"), part(callee, "callee.cu")}).image().starts_with("\177ELF"));
 }
 
-TEST_CASE("an installation without the device runtime says so, and links all else", "[jit]") {
+TEST_CASE("an installation without the device runtime says so, and links all else", "[jit][link]") {
     namespace fs = std::filesystem;
     const auto& nvrtc = *kiln::detail::toolchain_for("sm_90", 0).nvrtc;
     const int major = nvrtc.version / 1000;
@@ -153,7 +170,7 @@ TEST_CASE("child: link two parts", "[.child]") {
     std::cout << kiln::statistics().compilations << " made, " << kiln::statistics().disk_cache_hits << " found\n";
 }
 
-TEST_CASE("a link needs no GPU, and is cached by what its parts hold", "[jit]") {
+TEST_CASE("a link needs no GPU, and is cached by what its parts hold", "[jit][link]") {
     const test::scratch_folder cache;
     const auto run = [&](const char* factor) {
         return test::pass_child("child: link two parts", {{"KILN_CACHE_DIR", cache.path()},
@@ -168,10 +185,9 @@ TEST_CASE("a link needs no GPU, and is cached by what its parts hold", "[jit]") 
     CHECK_THAT(run("3"), test::mentions({"2 made, 1 found"}));
 }
 
-TEST_CASE("what does not link is refused with the cause", "[jit]") {
+TEST_CASE("what does not link is refused with the cause", "[jit][link]") {
     const object_code user = part(caller, "caller.cu");
     const object_code library = part(callee, "callee.cu");
-    CHECK_ERROR(kiln::link({user}), compile_error, "caller.cu did not link", "Undefined reference", "scaled");
     for (const char* architecture : {"sm_90", "compute_80"}) {
         CHECK_ERROR(kiln::link({library, part(callee, "again.cu", architecture)}), compile_error,
                     "scaled(int) is defined in both callee.cu and again.cu", "factor is defined in both");

@@ -26,6 +26,12 @@ gcc() {
     done
 }
 
+# The last release whose nvJitLink prints its errors, as a conda environment.
+linker() {
+    conda {cuda-nvrtc,libnvjitlink,cuda-crt-dev_linux-64}=12.8.93 cuda-{cudart-static,cudart-dev,cccl}_linux-64=12.8.90 \
+        "$tools/cuda-12.8"
+}
+
 vcpkg() {
     conda vcpkg=2023.04.15 vcpkg-tool=2023.03.14 "$tools/vcpkg"
     ln -sf ../../bin/vcpkg "$tools/vcpkg/share/vcpkg/vcpkg"

@@ -106,20 +106,28 @@ public:
     /// The device runtime would add 200 kB of kernels to any result, so it joins only a link that misses it.
     [[nodiscard, KILN_COLD]] compiled_code run() const override {
         tallies::compilations.add();
-        compiled_code code = attempt(nullptr);
-        if (code.image.empty() &&
-            (code.log.find("'__cudaCDP") != std::string::npos || code.log.find("'cuda") != std::string::npos)) {
-            if (runtime_file_.empty()) {
-                fail<unavailable_error>("kernels that launch kernels need the device runtime, {}, which is not beside "
-                                        "the toolkit's headers. Install the CUDA toolkit (or the nvidia-cuda-runtime "
-                                        "wheel, or conda's cuda-cudart-static)\n{}",
-                                        device_runtime_files[0], code.log);
-            }
+        // A linker that prints its errors is spared an attempt that is sure to fail.
+        const bool is_plainly_needed = linker_.prints_errors() && some_part_names_runtime();
+        compiled_code code = is_plainly_needed ? compiled_code{} : attempt(nullptr);
+        if (!code.image.empty()) return code;
+
+        const bool is_needed = is_plainly_needed || code.log.find("'__cudaCDP") != std::string::npos ||
+                               code.log.find("'cuda") != std::string::npos;
+        if (is_needed && runtime_file_.empty()) {
+            fail<unavailable_error>("kernels that launch kernels need the device runtime, {}, which is not beside the "
+                                    "toolkit's headers. Install the CUDA toolkit (or conda's cuda-cudart-static, or "
+                                    "from CUDA 12.9 the nvidia-cuda-runtime wheel)\n{}",
+                                    device_runtime_files[0], code.log);
+        }
+        if (is_needed || (linker_.prints_errors() && !runtime_file_.empty())) {
             const object_code runtime = object_code::from_file(runtime_file_);
             code = attempt(&runtime);
         }
         if (!code.image.empty()) return code;
-        throw compile_error{text("{} did not link for {} (with {})", names(), tools_.target, linker_.description()),
+        throw compile_error{text("{} did not link for {} (with {}){}", names(), tools_.target, linker_.description(),
+                                 linker_.prints_errors() ? ". Before 12.9, nvJitLink prints most causes, such as an "
+                                                           "undefined name, on standard error alone"
+                                                         : ""),
                             code.log};
     }
 
@@ -135,6 +143,14 @@ public:
 
 private:
     [[nodiscard]] bool is_to_ptx() const noexcept { return tools_.target.starts_with("compute_"); }
+
+    /// Names cannot be read in LTO-IR or a compressed fatbin, so this may miss some.
+    [[nodiscard, KILN_COLD]] bool some_part_names_runtime() const noexcept {
+        for (const object_code& part : parts_) {
+            if (part.image().find("__cudaCDP2") != std::string::npos) return true;
+        }
+        return false;
+    }
 
     [[nodiscard, KILN_COLD]] compiled_code attempt(const object_code* runtime) const {
         if (std::string repeated = repeated_definitions(parts_); !repeated.empty())

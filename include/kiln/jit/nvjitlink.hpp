@@ -41,6 +41,9 @@ public:
         return text("nvJitLink {}.{} at {}", version / 1000, version % 1000 / 10, file);
     }
 
+    /// Whether it writes to standard error what is wrong with a link, and logs only that it failed.
+    [[nodiscard]] bool prints_errors() const noexcept { return version < 12090; }
+
     int (*get_version)(unsigned*, unsigned*) = library_("nvJitLinkVersion");
     int (*create)(handle*, std::uint32_t, const char**) = library_("nvJitLinkCreate");
     int (*destroy)(handle*) = library_("nvJitLinkDestroy");
