@@ -38,6 +38,8 @@ object_code part(const char* source, const char* name, const char* architecture 
     return kiln::compile(source, {.architecture = architecture, .name = name, .relocatable = true});
 }
 
+const kiln::detail::nvrtc_library& compiler() { return *kiln::detail::toolchain_for("sm_90", 0).nvrtc; }
+
 }  // namespace
 
 TEST_CASE("linked sources keep their checked signatures, instances and globals", "[jit][link]") {
@@ -123,21 +125,24 @@ TEST_CASE("the device runtime joins only a link that needs it", "[jit][link]") {
     CHECK(has_runtime(kiln::link({part(parent, "parent.cu")})));
     CHECK(has_runtime(kiln::link({opaque}, {.architecture = "sm_90"})));
     CHECK(has_runtime(kiln::link({opaque, part(callee, "callee.cu")})));
+    const auto& headers = kiln::detail::immortal<kiln::detail::toolkit_headers>().of(compiler());
+    const object_code runtime = object_code::from_file(kiln::detail::find_device_runtime(headers));
+    CHECK(has_runtime(kiln::link({part(parent, "parent.cu"), runtime})));
     CHECK_FALSE(has_runtime(kiln::link({part(caller, "caller.cu"), part(callee, "callee.cu")})));
     CHECK_ERROR(kiln::source_module{parent}, compile_error, ".relocatable", "kiln::link");
 }
 
-TEST_CASE("child: link a parent, then a caller alone", "[.child]") {
+TEST_CASE("child: link a parent and then a caller alone", "[.child]") {
     CHECK_NOTHROW(kiln::link({part(parent, "parent.cu")}));
     const std::string message = test::message_of<compile_error>([] { (void)kiln::link({part(caller, "caller.cu")}); });
     CHECK_THAT(message, test::ContainsSubstring("caller.cu did not link"));
-    const bool is_logged = kiln::detail::toolchain_for("sm_90", 0).nvrtc->version >= 12090;
+    const bool is_logged = kiln::detail::find_linker(compiler().file, compiler().version).version >= 12090;
     CHECK_THAT(message, test::ContainsSubstring(is_logged ? "scaled" : "standard error"));
     std::cout << message;
 }
 
 TEST_CASE("an undefined name is shown, and those of the device runtime are not", "[jit][link]") {
-    CHECK_THAT(test::pass_child("child: link a parent, then a caller alone", {{"KILN_CACHE_SIZE", "0"}}),
+    CHECK_THAT(test::pass_child("child: link a parent and then a caller alone", {{"KILN_CACHE_SIZE", "0"}}),
                test::mentions({"Undefined reference", "scaled"}) && !test::ContainsSubstring("__cudaCDP"));
 }
 
@@ -148,12 +153,18 @@ TEST_CASE("child: link without the device runtime", "[.child]") {
 
 TEST_CASE("an installation without the device runtime says so, and links all else", "[jit][link]") {
     namespace fs = std::filesystem;
-    const auto& nvrtc = *kiln::detail::toolchain_for("sm_90", 0).nvrtc;
+    const auto& nvrtc = compiler();
     const int major = nvrtc.version / 1000;
     const test::scratch_folder venv;
     const fs::path wheel = venv.path("lib/python3.12/site-packages/nvidia/cu13");
     for (const char* folder : {"lib", "include"}) fs::create_directories(wheel / folder);
     fs::copy_file(nvrtc.file, wheel / "lib" / kiln::detail::text(kiln::detail::nvrtc_file, major));
+    for (const fs::path& each : fs::directory_iterator{fs::path{nvrtc.file}.parent_path()}) {
+        if (each.filename().string().starts_with("libnvrtc-builtins"))
+            create_symlink(each, wheel / "lib" / each.filename());
+    }
+    create_symlink(fs::path{kiln::detail::find_linker(nvrtc.file, nvrtc.version).file},
+                   wheel / "lib" / kiln::detail::text(kiln::detail::nvjitlink_file, major));
     for (const std::string& folder : kiln::detail::header_folders(nvrtc.file, major)) {
         for (const fs::path& each : fs::directory_iterator{folder}) {
             if (const fs::path link = wheel / "include" / each.filename(); !exists(link)) create_symlink(each, link);
@@ -218,9 +229,8 @@ TEST_CASE("what does not link is refused with the cause", "[jit][link]") {
     CHECK_ERROR(object_code::from_image(user.image().substr(0, 100)), argument_error, "truncated");
     CHECK_ERROR(object_code::from_file("/no/such/file"), kiln::file_error, "no such file");
 
-    const std::string compiler = kiln::detail::toolchain_for("sm_90", 0).nvrtc->file;
-    CHECK_ERROR(kiln::detail::find_linker(compiler, 99'010), kiln::unavailable_error, "nvJitLink 99.1",
+    CHECK_ERROR(kiln::detail::find_linker(compiler().file, 99'010), kiln::unavailable_error, "nvJitLink 99.1",
                 "libnvJitLink.so.99", "Install");
-    const int version = kiln::detail::toolchain_for("sm_90", 0).nvrtc->version;
-    CHECK_ERROR(kiln::detail::find_linker(compiler, version / 1000 * 1000 + 990), kiln::unavailable_error, "too old");
+    CHECK_ERROR(kiln::detail::find_linker(compiler().file, compiler().version / 1000 * 1000 + 990),
+                kiln::unavailable_error, "too old");
 }

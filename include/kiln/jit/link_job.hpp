@@ -107,7 +107,7 @@ public:
     [[nodiscard, KILN_COLD]] compiled_code run() const override {
         tallies::compilations.add();
         // A linker that prints its errors is spared an attempt that is sure to fail.
-        const bool is_plainly_needed = linker_.prints_errors() && some_part_names_runtime();
+        const bool is_plainly_needed = linker_.prints_errors() && plainly_lacks_runtime();
         compiled_code code = is_plainly_needed ? compiled_code{} : attempt(nullptr);
         if (!code.image.empty()) return code;
 
@@ -144,12 +144,15 @@ public:
 private:
     [[nodiscard]] bool is_to_ptx() const noexcept { return tools_.target.starts_with("compute_"); }
 
-    /// Names cannot be read in LTO-IR or a compressed fatbin, so this may miss some.
-    [[nodiscard, KILN_COLD]] bool some_part_names_runtime() const noexcept {
+    /// Whether a part names the device runtime, and none may be it. Names cannot be read in LTO-IR or a compressed
+    /// fatbin.
+    [[nodiscard, KILN_COLD]] bool plainly_lacks_runtime() const noexcept {
+        bool is_named = false;
         for (const object_code& part : parts_) {
-            if (part.image().find("__cudaCDP2") != std::string::npos) return true;
+            if (is_archive(part.image())) return false;
+            is_named = is_named || part.image().find("__cudaCDP2") != std::string::npos;
         }
-        return false;
+        return is_named;
     }
 
     [[nodiscard, KILN_COLD]] compiled_code attempt(const object_code* runtime) const {
