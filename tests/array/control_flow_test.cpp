@@ -31,7 +31,7 @@ void repeat(const gpu_array<int>& times, const action& body) {
 
 }  // namespace
 
-TEST_CASE("conjugate gradients converge in one launch", "[graph]") {
+TEST_CASE("conjugate gradients converge in one launch", "[graph][conditional]") {
     constexpr int n = 24;
     auto b = kiln::ones<double>(n);
     auto x = kiln::zeros<double>(n);
@@ -65,7 +65,7 @@ TEST_CASE("conjugate gradients converge in one launch", "[graph]") {
     }
 }
 
-TEST_CASE("branches nest in a loop, captured or not", "[graph]") {
+TEST_CASE("branches nest in a loop, captured or not", "[graph][conditional]") {
     auto n = kiln::zeros<int>({});
     auto steps = kiln::zeros<int>(1);
     auto peak = n;
@@ -90,7 +90,7 @@ TEST_CASE("branches nest in a loop, captured or not", "[graph]") {
     }
 }
 
-TEST_CASE("a switch runs the body that its index names, or none", "[graph]") {
+TEST_CASE("a switch runs the body that its index names, or none", "[graph][conditional]") {
     auto index = kiln::zeros<std::int64_t>(1);
     auto ran = kiln::zeros<int>(1);
     const action choose = replayed_if(GENERATE(false, true), [&] {
@@ -104,7 +104,7 @@ TEST_CASE("a switch runs the body that its index names, or none", "[graph]") {
     }
 }
 
-TEST_CASE("a loop is ordered against other streams, and keeps what it reads again", "[graph]") {
+TEST_CASE("a loop is ordered against other streams, and keeps what it reads again", "[graph][conditional]") {
     const auto times = kiln::full<int>({}, 3);
     auto step = kiln::zeros<int>(4);
     auto total = step;
@@ -133,7 +133,7 @@ TEST_CASE("a loop is ordered against other streams, and keeps what it reads agai
     CHECK(after.to_host() == ints(4, 6609));
 }
 
-TEST_CASE("an index check in a loop or its condition surfaces", "[graph]") {
+TEST_CASE("an index check in a loop or its condition surfaces", "[graph][conditional]") {
     const auto table = kiln::to_gpu(ints{1, 2, 0, 9});
     auto at = kiln::zeros<int>(1);
     auto times = kiln::full<int>({}, 4);
@@ -149,7 +149,7 @@ TEST_CASE("an index check in a loop or its condition surfaces", "[graph]") {
     CHECK_ERROR(times.item(), argument_error, "holds 5");
 }
 
-TEST_CASE("what a captured body cannot do is refused", "[graph]") {
+TEST_CASE("what a captured body cannot do is refused", "[graph][conditional]") {
     auto x = kiln::ones<int>(4);
     const auto once = kiln::ones<int>({});
     const auto with_loop = capture_of([&] { repeat(once, [&] { x += 1; }); });
@@ -179,7 +179,7 @@ TEST_CASE("what a captured body cannot do is refused", "[graph]") {
     CHECK(x.to_host() == ints(4, 2));
 }
 
-TEST_CASE("a loop refuses an older expression whose operand it writes, captured or not", "[graph]") {
+TEST_CASE("a loop refuses an older expression whose operand it writes, captured or not", "[graph][conditional]") {
     const bool is_captured = GENERATE(false, true);
     const auto times = kiln::full<int>({}, 3);
     auto x = kiln::ones<int>(2);
@@ -221,7 +221,7 @@ TEST_CASE("a loop refuses an older expression whose operand it writes, captured 
     CHECK(y.to_host() == ints(2, 8));
 }
 
-TEST_CASE("an array that outlives a captured body cannot get its storage there", "[graph][unsanitized]") {
+TEST_CASE("an array that outlives a captured body cannot get its storage there", "[graph][conditional]") {
     const auto never = kiln::zeros<int>({});
     auto x = kiln::ones<int>(4);
     gpu_array<int> kept;
@@ -243,7 +243,7 @@ TEST_CASE("an array that outlives a captured body cannot get its storage there",
     CHECK(x.to_host() == ints(4, 3));
 }
 
-TEST_CASE("nested loops may be destroyed while their launch is queued", "[graph][unsanitized]") {
+TEST_CASE("nested loops may be destroyed while their launch is queued", "[graph][conditional]") {
     const test::delay delay;
     const auto times = kiln::full<int>({}, 3);
     auto x = kiln::zeros<int>(4);
@@ -255,7 +255,7 @@ TEST_CASE("nested loops may be destroyed while their launch is queued", "[graph]
     CHECK(x.to_host() == ints(4, 9 * 28));
 }
 
-TEST_CASE("a graph draws what a loop would", "[graph][unsanitized]") {
+TEST_CASE("a graph draws what a loop would", "[graph][conditional]") {
     auto times = kiln::zeros<int>({});
     const int scenario = GENERATE(0, 1, 2, 3);
     const auto history_of = [&](bool is_captured) {
@@ -314,7 +314,8 @@ TEST_CASE("a graph draws what a loop would", "[graph][unsanitized]") {
     CHECK(history_of(true) == history_of(false));
 }
 
-TEST_CASE("a kernel that was captured on a green context's stream stays on its multiprocessors", "[graph][hardware]") {
+TEST_CASE("a kernel that was captured on a green context's stream stays on its multiprocessors",
+          "[graph][hardware][conditional]") {
     test::require_hardware();
     const kiln::kernel mark = kiln::source_module{R"(
         __global__ void mark(int* used) {

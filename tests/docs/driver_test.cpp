@@ -73,7 +73,7 @@ TEST_CASE("manual: other libraries' work", "[docs]") {
     CHECK(y.to_host() == floats{0, 1, 2});
 }
 
-TEST_CASE("manual: a loop on the device", "[docs]") {
+TEST_CASE("manual: a loop on the device", "[docs][conditional]") {
     const auto diagonal = kiln::to_gpu({1.0, 2.0, 4.0}), b = kiln::to_gpu({3.0, 4.0, 4.0});
     const auto apply = [&](const kiln::gpu_array<double>& v) { return diagonal * v; };
     auto x = kiln::zeros_like(b);

@@ -41,7 +41,7 @@ TEST_CASE("child: the manual's checkpoint", "[.child]") {
     CHECK(x.to_host() == floats{0, 1, 2});
 }
 
-TEST_CASE("manual: checkpoints", "[docs]") {
+TEST_CASE("manual: checkpoints", "[docs][unsanitized]") {
     if (kiln::driver_version() < 12080) SKIP("needs a driver for CUDA 12.8");
     test::pass_child("child: the manual's checkpoint");
 }
@@ -73,7 +73,7 @@ TEST_CASE("child: the manual's process with all GPUs", "[.child]") {
     for (const auto& [rank, gradient] : gradients) CHECK(gradient.item() == static_cast<float>(gradients.size()));
 }
 
-TEST_CASE("manual: NCCL", "[docs]") {
+TEST_CASE("manual: NCCL", "[docs][unsanitized]") {
     const auto kind = test::is_simulated() ? test::nccl_kind::stand_in : test::nccl_kind::real;
     try {
         if (kind == test::nccl_kind::real) (void)kiln::nccl::version();

@@ -135,7 +135,7 @@ TEST_CASE("products and transforms are captured, from their first use", "[math][
     CHECK(is_filled(x, 4));
 }
 
-TEST_CASE("products and transforms are captured in loops", "[math][hardware][unsanitized]") {
+TEST_CASE("products and transforms are captured in loops", "[math][hardware][conditional]") {
     test::require_hardware();
     const kiln::stream_scope on{kiln::stream{kiln::context::create(kiln::device{})}};
     const round_trip trip;
