@@ -5,6 +5,7 @@
 #include <cmath>
 #include <complex>
 #include <cstdlib>
+#include <thread>
 
 namespace nccl = kiln::nccl;
 using namespace std::chrono_literals;
@@ -166,6 +167,29 @@ void check_group_streams(const nccl::communicator& comm) {
     comm.context().synchronize();
 }
 
+/// The per-thread stream only joins the group's, and its thread must still wait for it.
+void check_thread_end(const nccl::communicator& comm) {
+    const test::delay delay;
+    auto x = kiln::ones<int>(1);
+    auto y = kiln::ones<int>(1);
+    const kiln::stream first;
+    const kiln::event held_up = [&] {
+        const kiln::stream_scope on{first};
+        delay();
+        return first.record();
+    }();
+    std::jthread{[&] {
+        nccl::group([&] {
+            const kiln::stream_scope on{first};
+            comm.all_reduce(x, x);
+            const kiln::stream_scope then_on{kiln::stream::per_thread()};
+            comm.all_reduce(y, y);
+        });
+    }}.join();
+    CHECK(held_up.is_done());
+    CHECK((x + y).item() == 4);
+}
+
 /// Rank 0 computes from a bad index, and has no result to read.
 void check_faults_in_sent_data(const nccl::communicator& comm) {
     const auto picked = take(kiln::ones<int>(2), kiln::full<int>(1, comm.rank() == 0 ? 5 : 1));
@@ -245,6 +269,7 @@ TEST_CASE("child: two ranks communicate", "[.child]") {
         check_groups(comm);
         for (const kiln::stream& each : {kiln::stream{}, kiln::stream::per_thread()}) check_ordering(comm, each);
         check_group_streams(comm);
+        check_thread_end(comm);
         check_faults_in_sent_data(comm);
         check_refusals(comm);
 

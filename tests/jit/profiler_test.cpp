@@ -44,11 +44,10 @@ constexpr const char* hider = R"(
     }
 )";
 
-/// What a shell command prints, or nothing if it fails.
-std::optional<std::string> output_of(const test::scratch_folder& folder, const std::string& command) {
+/// Runs a shell command in `folder`, and leaves what it prints in the file `output` there.
+bool succeeds(const test::scratch_folder& folder, const std::string& command) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc's is safe
-    if (std::system(("cd " + folder.path() + " && " + command + " >output 2>&1").c_str()) != 0) return std::nullopt;
-    return kiln::detail::read_file(folder.path("output"));
+    return std::system(("cd " + folder.path() + " && " + command + " >output 2>&1").c_str()) == 0;
 }
 
 }  // namespace
@@ -70,7 +69,7 @@ TEST_CASE("ranges and marks reach a tool, and load nothing without one", "[jit]"
                test::mentions({"without NVTX"}));
     const test::scratch_folder folder;
     folder.write("listener.c", listener);
-    if (!output_of(folder, "cc -shared -fPIC listener.c -o listener.so")) SKIP("there is no C compiler on the path");
+    if (!succeeds(folder, "cc -shared -fPIC listener.c -o listener.so")) SKIP("there is no C compiler on the path");
     const test::outcome child =
         test::run_child("child: name ranges", {{"NVTX_INJECTION64_PATH", folder.path("listener.so")}});
     if (child.out.find("no NVTX library") != std::string::npos) SKIP("this toolkit has no NVTX library");
@@ -90,7 +89,7 @@ TEST_CASE("child: use a toolkit without NVTX and nvJitLink", "[.child]") {
 TEST_CASE("a missing NVTX is an error only while a tool listens, and a missing linker is named", "[jit]") {
     const test::scratch_folder folder;
     folder.write("hider.c", hider);
-    if (!output_of(folder, "cc -shared -fPIC hider.c -o hider.so")) SKIP("there is no C compiler on the path");
+    if (!succeeds(folder, "cc -shared -fPIC hider.c -o hider.so")) SKIP("there is no C compiler on the path");
     test::environment bare{{"LD_PRELOAD", folder.path("hider.so")}, {"NVTX_INJECTION64_PATH", std::nullopt}};
     test::pass_child("child: name ranges", bare);
     bare["NVTX_INJECTION64_PATH"] = folder.path("tool.so");
@@ -136,16 +135,20 @@ TEST_CASE("Nsight Compute profiles just the range between start and stop, and sh
           "[jit][hardware][unsanitized]") {
     test::require_hardware();
     const test::scratch_folder folder;
+    if (!succeeds(folder, "ncu --version")) SKIP("ncu is not on the path");
     const std::string file = folder.write("mine.cu", source);
     test::pass_child("child: launch around a profiled range", {{"SOURCE", file}});
-    const auto report =
-        output_of(folder, "SOURCE=" + file +
-                              " ncu --clock-control none --profile-from-start off --nvtx --nvtx-include step/ "
-                              "--section LaunchStats --page source --print-source cuda " +
-                              std::filesystem::read_symlink("/proc/self/exe").string() +
-                              " 'child: launch around a profiled range'");
-    if (!report) SKIP("ncu is not on the path, or may not profile");
-    CHECK_THAT(*report, test::mentions({"Profiling \"named", "mine.cu", "*out = 3;"}));
+    const bool has_run =
+        succeeds(folder, "SOURCE=" + file +
+                             " ncu --clock-control none --profile-from-start off --nvtx --nvtx-include step/ "
+                             "--section LaunchStats --page source --print-source cuda " +
+                             std::filesystem::read_symlink("/proc/self/exe").string() +
+                             " 'child: launch around a profiled range'");
+    const std::string output = kiln::detail::read_file(folder.path("output")).value();
+    if (output.find("ERR_NVGPUCTRPERM") != std::string::npos) SKIP("this user may not read the GPU's counters");
+    INFO(output);
+    REQUIRE(has_run);
+    CHECK_THAT(output, test::mentions({"Profiling \"named", "mine.cu", "*out = 3;"}));
     for (const std::string other : {"before", "unnamed", "after"})
-        CHECK_THAT(*report, !test::ContainsSubstring("Profiling \"" + other));
+        CHECK_THAT(output, !test::ContainsSubstring("Profiling \"" + other));
 }
