@@ -2,6 +2,11 @@
 
 #include "support/support.hpp"
 
+#include <kiln/driver/graph.hpp>
+#include <kiln/driver/green_context.hpp>
+
+#include <complex>
+
 using kiln::axis, kiln::keepdims, kiln::slice;
 
 namespace {
@@ -57,18 +62,27 @@ std::uint64_t kernels_of(const Expression& e) {
     return test::growth([&] { (void)eval(e); }).kernel_launches;
 }
 
+std::size_t longest_in_registers() {
+    return kiln::device{0}.attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0 ? 262'144 : 32'768;
+}
+
+template <class Expression>
+bool is_relayed(const Expression& e) {
+    return kiln::explain(e).find("fold_relay") != std::string::npos;
+}
+
 }  // namespace
 
-TEST_CASE("a softmax is one kernel for rows of any length that registers hold", "[array]") {
-    const bool has_clusters = kiln::device{0}.attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0;
+TEST_CASE("a softmax is one kernel for rows of any length that registers or the cache hold", "[array]") {
     for (const std::size_t length :
-         {2U,   3U,    7U,    8U,      32U,     33U,     63U,     100U,     127U,     511U,    512U,
-          516U, 1001U, 4096U, 16'384U, 16'385U, 32'768U, 32'769U, 100'000U, 262'144U, 262'145U}) {
+         {2U,    3U,    7U,      8U,      32U,     33U,     63U,      100U,     127U,     511U,     512U,    516U,
+          1001U, 4096U, 16'384U, 16'385U, 32'768U, 32'769U, 100'000U, 262'144U, 262'145U, 270'336U, 270'357U}) {
         const std::size_t height = length < 200 ? 131 : 3;
         const auto host = values_for(height * length);
         const auto e = softmax(kiln::to_gpu(host, {height, length}), axis(1)) * length;
         CAPTURE(length);
-        CHECK((kernels_of(e) == 1) == (length <= (has_clusters ? 262'144U : 32'768U)));
+        CHECK(kernels_of(e) == 1);
+        CHECK(is_relayed(e) == (length > longest_in_registers()));
         CHECK(test::worst_error(e.to_host(), by_rows(host, length, scaled_softmax)) < 2e-6);
     }
 }
@@ -114,8 +128,92 @@ TEST_CASE("a layer norm with weights is one kernel, in place, and allocates noth
     CHECK(test::worst_error(a.to_host(), expected) < 2e-6);
 }
 
+TEST_CASE("rows that no registers hold are right in place, at any alignment and stride, and replayed", "[array]") {
+    constexpr std::size_t height = 6;
+    const std::size_t length = longest_in_registers() + 4000 + GENERATE(0U, 1U);
+    const auto host = values_for(height * length);
+    const row expected = by_rows(host, length, scaled_softmax);
+    const auto given = kiln::to_gpu(host, {2, height / 2, length});
+    auto wider = kiln::zeros<float>({2, height / 2, 2 * length});
+    for (const slice columns : {slice{0, length}, slice{3, length + 3}, slice{.step = 2}}) {
+        auto part = wider(kiln::ellipsis, columns);
+        wider = 0;
+        part.assign(given);
+        CHECK(is_relayed(softmax(part, axis(2))));
+        CHECK(test::growth([&] { part = softmax(part, axis(2)) * length; }).kernel_launches == 1);
+        CHECK(test::worst_error(part.to_host(), expected) < 2e-6);
+        CHECK(count_nonzero(wider).item() == static_cast<std::int64_t>(host.size()));
+    }
+
+    auto in = kiln::zeros_like(given), out = in;
+    const kiln::graph step = kiln::capture([&] { out = softmax(in, axis(2)) * length; });
+    step.launch();
+    in = given;
+    step.launch();  // which must not see the totals of the first
+    CHECK(test::worst_error(out.to_host(), expected) < 2e-6);
+    CHECK((out.to_host() == (softmax(given, axis(2)) * length).to_host()));
+}
+
+TEST_CASE("rows that no registers hold take totals of several types, gathers and NaN", "[array]") {
+    const std::size_t length = longest_in_registers() + 77;
+    auto host = values_for(3 * length);
+    for (std::size_t i = 0; i < host.size(); i += length + 9001) host[i] = static_cast<float>(i % 5 + 2);
+    const auto a = kiln::to_gpu(host, {3, length});
+
+    const auto shorts = eval(kiln::astype<std::int16_t>(a * 64));
+    const auto below = max(shorts, axis(1), keepdims) - shorts;
+    const auto mixed = below + sum(below, axis(1), keepdims) * min(shorts, axis(1), keepdims);
+    CHECK(is_relayed(mixed));
+    CHECK(test::worst_error(mixed.to_host(), by_rows(host, length, [](row values) {
+                                const auto [lowest, highest] = std::ranges::minmax(values);
+                                for (double& each : values) each = 64 * (highest - each);
+                                const double total = total_of(values);
+                                for (double& each : values) each += total * 64 * lowest;
+                                return values;
+                            })) == 0);
+
+    const auto turned = eval(kiln::astype<double>(a) * std::complex<double>{0, 1});
+    const auto away = imag(turned - mean(turned, axis(1), keepdims));
+    CHECK(is_relayed(away));
+    CHECK(test::worst_error(away.to_host(), by_rows(host, length, centred)) < 1e-14);
+
+    auto picks = kiln::zeros<int>({2, length});
+    const auto shares = [&, table = kiln::to_gpu(std::vector{1, 3})] {
+        const auto picked = take(table, picks);
+        return picked * 10 + max(picked, axis(1), keepdims);
+    };
+    picks(1, -1) = 1;
+    CHECK(is_relayed(shares()));
+    CHECK(eval(shares())(slice{}, slice{-2}).to_host() == std::vector{11, 11, 13, 33});
+    picks(0, -1) = 7;
+    CHECK_ERROR(shares().to_host(), kiln::argument_error, "holds 7");
+
+    host[2 * length - 1] = NAN;
+    CHECK(count_nonzero(isnan(eval(softmax(kiln::to_gpu(host, {3, length}), axis(1)))), axis(1)).to_host() ==
+          std::vector<std::int64_t>{0, static_cast<std::int64_t>(length), 0});
+}
+
+TEST_CASE("long rows on many streams and on a few multiprocessors all finish", "[array][hardware]") {
+    test::require_hardware();
+    constexpr std::size_t length = 1'000'000;
+    const auto host = values_for(4 * length);
+    const auto a = kiln::to_gpu(host, {4, length});
+    const auto alone = eval(softmax(a, axis(1)) * length);
+    CHECK(test::worst_error(alone.to_host(), by_rows(host, length, scaled_softmax)) < 2e-6);
+
+    const kiln::green_context part{kiln::split_multiprocessors(kiln::device{}, {.size = 8}).groups.front()};
+    std::vector<kiln::gpu_array<float>> results;
+    for (int i = 0; i < 16; ++i) {
+        const int priority = std::max(-i / 3, kiln::stream::priorities(a.context()).highest);
+        const kiln::stream_scope on{i % 4 == 0 ? part.create_stream()
+                                               : kiln::stream{a.context(), {.priority = priority}}};
+        results.push_back(eval(softmax(a, axis(1)) * length));
+    }
+    for (const auto& each : results) CHECK(all(each == alone).item());
+}
+
 TEST_CASE("a sum that rows too long to fuse need twice is computed once", "[array]") {
-    const auto a = kiln::ones<float>({2, 270'000});
+    const auto a = kiln::ones<float>({2, kiln::device{0}.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE) / 16});
     const auto one_sum = kernels_of(sum(a, axis(1)));
     CHECK(kernels_of((a - mean(a, axis(1), keepdims)) / stddev(a, axis(1), keepdims)) == 2 * one_sum + 1);
     CHECK((sum(a(0, kiln::newaxis), axis(1)) - sum(a(1, kiln::newaxis, slice{.start = 1}), axis(1))).item() == 1);

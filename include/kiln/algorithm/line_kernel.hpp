@@ -93,7 +93,7 @@ public:
 
 private:
     void point(const char* name, const window& buffer, extra_parameter::use use) noexcept {
-        plan_.extras.push_back({name, buffer.type, {buffer.address(), 0}, use, buffer.memory.get()});
+        plan_.extras.push_back(buffer_parameter(name, buffer, use));
     }
 
     /// Returns false, leaving the program empty, if the inputs do not fit beside the operator.

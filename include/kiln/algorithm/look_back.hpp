@@ -25,8 +25,7 @@ inline constexpr std::int64_t look_back_bytes = 128;
     if (tiles > 1) {
         mailboxes = zeroed_window(context, mailboxes.type,
                                   {kernel.lines(), tiles + divide_up(tiles, 32), divide_up(total_size, 4)});
-        lead = context->device.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE) / 10 / kernel.lines() /
-               kernel.bytes_per_item();
+        lead = context->l2_bytes / 10 / kernel.lines() / kernel.bytes_per_item();
     }
     kernel.writes("mailboxes", mailboxes);
     kernel.pass("lead", static_cast<std::int32_t>(lead & -1024));

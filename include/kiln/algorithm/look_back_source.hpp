@@ -1,7 +1,7 @@
 #pragma once
 
 // Device source: a scan across a warp, a block and a grid, for any associative `fold`. No identity element is needed:
-// what a lane past the end holds only ever reaches results past the end. It follows `shuffles`.
+// what a lane past the end holds only ever reaches results past the end. It follows `mailboxes`.
 
 namespace kiln::detail::device_source {
 
@@ -39,30 +39,6 @@ template <class T, class Fold> __device__ inline T scan_warp(T (&totals)[turns],
     }
     return so_far.value;
 }
-
-// A total that other blocks wait for. Each word carries the status, so it needs no fence, and starts as zero.
-enum { nothing_yet, own_total, running_total };
-
-template <class T> struct mailbox {
-    volatile uint64 slots[words<T>::count];
-
-    __device__ void post(uint64 status, T total) {
-        const words<T> parts(total);
-        for (int i = 0; i < words<T>::count; ++i) slots[i] = status << 32 | parts.word[i];
-    }
-
-    __device__ uint32 peek(T& total) const {
-        words<T> parts(total);
-        uint32 status;
-        for (int i = 0; i < words<T>::count; ++i) {
-            const uint64 slot = slots[i];
-            parts.word[i] = slot;
-            status = i == 0 || status == slot >> 32 ? slot >> 32 : nothing_yet;
-        }
-        total = parts.value();
-        return status;
-    }
-};
 
 // The total of a line's tiles before this one, by decoupled look-back (Merrill and Garland, "Single-pass parallel
 // prefix scan with decoupled look-back", 2016) in two levels. A tile scans the totals of its group of 32, and looks

@@ -21,11 +21,12 @@ namespace detail {
 
 enum class scan_mode : std::uint8_t { inclusive, exclusive, totals_only };
 
-inline constexpr kernel_form scan_by_tiles = lines_form("kiln_scan", device_source::shuffles, device_source::look_back,
-                                                        device_source::scan_chunk, device_source::scan_by_tiles);
+inline constexpr kernel_form scan_by_tiles =
+    lines_form("kiln_scan", device_source::shuffles, device_source::mailboxes, device_source::look_back,
+               device_source::scan_chunk, device_source::scan_by_tiles);
 inline constexpr kernel_form scan_by_teams =
-    lines_form("kiln_scan_lines", device_source::shuffles, device_source::look_back, device_source::scan_chunk,
-               device_source::scan_by_teams);
+    lines_form("kiln_scan_lines", device_source::shuffles, device_source::mailboxes, device_source::look_back,
+               device_source::scan_chunk, device_source::scan_by_teams);
 
 /// Scans each line into `output`. With none, it folds each tile by itself, and returns the totals by line and tile.
 inline window run_scan(const context_ptr& context, const line_inputs& inputs, std::size_t along, scan_mode mode,

@@ -19,8 +19,8 @@ namespace kiln {
 namespace detail {
 
 inline constexpr kernel_form segment_form =
-    lines_form("kiln_segments", device_source::shuffles, device_source::look_back, device_source::warp_search,
-               device_source::segment_kernel);
+    lines_form("kiln_segments", device_source::shuffles, device_source::mailboxes, device_source::look_back,
+               device_source::warp_search, device_source::segment_kernel);
 
 template <index_array Offsets>
 [[nodiscard]] window checked_offsets(const Offsets& offsets, const line_inputs& inputs) {

@@ -23,8 +23,8 @@ struct partition_result {
 
 namespace detail {
 
-inline constexpr kernel_form select_form =
-    lines_form("kiln_select", device_source::shuffles, device_source::look_back, device_source::select_kernel);
+inline constexpr kernel_form select_form = lines_form("kiln_select", device_source::shuffles, device_source::mailboxes,
+                                                      device_source::look_back, device_source::select_kernel);
 
 /// Runs one kernel over values and their mask, perhaps twice. Being one kernel, it then chooses alike both times,
 /// however the mask's arithmetic was rounded.

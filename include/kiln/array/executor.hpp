@@ -65,6 +65,7 @@ public:
     explicit executor(const context_ptr& in) noexcept : context{in} {}
 
     [[nodiscard]] virtual window temporary(dtype type, const shape& extents) = 0;
+    virtual void zero(const window& temporary) = 0;
     virtual void run(const kernel_plan& plan) = 0;
 
     const context_ptr& context;
@@ -80,6 +81,8 @@ public:
     [[nodiscard]] window temporary(dtype type, const shape& extents) override {
         return new_window(context, type, extents);
     }
+
+    void zero(const window& temporary) override { fill_bytes(bytes_of(temporary), 0, 1); }
 
     void run(const kernel_plan& plan) override {
         for (const program::visit& each : plan.program.visited) check_unchanged(*each.at);

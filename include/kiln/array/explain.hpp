@@ -23,6 +23,8 @@ public:
         return place;
     }
 
+    void zero(const window& /*temporary*/) override {}
+
     void run(const kernel_plan& plan) override {
         constexpr const char* orders[] = {"aligned", "peeled", "spread", "apart"};
         append(steps_, "kernel {}: {} over {}, {} in and {} out, {} {} at a time, {}-bit indices, {} blocks\n",

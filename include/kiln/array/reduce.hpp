@@ -88,9 +88,17 @@ inline void reduce_into(executor& on, const node& reducing, const window& result
         if (targets[i].layout.shape != targets[0].layout.shape || !plan.program.add(*values[i])) return false;
     }
     row_planner planner{plan};
-    if (!planner.plan(targets, values, has_clusters(on.context)) ||
-        have_hazard(targets, plan.program, planner.writes_whole_rows()))
+    const row_setting setting{.multiprocessors = on.context->multiprocessors,
+                              .l2_bytes = on.context->l2_bytes,
+                              .has_clusters = has_clusters(on.context)};
+    if (!planner.plan(targets, values, setting) || have_hazard(targets, plan.program, planner.writes_whole_rows()))
         return false;
+    window mailboxes;
+    if (planner.mailbox_words() != 0) {
+        mailboxes = on.temporary(dtype_of<std::uint64_t>, planner.mailbox_words());
+        on.zero(mailboxes);
+        plan.extras.push_back(buffer_parameter("mailboxes", mailboxes, extra_parameter::use::writes));
+    }
     on.run(plan);
     return true;
 }

@@ -82,7 +82,7 @@ public:
         return out;
     }
 
-    /// The chunk `c` at the innermost coordinate. It has no lanes at or past `limit`.
+    /// The chunk `c` at the innermost coordinate. It has no lanes at or past `limit`, which `is_whole` may follow.
     [[nodiscard, KILN_COLD]] std::string chunk(std::string_view limit, std::string_view indent) const {
         const std::size_t inner = plan_.rank - 1;
         if (is_peeled()) return text("{}const chunk c = peeled({}, i{}, {});\n", indent, row(0), inner, limit);

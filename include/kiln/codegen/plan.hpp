@@ -59,6 +59,12 @@ inline constexpr std::size_t max_extras = 20;
     return {name, value.type(), value.encoded(), extra_parameter::use::value, nullptr};
 }
 
+/// A pointer to a contiguous window, which must live until the plan is run. It is null if the window has no memory.
+[[nodiscard]] inline extra_parameter buffer_parameter(const char* name, const window& buffer,
+                                                      extra_parameter::use use) noexcept {
+    return {name, buffer.type, {buffer.address(), 0}, use, buffer.memory.get()};
+}
+
 /// A value that is written into the source, so that each is another kernel.
 [[nodiscard]] inline extra_parameter constant_parameter(const char* name, std::int64_t value) noexcept {
     return {name, dtype_of<int>, {static_cast<std::uint64_t>(value), 0}, extra_parameter::use::constant, nullptr};
@@ -71,7 +77,7 @@ struct kernel_form {
     const char* name;
     std::string (*source)(const kernel_plan&);
     bool has_outer_group = false;
-    const char* parts[4] = {};  ///< the device source of an algorithm
+    const char* parts[5] = {};  ///< the device source of an algorithm
 };
 
 struct kernel_plan {

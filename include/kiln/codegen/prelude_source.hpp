@@ -73,8 +73,8 @@ template <class T> __device__ inline void store(T* to, const lanes<T>& values) {
 
 inline constexpr const char* shifts = R"(
 // Chunk `number` of a row, counted from the aligned address at or before its start.
-template <class T> __device__ inline chunk peeled(const T* row, index number, index extent) {
-    return {number * width - index(uint64(row) / sizeof(T) % width), 1, extent};
+template <class T> __device__ inline chunk peeled(const T* row, index number, index extent, bool is_whole = false) {
+    return {number * width - index(uint64(row) / sizeof(T) % width), 1, extent, is_whole};
 }
 
 // Cuts a chunk at any address out of the two aligned vectors that it lies in.

@@ -9,6 +9,12 @@
 
 namespace kiln::detail {
 
+struct row_setting {
+    int multiprocessors;
+    int l2_bytes;
+    bool has_clusters;
+};
+
 /// Completes a plan whose program has reductions among its steps. The plan then points into the planner.
 class row_planner {
 public:
@@ -17,7 +23,7 @@ public:
           kept_{reduced_shape(space_, axes_, true)} {}
 
     /// Returns false if the rows are too long, are not the densest axis, or are not those of the targets.
-    [[nodiscard]] bool plan(span<const window> targets, span<const node_ptr> values, bool has_clusters) {
+    [[nodiscard]] bool plan(span<const window> targets, span<const node_ptr> values, const row_setting& setting) {
         const window* const guide = largest_source(plan_.program);
         const shape& written = targets[0].layout.shape;
         const bool drops_axes = written != space_ && written != kept_;
@@ -35,10 +41,13 @@ public:
         add_axes(plan_, space_, ~axes_, guide->layout);
         plan_.outer_rank = plan_.rank;
         add_axes(plan_, space_, axes_, guide->layout);
-        return plan_.rank == plan_.outer_rank + 1 && choose_reaches() && choose_teams(has_clusters);
+        return plan_.rank == plan_.outer_rank + 1 && choose_reaches() && choose_teams(setting);
     }
 
     [[nodiscard]] bool writes_whole_rows() const noexcept { return plan_.form == &whole_rows_form; }
+
+    /// If this is not 0, the plan still needs a parameter `mailboxes`, with that many zeroed 64-bit words.
+    [[nodiscard]] std::int64_t mailbox_words() const noexcept { return mailbox_words_; }
 
 private:
     /// Whether each total meets only its own row. One without `keepdims` would broadcast along another axis, unless it
@@ -92,24 +101,23 @@ private:
                block_threads * turns * plan_.width * bytes <= most_shared_bytes;
     }
 
-    /// Returns false if no team's registers can hold a row, or no grid has a team for each.
-    [[nodiscard]] bool choose_teams(bool has_clusters) noexcept {
+    /// Returns false if no team can take a row, or no grid has a team for each.
+    [[nodiscard]] bool choose_teams(const row_setting& setting) noexcept {
         constexpr std::int64_t usual_lanes = 16;                 // of one thread, and twice that in a long row
         constexpr std::int64_t usual_block = largest_block / 2;  // so that one block reads while another writes
         const std::int64_t chunks = plan_.inner_count();
         auto turns = least_of<std::int64_t>(usual_lanes / plan_.width, chunks <= 32 ? 2 : 4);
         if (chunks > turns * usual_block) turns *= 2;
-        const std::int64_t blocks = has_clusters ? least_of(divide_up(chunks, turns * usual_block), cluster_blocks) : 1;
+        const std::int64_t blocks =
+            setting.has_clusters ? least_of(divide_up(chunks, turns * usual_block), cluster_blocks) : 1;
         const std::int64_t members = divide_up(chunks, turns * blocks);
-        if (members > largest_block) return false;
+        if (members > largest_block) return writes_whole_rows() && choose_relay(turns, setting);
 
         const row_team team = blocks > 1               ? row_team::cluster
                               : members > warp_threads ? row_team::block
                               : members > 1            ? row_team::lanes
                                                        : row_team::thread;
-        plan_.extras.push_back(constant_parameter("team_kind", static_cast<int>(team)));
-        plan_.extras.push_back(constant_parameter("turns", turns));
-        plan_.extras.push_back(constant_parameter("is_drained", is_worth_draining(members, turns) ? 1 : 0));
+        set_team(team, turns, is_worth_draining(members, turns));
         plan_.is_clustered = team == row_team::cluster;
         plan_.grid_y = blocks;
         if (team >= row_team::block) {
@@ -123,11 +131,60 @@ private:
         return plan_.grid_x <= longest_grid;
     }
 
+    /// For a row that no registers hold. Each pass over it has blocks of its own, which follow those of the pass before
+    /// so closely that they find the row in the L2 cache. Returns false if that would not pay.
+    ///
+    /// A block waits only for blocks that come before it in the grid, as in a scan, so none need be resident together.
+    [[nodiscard]] bool choose_relay(std::int64_t turns, const row_setting& setting) noexcept {
+        constexpr std::int64_t most_blocks = 2 * block_threads;  // as each of them reads the mailboxes of all
+        constexpr std::int64_t most_thread_bytes = 384;          // of the sources, in its registers
+        constexpr std::int64_t most_folds = 4;  // as each pass computes again what the earlier ones did
+        std::int64_t folds = 0;
+        std::int64_t words = 0;
+        for (const step& each : plan_.program.steps) {
+            if (each.form() != node::form::reduce) continue;
+            ++folds;
+            words += divide_up(widened(each.type).size, 4);
+        }
+        std::int64_t thread_bytes = 0;
+        for (const plan_operand& each : plan_.operands.span().subspan(plan_.outputs)) {
+            if (each.is != node::form::index && each.by != reach::repeated)
+                thread_bytes += each.place->type.size * plan_.width * turns;
+        }
+        const std::int64_t blocks = divide_up(plan_.inner_count(), turns * block_threads);
+        if (blocks > most_blocks || thread_bytes > most_thread_bytes || folds > most_folds) return false;
+
+        // A pass must lag a row behind the one before it. With more lag its blocks wait less, but find less in the
+        // cache, which a lag of `room` blocks would fill. These shares measured best on an H100.
+        const std::int64_t room =
+            setting.l2_bytes / ((folds + 1) * block_threads * most_of<std::int64_t>(thread_bytes, 1));
+        const std::int64_t lag = blocks + clamped<std::int64_t>(room * 35 / 100 - blocks, setting.multiprocessors / 4,
+                                                                setting.multiprocessors * 5 / 4);
+        if (lag > room * 2 / 3) return false;
+
+        set_team(row_team::relay, turns, false);
+        plan_.extras.push_back(constant_parameter("members", block_threads));
+        plan_.extras.push_back(constant_parameter("passes", folds + 1));
+        plan_.extras.push_back(constant_parameter("block_words", words));
+        plan_.extras.push_back(value_parameter("blocks", number{static_cast<int>(blocks)}));
+        plan_.extras.push_back(value_parameter("lag", number{static_cast<int>(lag)}));
+        plan_.grid_x = (plan_.outer_count() * blocks + folds * lag) * (folds + 1);
+        mailbox_words_ = plan_.outer_count() * blocks * words;
+        return plan_.grid_x <= longest_grid;
+    }
+
+    void set_team(row_team team, std::int64_t turns, bool is_drained) noexcept {
+        plan_.extras.push_back(constant_parameter("team_kind", static_cast<int>(team)));
+        plan_.extras.push_back(constant_parameter("turns", turns));
+        plan_.extras.push_back(constant_parameter("is_drained", is_drained ? 1 : 0));
+    }
+
     kernel_plan& plan_;
     std::uint32_t axes_;
     const shape& space_;
     shape kept_;
     window outputs_[max_results];
+    std::int64_t mailbox_words_ = 0;
 };
 
 }  // namespace kiln::detail

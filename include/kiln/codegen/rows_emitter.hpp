@@ -18,8 +18,8 @@ namespace kiln::detail {
 
 inline constexpr std::int64_t largest_block = 1024;
 
-/// Who holds one row.
-enum class row_team : std::uint8_t { thread, lanes, block, cluster };
+/// Who takes one row. In a relay, each pass over it has other blocks.
+enum class row_team : std::uint8_t { thread, lanes, block, cluster, relay };
 
 /// What the steps of such a plan need of each other.
 class row_steps {
@@ -69,28 +69,34 @@ public:
     [[nodiscard, KILN_COLD]] std::string source() const {
         const auto& steps = plan_.program.steps;
         std::string passes;
+        std::string shortcuts;
         for (std::size_t first = 0, last = 0, pass = 0; last <= steps.size(); ++last) {
             if (last < steps.size() && steps[last].form() != node::form::reduce) continue;
             if (last == steps.size() && plan_.is_clustered) passes += "    const cluster_farewell farewell;\n";
-            passes += pass_source(pass++, first, last);
+            passes += pass_source(pass, first, last);
+            if (is_relay()) shortcuts += substitute(device_source::relay_shortcut, {{"own", pass}, {"passes", passes}});
+            ++pass;
             first = last + 1;
         }
         return substitute(device_source::rows_kernel,
                           {{"prelude", emit_.prelude()},
                            {"folds", text("{}{}", device_source::shuffles, device_source::teams)},
-                           {"helpers", plan_.is_clustered ? device_source::cluster_teams
-                                       : is_drained()     ? device_source::splitter
-                                                          : ""},
+                           {"helpers", helpers()},
                            {"team", device_source::row_teams[plan_.constant("team_kind")]},
-                           {"threads", largest_block},
+                           {"threads", is_relay() ? block_threads : largest_block},
                            {"names", emit_.parameter_names()},
                            {"indices", emit_.indices(false, "min(row, outer_count - 1)", "    ")},
-                           {"passes", passes}});
+                           {"passes", shortcuts + passes}});
     }
 
 private:
     static constexpr const char* in_turn = "        ";
     static constexpr const char* in_lane = "            ";
+
+    [[nodiscard, KILN_COLD]] std::string helpers() const {
+        if (is_relay()) return text("{}{}", device_source::mailboxes, device_source::relay_teams);
+        return plan_.is_clustered ? device_source::cluster_teams : is_drained() ? device_source::splitter : "";
+    }
 
     /// The steps from `first` up to `last`, which is a reduction or the end.
     [[nodiscard, KILN_COLD]] std::string pass_source(std::size_t pass, std::size_t first, std::size_t last) const {
@@ -126,16 +132,19 @@ private:
             append(lane, "{}held{}[turn].lane[k] = v{};\n", in_lane, n, n);
         }
         if (sources != 0) once += each_turn(emit_.loads(in_turn, sources) += fetched);
-        return once += last < plan_.program.steps.size() ? folding(last, taken, lane) : writing(taken, lane);
+        return once += last < plan_.program.steps.size() ? folding(pass, last, taken, lane) : writing(taken, lane);
     }
 
-    [[nodiscard, KILN_COLD]] std::string folding(std::size_t n, const std::string& taken,
+    [[nodiscard, KILN_COLD]] std::string folding(std::size_t pass, std::size_t n, const std::string& taken,
                                                  const std::string& lane) const {
         const step& at = plan_.program.steps[n];
         const std::string type = value_type_name(at.type);
-        const std::string total = text(plan_.is_clustered ? "fold_cluster(total{}, c{}, fold{})"
-                                                          : "fold_neighbours(total{}, c{}, member, members, fold{})",
-                                       n, at.inputs[1], n);
+        const std::string own = text("total{}, c{}", n, at.inputs[1]);
+        const std::string total =
+            is_relay()
+                ? text("fold_relay({}, pass == {}, mailboxes, block, blocks, fold{})", own, pass, n)
+                : text(plan_.is_clustered ? "fold_cluster({}, fold{})" : "fold_neighbours({}, member, members, fold{})",
+                       own, n);
         std::string out =
             text("    const auto fold{} = []({} a, {} b) -> {} { return {}; };\n    {} total{} = c{};\n", n, type, type,
                  type, operation_code(*at.op, at.type, at.type, "a", "b"), type, n, at.inputs[1]);
@@ -144,6 +153,7 @@ private:
         // A 16-bit total is rounded, as it would be on its way through memory.
         append(out, "    const {} v{} = {};\n", type, n,
                at.type.is_float16() ? cast_code(at.type, at.type, total) : total);
+        if (is_relay()) append(out, "    if (pass == {}) return;\n", pass);
         return out;
     }
 
@@ -169,11 +179,15 @@ private:
                                                             {"writes", writes}});
     }
 
+    [[nodiscard]] bool is_relay() const noexcept {
+        return static_cast<row_team>(plan_.constant("team_kind")) == row_team::relay;
+    }
     [[nodiscard]] bool is_drained() const noexcept { return plan_.constant("is_drained") != 0; }
 
     [[nodiscard, KILN_COLD]] std::string each_turn(const std::string& body) const {
-        return substitute(device_source::row_turns,
-                          {{"inner", plan_.rank - 1}, {"chunk", emit_.chunk("length", in_turn)}, {"body", body}});
+        return substitute(
+            device_source::row_turns,
+            {{"inner", plan_.rank - 1}, {"chunk", emit_.chunk("length, is_whole", in_turn)}, {"body", body}});
     }
 
     [[nodiscard, KILN_COLD]] static std::string each_lane(const std::string& body) {

@@ -1,7 +1,8 @@
 #pragma once
 
 // Device source: the kernel for an expression with reductions along its rows. A team of threads holds a row in its
-// registers, so the row is read once, however many reductions go over it.
+// registers, so the row is read once, however many reductions go over it. A relay reads a longer row once for each
+// pass, but from the cache after the first.
 
 namespace kiln::detail::device_source {
 
@@ -14,6 +15,7 @@ $indices
     // These stand in for a lane in what is computed once for the row.
     const chunk c = {0, 0, length};
     constexpr int k = 0;
+    constexpr bool is_whole = false;
 $passes}
 )";
 
@@ -30,12 +32,29 @@ inline constexpr const char* row_teams[] = {
 )",
     R"(    const int members = gridDim.y * blockDim.x, member = blockIdx.y * blockDim.x + threadIdx.x;
     const index row = blockIdx.x;
+)",
+    R"(    const int pass = blockIdx.x % passes, place = int(blockIdx.x / passes) - pass * lag;
+    const index row = uint32(place) / blocks;
+    if (place < 0 || row >= outer_count) return;
+    const int block = uint32(place) % blocks, member = block * turns * members + threadIdx.x;
+    const bool is_inside = block > 0 && (block + 1) * turns * members + width < extent / width;
+    mailboxes += int64(place - block) * block_words;
 )"};
+
+// Blocks well inside a row have a copy of the code up to their own pass, from which the compiler drops the checks and
+// all that only other passes need.
+inline constexpr const char* relay_shortcut = R"(
+    if (is_inside && pass == $own) {
+    constexpr int pass = $own;
+    constexpr bool is_whole = true;
+$passes    return;
+    }
+)";
 
 inline constexpr const char* row_turns = R"(#pragma unroll
     for (int turn = 0; turn < turns; ++turn) {
         const index i$inner = turn * members + member;
-        if (i$inner >= inner_count) continue;
+        if (!is_whole && i$inner >= inner_count) continue;
 $chunk$body    }
 )";
 

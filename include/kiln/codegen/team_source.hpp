@@ -1,6 +1,6 @@
 #pragma once
 
-// Device source: passing values between neighbouring threads, and folding them in a fixed order.
+// Device source: passing values between threads and between blocks, and folding them in a fixed order.
 
 namespace kiln::detail::device_source {
 
@@ -30,7 +30,33 @@ template <class T> __device__ inline T from_lane(T value, int lane) {
 }
 )";
 
-// These follow `shuffles`.
+// All below follow `shuffles`.
+inline constexpr const char* mailboxes = R"(
+// A total that other blocks wait for. Each word carries the status, so it needs no fence, and starts as zero.
+enum { nothing_yet, own_total, running_total };
+
+template <class T> struct mailbox {
+    volatile uint64 slots[words<T>::count];
+
+    __device__ void post(uint64 status, T total) {
+        const words<T> parts(total);
+        for (int i = 0; i < words<T>::count; ++i) slots[i] = status << 32 | parts.word[i];
+    }
+
+    __device__ uint32 peek(T& total) const {
+        words<T> parts(total);
+        uint32 status;
+        for (int i = 0; i < words<T>::count; ++i) {
+            const uint64 slot = slots[i];
+            parts.word[i] = slot;
+            status = i == 0 || status == slot >> 32 ? slot >> 32 : nothing_yet;
+        }
+        total = parts.value();
+        return status;
+    }
+};
+)";
+
 inline constexpr const char* teams = R"(
 // Folds each run of lanes into its first. A run is the least power of two that holds `members`.
 template <class T, class Fold> __device__ inline T fold_lanes(T value, int members, Fold fold) {
@@ -73,6 +99,26 @@ struct cluster_farewell {
     __device__ cluster_farewell() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
     __device__ ~cluster_farewell() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 };
+)";
+
+inline constexpr const char* relay_teams = R"(
+// The same for a team of blocks that need not run at once. The block whose fold this `is_own` only posts its part. One
+// of a later pass ignores `value`, and folds the posted parts. `slots` moves on to the mailboxes of the next fold.
+template <class T, class Fold>
+__device__ inline T fold_relay(T value, T identity, bool is_own, uint64*& slots, int block, int blocks, Fold fold) {
+    mailbox<T>* const of_blocks = reinterpret_cast<mailbox<T>*>(slots);
+    slots += blocks * words<T>::count;
+    if (!is_own) {
+        T theirs = value = identity;
+        for (int other = threadIdx.x; other < blocks; other += blockDim.x) {
+            while (of_blocks[other].peek(theirs) == nothing_yet) {}
+            value = fold(value, theirs);
+        }
+    }
+    value = fold_neighbours(value, identity, threadIdx.x, blockDim.x, fold);
+    if (is_own && threadIdx.x == 0) of_blocks[block].post(own_total, value);
+    return value;
+}
 )";
 
 }  // namespace kiln::detail::device_source

@@ -88,6 +88,7 @@ struct context_state : enable_shared_from_this<context_state>, immovable {
     releaser<CUcontext> destroy = nullptr;
     kiln::compute_capability capability;
     int multiprocessors = 0;
+    int l2_bytes = 0;
     bool has_clusters = false;
     std::size_t total_memory = 0;
     CUmemoryPool pool = nullptr;  ///< null on a device without stream-ordered allocation
@@ -117,6 +118,7 @@ inline void end_wait(const stream_state& stream) {
     state->capability = on.compute_capability();
     state->total_memory = on.total_memory();
     state->multiprocessors = on.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    state->l2_bytes = on.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
     state->has_clusters = on.attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0;
     api::cuStreamCreate(&state->reclaim_stream.handle, CU_STREAM_NON_BLOCKING);
     if (on.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0) {
