@@ -34,7 +34,7 @@ TEST_CASE("extract, flatnonzero and stable_partition agree with the standard lib
 
 TEST_CASE("extract takes views, expressions and elements of any size, in row-major order", "[algorithm]") {
     const auto a = to_gpu({0, 1, 2, 3, 0, 5}, {2, 3}).to(kiln::context::create());
-    CHECK(extract(a.transpose(), a * 10).to_host() == ints{10, 20, 0, 50});
+    CHECK(extract(ravel(a.transpose()), a * 10).to_host() == ints{10, 20, 0, 50});
     CHECK(extract(a > max(a, kiln::axis(0)) - 1, astype<kiln::half>(a) / 2).to_host() ==
           std::vector{kiln::half{0.5F}, kiln::half{1.5F}, kiln::half{2.5F}});
     CHECK(extract(kiln::index_range(6) % 4 == 1, a).to_host() == ints{1, 5});
@@ -44,6 +44,9 @@ TEST_CASE("extract takes views, expressions and elements of any size, in row-maj
     const auto rows = test::table(70, [](int i) { return std::array<int, 50>{i, -i}; });
     CHECK((extract(kiln::index_range(70) >= 30, to_gpu(rows)).to_host() == std::vector(rows.begin() + 30, rows.end())));
 
+    CHECK(extract(a(kiln::ellipsis, kiln::newaxis), a).size() == extract(a, ravel(a)).size());
+    CHECK_ERROR(extract(a.transpose(), a), shape_error, "(3, 2)", "(2, 3)");
+    CHECK_ERROR(stable_partition(a, a.transpose()), shape_error, "(2, 3)", "(3, 2)");
     CHECK_ERROR(extract(a(0), a), shape_error, "(3,)", "(2, 3)");
     CHECK_ERROR(extract(kiln::ones(6), a), kiln::argument_error, "different contexts");
     CHECK_ERROR(extract(a(0, 0), kiln::empty<std::array<int, 300>>(1).to(a.context())), kiln::argument_error,

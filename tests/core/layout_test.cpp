@@ -54,7 +54,7 @@ TEST_CASE("slices select what Python's do", "[core]") {
     CHECK(of_five({.start = -100, .step = -1}).empty());
     CHECK(of_five({3, 2}).empty());
     CHECK(of_five({.start = 5}).empty());
-    CHECK(of_five({.stop = UINT64_MAX, .step = INT64_MAX}) == places{0});
+    CHECK(of_five({.stop = INT64_MAX, .step = INT64_MAX}) == places{0});
     CHECK(of_five({.step = INT64_MIN}) == places{4});
     CHECK_ERROR(of_five({.step = 0}), kiln::argument_error, "step");
 }

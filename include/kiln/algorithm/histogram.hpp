@@ -154,7 +154,7 @@ template <detail::array_like A, detail::array_like... Weights>
     static_assert(detail::real_number<detail::value_of<A>>, "a histogram counts real numbers");
     using edge = detail::averaged<detail::value_of<A>>;
     using counted = detail::counted<Weights...>;
-    if (bins < 1 || bins == std::numeric_limits<std::int64_t>::max())
+    if (bins.unwrapped() < 1 || bins == std::numeric_limits<std::int64_t>::max())
         detail::fail<argument_error>("a histogram cannot have {} bins", bins.value);
     const expression<edge> values = astype<edge>(source);
     expression<edge> spaced;
@@ -213,7 +213,7 @@ template <class Total, array_like A>
     static_assert(std::integral<value_of<A>>, "bincount counts integers: use histogram");
     require_table("bincount", source.shape());
     const context_ptr context = context_of(graph_of(source), weights);
-    std::int64_t bins = options.length.value_or(options.minlength);
+    std::int64_t bins = options.length.value_or(options.minlength).unwrapped();
     if (bins < 0 || options.minlength < 0 || bins < options.minlength)
         fail<argument_error>("bincount cannot make {} bins, with at least {}", bins, options.minlength.value);
 

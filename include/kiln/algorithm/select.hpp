@@ -5,6 +5,7 @@
 #include <kiln/algorithm/select_source.hpp>
 #include <kiln/array/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
+#include <kiln/array/views.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -26,17 +27,27 @@ namespace detail {
 inline constexpr kernel_form select_form = lines_form("kiln_select", device_source::shuffles, device_source::mailboxes,
                                                       device_source::look_back, device_source::select_kernel);
 
+/// Whether elements at the same row-major position belong together: the shapes differ only in axes of extent 1, or one
+/// is the other laid flat.
+[[nodiscard]] inline bool pair_up(const shape& a, const shape& b) {
+    const auto squeezed = [](const shape& extents) {
+        return without_axes({.shape = extents}, unit_axes(extents)).shape;
+    };
+    return size_of(a) == size_of(b) &&
+           (squeezed(a) == squeezed(b) || squeezed(a).size() == 1 || squeezed(b).size() == 1);
+}
+
 /// Runs one kernel over values and their mask, perhaps twice. Being one kernel, it then chooses alike both times,
 /// however the mask's arithmetic was rounded.
 class selector {
 public:
-    /// Throws `shape_error` unless there is a value for each element of the mask.
+    /// Throws `shape_error` unless the mask and the values pair up.
     selector(const node_ptr& mask, const node_ptr& values, bool keeps_rest)
         : context{context_of(mask, values)}, count{new_window(context, dtype_of<std::int64_t>, {})},
           inputs_{flattened(values), flattened(mask)}, keeps_rest_{keeps_rest} {
-        if (inputs_.first->shape() != inputs_.second->shape()) {
-            fail<shape_error>("a mask of shape {} does not go with values of shape {}", to_string(mask->shape()),
-                              to_string(values->shape()));
+        if (!pair_up(mask->shape(), values->shape())) {
+            fail<shape_error>("a mask of shape {} does not go with values of shape {}: give both one shape",
+                              to_string(mask->shape()), to_string(values->shape()));
         }
     }
 
@@ -91,7 +102,8 @@ private:
 }  // namespace detail
 
 /// The values where the mask is true, in one dimension: what `values[mask]` is in NumPy. Throws `shape_error` unless
-/// the two have one size. The array may keep storage for up to three times its elements, which a copy of it does not.
+/// the two have one shape, or one size if either is 1-D. The array may keep storage for up to three times its elements,
+/// which a copy of it does not.
 template <detail::array_like Mask, detail::array_like Values>
 [[nodiscard]] gpu_array<detail::value_of<Values>> extract(const Mask& mask, const Values& values) {
     return gpu_array<detail::value_of<Values>>{detail::extracted(graph_of(astype<bool>(mask)), graph_of(values))};

@@ -4,10 +4,10 @@
 #include <kiln/core/arithmetic.hpp>
 #include <kiln/core/span.hpp>
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
-#include <limits>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -16,21 +16,32 @@
 
 namespace kiln {
 
-/// How many elements `pad` adds: `1` for all sides, `{1, 2}` before and after every axis, or `{{0, 0}, {1, 2}}` for
-/// each.
+/// How many elements `pad` adds: `1` for all sides, `{1, 2}` before and after every axis, or for each axis `{{0, 0},
+/// {1, 2}}` or `{{0}, {2}}`.
 class pad_widths {
 public:
     struct sides {
-        sides(detail::any_integer ahead, detail::any_integer behind) : before{ahead}, after{behind} {
+        sides(detail::any_integer ahead, detail::any_integer behind)
+            : before{ahead.unwrapped()}, after{behind.unwrapped()} {
             if (before < 0 || after < 0) detail::fail<argument_error>("cannot pad by ({}, {}) elements", before, after);
         }
+        /// `{1}` is `{1, 1}`. It takes a list, since the bare 1 and 2 of `{1, 2}` must not each become an axis.
+        sides(std::initializer_list<detail::any_integer> widths) : sides(one_of(widths, 0), one_of(widths, 1)) {}
+
         std::int64_t before;
         std::int64_t after;
+
+    private:
+        static detail::any_integer one_of(std::initializer_list<detail::any_integer> widths, std::size_t side) {
+            if (widths.size() != 1 && widths.size() != 2)
+                detail::fail<argument_error>("an axis is padded by one width or two, not by {} widths", widths.size());
+            return widths.begin()[side % widths.size()];
+        }
     };
 
     template <detail::integer T>
     pad_widths(T all) : pad_widths(all, all) {}
-    pad_widths(detail::any_integer before, detail::any_integer after) : axes_(1, sides{before, after}) {}
+    pad_widths(detail::any_integer before, detail::any_integer after) : axes_(1, sides(before, after)) {}
     pad_widths(std::initializer_list<sides> axes) : axes_{axes} {}
     pad_widths(std::vector<sides> axes) noexcept : axes_{std::move(axes)} {}
 
@@ -59,6 +70,17 @@ namespace detail {
     return extent;
 }
 
+/// The shifts of `roll`. Any number at all is a shift, so one that may have wrapped round is refused.
+class shift_list : public axis_list {
+public:
+    template <std::convertible_to<any_integer>... Integers>
+    shift_list(Integers... shifts) : axis_list{any_integer{shifts}.unwrapped(0)...} {}
+    template <integer_range Range>
+    shift_list(const Range& shifts) {
+        for (const any_integer shift : shifts) push_back(shift.unwrapped(0));
+    }
+};
+
 [[nodiscard]] inline node_ptr rolled(const node_ptr& graph, const axis_list& shifts, const axis& axes) {
     const shape& extents = graph->shape();
     if (shifts.size() != 1 && shifts.size() != axes.size())
@@ -67,10 +89,7 @@ namespace detail {
     for (std::size_t i = 0; i < axes.size(); ++i) {
         const std::size_t along = extents.position_of(axes[i]);
         const auto extent = most_of<std::int64_t>(extents[along], 1);
-        const std::int64_t given = shifts[shifts.size() == 1 ? 0 : i];
-        if (given == std::numeric_limits<std::int64_t>::max())  // what any larger integer has saturated to
-            fail<argument_error>("a shift of 2^63 - 1 or more is too large: is it an unsigned number, negated?");
-        const std::int64_t shift = given % extent;
+        const std::int64_t shift = shifts[shifts.size() == 1 ? 0 : i] % extent;
         const positions moved =
             map.sources[along].computed.value_or(coordinate(extents, along)) - (shift < 0 ? shift + extent : shift);
         map.sources[along].computed = where(moved < 0, moved + extent, moved);
@@ -196,7 +215,7 @@ template <detail::array_like A, detail::index_array Indices>
 
 /// Shifts along each axis, with what leaves one end entering at the other. One shift serves all the axes.
 template <detail::array_like A>
-[[nodiscard]] auto roll(const A& source, const detail::axis_list& shifts, const axis& axes) {
+[[nodiscard]] auto roll(const A& source, const detail::shift_list& shifts, const axis& axes) {
     return expression<detail::value_of<A>>{detail::rolled(graph_of(source), shifts, axes)};
 }
 
@@ -204,7 +223,7 @@ template <detail::array_like A>
 template <detail::array_like A>
 [[nodiscard]] auto roll(const A& source, detail::any_integer shift) {
     return expression<detail::value_of<A>>{
-        detail::reshaped_graph(graph_of(kiln::roll(kiln::ravel(source), shift.value, axis(0))), source.shape())};
+        detail::reshaped_graph(graph_of(kiln::roll(kiln::ravel(source), shift, axis(0))), source.shape())};
 }
 
 /// Extends each axis with the array's own elements.
@@ -242,7 +261,7 @@ template <detail::array_like A>
     using T = detail::value_of<A>;
     if (order < 0) detail::fail<argument_error>("diff's order cannot be negative: {}", order.value);
     const std::size_t along = detail::only_axis(axes, source.shape());
-    const std::int64_t steps = detail::least_of(order.value, source.shape()[along]);
+    const std::int64_t steps = detail::least_of(order.unwrapped(source.shape()[along]), source.shape()[along]);
     const std::int64_t length = source.shape()[along] - steps;
     std::vector<expression<T>> shifted;  // shifting the source once for each step keeps the graph's size quadratic
     const expression<T> whole = source;

@@ -30,7 +30,7 @@ template <class T>
 struct host_storage {
     template <class Range>
         requires std::constructible_from<std::span<T>, Range>
-    host_storage(Range&& range) noexcept : data{std::data(range)}, size{std::size(range)} {}
+    host_storage(Range&& range) : data{std::data(range)}, size{element_count(range)} {}
 
     // By reference, so that a built-in array keeps its size.
     template <class Pointer>
@@ -107,7 +107,7 @@ public:
     /// Element `(i, j, ...)` is `memory[offset + i * strides[0] + j * strides[1] + ...]`. Strides may have any sign.
     host_view(detail::host_storage<T> memory, const kiln::shape& extents, const detail::axis_list& strides,
               detail::any_integer offset = 0)
-        : host_view{detail::strided_layout(extents, strides, offset, memory.size, type), memory.data} {}
+        : host_view{detail::strided_layout(extents, strides, offset.unwrapped(), memory.size, type), memory.data} {}
 
     /// The extents, outermost first.
     [[nodiscard]] const kiln::shape& shape() const noexcept { return layout_.shape; }

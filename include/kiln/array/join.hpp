@@ -89,7 +89,7 @@ template <class Counts>
 [[nodiscard]] positions repeated_positions(const Counts& counts, std::int64_t extent, const context_ptr& context) {
     const auto valid = [](any_integer count) {
         if (count < 0) fail<argument_error>("cannot repeat an element {} times", count.value);
-        return count.value;
+        return count.unwrapped();
     };
     if constexpr (integer<Counts>) {
         return floor_divide(index_range(checked_extent(extent, valid(counts))), valid(counts));

@@ -9,7 +9,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <limits>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 // Each maker returns a new array in `context::current()`, and throws `shape_error` for a negative or overflowing
@@ -40,8 +42,8 @@ concept names_value_type = requires { typename Range::value_type; };
 template <class Range>
 [[nodiscard]] auto uploaded_range(Range& values, const shape* wanted) {
     using T = std::conditional_t<names_value_type<Range>, Range, std::vector<range_value<Range>>>::value_type;
-    const auto upload_all = [&](const auto& adjacent) {
-        const std::size_t count = std::size(adjacent);
+    const auto upload_all = [&](auto& adjacent) {
+        const std::size_t count = element_count(adjacent);
         return gpu_array<T>{
             uploaded(std::data(adjacent), count, dtype_of<T>, wanted != nullptr ? *wanted : shape{count})};
     };
@@ -176,8 +178,8 @@ template <class T = detail::deduced, detail::array_like Model>
 /// Ones on a diagonal and zeros elsewhere. A positive `offset` is above the main diagonal.
 template <detail::arithmetic T = double>
 [[nodiscard]] gpu_array<T> eye(detail::any_integer rows, detail::any_integer columns, detail::any_integer offset = 0) {
-    const shape extents{rows.value, columns.value};
-    return index_range(extents, axis(1)) - index_range(extents, axis(0)) == offset.value;
+    const shape extents{rows.unwrapped<shape_error>(), columns.unwrapped<shape_error>()};
+    return index_range(extents, axis(1)) - index_range(extents, axis(0)) == offset.unwrapped(columns);
 }
 
 template <detail::arithmetic T = double>
@@ -205,6 +207,20 @@ template <detail::element T>
     return detail::uploaded_range(values, &extents);
 }
 
+/// `to_gpu({{1, 2, 3}, {4, 5, 6}})`, a matrix by its rows. Throws `shape_error` if their lengths differ.
+template <detail::real_number T>
+[[nodiscard]] gpu_array<T> to_gpu(std::initializer_list<std::initializer_list<T>> rows) {
+    if (rows.size() == 0) return kiln::empty<T>(0);
+    const std::size_t length = rows.begin()->size();
+    std::vector<T> values;
+    for (const std::initializer_list<T> row : rows) {
+        if (row.size() != length)
+            detail::fail<shape_error>("rows of {} and {} elements make no matrix", length, row.size());
+        values.insert(values.end(), row);
+    }
+    return kiln::to_gpu(values, {rows.size(), length});
+}
+
 /// A row-major copy of strided host memory, with its shape.
 template <class T>
 [[nodiscard]] gpu_array<std::remove_const_t<T>> to_gpu(const host_view<T>& values) {
@@ -223,6 +239,12 @@ template <class T = detail::deduced, detail::real_number Start, detail::real_num
     constexpr operand_type given[] = {{dtype_of<Start>, true}, {dtype_of<Stop>, true}, {dtype_of<Step>, true}};
     using result = chosen<T, type_of<code_of(common_type(std::begin(given), std::end(given)))>>;
     const std::int64_t count = arange_count(number{start}, number{stop}, number{step});
+    if constexpr (integer<Start> && integer<Stop> && integer<Step>) {
+        // A start or a step that has wrapped round leaves at most one element, and such a stop makes billions.
+        if (count == 0 && std::cmp_greater(+start, +stop)) (void)any_integer{start}.unwrapped(0);
+        if (count <= 1) (void)any_integer{step}.unwrapped();
+        if (count > std::numeric_limits<int>::max()) (void)any_integer{stop}.unwrapped<shape_error>();
+    }
     const positions position = index_range(count);
     if constexpr (integer<result>) {
         static_assert(integer<Start> && integer<Step>, "an arange of integers starts and steps by integers");
@@ -259,7 +281,7 @@ template <detail::real_number T = double, detail::real_number Start, detail::rea
                                     const linspace_options& options = {}) {
     const double first = detail::number{start}.real();
     const double last = detail::number{stop}.real();
-    const std::int64_t size = detail::checked_size(count.value);
+    const std::int64_t size = detail::checked_size(count.unwrapped<shape_error>());
     const std::int64_t steps = options.endpoint ? size - 1 : size;
 
     const double span = last - first;

@@ -74,6 +74,8 @@ public:
     template <detail::integer Count>
     void skip(Count count) {
         if (detail::number{count}.is_negative()) detail::fail<argument_error>("cannot skip {} elements", count);
+        if constexpr (sizeof count < 8)
+            (void)detail::any_integer{count}.unwrapped();  // a wider one wraps as positions do
         (void)detail::reserve(sequence_, static_cast<std::uint64_t>(count));
     }
 

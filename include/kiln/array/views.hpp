@@ -64,11 +64,12 @@ template <array_like A, class Change>
     return arranged;
 }
 
-[[nodiscard]] inline layout diagonal_of(const layout& from, std::int64_t offset, const axis& plane) {
+[[nodiscard]] inline layout diagonal_of(const layout& from, any_integer given, const axis& plane) {
     if (plane.size() != 2) fail<shape_error>("a diagonal lies across two axes, not {}", to_string(plane));
     layout result = without_axes(from, axis_mask(plane, from.shape));
     const std::size_t down = from.shape.position_of(plane[0]);
     const std::size_t across = from.shape.position_of(plane[1]);
+    const std::int64_t offset = given.unwrapped(from.shape[across]);
     const std::int64_t row = -clamped<std::int64_t>(offset, -from.shape[down], 0);
     const auto column = clamped<std::int64_t>(offset, 0, from.shape[across]);
     const std::int64_t length = least_of(from.shape[down] - row, from.shape[across] - column);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/any_integer.hpp>
 #include <kiln/core/arithmetic.hpp>
 #include <kiln/core/dtype.hpp>
 
@@ -106,19 +107,6 @@ private:
     dtype type_ = dtype_of<bool>;
     std::uint64_t bits_ = 0;  // a double, or an integer extended to 64 bits
     double imaginary_ = 0;
-};
-
-/// An integer of any type, so that brace-initialised sizes and indices need no cast. What exceeds int64 saturates,
-/// and is then refused as out of range.
-struct any_integer {
-    constexpr any_integer() = default;
-    template <integer T>
-    constexpr any_integer(T from) noexcept : value{static_cast<std::int64_t>(+from)} {
-        if (std::is_unsigned_v<T> && value < 0) value = std::numeric_limits<std::int64_t>::max();
-    }
-    constexpr operator std::int64_t() const noexcept { return value; }
-
-    std::int64_t value = 0;
 };
 
 }  // namespace kiln::detail

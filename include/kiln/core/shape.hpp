@@ -59,10 +59,11 @@ public:
         return position;
     }
 
-    /// Throws `shape_error` beyond `max_rank`.
+    /// Throws `shape_error` beyond `max_rank`, and for a negated unsigned number.
     void push_back(any_integer value) {
         if (size_ == max_rank) fail<shape_error>("an array has at most {} axes", max_rank);
-        values_[size_++] = value;
+        values_[size_] = value.unwrapped<shape_error>();
+        ++size_;
     }
 
     friend bool operator==(const axis_list& a, const axis_list& b) noexcept {
@@ -86,8 +87,8 @@ public:
     }
 
 private:
-    [[noreturn, KILN_COLD, gnu::noinline]] void no_such_axis(std::int64_t axis) const {
-        fail<shape_error>("axis {} is out of range for shape {}", axis, to_string(*this));
+    [[noreturn, KILN_COLD, gnu::noinline]] void no_such_axis(any_integer axis) const {
+        fail<shape_error>("axis {} is out of range for shape {}", axis.unwrapped<shape_error>(), to_string(*this));
     }
 
     std::uint32_t size_ = 0;  // narrow, so that g++ sees that a saturated index is refused, and does not warn of it

@@ -52,11 +52,11 @@ struct subscript {
 
 inline void push_slice(layout& result, const slice& range, std::int64_t extent, std::int64_t stride) {
     if (range.step == 0) fail<argument_error>("a slice's step cannot be zero");
-    const std::int64_t step = most_of(range.step.value, -std::numeric_limits<std::int64_t>::max());
+    const std::int64_t step = most_of(range.step.unwrapped(extent), -std::numeric_limits<std::int64_t>::max());
     const std::int64_t low = step > 0 ? 0 : -1;
     const std::int64_t high = low + extent;
     const auto bound = [&](const std::optional<any_integer>& given, std::int64_t otherwise) {
-        return given ? clamped(*given < 0 ? *given + extent : given->value, low, high) : otherwise;
+        return given ? clamped(*given < 0 ? *given + extent : given->unwrapped(extent), low, high) : otherwise;
     };
     const std::int64_t start = bound(range.start, step > 0 ? low : high);
     const std::int64_t stop = bound(range.stop, step > 0 ? high : low);
@@ -92,7 +92,7 @@ inline void push_slice(layout& result, const slice& range, std::int64_t extent, 
             push_slice(result, each.range, from.shape[axis], from.strides[axis]);
             ++axis;
         } else {
-            const std::int64_t index = each.range.start.value_or(0);
+            const std::int64_t index = each.range.start.value_or(0).unwrapped();
             const std::int64_t extent = from.shape[axis];
             if (index < -extent || index >= extent) {
                 fail<argument_error>("index {} is out of range for axis {} of shape {}", index, axis,

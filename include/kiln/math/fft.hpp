@@ -47,7 +47,7 @@ template <fourier Which, array_like A>
 template <fourier Which, array_like A>
 [[nodiscard]] auto fourier_transform(const A& source, const axis& axes, const fft_options& options) {
     (void)only_axis(axes, source.shape());
-    const fftn_options general{options.n ? shape{options.n->value} : shape{}, options.norm};
+    const fftn_options general{options.n ? shape{options.n->unwrapped()} : shape{}, options.norm};
     return fourier_transform<Which>(source, axes, general);
 }
 
@@ -66,10 +66,10 @@ template <class T>
 }
 
 /// The distance between the frequencies of `count` samples.
-[[nodiscard]] inline double frequency_step(std::int64_t count, double spacing) {
-    if (count < 1) fail<argument_error>("frequencies belong to at least 1 point, not {}", count);
+[[nodiscard]] inline double frequency_step(any_integer count, double spacing) {
+    if (count.unwrapped() < 1) fail<argument_error>("frequencies belong to at least 1 point, not {}", count.value);
     if (spacing == 0 || std::isnan(spacing)) fail<argument_error>("the spacing of the samples cannot be 0 or NaN");
-    return 1 / (static_cast<double>(count) * spacing);
+    return 1 / (static_cast<double>(count.value) * spacing);
 }
 
 }  // namespace detail

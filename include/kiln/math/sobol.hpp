@@ -88,12 +88,14 @@ public:
 private:
     /// The leading `digits` bits of each coordinate, plus `part` of the last of them.
     template <class T>
-    [[nodiscard]] expression<T> fractions(std::int64_t count, std::int64_t first, int digits, double part) const {
-        if (first < 0) detail::fail<argument_error>("a Sobol sequence begins at point 0, not at {}", first);
-        const shape extents{count, dimensions_};
+    [[nodiscard]] expression<T> fractions(detail::any_integer count, detail::any_integer first, int digits,
+                                          double part) const {
+        if (first.unwrapped() < 0)
+            detail::fail<argument_error>("a Sobol sequence begins at point 0, not at {}", first.value);
+        const shape extents{count.unwrapped<shape_error>(), dimensions_};
         detail::node_ptr inputs[] = {
             detail::address_node(graph_of(table_)->place), graph_of(index_range(extents, axis(1))),
-            graph_of(astype<std::uint64_t>(index_range(extents, axis(0))) + static_cast<std::uint64_t>(first))};
+            graph_of(astype<std::uint64_t>(index_range(extents, axis(0))) + static_cast<std::uint64_t>(first.value))};
         const expression<std::uint64_t> bits{
             detail::apply_node(detail::sobol_operation, detail::dtype_of<std::uint64_t>, inputs)};
         return (astype<T>(bits >> (64 - digits)) + part) * std::ldexp(1.0, -digits);
