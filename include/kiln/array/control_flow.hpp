@@ -44,6 +44,10 @@ template <class Deferred>
     return filled_window(conditional.context(), steering, value->shape()).memory;
 }
 
+[[KILN_COLD]] inline void queue_idle_kernel(const context_ptr& context) {
+    (void)filled_window(context, index_node({}), {});
+}
+
 /// Records `body(conditional, i)` as each of the `count` bodies of a node that `value` steers.
 template <class Body, class Deferred = deferred>
 void record_conditional(recorder& to, CUgraphConditionalNodeType type, std::size_t count, node_ptr value,
@@ -54,7 +58,7 @@ void record_conditional(recorder& to, CUgraphConditionalNodeType type, std::size
             capture, value->home != nullptr ? value->home->context : capture.context(), type, count};
         const allocation_ptr decision = steer(conditional, value);
         value = nullptr;
-        conditional.add(*decision, [&](std::size_t i) { body(conditional, i); });
+        conditional.add(*decision, [&](std::size_t i) { body(conditional, i); }, queue_idle_kernel);
     });
 }
 

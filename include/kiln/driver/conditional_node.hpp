@@ -34,18 +34,28 @@ public:
     [[nodiscard]] CUgraphConditionalHandle condition() const noexcept { return condition_; }
 
     /// Records `body(i)` as each body. `decision` was written by the kernel that first sets the condition.
+    ///
+    /// A body with no work hangs drivers before 12.8, so it gets the kernel that `idle()` queues.
     template <class Body>
-    void add(tracked_resource& decision, const Body& body) {
+    void add(tracked_resource& decision, const Body& body, void (*idle)(const context_ptr&)) {
         begin(decision);
         for (std::size_t i = 0; i < parameters_.conditional.size; ++i) {
-            capture_.enter_body(parameters_.conditional.phGraph_out[i], repeats_);
-            body(i);
-            capture_.leave_body(accesses_, streams_);
+            if (!record_in(i, [&] { body(i); })) record_in(i, [&] { idle(context()); });
         }
         end();
     }
 
 private:
+    /// Adds `work()` to a body. Returns whether that touched anything.
+    template <class Work>
+    bool record_in(std::size_t body, const Work& work) {
+        const std::size_t before = accesses_.size();
+        capture_.enter_body(parameters_.conditional.phGraph_out[body], repeats_);
+        work();
+        capture_.leave_body(accesses_, streams_);
+        return accesses_.size() != before;
+    }
+
     [[KILN_COLD]] void begin(tracked_resource& decision) {
         accesses_.emplace_back(&decision, false);
         writer().edit(
