@@ -23,14 +23,6 @@ if(NOT PROJECT_IS_TOP_LEVEL)
     set_target_properties(kiln PROPERTIES SYSTEM ON)  # the parent's warnings are for its own code
 endif()
 
-# So that plugins share the program's scopes, captures and postponed releases. Each is a mangled name in kiln::detail.
-if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-    set(shared_names 13scoped_stream 13scoped_source 8diverted 9postponed 13capture_epoch)
-    list(TRANSFORM shared_names REPLACE "(.+)" "--export-dynamic-symbol=_ZN4kiln6detail\\1E" OUTPUT_VARIABLE exports)
-    list(JOIN exports , KILN_LINKER_ARGUMENTS)
-    target_link_options(kiln INTERFACE LINKER:${KILN_LINKER_ARGUMENTS})
-endif()
-
 if(KILN_INSTALL)
     include(cmake/install.cmake)
 endif()

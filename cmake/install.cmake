@@ -24,9 +24,6 @@ install(FILES cmake/kiln-config.cmake ${generated}/kiln-config-version.cmake DES
 file(RELATIVE_PATH headers_from_pc_file ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_headers)
 list(TRANSFORM CMAKE_DL_LIBS PREPEND -l OUTPUT_VARIABLE link_flags)
-if(KILN_LINKER_ARGUMENTS)
-    string(APPEND link_flags " -Wl,${KILN_LINKER_ARGUMENTS}")
-endif()
 configure_file(cmake/kiln.pc.in ${generated}/kiln.pc @ONLY)
 install(FILES ${generated}/kiln.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
 

@@ -44,7 +44,7 @@
 #include <kiln/core/half.hpp>
 #include <kiln/core/shape.hpp>
 #include <kiln/core/slice.hpp>
-#include <kiln/core/statistics.hpp>
+#include <kiln/driver/tallies.hpp>
 #include <kiln/core/version.hpp>
 #include <kiln/driver/checkpoint.hpp>
 #include <kiln/driver/context.hpp>

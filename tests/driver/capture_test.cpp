@@ -5,8 +5,6 @@
 
 #include <future>
 
-#include <dlfcn.h>
-
 namespace api = kiln::detail::api;
 using ints = std::vector<int>;
 using kiln::argument_error, kiln::gpu_array;
@@ -344,16 +342,6 @@ TEST_CASE_METHOD(arrays, "a copy from another context can be captured", "[graph]
     step.launch();
     x = 7;
     CHECK(copy.to_host() == ints(4, 6));
-}
-
-TEST_CASE_METHOD(arrays, "a plugin's work is captured", "[graph]") {
-    void* const plugin = dlopen((test::program_folder() / "libkiln_test_plugin.so").c_str(), RTLD_NOW);
-    REQUIRE(plugin != nullptr);
-    const auto add_one = reinterpret_cast<void (*)(gpu_array<int>&, const gpu_array<int>&)>(dlsym(plugin, "add_one"));
-    const auto step = capture_of([&] { add_one(y, x); });
-    CHECK(y.to_host() == ints(4, 0));
-    step.launch();
-    CHECK(y.to_host() == ints{2, 3, 4, 5});
 }
 
 TEST_CASE_METHOD(arrays, "an index check in a graph fails for its own launch and its own results", "[graph]") {

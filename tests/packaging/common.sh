@@ -60,14 +60,6 @@ check_program() {
 # It runs with NVRTC 12.4 from a wheel, on a driver of that version.
 check_on_cuda_12() { VIRTUAL_ENV=$tools/python KILN_SIM_VERSION=12040 check_output "$1" "$2" 12.4; }
 
-# A plugin can see each variable of the program's that the headers mark as shared.
-check_exports() {
-    local names name exported
-    names=$(grep -rhoP 'visibility\("default"\)\]\] inline [^=]*?\K\w+(?= =)' kiln/include)
-    exported=$(nm --dynamic --demangle --defined-only "$1")
-    for name in $names; do expect_in "what $1 exports" "$exported" " kiln::detail::$name"; done
-}
-
 # check_parent BUILD FLAGS: kiln added nothing to the user's CMake project, whose own warnings are FLAGS.
 check_parent() {
     expect "the files compiled" "$(grep -c '"file":' "$1/compile_commands.json")" 1
@@ -77,7 +69,6 @@ check_parent() {
     cmake --install "$1" --prefix "$scratch/app-prefix"
     expect "what is installed" "$(find "$scratch/app-prefix" -type f -printf %P)" bin/app
     check_program "$1/app"
-    check_exports "$1/app"
 }
 
 # Builds `app` in `build` with these CMake options, under warnings that kiln's own code does not heed, and checks it.

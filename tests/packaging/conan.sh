@@ -12,4 +12,4 @@ check_parent kiln/build/conan ""
 
 # A build system other than CMake gets the link options too.
 conan install --requires="kiln/$version" --no-remote --generator=PkgConfigDeps --output-folder=other
-expect_in "the link options" "$(PKG_CONFIG_PATH=other pkg-config --libs kiln)" "--export-dynamic-symbol=_ZN4kiln6detail13scoped_streamE"
+expect_in "the link options" "$(PKG_CONFIG_PATH=other pkg-config --libs kiln)" "-ldl"

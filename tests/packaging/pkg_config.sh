@@ -11,4 +11,3 @@ read -ra flags < <(pkg-config --cflags --libs --define-variable=cudaincludedir="
 build_with_every_header clang++-19 -std=c++20 "${flags[@]}"
 check_program ./a.out 12040
 check_on_cuda_12 ./a.out 12040
-check_exports ./a.out

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/core/shared_ptr.hpp>
-#include <kiln/core/statistics.hpp>
+#include <kiln/driver/tallies.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/placement.hpp>
 

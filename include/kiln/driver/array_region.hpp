@@ -103,7 +103,7 @@ private:
         if (!same_context(*written.resource->context, *source->context))
             fail<argument_error>("a CUDA array is copied within its own context: use to(context) on a gpu_array");
         access accesses[] = {written, {source, false}};
-        enqueue(stream_for(source->context), accesses, [&](CUstream on) { api::cuMemcpy3DAsync(&copy, on); });
+        enqueue_copy(stream_for(source->context), accesses, [&](CUstream on) { api::cuMemcpy3DAsync(&copy, on); });
     }
 
     const cuda_array_state& array_;

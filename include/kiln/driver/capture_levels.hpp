@@ -39,7 +39,7 @@ public:
     /// Begins more work at level 0, behind `after`.
     [[KILN_COLD]] void restart(capture_time now, graph_nodes after) noexcept {
         levels_.front().start = now;
-        levels_.front().epoch = ++capture_epoch;
+        levels_.front().epoch = ++*capture_epoch;
         levels_.front().order.restart(std::move(after));
     }
 
@@ -48,7 +48,7 @@ public:
     void undo() noexcept { levels_.front().older_reads.resize(committed_reads_); }
 
     [[KILN_COLD]] void enter(capture_time now, CUgraph body, bool repeats) {
-        levels_.push_back({.body = body, .start = now, .epoch = ++capture_epoch, .repeats = repeats});
+        levels_.push_back({.body = body, .start = now, .epoch = ++*capture_epoch, .repeats = repeats});
         if (repeats) loops_.push_back(now);
     }
 

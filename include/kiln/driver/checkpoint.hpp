@@ -122,7 +122,7 @@ public:
         detail::refuse_in_capture("locking a process");
         step("lock", process_state::running, detail::api::lock_process, {static_cast<unsigned>(timeout.count())});
         if (id_ != detail::process_id()) return;
-        detail::locking_thread = detail::thread_id();
+        *detail::locking_thread = detail::thread_id();
         change_phase(detail::process_phase::running, detail::process_phase::locked);
     }
 
@@ -157,7 +157,7 @@ public:
 
 private:
     static void change_phase(detail::process_phase from, detail::process_phase to) noexcept {
-        detail::phase.compare_exchange_strong(from, to);
+        detail::phase->compare_exchange_strong(from, to);
     }
 
     template <class Arguments>

@@ -43,7 +43,7 @@ public:
     /// The context that the CUDA runtime and other libraries share. It stays alive until the process ends.
     [[nodiscard]] static context primary(kiln::device on = kiln::device{}) {
         detail::require_running_process();
-        return context{detail::immortal<detail::primary_contexts>().of(on.ordinal())};
+        return context{detail::primaries->of(on.ordinal())};
     }
 
     /// A new private context. `flags` are `CUctx_flags`, such as `CU_CTX_SCHED_BLOCKING_SYNC`.

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <kiln/platform/process_wide.hpp>
 #include <kiln/core/errors.hpp>
 #include <kiln/driver/handle.hpp>
 
 #include <atomic>
 #include <cstdint>
-#include <utility>
 
 // The times when a thread's work does not go straight to a stream: it is recorded in a graph, or refused.
 
@@ -19,17 +19,20 @@ struct diversion {
     bool postpones = false;  ///< even destructors must leave the driver alone
 };
 
-/// Null while this thread's work runs as usual. Plugins see it as they see `scoped_stream`.
-[[gnu::visibility("default")]] inline constinit thread_local const diversion* diverted = nullptr;
+/// Null while this thread's work runs as usual.
+inline constexpr thread_pointer<const diversion, "diverted"> diverted;
 
 /// Rises whenever a capture or a captured body begins, and so tells which expressions were made before it.
-[[gnu::visibility("default")]] inline constinit std::atomic<std::uint64_t> capture_epoch = 0;
+struct epoch_counter : process_wide<std::atomic<std::uint64_t>, "capture_epoch"> {
+    [[nodiscard]] std::uint64_t load(std::memory_order order) const noexcept { return (**this).load(order); }
+};
+inline constexpr epoch_counter capture_epoch;
 
 /// Sets this thread's diversion while it lives.
 class [[nodiscard]] diversion_scope : immovable {
 public:
-    explicit diversion_scope(const diversion* inner) noexcept : outer_{std::exchange(diverted, inner)} {}
-    ~diversion_scope() { diverted = outer_; }
+    explicit diversion_scope(const diversion* inner) noexcept : outer_{diverted.exchange(inner)} {}
+    ~diversion_scope() { diverted.exchange(outer_); }
 
 private:
     const diversion* outer_;

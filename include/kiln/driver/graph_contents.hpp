@@ -2,7 +2,7 @@
 
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
-#include <kiln/core/statistics.hpp>
+#include <kiln/driver/tallies.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/host_call.hpp>
@@ -17,6 +17,31 @@ KILN_ENTRY_POINT(cuGraphLaunch, 10000);
 }  // namespace api
 
 using graph_definition = context_resource<CUgraph>;
+
+/// The operations that every launch of a graph makes.
+struct operation_counts {
+    std::size_t kernels = 0;
+    std::size_t copies = 0;
+    std::size_t fills = 0;
+
+    void add(CUgraphNodeType node) noexcept {
+        kernels += node == CU_GRAPH_NODE_TYPE_KERNEL ? 1 : 0;
+        copies += node == CU_GRAPH_NODE_TYPE_MEMCPY ? 1 : 0;
+        fills += node == CU_GRAPH_NODE_TYPE_MEMSET ? 1 : 0;
+    }
+
+    void add(const operation_counts& more) noexcept {
+        kernels += more.kernels;
+        copies += more.copies;
+        fills += more.fills;
+    }
+
+    void count_launch() const noexcept {
+        tallies::kernel_launches.add(kernels);
+        if (copies != 0) tallies::copies.add(copies);
+        if (fills != 0) tallies::fills.add(fills);
+    }
+};
 
 /// What a `graph` knows of its contents.
 struct recorded_work {
@@ -43,14 +68,14 @@ struct graph_contents final : recorded_work {
     vector<shared_ptr<capture_part>> parts;
     vector<host_call*> host_calls;
     vector<timed_read> older_reads;  ///< by expressions that were made outside the graph
-    std::size_t kernels = 0;         ///< outside conditionals
+    operation_counts operations;  ///< outside conditionals
     bool has_conditionals = false;
     bool has_events = false;
 
     /// Takes on what a child graph needs.
     [[KILN_COLD]] void include(const graph_contents& child, bool always_runs) {
         owned.append(child.owned.begin(), child.owned.end());
-        kernels += always_runs ? child.kernels : 0;
+        if (always_runs) operations.add(child.operations);
         has_events = has_events || child.has_events;
         mixes_priorities = mixes_priorities || child.mixes_priorities;
         uses_partitions = uses_partitions || child.uses_partitions;
@@ -66,7 +91,7 @@ struct graph_contents final : recorded_work {
             submit_with_reports(executable, stream);
         }
         for (const auto& part : parts) part->after_launch();
-        tallies::kernel_launches.add(kernels);
+        operations.count_launch();
     }
 
 private:

@@ -82,7 +82,7 @@ public:
             for (CUgraphNode node : nodes) {
                 CUgraphNodeType type{};
                 api::cuGraphNodeGetType(node, &type);
-                contents.kernels += type == CU_GRAPH_NODE_TYPE_KERNEL ? 1 : 0;
+                contents.operations.add(type);
             }
         });
         contents.definition = definition;

@@ -89,6 +89,8 @@ struct ipc_registries {
     ipc_registry events;
 };
 
+inline constexpr process_wide<ipc_registries, "ipc_objects"> ipc_objects;
+
 inline void check_opened(CUresult code, const char* call) {
     if (code == CUDA_SUCCESS) return;
     fail_call(code, call,
@@ -113,7 +115,7 @@ inline void close_shared(allocation& block) noexcept {
                              name_of(block->kind));
     }
     settle(*block, 0);
-    record.key = immortal<ipc_registries>().memory.key_of(block, [&] {
+    record.key = ipc_objects->memory.key_of(block, [&] {
         CUipcMemHandle handle{};
         api::cuIpcGetMemHandle(&handle, block->address);
         return handle;
@@ -125,7 +127,7 @@ inline void close_shared(allocation& block) noexcept {
 [[nodiscard, KILN_COLD]] inline allocation_ptr open_block(const ipc_record& record, const context_ptr& in) {
     if (record.layout().size() == 0) return allocate_kind(in, 0, memory_kind::shareable);
     require_sharing(in->device);
-    allocation_ptr block = immortal<ipc_registries>().memory.object_of(record.key, *in, [&] {
+    allocation_ptr block = ipc_objects->memory.object_of(record.key, *in, [&] {
         auto opened = make_owned<allocation>(in);
         check_opened(api::cuIpcOpenMemHandle.attempt(&opened->address, std::bit_cast<CUipcMemHandle>(record.key),
                                                      CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS),
@@ -167,7 +169,7 @@ inline void close_shared(allocation& block) noexcept {
 [[nodiscard, KILN_COLD]] inline ipc_bytes share(const event& point) {
     detail::require_sharing(point.context().device());
     detail::ipc_record record{.subject = detail::ipc_subject::event};
-    record.key = detail::immortal<detail::ipc_registries>().events.key_of(state_of(point), [&] {
+    record.key = detail::ipc_objects->events.key_of(state_of(point), [&] {
         CUipcEventHandle handle{};
         const CUresult code = detail::api::cuIpcGetEventHandle.attempt(&handle, point.native_handle());
         if (code == CUDA_ERROR_INVALID_HANDLE || code == CUDA_ERROR_INVALID_VALUE)
@@ -185,7 +187,7 @@ inline void close_shared(allocation& block) noexcept {
     using namespace detail;
     const ipc_record record = unsealed(bytes, ipc_subject::event);
     require_sharing(in.device());
-    return event{immortal<ipc_registries>().events.object_of(record.key, *state_of(in), [&] {
+    return event{ipc_objects->events.object_of(record.key, *state_of(in), [&] {
         auto opened = make_owned<event_state>(state_of(in), &api::cuEventDestroy);
         check_opened(api::cuIpcOpenEventHandle.attempt(&opened->handle, std::bit_cast<CUipcEventHandle>(record.key)),
                      "cuIpcOpenEventHandle");

@@ -2,7 +2,7 @@
 
 #include <kiln/core/number.hpp>
 #include <kiln/core/span.hpp>
-#include <kiln/core/statistics.hpp>
+#include <kiln/driver/tallies.hpp>
 #include <kiln/driver/enqueue.hpp>
 
 #include <cstdint>

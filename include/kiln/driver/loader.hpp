@@ -95,7 +95,7 @@ private:
 
 /// The slow half of `require_running_process`.
 [[KILN_COLD, gnu::noinline]] inline void check_phase() {
-    if (phase == process_phase::forked) {
+    if (*phase == process_phase::forked) {
         fail<unavailable_error>("CUDA cannot be used after fork() in a process that had already started it. "
                                 "Call exec in the child, or fork before the first use of the GPU");
     }
@@ -108,7 +108,7 @@ private:
 /// Throws `unavailable_error` in the child of a fork, where every driver call would fail without saying why, and on
 /// a thread that has locked its own process.
 inline void require_running_process() {
-    if (phase.load(std::memory_order_relaxed) != process_phase::running) check_phase();
+    if (phase->load(std::memory_order_relaxed) != process_phase::running) check_phase();
 }
 
 [[nodiscard]] inline const driver_library& driver() {
@@ -200,7 +200,7 @@ struct entry_point<CUresult(CUDAAPI*)(Parameters...)> : any_entry_point {
 /// here: one that matters is sticky, and the next checked call reports it.
 template <class Calls>
 [[KILN_UNHURRIED]] void clean_up(const Calls& calls) noexcept {
-    if (phase.load(std::memory_order_relaxed) >= process_phase::exiting || is_locked_by_this_thread()) return;
+    if (phase->load(std::memory_order_relaxed) >= process_phase::exiting || is_locked_by_this_thread()) return;
     try {
         calls();
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)

@@ -124,7 +124,7 @@ inline void finish_uses(allocation& block) noexcept {
 /// Comes before the lender of a block is retired. A lender may own the context, which would then wait for ever for its
 /// own end to release it. So only a context that never ends keeps one, and elsewhere the host waits.
 [[KILN_COLD]] inline void finish_borrowing(allocation& block) noexcept {
-    if (!immortal<primary_contexts>().keeps(*block.context)) finish_uses(block);
+    if (!primaries->keeps(*block.context)) finish_uses(block);
 }
 
 /// The host's address of some of a block's bytes, once it may touch them.

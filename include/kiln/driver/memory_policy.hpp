@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/platform/process_wide.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/handle.hpp>
@@ -59,17 +60,17 @@ struct source_choice {
     const source_choice* outer;
 };
 
-/// This thread's innermost `memory_scope`. Exported as `scoped_stream` is.
-[[gnu::visibility("default")]] inline constinit thread_local const source_choice* scoped_source = nullptr;
+/// This thread's innermost `memory_scope`.
+inline constexpr thread_pointer<const source_choice, "scoped_source"> scoped_source;
 
 /// Makes a `source_choice` the thread's innermost.
 class source_scope : immovable {
 public:
     source_scope(shared_ptr<context_state> in, source_ptr source) noexcept
         : context_{std::move(in)}, choice_{context_.get(), std::move(source), scoped_source} {
-        scoped_source = &choice_;
+        scoped_source.exchange(&choice_);
     }
-    ~source_scope() { scoped_source = choice_.outer; }
+    ~source_scope() { scoped_source.exchange(choice_.outer); }
 
 private:
     shared_ptr<context_state> context_;

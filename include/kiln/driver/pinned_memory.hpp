@@ -133,7 +133,7 @@ namespace detail {
 inline void queue_copy(const device_span& to, const pinned_memory& from) {
     if (to.bytes == 0) return;
     access accesses[] = {to.overwritten(), {state_of(from).get(), false}};
-    enqueue(stream_for(to.resource->context), accesses,
+    enqueue_copy(stream_for(to.resource->context), accesses,
             [&](CUstream on) { api::cuMemcpyHtoDAsync(to.address, from.data(), to.bytes, on); });
 }
 
@@ -141,7 +141,7 @@ inline void queue_copy(const device_span& to, const pinned_memory& from) {
 inline void queue_copy(const pinned_memory& to, const device_span& from) {
     if (from.bytes == 0) return;
     access accesses[] = {{state_of(to).get(), true, true}, {from.resource, false}};
-    enqueue(stream_for(from.resource->context), accesses,
+    enqueue_copy(stream_for(from.resource->context), accesses,
             [&](CUstream on) { api::cuMemcpyDtoHAsync(to.data(), from.address, from.bytes, on); });
 }
 

@@ -137,7 +137,7 @@ template <class Description>
     if (to.resource != nullptr) accesses[count++] = to.overwritten();
     if (from.resource != nullptr) accesses[count++] = {from.resource, false};
     const stream_ptr stream = stream_for(accesses[0].resource->context);
-    enqueue(stream, span{accesses, count}, [&](CUstream on) {
+    enqueue_copy(stream, span{accesses, count}, [&](CUstream on) {
         // A graph cannot hold the call for peers, and does as well with the other.
         if (!is_queued || diverted != nullptr || same_context(*to.resource->context, *from.resource->context)) {
             const auto job = described_copy<CUDA_MEMCPY3D>(to, from);
@@ -163,7 +163,7 @@ template <class Description>
     if (box.is_empty()) return;
     const std::size_t parts = box.rows == box.height ? 1 : box.depth;
     const std::size_t height = box.height * box.depth / parts;
-    enqueue(stream_for(to.resource->context), to.overwritten(), [&](CUstream on) {
+    const bool is_queued = enqueue(stream_for(to.resource->context), to.overwritten(), [&](CUstream on) {
         for (std::size_t i = 0; i < parts; ++i) {
             const auto fill = [&](auto& call, auto value) {
                 call(to.address + i * box.rows * box.pitch, box.pitch, value, box.width / size, height, on);
@@ -173,6 +173,7 @@ template <class Description>
             if (size == 4) fill(api::cuMemsetD2D32Async, pattern);
         }
     });
+    if (is_queued) tallies::fills.add(parts);
 }
 
 }  // namespace detail

@@ -11,17 +11,16 @@
 
 namespace kiln::detail {
 
-/// The stream of this thread's innermost `stream_scope`. A plugin sees its caller's scope if the program exports
-/// this, which the CMake target has it do.
-[[gnu::visibility("default")]] inline constinit thread_local const stream_ptr* scoped_stream = nullptr;
+/// The stream of this thread's innermost `stream_scope`.
+inline constexpr thread_pointer<const stream_ptr, "scoped_stream"> scoped_stream;
 
 /// While it lives, `stream` is the thread's `scoped_stream`. kiln also puts one around the user's code that it calls
 /// for a context, so that this is `context::current()` there.
 class [[nodiscard]] placement_scope : immovable {
 public:
     explicit placement_scope(stream_ptr stream) noexcept
-        : stream_{std::move(stream)}, outer_{std::exchange(scoped_stream, &stream_)} {}
-    ~placement_scope() { scoped_stream = outer_; }
+        : stream_{std::move(stream)}, outer_{scoped_stream.exchange(&stream_)} {}
+    ~placement_scope() { scoped_stream.exchange(outer_); }
 
 private:
     stream_ptr stream_;
@@ -63,6 +62,8 @@ private:
     std::atomic<const context_ptr*> contexts_[most_devices] = {};
 };
 
+inline constexpr process_wide<primary_contexts, "primaries"> primaries;
+
 /// That of the innermost `stream_scope`, else the primary context of the thread's current device, else of device 0.
 [[nodiscard]] inline context_ptr default_context() {
     require_running_process();
@@ -70,16 +71,18 @@ private:
         // A context that is ending still gives blocks back to a `memory_resource`, and can have no new owner.
         if (context_ptr scoped = (*scoped_stream)->context->weak_from_this().lock()) return scoped;
     }
+    if (diverted != nullptr && diverted->postpones) refuse_in_capture("using the GPU");
     CUcontext current = nullptr;
     CUdevice ordinal = 0;
     api::cuCtxGetCurrent(&current);
     if (current != nullptr) api::cuCtxGetDevice(&ordinal);
-    return immortal<primary_contexts>().of(ordinal);
+    return primaries->of(ordinal);
 }
 
 /// The scope's stream if it is of `context`, else the context's legacy default stream.
 [[nodiscard]] inline stream_ptr stream_for(const context_ptr& context) noexcept {
-    if (scoped_stream != nullptr && same_context(*(*scoped_stream)->context, *context)) return *scoped_stream;
+    const stream_ptr* const scoped = scoped_stream;
+    if (scoped != nullptr && same_context(*(*scoped)->context, *context)) return *scoped;
     return {context, &context->legacy_stream};
 }
 

@@ -18,8 +18,8 @@ struct postponed_release {
     postponed_release* next = nullptr;
 };
 
-/// The latest first. Plugins see it as they see `scoped_stream`.
-[[gnu::visibility("default")]] inline constinit std::atomic<postponed_release*> postponed = nullptr;
+/// The latest first.
+inline constexpr process_wide<std::atomic<postponed_release*>, "postponed"> postponed;
 
 /// Not in a host callback, where the driver refuses, nor with the process locked, where it would never answer.
 [[nodiscard]] inline bool can_call_driver() noexcept {
@@ -27,15 +27,15 @@ struct postponed_release {
 }
 
 [[KILN_COLD, gnu::noinline]] inline void postpone(postponed_release* added) noexcept {
-    added->next = postponed.load();
-    while (!postponed.compare_exchange_weak(added->next, added)) {
+    added->next = postponed->load();
+    while (!postponed->compare_exchange_weak(added->next, added)) {
     }
 }
 
 /// Makes the releases that have been postponed so far, if this thread can.
 inline void release_postponed() noexcept {
-    if (postponed.load() == nullptr || !can_call_driver()) return;
-    for (postponed_release* rest = postponed.exchange(nullptr); rest != nullptr;) {
+    if (postponed->load() == nullptr || !can_call_driver()) return;
+    for (postponed_release* rest = postponed->exchange(nullptr); rest != nullptr;) {
         postponed_release* const first = std::exchange(rest, rest->next);
         first->release(first);
     }

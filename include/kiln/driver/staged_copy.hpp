@@ -80,7 +80,7 @@ private:
     /// the lanes, since that one may be waiting for any amount of work.
     [[nodiscard, KILN_COLD, gnu::noinline]] bool stage(CUstream stream) {
         const std::size_t wanted = threads_wanted();
-        if (wanted < least_threads || phase != process_phase::running || !needs_buffer()) return false;
+        if (wanted < least_threads || *phase != process_phase::running || !needs_buffer()) return false;
         staging_area& area = context_.staging;
         if (!area.mutex.try_lock()) return false;
         const std::lock_guard lock{area.mutex, std::adopt_lock};

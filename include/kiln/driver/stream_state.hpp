@@ -15,8 +15,8 @@ struct context_state;
 
 /// A number that no other stream or partition has had.
 [[nodiscard]] inline std::int64_t next_serial() noexcept {
-    static constinit std::atomic<std::int64_t> last = 0;
-    return ++last;
+    constexpr process_wide<std::atomic<std::int64_t>, "last_serial"> last;
+    return ++*last;
 }
 
 /// Names a stream, which its handle does not: the driver uses a destroyed stream's again, and one stands for every

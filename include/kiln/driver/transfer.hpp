@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/driver/tallies.hpp>
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/driver/enqueue.hpp>
@@ -25,6 +26,12 @@ struct device_span {
     [[nodiscard]] access overwritten() const noexcept { return {resource, true, bytes == resource->bytes}; }
 };
 
+/// `enqueue`, of one copy.
+template <class Accesses, class Submit>
+void enqueue_copy(const stream_ptr& stream, Accesses&& accesses, const Submit& submit) {
+    if (enqueue(stream, accesses, submit)) tallies::copies.add();
+}
+
 /// Throws what a host callback on the stream threw.
 [[KILN_UNHURRIED]] inline void synchronize(const stream_state& stream) {
     const context_guard guard{stream.context->handle};
@@ -38,7 +45,7 @@ struct device_span {
     refuse_in_capture("a copy from host memory other than pinned_memory");
     const stream_ptr stream = stream_for(to.resource->context);
     staged_copy copy{*stream->context, to.address, const_cast<void*>(from), to.bytes, true};
-    enqueue(stream, to.overwritten(), [&](CUstream on) { copy.submit(on); });
+    enqueue_copy(stream, to.overwritten(), [&](CUstream on) { copy.submit(on); });
     synchronize(*stream);
 }
 
@@ -55,7 +62,7 @@ inline void upload_frozen(const device_span& to, const void* from) {
     refuse_in_capture("a host read (such as to_host, item, printing, or a result whose size depends on the data)");
     const stream_ptr stream = stream_for(from.resource->context);
     staged_copy copy{*stream->context, from.address, to, from.bytes, false};
-    enqueue(stream, access{from.resource, exclusive}, [&](CUstream on) { copy.submit(on); });
+    enqueue_copy(stream, access{from.resource, exclusive}, [&](CUstream on) { copy.submit(on); });
     synchronize(*stream);
     from.resource->verify(from.bytes);
 }
@@ -78,7 +85,7 @@ template <class T>
     const context_state& destination = *to.resource->context;
     const context_state& source = *from.resource->context;
     access accesses[] = {to.overwritten(), {from.resource, false}};
-    enqueue(stream_for(to.resource->context), accesses, [&](CUstream on) {
+    enqueue_copy(stream_for(to.resource->context), accesses, [&](CUstream on) {
         // A peer copy cannot be captured, and a plain one finds the contexts from the addresses.
         if (same_context(destination, source) || diverted != nullptr)
             return api::cuMemcpyDtoDAsync(to.address, from.address, to.bytes, on);
@@ -89,12 +96,13 @@ template <class T>
 /// Repeats the low `width` bytes of `pattern`: 1, 2 or 4.
 [[KILN_UNHURRIED]] inline void fill_bytes(const device_span& to, std::uint32_t pattern, std::size_t width) {
     if (to.bytes == 0) return;
-    enqueue(stream_for(to.resource->context), to.overwritten(), [&](CUstream on) {
+    const bool is_queued = enqueue(stream_for(to.resource->context), to.overwritten(), [&](CUstream on) {
         if (width == 1) return api::cuMemsetD8Async(to.address, static_cast<unsigned char>(pattern), to.bytes, on);
         if (width == 2)
             return api::cuMemsetD16Async(to.address, static_cast<unsigned short>(pattern), to.bytes / 2, on);
         api::cuMemsetD32Async(to.address, pattern, to.bytes / 4, on);
     });
+    if (is_queued) tallies::fills.add();
 }
 
 /// A size in bytes that the user gave.

@@ -55,7 +55,7 @@ inline void meet(allocation& block, const stream_ptr& on, bool writes) {
 /// access to one counts for all that overlap it.
 class exchange_table {
 public:
-    [[nodiscard]] static exchange_table& instance() { return immortal<exchange_table>(); }
+    [[nodiscard]] static exchange_table& instance() { return *process_wide<exchange_table, "exchange_table">{}; }
 
     /// `block` stays valid until `retire` or `remove`.
     void add(const void* loan, allocation& block) {

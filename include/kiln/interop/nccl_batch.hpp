@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <mutex>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -23,7 +24,7 @@ public:
     /// nothing that it added is kept.
     template <class Work>
     static void join(const Work& work) {
-        if (diverted == nullptr || diverted->reason != refusal) {
+        if (diverted == nullptr || std::string_view{diverted->reason} != refusal) {
             refuse_in_capture("communication through NCCL");
             nccl_batch own;
             work(own);

@@ -161,7 +161,7 @@ public:
         auto since = std::chrono::steady_clock::now();
         while (!has_failed() && !is_closing_) {
             wake_.wait_for(lock, std::chrono::milliseconds{20});
-            if (phase == process_phase::exiting) return;
+            if (*phase == process_phase::exiting) return;
             if (handle == nullptr || has_failed()) continue;
             const auto now = std::chrono::steady_clock::now();
             if (std::exchange(seen, progress()) != seen || seen % 2 == 0) since = now;

@@ -85,8 +85,8 @@ using python_ref = std::unique_ptr<PyObject, python_release>;
 /// itself has to report them.
 class python_call_checks : immovable {
 public:
-    python_call_checks() noexcept : outer_{std::exchange(innermost, this)} {}
-    ~python_call_checks() { innermost = outer_; }
+    python_call_checks() noexcept : outer_{innermost.exchange(this)} {}
+    ~python_call_checks() { innermost.exchange(outer_); }
 
     /// Gives the checks of a block that is ending to this thread's innermost call, if there is one.
     static void inherit(allocation& block) {
@@ -100,7 +100,7 @@ public:
     }
 
 private:
-    static inline constinit thread_local python_call_checks* innermost = nullptr;
+    static constexpr thread_pointer<python_call_checks, "python_call"> innermost{};
 
     python_call_checks* outer_;
     std::vector<deferred_checks> kept_;

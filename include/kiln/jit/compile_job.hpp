@@ -2,7 +2,7 @@
 
 #include <kiln/core/errors.hpp>
 #include <kiln/core/sha256.hpp>
-#include <kiln/core/statistics.hpp>
+#include <kiln/driver/tallies.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/handle.hpp>
 #include <kiln/jit/nvrtc.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/core/span.hpp>
-#include <kiln/core/statistics.hpp>
+#include <kiln/driver/tallies.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/image.hpp>
 #include <kiln/jit/compile_cache.hpp>

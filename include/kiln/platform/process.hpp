@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/core/effort.hpp>
+#include <kiln/platform/process_wide.hpp>
 
 #include <atomic>
 #include <cstdint>
@@ -45,36 +45,24 @@ namespace kiln::detail {
 /// block while the process is locked for a checkpoint.
 enum class process_phase : std::uint8_t { running, locked, exiting, forked };
 
-inline constinit std::atomic<process_phase> phase = process_phase::running;
+inline constexpr process_wide<std::atomic<process_phase>, "phase"> phase;
 
 /// In the phase `locked`, the thread that locked the process.
-inline constinit std::atomic<long long> locking_thread = 0;
+inline constexpr process_wide<std::atomic<long long>, "locking_thread"> locking_thread;
 
 /// Whether a driver call would wait for an unlock that this very thread has yet to make.
 [[nodiscard]] inline bool is_locked_by_this_thread() noexcept {
-    return phase == process_phase::locked && locking_thread == thread_id();
+    return *phase == process_phase::locked && *locking_thread == thread_id();
 }
 
 /// Keeps `phase` up to date. Exit handlers run newest first, so call this after the driver has registered its own.
 inline void watch_process() noexcept {
     std::atexit([] {
-        if (phase != process_phase::forked) phase = process_phase::exiting;
+        if (*phase != process_phase::forked) *phase = process_phase::exiting;
     });
 #ifndef _WIN32
-    pthread_atfork(nullptr, nullptr, [] { phase = process_phase::forked; });
+    pthread_atfork(nullptr, nullptr, [] { *phase = process_phase::forked; });
 #endif
-}
-
-template <class T>
-[[nodiscard, KILN_COLD, gnu::noinline]] T* new_immortal() {
-    return new T;
-}
-
-/// The process's one `T`. It is never destroyed, so static destructors and threads that outlast `main` may use it.
-template <class T>
-[[nodiscard]] T& immortal() {
-    static T* const instance = new_immortal<T>();
-    return *instance;
 }
 
 }  // namespace kiln::detail
