@@ -29,8 +29,9 @@ TEST_CASE("components are looked for in the order of CUDA Python's pathfinder", 
     const char* wheels = "venv/lib/python3.12/site-packages/nvidia";
     std::string expected = "loaded libx.so;";
     for (const std::string& folder :
-         {text("{}/cuda_nvrtc/lib", wheels), text("{}/cu13/lib", wheels), text("conda/targets/x86_64-linux/lib"),
-          text("conda/lib"), text(""), text("path/lib64"), text("home/lib")}) {
+         {text("{}/nvtx/lib", wheels), text("{}/nvshmem/lib", wheels), text("{}/cuda_nvrtc/lib", wheels),
+          text("{}/cu13/lib", wheels), text("conda/targets/x86_64-linux/lib"), text("conda/lib"), text(""),
+          text("path/lib64"), text("home/lib")}) {
         expected += (folder.empty() ? "libx.so" : root.write(folder + "/libx.so", "")) + ';';
     }
     CHECK_THAT(test::pass_child("child: print where libraries are looked for", {{"VIRTUAL_ENV", root.path("venv")},
@@ -58,6 +59,12 @@ TEST_CASE("headers come from the installation that NVRTC is in, in each layout",
                     root.path("nvidia/cuda_nvcc/include")});
 
     CHECK(header_folders(root.path("toolkit/lib64/libnvrtc.so"), 98).empty());
+}
+
+TEST_CASE("the device runtime is found where Debian puts it", "[platform]") {
+    const test::scratch_folder root;
+    const std::string archive = root.write("usr/lib/x86_64-linux-gnu/libcudadevrt.a", "");
+    CHECK(find_device_runtime({root.path("usr/include")}) == archive);
 }
 
 TEST_CASE("child: compile with toolkit headers", "[.child]") {

@@ -106,16 +106,10 @@ public:
     int version = 0;  ///< 10000 * major + 100 * minor + patch; 0 if it lacks functions that kiln needs
 };
 
-/// The file that `KILN_NCCL` names, or else the places of any CUDA library and that of NCCL's wheel.
+/// The file that `KILN_NCCL` names, or else the places of any CUDA library.
 [[nodiscard, KILN_COLD]] inline vector<library_place> nccl_places() {
     if (const std::string_view chosen = environment("KILN_NCCL"); !chosen.empty()) return {{std::string{chosen}}};
-    constexpr const char* name = "libnccl.so.2";
-    path_list wheels;
-    for (const std::string& root : environment_roots()) add_existing(wheels, text("{}/../nccl/lib/{}", root, name));
-    vector<library_place> places = places_of({name});
-    auto* next = places.begin() + 1;  // behind a copy that is loaded already
-    for (const std::string& file : wheels) next = places.insert(next, {file}) + 1;
-    return places;
+    return places_of({"libnccl.so.2"});
 }
 
 [[nodiscard, KILN_COLD]] inline nccl_library find_nccl() {

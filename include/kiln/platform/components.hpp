@@ -63,7 +63,7 @@ using path_list = vector<std::string>;
         path_list pythons;
         add_matching(pythons, text("{}/lib", prefix), "python3");
         add_existing(pythons, text("{}/Lib", prefix));
-        for (const std::string& python : pythons) add_matching(roots, text("{}/site-packages/nvidia", python), "cu");
+        for (const std::string& python : pythons) add_matching(roots, text("{}/site-packages/nvidia", python));
     }
     if (const std::string_view conda = environment("CONDA_PREFIX"); !conda.empty()) {
         add_matching(roots, text("{}/targets", conda));

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <cstdlib>
+#include <cstring>
 #include <string>
 
 #ifdef _WIN32
 // Declared here because <windows.h> would put its macros into every user's file.
 struct HINSTANCE__;
 extern "C" {
-__declspec(dllimport) HINSTANCE__* __stdcall LoadLibraryA(const char*);
+__declspec(dllimport) HINSTANCE__* __stdcall LoadLibraryExA(const char*, void*, unsigned long);
 __declspec(dllimport) HINSTANCE__* __stdcall GetModuleHandleA(const char*);
 __declspec(dllimport) int __stdcall GetModuleHandleExA(unsigned long, const char*, HINSTANCE__**);
 __declspec(dllimport) long long(__stdcall* __stdcall GetProcAddress(HINSTANCE__*, const char*))();
@@ -27,7 +29,12 @@ public:
     /// Loads a file, or lets the OS loader search for a bare name.
     [[nodiscard]] static shared_library open(const char* name) noexcept {
 #ifdef _WIN32
-        return shared_library{LoadLibraryA(name)};
+        if (std::strpbrk(name, "/\\") == nullptr) return shared_library{LoadLibraryExA(name, nullptr, 0)};
+        // The flag has its dependencies looked for beside it, and needs an absolute path with backslashes.
+        constexpr unsigned long with_altered_search_path = 0x8;
+        char path[4096];
+        if (_fullpath(path, name, sizeof path) == nullptr) return {};
+        return shared_library{LoadLibraryExA(path, nullptr, with_altered_search_path)};
 #else
         return shared_library{dlopen(name, RTLD_LAZY | RTLD_LOCAL)};
 #endif

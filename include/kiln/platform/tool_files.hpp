@@ -13,7 +13,9 @@ inline constexpr const char* nvtx_files[] = {"nvtx3interop.dll", "nvToolsExt64_1
 inline constexpr const char* nvml_file = "nvml.dll";
 #else
 inline constexpr std::string_view nvjitlink_file = "libnvJitLink.so.{}";  // the major version
-inline constexpr const char* device_runtime_files[] = {"lib64/libcudadevrt.a", "lib/libcudadevrt.a"};
+inline constexpr const char* device_runtime_files[] = {"lib64/libcudadevrt.a", "lib/libcudadevrt.a",
+                                                       "lib/x86_64-linux-gnu/libcudadevrt.a",
+                                                       "lib/aarch64-linux-gnu/libcudadevrt.a"};
 inline constexpr const char* nvtx_files[] = {"libnvtx3interop.so.1", "libnvToolsExt.so.1"};
 inline constexpr const char* nvml_file = "libnvidia-ml.so.1";
 #endif
