@@ -145,8 +145,9 @@ TEST_CASE("any byte but zero is true, as in NumPy", "[npy]") {
     CHECK(saved(flags).ends_with("\0\1\1"sv));
 }
 
-TEST_CASE("of several arrays in one file the first loads, as in NumPy", "[npy]") {
-    CHECK(loaded(numpy_file("1-d") + numpy_file("f8")).to_host() == counting(4));
+TEST_CASE("whatever follows the first array of a file is ignored, as in NumPy", "[npy]") {
+    const std::string rest = GENERATE(numpy_file("f8"), numpy_file("pickle"), "\n", std::string(4096, '\0'));
+    CHECK(loaded(numpy_file("1-d") + rest).to_host() == counting(4));
 }
 
 TEST_CASE("a file of several chunks round-trips", "[npy]") {
@@ -175,7 +176,6 @@ TEST_CASE("a foreign, damaged or lying file is refused before anything is alloca
         {numpy_file("dates"), "'<M8[ns]'"},
         {numpy_file("17 axes"), "at most 16 axes"},
         {good.substr(0, good.size() - 1), "truncated: shape (2, 3) of int16 takes 12 bytes, and 11 follow"},
-        {good + "junk", "longer than its header says"},
         {std::string{"\x93NUMPY\4\0"sv}, "version 4.0"},
         {std::string{"\x93NUMPY\2\0\xff\xff\xff\xff"sv}, "claims 4294967295 bytes"},
         {file_of_shape("(1000000000000,)"), "truncated"},

@@ -84,12 +84,9 @@ private:
     const npy_header header = parse_npy_header(file.peek(0, longest_npy_header));
     const std::uint64_t needed = header.data_bytes();
     const std::uint64_t present = file.size() - header.data_offset;
-    // Saving twice to one open file makes a sequence of arrays, of which numpy.load too reads the first.
-    if (present < needed ||
-        (present > needed && file.peek(header.data_offset + needed, npy_magic.size()) != npy_magic)) {
-        fail<file_error>("it is {}: shape {} of {} takes {} bytes, and {} follow the header",
-                         present < needed ? "truncated" : "longer than its header says", to_string(header.shape),
-                         name_of(header.type), needed, present);
+    if (present < needed) {  // like numpy.load, it ignores what follows the array
+        fail<file_error>("it is truncated: shape {} of {} takes {} bytes, and {} follow the header",
+                         to_string(header.shape), name_of(header.type), needed, present);
     }
     if (header.type != wanted) {
         fail<file_error>("it holds {} elements, not {}: write load_npy<{}>, and convert with kiln::astype<{}>",
@@ -153,7 +150,7 @@ template <class T>
 }
 
 /// Writes an array, a view or an expression as `numpy.save` does, to exactly `path`. The file appears whole or not at
-/// all: after a `file_error` or any other exception, an existing one is unchanged.
+/// all: after a `file_error` or any other exception, an existing one is unchanged. It keeps its owner and permissions.
 template <detail::array_like A>
 void save_npy(const std::filesystem::path& path, const A& source) {
     static_assert(detail::arithmetic<detail::value_of<A>>,

@@ -22,6 +22,7 @@ namespace kiln::detail {
 
 /// Payloads under SHA-256 keys, in a folder that processes share without locks. An entry is the file `<key>.kiln`: a
 /// checksum of key and payload, then the payload. A failure to read is a miss, and a failure to write is ignored.
+/// Entries are code that will run, so a folder or an entry that another user owns or may write to is not used.
 class disk_cache {
 public:
     disk_cache(std::string folder, std::uint64_t capacity) noexcept : folder_{std::move(folder)}, capacity_{capacity} {}
@@ -35,9 +36,10 @@ public:
     }
 
     [[nodiscard, KILN_COLD]] std::optional<std::string> find(std::string_view key) const {
-        if (folder_.empty() || capacity_ == 0) return std::nullopt;
+        if (capacity_ == 0 || !status_of(folder_).is_private) return std::nullopt;
         const std::string path = path_of(key);
-        std::optional<std::string> entry = read_file(path);
+        std::optional<std::string> entry =
+            read_file_if(path, [&](const file_status& file) { return file.is_private && holds(file.bytes); });
         if (!entry || entry->size() < checksum_size ||
             !entry->starts_with(checksum(key, std::string_view{*entry}.substr(checksum_size)))) {
             return std::nullopt;
@@ -49,7 +51,7 @@ public:
 
     [[KILN_COLD]] void store(std::string_view key, std::string_view payload) {
         const std::uint64_t bytes = checksum_size + payload.size();
-        if (folder_.empty() || bytes > capacity_ || !make_folders(folder_)) return;
+        if (folder_.empty() || !holds(bytes) || !make_folders(folder_) || !status_of(folder_).is_private) return;
         // Listing a full folder takes about as long as a compilation, so one listing makes room for several entries.
         if (room_.fetch_sub(static_cast<std::int64_t>(bytes)) < static_cast<std::int64_t>(bytes)) {
             const std::uint64_t spare = (capacity_ - bytes) / 16;
@@ -66,6 +68,9 @@ private:
 
     /// A draft this old has lost its writer. If it has not, that writer's entry is merely not stored.
     static constexpr std::int64_t draft_seconds = 60;
+
+    /// Whatever the capacity, an entry has to fit in memory.
+    [[nodiscard]] bool holds(std::uint64_t bytes) const noexcept { return bytes <= capacity_ && bytes <= 1U << 30; }
 
     [[nodiscard]] std::string path_of(std::string_view key) const { return text("{}/{}{}", folder_, key, extension); }
 

@@ -2,22 +2,19 @@
 
 #include <kiln/core/errors.hpp>
 #include <kiln/core/span.hpp>
+#include <kiln/platform/draft_system.hpp>
 #include <kiln/platform/process.hpp>
 
 #include <atomic>
 #include <cerrno>
-#include <cstddef>
+#include <cstdint>
 #include <cstdio>
+#include <ctime>
 #include <filesystem>
-#include <memory>
 #include <string>
+#include <string_view>
 #include <system_error>
-
-#ifdef _WIN32
-#include <io.h>
-#else
-#include <unistd.h>
-#endif
+#include <utility>
 
 // For the opt-in headers only, since it brings in <filesystem>.
 
@@ -26,54 +23,62 @@ namespace kiln::detail {
 /// Throws a `file_error` with the reason that `errno` gives.
 [[noreturn, KILN_COLD]] inline void fail_with_errno() { throw file_error{std::generic_category().message(errno)}; }
 
-/// The next contents of a file, written beside it. `commit` renames them into place, and without that they are removed.
+/// The next contents of a file, written beside it. `commit` puts them in place, and without that they are removed.
 /// Failures are `file_error`s that give only the cause.
+///
+/// A draft has no name until it is whole, so a killed process leaves nothing. On a file system that needs a name from
+/// the start, a later draft in the folder removes what was left.
 class draft_file {
 public:
     /// If `path` is a symbolic link, the link stays and the file that it names is replaced.
-    explicit draft_file(const std::filesystem::path& path) : target_{behind_links(path)} {
+    explicit draft_file(const std::filesystem::path& path)
+        : target_{behind_links(path).string()}, folder_{(std::filesystem::path{target_}.parent_path() / ".").string()} {
         std::error_code ignored;
-        const std::filesystem::file_status old = std::filesystem::status(target_, ignored);
-        if (exists(old)) {
-            if (!is_regular_file(old)) fail<file_error>("it is not a regular file");
-            if (!is_writable(target_)) fail_with_errno();
+        replaces_ = std::filesystem::exists(target_, ignored);
+        if (replaces_ && !status_of(target_).is_file) fail<file_error>("it is not a regular file");
+        if (replaces_ && ::access(target_.c_str(), W_OK) != 0) fail_with_errno();
+        remove_abandoned();
+        const unsigned mode = replaces_ ? 0600 : 0666;
+        file_ = drafts::open_unnamed(folder_, mode);
+        if (!file_) {
+            take_name([&](const std::string& name) {
+                file_ = open_file(name, O_RDWR | O_CREAT | O_EXCL, mode);
+                return static_cast<bool>(file_);
+            });
         }
-        static constinit std::atomic<unsigned> serial = 0;
-        while (file_ == nullptr) {
-            draft_ = target_.parent_path() / text(".kiln-draft-{}-{}", process_id(), serial++);
-            file_.reset(std::fopen(draft_.string().c_str(), "wbx"));
-            if (file_ == nullptr && errno != EEXIST) fail_with_errno();
-        }
-        if (exists(old)) std::filesystem::permissions(draft_, old.permissions(), ignored);
+        drafts::mark_in_use(file_);
     }
 
     draft_file(const draft_file&) = delete;
     draft_file& operator=(const draft_file&) = delete;
 
     ~draft_file() {
-        file_.reset();
-        std::error_code ignored;
-        if (!draft_.empty()) std::filesystem::remove(draft_, ignored);
+        file_.close();
+        if (!name_.empty()) std::remove(name_.c_str());
     }
 
-    void write(span<const char> bytes) {
-        if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) fail_with_errno();
+    void write(span<const char> bytes) const {
+        if (!file_.write({bytes.data(), bytes.size()})) fail_with_errno();
     }
 
     /// The contents reach the disk before the name does, so a crash too leaves either the old file or the new one.
+    /// A file whose owner or group this user cannot give to a new one is overwritten instead.
     void commit() {
-        if (std::fflush(file_.get()) != 0 || !reaches_disk(file_.get()) || std::fclose(file_.release()) != 0)
-            fail_with_errno();
+        if (!drafts::reaches_disk(file_)) fail_with_errno();
+        if (name_.empty()) take_name([&](const std::string& name) { return drafts::give_name(file_, name); });
+        if (replaces_ && status_of(target_).is_file && !drafts::take_identity(file_, target_)) {
+            if (!drafts::overwrite(target_, file_)) fail_with_errno();
+            return;
+        }
+        if (!file_.close()) fail_with_errno();
         std::error_code problem;
-        std::filesystem::rename(draft_, target_, problem);
+        std::filesystem::rename(name_, target_, problem);
         if (problem) throw file_error{problem.message()};
-        draft_.clear();
+        name_.clear();
     }
 
 private:
-    struct closer {
-        void operator()(std::FILE* file) const noexcept { std::fclose(file); }
-    };
+    static constexpr std::string_view prefix = ".kiln-draft-";
 
     /// Unlike `canonical`, also follows a link to a file that does not exist yet.
     [[nodiscard]] static std::filesystem::path behind_links(std::filesystem::path path) {
@@ -87,18 +92,42 @@ private:
         fail<file_error>("its symbolic links form a loop");
     }
 
-#ifdef _WIN32
-    static bool is_writable(const std::filesystem::path& path) noexcept { return _waccess(path.c_str(), 2) == 0; }
-    static bool reaches_disk(std::FILE* file) noexcept { return _commit(_fileno(file)) == 0; }
-#else
-    static bool is_writable(const std::filesystem::path& path) noexcept { return ::access(path.c_str(), W_OK) == 0; }
-    /// A file system that has no way to synchronise says EINVAL.
-    static bool reaches_disk(std::FILE* file) noexcept { return fsync(fileno(file)) == 0 || errno == EINVAL; }
-#endif
+    /// Tries names until `claim` finds one free.
+    template <class Claim>
+    void take_name(const Claim& claim) {
+        static constinit std::atomic<unsigned> serial = 0;
+        while (name_.empty()) {
+            std::string name = text("{}/{}{}-{}", folder_, prefix, process_id(), serial++);
+            if (claim(name)) {
+                name_ = std::move(name);
+            } else if (errno != EEXIST) {
+                fail_with_errno();
+            }
+        }
+    }
 
-    std::filesystem::path target_;
-    std::filesystem::path draft_;
-    std::unique_ptr<std::FILE, closer> file_;
+    /// The age allows for locks that another machine cannot see. A large folder is not listed for every file that is
+    /// added to it.
+    void remove_abandoned() const {
+        constexpr std::int64_t quiet_seconds = 60;
+        constexpr std::int64_t entries_per_draft = 256;
+        static constinit std::atomic<std::int64_t> listed = 0;
+        if (listed.fetch_sub(entries_per_draft) > entries_per_draft) return;
+        const vector<std::string> paths = entries_of(folder_);
+        listed = static_cast<std::int64_t>(paths.size());
+        for (const std::string& path : paths) {
+            if (!std::string_view{path}.substr(folder_.size() + 1).starts_with(prefix)) continue;
+            const file_status draft = status_of(path);
+            if (draft.is_file && std::time(nullptr) - draft.modified > quiet_seconds && !drafts::is_in_use(path))
+                std::remove(path.c_str());
+        }
+    }
+
+    std::string target_;
+    std::string folder_;
+    bool replaces_ = false;
+    std::string name_;  // empty while it has none
+    file_number file_;
 };
 
 }  // namespace kiln::detail

@@ -2,6 +2,7 @@
 
 #include <kiln/core/text.hpp>
 #include <kiln/core/vector.hpp>
+#include <kiln/platform/file_number.hpp>
 #include <kiln/platform/process.hpp>
 
 #include <dirent.h>
@@ -31,14 +32,29 @@ namespace kiln::detail {
 struct file_status {
     bool is_file = false;
     bool is_folder = false;
+    bool is_own = false;      ///< whether this user owns it
+    bool is_private = false;  ///< and no other may write to it
     std::uint64_t bytes = 0;
     std::int64_t modified = 0;  ///< seconds since 1970
 };
 
+[[nodiscard, KILN_COLD]] inline file_status status_from(const struct stat& info) noexcept {
+#ifdef _WIN32
+    constexpr bool is_own = true, is_shared = false;  // there, a user's own folders are guarded by access lists
+#else
+    const bool is_own = info.st_uid == geteuid(), is_shared = (info.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+#endif
+    return {.is_file = S_ISREG(info.st_mode),
+            .is_folder = S_ISDIR(info.st_mode),
+            .is_own = is_own,
+            .is_private = is_own && !is_shared,
+            .bytes = static_cast<std::uint64_t>(info.st_size),
+            .modified = info.st_mtime};
+}
+
 [[nodiscard, KILN_COLD]] inline file_status status_of(const std::string& path) noexcept {
     struct stat info{};
-    if (stat(path.c_str(), &info) != 0) return {};
-    return {S_ISREG(info.st_mode), S_ISDIR(info.st_mode), static_cast<std::uint64_t>(info.st_size), info.st_mtime};
+    return stat(path.c_str(), &info) == 0 ? status_from(info) : file_status{};
 }
 
 /// Everything before the last separator.
@@ -77,7 +93,8 @@ struct file_status {
     return paths;
 }
 
-/// Makes the folder and its missing parents, for this user alone. Returns whether it exists afterwards.
+/// Makes the folder and its missing parents, for this user alone. Returns whether it exists afterwards. Root makes none
+/// in another user's folder, as under that user's `HOME`, since it would lock them out.
 [[KILN_COLD]] inline bool make_folders(const std::string& path) {
     if (status_of(path).is_folder) return true;
     const std::string parent = folder_of(path);
@@ -85,49 +102,45 @@ struct file_status {
 #ifdef _WIN32
     _mkdir(path.c_str());
 #else
-    mkdir(path.c_str(), 0700);
+    if (geteuid() != 0 || parent.empty() || status_of(parent).is_own) mkdir(path.c_str(), 0700);
 #endif
     return status_of(path).is_folder;
 }
 
-/// Nothing unless it is a regular file. A cache hit waits for this, so it makes as few system calls as it can.
-[[nodiscard, KILN_COLD]] inline std::optional<std::string> read_file(const std::string& path) {
-#ifdef _WIN32
-    constexpr int mode = O_RDONLY | O_BINARY | O_NOINHERIT;
-#else
-    constexpr int mode = O_RDONLY | O_CLOEXEC | O_NONBLOCK;  // a pipe would wait for a writer
-#endif
-    const struct open_file {
-        int number;
-        ~open_file() {
-            if (number >= 0) ::close(number);
-        }
-    } file{::open(path.c_str(), mode)};
+/// Reads a regular file, if `is_wanted` accepts the status of the very file that was opened. A cache hit waits for
+/// this, so it makes as few system calls as it can.
+template <class Test>
+[[nodiscard, KILN_COLD]] std::optional<std::string> read_file_if(const std::string& path, const Test& is_wanted) {
+    const file_number file = open_file(path, O_RDONLY);
     struct stat info{};
-    if (file.number < 0 || fstat(file.number, &info) != 0 || !S_ISREG(info.st_mode)) return std::nullopt;
+    if (!file || fstat(file.get(), &info) != 0 || !S_ISREG(info.st_mode) || !is_wanted(status_from(info)))
+        return std::nullopt;
     std::string contents(static_cast<std::size_t>(info.st_size), '\0');
     for (std::size_t done = 0; done < contents.size();) {
-        constexpr unsigned most = 1U << 30;
-        const std::size_t rest = contents.size() - done;
-        const auto got = ::read(file.number, contents.data() + done, rest < most ? static_cast<unsigned>(rest) : most);
+        const auto got = ::read(file.get(), contents.data() + done, one_transfer(contents.size() - done));
         if (got <= 0) return std::nullopt;
         done += static_cast<std::size_t>(got);
     }
     return contents;
 }
 
-/// Writes beside `path` and renames into place, so that a reader sees the old file or the new one, never a part.
+[[nodiscard, KILN_COLD]] inline std::optional<std::string> read_file(const std::string& path) {
+    return read_file_if(path, [](const file_status& /*any*/) { return true; });
+}
+
+/// Writes a private file beside `path` and renames it into place, so that a reader sees the old file or the new one,
+/// never a part.
 [[KILN_COLD]] inline bool replace_file(const std::string& path, std::string_view contents) {
     static constinit std::atomic<unsigned> serial = 0;
     std::string draft;
-    std::FILE* file = nullptr;
-    while (file == nullptr) {  // a killed process may have had the same number, as each in a container has
+    file_number file;
+    while (!file) {  // a killed process may have had the same number, as each in a container has
         draft = text("{}.{}-{}", path, process_id(), serial++);
-        file = std::fopen(draft.c_str(), "wbx");
-        if (file == nullptr && errno != EEXIST) return false;
+        file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL, 0600);
+        if (!file && errno != EEXIST) return false;
     }
-    bool written = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
-    written = std::fclose(file) == 0 && written;
+    const bool written = file.write(contents) && file.close();
+    file = {};
 #ifdef _WIN32
     if (written) std::remove(path.c_str());  // rename does not replace here, so a reader may briefly see no file
 #endif
