@@ -96,13 +96,12 @@ TEST_CASE("expressions too large for one kernel split themselves", "[array]") {
           test::table(24, [](int i) { return 200 * (i / 4 * 1000 + i % 4 * 100) + 199 * 100; }));
 }
 
-TEST_CASE("a half expression is not rounded where it is split", "[array]") {
+TEST_CASE("a half expression has the same value wherever it is split", "[array]") {
     const auto one = kiln::ones<kiln::half>(2);
-    kiln::expression<kiln::half> e = one * 2048;  // from here on, a half cannot hold an odd number
-    for (int i = 0; i < 334; ++i) e = e + one * 0.5;
-    CHECK((e - 2048)(0).item() == 167);
-    CHECK((roll(e, 1) - 2048)(0).item() == 167);
-    CHECK((kiln::astype<kiln::half>(e) - 2048)(0).item() == 168);
+    kiln::expression<kiln::half> e = one * 1900;  // a half holds no odd number past 2048
+    for (int i = 0; i < 334; ++i) e = e + one;
+    CHECK((e - 2000)(0).item() == 48);
+    CHECK((roll(e, 1) - 2000)(0).item() == 48);
 }
 
 TEST_CASE("a chain of any length evaluates and is destroyed", "[array]") {

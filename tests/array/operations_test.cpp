@@ -96,7 +96,8 @@ TEST_CASE("casts truncate, wrap and round", "[array]") {
     CHECK(kiln::astype<double>(kiln::astype<kiln::bfloat16>(to_gpu({257.0000001, 257.0}))).to_host() ==
           std::vector<double>{258, 256});
     const auto halves = kiln::full<kiln::half>(1, 60'000);
-    CHECK(((halves + halves) / 4).item() == 30'000);
+    CHECK(((halves + halves) / 4).item() == INFINITY);
+    CHECK(((kiln::astype<float>(halves) + halves) / 4).item() == 30'000);
 }
 
 TEST_CASE("maximum and minimum keep NaN", "[array]") {

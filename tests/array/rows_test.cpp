@@ -281,10 +281,10 @@ TEST_CASE("fused rows keep NaN to its row, and work for other types and several 
     const auto scaled = by_rows(host, length, scaled_softmax);
     const auto a = kiln::to_gpu(host, {3, length});
     CHECK(test::worst_error((softmax(eval(kiln::astype<double>(a)), axis(1)) * length).to_host(), scaled) < 1e-14);
-    // The total and the result are each rounded to half.
+    // The exponential, the total, the quotient and the product are each rounded to half.
     CHECK(test::worst_error(
               kiln::astype<float>(eval(softmax(eval(kiln::astype<kiln::half>(a)), axis(1)) * length)).to_host(),
-              scaled) < 0x1p-10);
+              scaled) < 4 * 0x1p-11);
 
     const auto bytes = eval(kiln::astype<std::int8_t>(floor(a * 64)));
     const auto [above, sums] = eval(bytes > min(bytes, axis(1), keepdims), bytes + sum(bytes, axis(1), keepdims));

@@ -58,8 +58,7 @@ template <detail::array_like Sorted, detail::operand Values>
     using common =
         detail::type_of<detail::code_of(detail::promote(detail::dtype_of<T>, detail::operand_type_of<Values>().type))>;
     detail::require_table("searchsorted", sorted.shape());
-    const detail::node_ptr sought =
-        detail::cast_node(detail::assignable_as<common>(values), detail::dtype_of<common>, true);
+    const detail::node_ptr sought = detail::assignable_as<common>(values);
     const detail::node_ptr table =
         detail::assignable_as<std::conditional_t<detail::complex_type<T>, common, T>>(sorted);
     return detail::places_in(detail::contiguous_in(detail::context_of(table, sought), table), sought, end);

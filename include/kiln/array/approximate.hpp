@@ -5,19 +5,27 @@
 #include <kiln/array/operation_table.hpp>
 #include <kiln/codegen/rewrite.hpp>
 
+#include <cstddef>
 #include <utility>
 
 namespace kiln {
 namespace detail {
 
-/// An operation, and what stands in for it where it computes in float.
+/// An operation, and what stands in for it.
 struct approximation {
-    constexpr approximation(const operation& of, const char* code) noexcept
+    constexpr approximation(const operation& of, const char* code, const char* on_complex = nullptr) noexcept
         : exact{&of}, quick{.name = of.name,
                             .arity = of.arity,
                             .rule = of.rule,
                             .code = code,
-                            .helpers = {device_source::approximations}} {}
+                            .on_complex = on_complex,
+                            .helpers = {device_source::approximations},
+                            .finish = rounding::float16_only} {}
+
+    /// The approximate instructions are for floats. A product may be contracted in any type.
+    [[nodiscard]] constexpr bool suits(dtype type) const noexcept {
+        return exact->as_term != nullptr ? type.is_inexact() : widened(type) == dtype_of<float>;
+    }
 
     const operation* exact;
     operation quick;
@@ -25,6 +33,8 @@ struct approximation {
 
 // clang-format off
 inline constexpr approximation approximations[] = {
+    {operations::multiply,   "$0 * $1", "$T($0.re * $1.re - $0.im * $1.im, $0.re * $1.im + $0.im * $1.re)"},
+    {operations::square,     "$0 * $0", "$T($0.re * $0.re - $0.im * $0.im, 2 * $0.re * $0.im)"},
     {operations::divide,     "$0 * quick_reciprocal($1)"},
     {operations::reciprocal, "quick_reciprocal($0)"},
     {operations::sqrt,       "quick_sqrt($0)"},
@@ -39,12 +49,19 @@ inline constexpr approximation approximations[] = {
 };
 // clang-format on
 
+/// Ends an approximated graph with a rounding, so that what is applied to it stays exact.
+inline constexpr operation approximated{
+    .name = "approximate", .arity = 1, .rule = typing::same, .code = "$0", .on_complex = "$0", .as_term = "$0"};
+
 class approximating final : public graph_rewriter {
+    [[nodiscard]] bool enters(const node& old, std::size_t /*input*/) const noexcept override {
+        return old.op != &approximated;
+    }
+
     [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) override {
-        if (copy->is == node::form::apply && widened(copy->type()) == dtype_of<float>) {
-            for (const approximation& each : approximations) {
-                if (each.exact == copy->op) copy->op = &each.quick;
-            }
+        for (const approximation& each : approximations) {
+            if (copy->is == node::form::apply && each.exact == copy->op && each.suits(copy->type()))
+                copy->op = &each.quick;
         }
         return copy->inputs[0] == nullptr ? old : node_ptr{std::move(copy)};
     }
@@ -54,10 +71,13 @@ class approximating final : public graph_rewriter {
 
 /// The same expression, with the GPU's approximate instructions for division, `reciprocal`, `sqrt`, `rsqrt`, `sin`,
 /// `cos`, `exp`, `exp2`, `log`, `log2` and `log10` of float and the 16-bit types. docs/operations.md has their errors.
+/// Its products may also be contracted with the sums that take them, into fused multiply-adds.
 template <detail::array_like A>
 [[nodiscard]] detail::expression_from<detail::value_of<A>, A> approximate(const A& source) {
     detail::node_ptr graph = graph_of(source);
     detail::approximating{}.rewrite({&graph, 1});
+    if (graph->is == detail::node::form::apply && graph->type().is_inexact())
+        graph = detail::apply_node(detail::approximated, graph->type(), {&graph, 1});
     return detail::expression_from<detail::value_of<A>, A>{std::move(graph)};
 }
 

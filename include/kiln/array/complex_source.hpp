@@ -22,9 +22,9 @@ constexpr double log_of_10 = 2.30258509299404568402;
 __device__ inline float infinity() { return __uint_as_float(0x7f800000); }
 __device__ inline float not_a_number() { return __uint_as_float(0x7fc00000); }
 
-// A product that is never fused into a sum.
-__device__ inline float rounded_product(float a, float b) { return __fmul_rn(a, b); }
-__device__ inline double rounded_product(double a, double b) { return __dmul_rn(a, b); }
+template <class T> __device__ inline T sum_of_products(T a, T b, T c, T d) {
+    return rounded_product(a, b) + rounded_product(c, d);
+}
 
 template <class T> __device__ inline T largest_part(complex<T> z) { return fmax(fabs(z.re), fabs(z.im)); }
 
@@ -79,7 +79,7 @@ template <class T> __device__ inline complex<T> sign(complex<T> z) {
     }
     if (z.re == 0 && z.im == 0) return complex<T>(0);
     const T x = z.re / largest_part(z), y = z.im / largest_part(z);
-    const T length = sqrt(x * x + y * y);
+    const T length = sqrt(sum_of_products(x, x, y, y));
     return complex<T>(x / length, y / length);
 }
 )";
@@ -93,7 +93,7 @@ template <class T> __device__ inline complex<T> sqrt(complex<T> z) {
     const T size = largest_part(z);
     const T scale = size > limits<T>::huge ? T(0.5) : size < limits<T>::tiny ? 1 / limits<T>::epsilon : T(1);
     const complex<T> scaled = z * (scale * scale);
-    const T major = sqrt((fabs(scaled.re) + hypot(scaled.re, scaled.im)) / 2) / scale;
+    const T major = sqrt((fabs(scaled.re) + rounded(hypot(scaled.re, scaled.im))) / 2) / scale;
     const T minor = fabs(z.im) / (2 * major);
     return z.re < 0 ? complex<T>(minor, copysign(major, z.im)) : complex<T>(major, copysign(minor, z.im));
 }
@@ -125,8 +125,7 @@ template <class T> __device__ inline complex<T> exp2(complex<T> z) {
 template <class T> __device__ inline complex<T> expm1(complex<T> z) {
     const complex<T> unit = unit_at(z.im);
     const T half_sine = sin(z.im / 2);  // cos(y) - 1 is -2 sin(y / 2)^2, which does not cancel
-    return complex<T>(rounded_product(expm1(z.re), unit.re) - rounded_product(2 * half_sine, half_sine),
-                      exp(z.re) * unit.im);
+    return complex<T>(sum_of_products(expm1(z.re), unit.re, -2 * half_sine, half_sine), exp(z.re) * unit.im);
 }
 )";
 
@@ -141,7 +140,7 @@ template <class T> __device__ inline T log_of_abs(complex<T> z) {
     }
     const int shift = size > limits<T>::huge ? -1 : size < limits<T>::tiny ? 64 : 0;
     const complex<T> scaled = z * ldexp(T(1), shift);
-    return log(hypot(scaled.re, scaled.im)) - shift * T(log_of_2);
+    return fma(T(-shift), T(log_of_2), log(hypot(scaled.re, scaled.im)));
 }
 
 template <class T> __device__ inline complex<T> log(complex<T> z) {
@@ -154,17 +153,12 @@ template <class T> __device__ inline complex<T> log10(complex<T> z) { return log
 template <class T> __device__ inline complex<T> log1p(complex<T> z) {
     const complex<T> sum(1 + z.re, z.im);
     const bool is_small = largest_part(z) < T(0.5);  // then the sum has lost digits of z
-    return complex<T>(is_small ? log1p(z.re * (2 + z.re) + z.im * z.im) / 2 : log_of_abs(sum), atan2(sum.im, sum.re));
+    const T real = is_small ? log1p(sum_of_products(z.re, 2 + z.re, z.im, z.im)) / 2 : log_of_abs(sum);
+    return complex<T>(real, atan2(sum.im, sum.re));
 }
 )";
 
 inline constexpr const char* complex_power = R"(
-// Unfused, so that terms which cancel do so exactly: the square of x + xi has no real part.
-template <class T> __device__ inline complex<T> times(complex<T> a, complex<T> b) {
-    return complex<T>(rounded_product(a.re, b.re) - rounded_product(a.im, b.im),
-                      rounded_product(a.re, b.im) + rounded_product(a.im, b.re));
-}
-
 // An infinite number as 1 in each infinite part, and any other with zero for NaN.
 template <class T> __device__ inline complex<T> direction_of(complex<T> z) {
     const bool is_infinite = isinf(z.re) || isinf(z.im);
@@ -174,7 +168,7 @@ template <class T> __device__ inline complex<T> direction_of(complex<T> z) {
 
 // C's product, in which an infinite factor outweighs a NaN.
 template <class T> __device__ inline complex<T> product_keeping_infinity(complex<T> a, complex<T> b) {
-    const complex<T> plain = times(a, b);
+    const complex<T> plain = a * b;
     const bool has_infinity = isinf(largest_part(a)) || isinf(largest_part(b));
     if (!has_infinity || !isnan(plain.re) || !isnan(plain.im)) return plain;
     return direction_of(a) * direction_of(b) * T(infinity());
@@ -190,11 +184,11 @@ template <class T> __device__ inline complex<T> pow(complex<T> base, complex<T> 
     // Multiplying keeps what is exact so. The first powers leave out the factor 1, which makes NaN of an infinity.
     const int count = int(exponent.re);
     if (count == 1) return base;
-    if (count == 2) return times(base, base);
-    if (count == 3) return times(base, times(base, base));
+    if (count == 2) return base * base;
+    if (count == 3) return base * (base * base);
     complex<T> power = one;
-    for (int bits = abs(count); bits != 0; bits >>= 1, base = times(base, base)) {
-        if (bits & 1) power = times(power, base);
+    for (int bits = abs(count); bits != 0; bits >>= 1, base = base * base) {
+        if (bits & 1) power = power * base;
     }
     return count < 0 ? one / power : power;
 }
@@ -237,7 +231,7 @@ template <class T> __device__ inline complex<T> tanh(complex<T> z) {
         return complex<T>(copysign(T(1), z.re), 4 * unit.im * unit.re * decay * decay);
     }
     const T sinh_x = sinh(z.re);
-    const T divisor = sinh_x * sinh_x + unit.re * unit.re;
+    const T divisor = sum_of_products(sinh_x, sinh_x, unit.re, unit.re);
     return complex<T>(sinh_x * cosh(z.re) / divisor, unit.im * unit.re / divisor);
 }
 
@@ -255,8 +249,8 @@ template <class T> __device__ inline arcs<T> arcs_of(complex<T> z) {
     }
     if (z.re == 0) return {z.re, T(half_pi), asinh(z.im)};
     const complex<T> below = sqrt(complex<T>(1 - z.re, -z.im)), above = sqrt(complex<T>(1 + z.re, z.im));
-    return {atan2(z.re, below.re * above.re - below.im * above.im), 2 * atan2(below.re, above.re),
-            copysign(asinh(below.re * above.im - below.im * above.re), z.im)};
+    return {atan2(z.re, sum_of_products(below.re, above.re, -below.im, above.im)), 2 * atan2(below.re, above.re),
+            copysign(asinh(sum_of_products(below.re, above.im, -below.im, above.re)), z.im)};
 }
 
 template <class T> __device__ inline complex<T> asin(complex<T> z) {
@@ -289,8 +283,8 @@ template <class T> __device__ inline complex<T> atanh(complex<T> z) {
     const bool is_at_pole = x == 1 && fabs(y) < limits<T>::epsilon;  // where y * y may underflow
     const T real = x == 0       ? x
                    : is_at_pole ? (T(log_of_2) - log(fabs(y))) / 2
-                                : log1p(4 * x / ((1 - x) * (1 - x) + y * y)) / 4;
-    return complex<T>(copysign(real, z.re), atan2(2 * y, (1 - x) * (1 + x) - y * y) / 2);
+                                : log1p(4 * x / sum_of_products(1 - x, 1 - x, y, y)) / 4;
+    return complex<T>(copysign(real, z.re), atan2(2 * y, sum_of_products(1 - x, 1 + x, -y, y)) / 2);
 }
 
 template <class T> __device__ inline complex<T> atan(complex<T> z) { return exchanged(atanh(exchanged(z))); }

@@ -61,18 +61,11 @@ namespace kiln::detail {
     return true;
 }
 
-/// Computes a graph that fits one kernel into a new temporary, of its own type or of the one that it is computed in.
-[[nodiscard, KILN_COLD]] inline window stage(executor& on, const node_ptr& value, bool as_computed = false) {
-    window staged = on.temporary(as_computed ? widened(value->type()) : value->type(), value->shape());
+/// Computes a graph that fits one kernel into a new temporary.
+[[nodiscard, KILN_COLD]] inline window stage(executor& on, const node_ptr& value) {
+    window staged = on.temporary(value->type(), value->shape());
     write_in_one_pass(on, {&staged, 1}, {&value, 1});
     return staged;
-}
-
-/// A graph of the 16-bit floating `type` whose values are the floats of `wide` as they are. Such a value is rounded
-/// only where the user stores or casts it, so one that has to wait in a temporary does so as a float.
-[[nodiscard, KILN_COLD]] inline node_ptr unrounded(node_ptr wide, dtype type) {
-    static constexpr operation same_value{"unrounded", 1, typing::same, "$0"};
-    return wide->type() == type ? wide : apply_node(same_value, type, {&wide, 1});
 }
 
 /// Computes the reductions in graphs, and enough of any oversized part that each root then fits one kernel.
@@ -98,8 +91,7 @@ private:
         }
         while (!program{}.add(*copy)) {
             const std::size_t largest = largest_input(*copy);
-            const node_ptr part = copy->inputs[largest];
-            copy->set_input(largest, unrounded(load_node(stage(on_, part, true)), part->type()));
+            copy->set_input(largest, load_node(stage(on_, copy->inputs[largest])));
         }
         return copy;
     }

@@ -57,19 +57,7 @@ template <class Range>
     }
 }
 
-/// A product that is rounded before anything is added to it, as NumPy's is.
-inline constexpr operation rounded_product{"multiply", 2, typing::same,
-                                           "sizeof($T) == 4 ? $T(__fmul_rn($0, $1)) : $T(__dmul_rn($0, $1))"};
-
-/// `first + position * step`.
-template <class T>
-[[nodiscard]] expression<T> progression(T first, T step, const expression<T>& position) {
-    if constexpr (std::is_floating_point_v<T>) {
-        return applied<rounded_product, expression<T>, T>{position, step} + first;
-    } else {
-        return position * step + first;
-    }
-}
+inline constexpr operation rounded_product = operations::multiply;
 
 /// How many of `start`, `start + step`, ... come before `stop`.
 [[nodiscard]] inline std::int64_t arange_count(number start, number stop, number step) {
@@ -251,7 +239,7 @@ template <class T = detail::deduced, detail::real_number Start, detail::real_num
         const auto first = static_cast<std::uint64_t>(+start);
         const auto stride = static_cast<std::uint64_t>(+step);
         if (count > 0) check_progression<result>(start, step, count - 1);
-        return gpu_array<result>(progression(first, stride, astype<std::uint64_t>(position)));
+        return gpu_array<result>(astype<std::uint64_t>(position) * stride + first);
     } else {
         // As NumPy does, round the first two elements and continue from those.
         using part = type_of<code_of(real_type(dtype_of<result>))>;
@@ -260,7 +248,7 @@ template <class T = detail::deduced, detail::real_number Start, detail::real_num
         const auto rounded = [](double value) { return static_cast<computing>(static_cast<part>(value)); };
         const computing first = rounded(number{start}.real());
         const computing second = rounded(number{start}.real() + number{step}.real());
-        const auto rest = progression<computing>(first, second - first, astype<computing>(position));
+        const auto rest = astype<computing>(position) * (second - first) + first;
         return gpu_array<result>(kiln::where(position == 0, first, kiln::where(position == 1, second, rest)));
     }
 }
@@ -287,9 +275,8 @@ template <detail::real_number T = double, detail::real_number Start, detail::rea
     const double span = last - first;
     const double step = steps > 0 ? span / static_cast<double>(steps) : span;
     const expression<double> position = astype<double>(index_range(size));
-    const auto spaced = step == 0 && span != 0
-                            ? detail::progression<double>(first, span, position / steps)  // underflow
-                            : detail::progression(first, step, position);
+    const bool step_underflows = step == 0 && span != 0;
+    const auto spaced = step_underflows ? expression{position / steps} * span + first : position * step + first;
     const auto values = kiln::where(index_range(size) == (steps > 0 ? steps : size), last, spaced);
     if constexpr (detail::integer<T>) {
         return astype<T>(kiln::floor(values));

@@ -27,7 +27,7 @@ template <class T> __device__ inline T floored_quotient(T a, T b) {
 }
 
 template <class T> __device__ inline T floored_real_remainder(T a, T b) {
-    const T rest = fmod(a, b);
+    const T rest = rounded(fmod(a, b));
     if (rest == 0) return copysign(T(0), b);
     return (rest < 0) != (b < 0) ? rest + b : rest;
 }
@@ -35,7 +35,7 @@ template <class T> __device__ inline T floored_real_remainder(T a, T b) {
 // Consistent with the remainder, which floor(a / b) is not: 1.0 // 0.1 is 9.
 template <class T> __device__ inline T floored_real_quotient(T a, T b) {
     if (b == 0) return a / b;
-    const T rest = fmod(a, b);
+    const T rest = rounded(fmod(a, b));
     const T quotient = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
     if (quotient == 0) return copysign(T(0), a / b);
     const T whole = floor(quotient);
@@ -72,7 +72,15 @@ template <class T> __device__ inline T hypotenuse(T a, T b) {
 inline constexpr const char* log_of_sum = R"(
 template <class T> __device__ inline T logaddexp(T a, T b) {
     if (a == b) return a + T(0.693147180559945309417);  // also for two infinities, which have no difference
-    return fmax(a, b) + log1p(exp(-fabs(a - b)));
+    return fmax(a, b) + rounded(log1p(rounded(exp(-fabs(a - b)))));
+}
+)";
+
+inline constexpr const char* float16_multiply_add = R"(
+// Of the two floats around the exact result, the odd one. It is never a tie of 16-bit values, as the nearest may be.
+__device__ inline float fma_to_odd(float a, float b, float c) {
+    const float below = __fmaf_rd(a, b, c);
+    return __float_as_uint(below) & 1 ? below : __fmaf_ru(a, b, c);
 }
 )";
 

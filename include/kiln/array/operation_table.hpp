@@ -49,27 +49,34 @@ namespace kiln {
 
 /// `a + b`, which for bools is "or".
 KILN_FUNCTION(add, 2, same, .code = "$0 + $1", .on_bool = "$0 || $1", .on_integer = "$U($0) + $U($1)",
-              .on_complex = "$0 + $1")
+              .on_complex = "$0 + $1", .is_sum = true, .finish = rounding::float16_only)
 /// `a - b`.
 KILN_FUNCTION(subtract, 2, same, .code = "$0 - $1", .on_bool = nullptr, .on_integer = "$U($0) - $U($1)",
-              .on_complex = "$0 - $1")
+              .on_complex = "$0 - $1", .finish = rounding::float16_only)
 /// `a * b`, which for bools is "and".
-KILN_FUNCTION(multiply, 2, same, .code = "$0 * $1", .on_bool = "$0 && $1", .on_integer = "$U($0) * $U($1)",
-              .on_complex = "$0 * $1")
+KILN_FUNCTION(multiply, 2, same, .on_bool = "$0 && $1", .on_integer = "$U($0) * $U($1)",
+              .on_floating = "rounded_product($0, $1)", .on_complex = "$0 * $1", .as_term = "$0 * $1",
+              .finish = rounding::float16_only)
 /// `a / b`, which for integers is a double.
 KILN_FUNCTION(divide, 2, division, .code = "$0 / $1",
-              .on_complex = "$0 / $1", .complex_helpers = {floating_point, complex_division})
+              .on_complex = "$0 / $1", .complex_helpers = {floating_point, complex_division},
+              .finish = rounding::float16_only)
 /// `-a`.
-KILN_FUNCTION(negative, 1, same, .code = "-$0", .on_bool = nullptr, .on_integer = "-$U($0)", .on_complex = "-$0")
+KILN_FUNCTION(negative, 1, same, .code = "-$0", .on_bool = nullptr, .on_integer = "-$U($0)", .on_complex = "-$0",
+              .finish = rounding::none)
 /// `+a`.
-KILN_FUNCTION(positive, 1, same, .code = "$0", .on_bool = nullptr, .on_complex = "$0")
+KILN_FUNCTION(positive, 1, same, .code = "$0", .on_bool = nullptr, .on_complex = "$0", .finish = rounding::none)
 /// `a * a`.
-KILN_FUNCTION(square, 1, numeric, .code = "$0 * $0", .on_integer = "$U($0) * $U($0)", .on_complex = "$0 * $0")
+KILN_FUNCTION(square, 1, numeric, .on_integer = "$U($0) * $U($0)", .on_floating = "rounded_product($0, $0)",
+              .on_complex = "$0 * $0", .as_term = "$0 * $0", .finish = rounding::float16_only)
 /// `1 / a` in the type of `a`, so truncated for integers.
 KILN_FUNCTION(reciprocal, 1, numeric, .code = "1 / $0", .on_integer = "$0 == 0 ? 0 : 1 / $0",
-              .on_complex = "reciprocal($0)", .complex_helpers = {floating_point, complex_division})
+              .on_complex = "reciprocal($0)", .complex_helpers = {floating_point, complex_division},
+              .finish = rounding::float16_only)
 /// `a * b + c`, rounded once.
-KILN_FUNCTION(fma, 3, numeric, .on_integer = "$U($0) * $U($1) + $U($2)", .on_floating = "fma($0, $1, $2)")
+KILN_FUNCTION(fma, 3, numeric, .on_integer = "$U($0) * $U($1) + $U($2)", .on_floating = "fma($0, $1, $2)",
+              .on_float16 = "fma_to_odd($0, $1, $2)", .helpers = {float16_multiply_add},
+              .finish = rounding::float16_only)
 /// The quotient, rounded down.
 KILN_FUNCTION(floor_divide, 2, numeric, .on_integer = "floored_quotient($0, $1)",
               .on_floating = "floored_real_quotient($0, $1)", .helpers = {division})
@@ -89,25 +96,26 @@ KILN_FUNCTION(pow, 2, numeric, .on_integer = "integer_power<$U>($0, $1)",
 
 /// The magnitude, which for a complex number is real.
 KILN_FUNCTION(abs, 1, magnitude, .code = "fabs($0)", .on_bool = "$0", .on_integer = "$0 < 0 ? -$U($0) : $U($0)",
-              .on_complex = "hypotenuse($0.re, $0.im)", .complex_helpers = {hypotenuse})
+              .on_complex = "rounded(hypotenuse($0.re, $0.im))", .complex_helpers = {hypotenuse},
+              .finish = rounding::none)
 /// The magnitude of a real number, in a floating type.
-KILN_MATH(fabs)
+KILN_FUNCTION(fabs, 1, floating, .code = "fabs($0)", .finish = rounding::none)
 /// -1, 0, 1 or NaN. For a complex number other than zero, `z / abs(z)`.
 KILN_FUNCTION(sign, 1, same, .on_integer = "($0 > 0) - ($0 < 0)", .on_floating = "isnan($0) ? $0 : ($0 > 0) - ($0 < 0)",
-              .on_complex = "sign($0)", .complex_helpers = {floating_point, complex_sign})
+              .on_complex = "sign($0)", .complex_helpers = {floating_point, complex_sign}, .finish = rounding::none)
 /// Whether the sign is negative, as it is for -0.0.
 KILN_FUNCTION(signbit, 1, predicate, .code = "$0 < 0", .on_floating = "signbit($0)")
 /// The magnitude of `a` with the sign of `b`.
-KILN_FUNCTION(copysign, 2, floating, .code = "copysign($0, $1)")
+KILN_FUNCTION(copysign, 2, floating, .code = "copysign($0, $1)", .finish = rounding::none)
 /// The complex conjugate.
-KILN_FUNCTION(conj, 1, numeric, .code = "$0", .on_complex = "$T($0.re, -$0.im)")
+KILN_FUNCTION(conj, 1, numeric, .code = "$0", .on_complex = "$T($0.re, -$0.im)", .finish = rounding::none)
 /// The neighbour of `a` in the direction of `b`.
 KILN_FUNCTION(nextafter, 2, floating, .code = "nextafter($0, $1)", .on_float16 = "next_float16(to_$S($0), to_$S($1))",
               .helpers = {float16_neighbour})
 
-KILN_OPERATION(real_part,       1, magnitude, .code = "$0", .on_complex = "$0.re")
-KILN_OPERATION(imaginary_part,  1, magnitude, .code = "0", .on_complex = "$0.im")
-KILN_OPERATION(from_parts,      2, joining,   .on_floating = "$R($0, $1)")
+KILN_OPERATION(real_part,       1, magnitude, .code = "$0", .on_complex = "$0.re", .finish = rounding::none)
+KILN_OPERATION(imaginary_part,  1, magnitude, .code = "0", .on_complex = "$0.im", .finish = rounding::none)
+KILN_OPERATION(from_parts,      2, joining,   .on_floating = "$R($0, $1)", .finish = rounding::none)
 KILN_OPERATION(integral_part,   1, floating,  .code = "trunc($0)")
 KILN_OPERATION(fractional_part, 1, floating,  .code = "copysign(isinf($0) ? 0 : $0 - trunc($0), $0)")
 KILN_OPERATION(significand,     1, floating,  .code = "significand_of($0)", .helpers = {binary_parts})
@@ -118,21 +126,22 @@ KILN_OPERATION(scale,           2, scaling,   .code = "ldexp($1, int(max(-4096LL
 
 /// The larger of two, or NaN if either is.
 KILN_FUNCTION(maximum, 2, same, .code = "larger($0, $1)", .on_complex = "larger($0, $1)", .helpers = {extremes},
-              .complex_helpers = {complex_order, extremes})
+              .complex_helpers = {complex_order, extremes}, .finish = rounding::none)
 /// The smaller of two, or NaN if either is.
 KILN_FUNCTION(minimum, 2, same, .code = "smaller($0, $1)", .on_complex = "smaller($0, $1)", .helpers = {extremes},
-              .complex_helpers = {complex_order, extremes})
+              .complex_helpers = {complex_order, extremes}, .finish = rounding::none)
 /// The larger of two, and NaN only if both are.
 KILN_FUNCTION(fmax, 2, same, .code = "$0 >= $1 || $1 != $1 ? $0 : $1", .on_complex = "$0 >= $1 || $1 != $1 ? $0 : $1",
-              .complex_helpers = {complex_order})
+              .complex_helpers = {complex_order}, .finish = rounding::none)
 /// The smaller of two, and NaN only if both are.
 KILN_FUNCTION(fmin, 2, same, .code = "$0 <= $1 || $1 != $1 ? $0 : $1", .on_complex = "$0 <= $1 || $1 != $1 ? $0 : $1",
-              .complex_helpers = {complex_order})
+              .complex_helpers = {complex_order}, .finish = rounding::none)
 /// `minimum(maximum(a, low), high)`, in which an integer scalar that does not fit the type is the nearest that does.
 KILN_FUNCTION(clip, 3, same, .code = "smaller(larger($0, $1), $2)", .on_complex = "smaller(larger($0, $1), $2)",
-              .helpers = {extremes}, .complex_helpers = {complex_order, extremes}, .saturates_scalars = true)
+              .helpers = {extremes}, .complex_helpers = {complex_order, extremes}, .saturates_scalars = true,
+              .finish = rounding::none)
 /// `condition != 0 ? a : b`.
-KILN_FUNCTION(where, 3, selection, .code = "$0 ? $1 : $2", .on_complex = "$0 ? $1 : $2")
+KILN_FUNCTION(where, 3, selection, .code = "$0 ? $1 : $2", .on_complex = "$0 ? $1 : $2", .finish = rounding::none)
 
 /// The comparisons give bool, and are exact for integers of any two types.
 KILN_COMPARISON(equal,         ==, nullptr)
@@ -167,15 +176,16 @@ KILN_FUNCTION(bitwise_left_shift,  2, numeric, .on_integer = "uint64($1) < 8 * s
 KILN_FUNCTION(bitwise_right_shift, 2, numeric, .on_integer = "uint64($1) < 8 * sizeof($T) ? $0 >> $1 : $0 < 0 ? -1 : 0")
 
 /// Rounding keeps the type. `round` takes a tie to the even neighbour.
-KILN_FUNCTION(floor, 1, same, .code = "$0", .on_floating = "floor($0)")
-KILN_FUNCTION(ceil,  1, same, .code = "$0", .on_floating = "ceil($0)")
-KILN_FUNCTION(trunc, 1, same, .code = "$0", .on_floating = "trunc($0)")
+KILN_FUNCTION(floor, 1, same, .code = "$0", .on_floating = "floor($0)", .finish = rounding::none)
+KILN_FUNCTION(ceil,  1, same, .code = "$0", .on_floating = "ceil($0)", .finish = rounding::none)
+KILN_FUNCTION(trunc, 1, same, .code = "$0", .on_floating = "trunc($0)", .finish = rounding::none)
 KILN_FUNCTION(round, 1, same, .on_integer = "$0", .on_floating = "rint($0)",
-              .on_complex = "$T(rint($0.re), rint($0.im))")
+              .on_complex = "$T(rint($0.re), rint($0.im))", .finish = rounding::none)
 
 /// The functions of <cmath>, in the smallest floating type that holds their operands. On a branch cut, the sign of a
 /// zero picks the side.
-KILN_COMPLEX_MATH(sqrt,  complex_sqrt)
+KILN_FUNCTION(sqrt, 1, floating, .code = "sqrt($0)", .on_complex = "rounded(sqrt($0))",
+              .complex_helpers = {floating_point, complex_sqrt}, .finish = rounding::float16_only)
 KILN_COMPLEX_MATH(exp,   complex_exp)
 KILN_COMPLEX_MATH(exp2,  complex_exp)
 KILN_COMPLEX_MATH(expm1, complex_exp)

@@ -82,7 +82,7 @@ template <detail::arithmetic T, detail::array_like A>
                   "astype converts between numbers");
     static_assert(!detail::complex_type<detail::value_of<A>> || detail::complex_type<T> || std::same_as<T, bool>,
                   "this would drop the imaginary part: write real(a) or abs(a)");
-    return detail::expression_from<T, A>{detail::cast_node(graph_of(source), detail::dtype_of<T>, true)};
+    return detail::expression_from<T, A>{detail::cast_node(graph_of(source), detail::dtype_of<T>)};
 }
 
 namespace detail {
@@ -217,8 +217,6 @@ template <detail::array_like A>
         x = detail::applied<detail::operations::from_parts, part, part>{kiln::nan_to_num(kiln::real(x), options),
                                                                         kiln::nan_to_num(kiln::imag(x), options)};
     } else if constexpr (detail::dtype_of<T>.is_floating()) {
-        // A 16-bit value is computed in float, and may become infinite only when it is rounded.
-        if constexpr (detail::float16_type<T>) x = astype<T>(astype<float>(x));
         constexpr double highest = detail::highest_finite(detail::dtype_of<T>);
         constexpr double infinity = std::numeric_limits<double>::infinity();
         x = kiln::where(x == infinity, options.posinf.value_or(highest),

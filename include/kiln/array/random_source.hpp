@@ -32,7 +32,7 @@ template <class T> __device__ inline T unit_interval(uint64 bits) {
 inline constexpr const char* random_normal = R"(
 // Box and Muller's transform. The radius takes all 64 bits, so the tails reach 9.4 standard deviations in float too.
 template <class T> __device__ inline T random_normal(random_bits bits) {
-    const T above_zero = T(bits.low) * T(0x1p-64) + T(0x1p-65);
+    const T above_zero = fma(T(bits.low), T(0x1p-64), T(0x1p-65));
     return sqrt(-2 * log(above_zero)) * cospi(2 * unit_interval<T>(bits.high));
 }
 )";

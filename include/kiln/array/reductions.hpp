@@ -229,7 +229,14 @@ template <detail::array_like A, detail::array_like B>
         detail::fail<shape_error>("dot takes two 1-D arrays of one length, not shapes {} and {}", to_string(a.shape()),
                                   to_string(b.shape()));
     }
-    return gpu_array(detail::fold<detail::inner_product>(a * b, detail::folding{a.shape()}));
+    using result = detail::value_of<decltype(a * b)>;
+    const detail::folding over{a.shape()};
+    if constexpr (detail::float16_type<result>) {  // as in NumPy, the products are floats too
+        return gpu_array(
+            astype<result>(detail::fold<detail::inner_product>(astype<float>(a) * astype<float>(b), over)));
+    } else {
+        return gpu_array(detail::fold<detail::inner_product>(a * b, over));
+    }
 }
 
 /// `dot` of the conjugate of `a` with `b`, each taken in row-major order.

@@ -27,12 +27,12 @@ struct coordinate_source {
 
 /// A node that has the graph's value, and reads it from a temporary.
 [[nodiscard]] inline node_ptr computed_first(const node_ptr& graph) {
-    auto made = make_node(node::form::reduce, widened(graph->type()), row_major(graph->shape()));
-    static constexpr node::reducer staging{
-        [](executor& on, const node& self) { return stage(on, self.inputs[0], true); }, nullptr};
+    auto made = make_node(node::form::reduce, graph->type(), row_major(graph->shape()));
+    static constexpr node::reducer staging{[](executor& on, const node& self) { return stage(on, self.inputs[0]); },
+                                           nullptr};
     made->reduce = &staging;
     made->set_input(0, graph);
-    return unrounded(std::move(made), graph->type());
+    return made;
 }
 
 class reindexing final : public leaf_rewriter {

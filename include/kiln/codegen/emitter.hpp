@@ -130,7 +130,7 @@ public:
         const std::string type = type_of_step(n);
         // A user's function may hang or assert on the zeros that lanes past the end hold.
         const bool is_guarded = n >= plan_.operator_steps && steps_[n].op != nullptr && steps_[n].op->user != nullptr;
-        const std::string value = expression_of(steps_[n]);
+        const std::string value = expression_of(n);
         return text("{}const {} v{} = {};\n", indent, type, n,
                     is_guarded ? text("c.has(k) ? {}({}) : {}()", type, value, type) : value);
     }
@@ -231,7 +231,22 @@ private:
         return text("    {} {};\n", type, name_of(parameter));
     }
 
-    [[nodiscard, KILN_COLD]] std::string expression_of(const step& at) const {
+    /// Whether a sum takes the value of step `n`, and nothing else does.
+    [[nodiscard, KILN_COLD]] bool is_only_summed(std::size_t n) const noexcept {
+        for (const std::uint16_t result : plan_.program.results) {
+            if (result == n && (plan_.fold == nullptr || !plan_.fold->is_sum)) return false;
+        }
+        for (const step& user : steps_) {
+            if (user.form() == node::form::reduce && user.inputs[0] == n && !user.op->is_sum) return false;
+            for (std::size_t i = 0; user.form() == node::form::apply && i < user.op->arity; ++i) {
+                if (user.inputs[i] == n) return false;
+            }
+        }
+        return true;
+    }
+
+    [[nodiscard, KILN_COLD]] std::string expression_of(std::size_t position) const {
+        const step& at = steps_[position];
         if (at.form() == node::form::operand) return text(at.inputs[0] == 0 ? "left" : "right");
         if (at.form() == node::form::scalar) return text("c{}", at.inputs[0]);
         const std::size_t n = plan_.outputs + at.inputs[0];
@@ -250,7 +265,10 @@ private:
         const auto value = [&](std::size_t input) { return text("v{}", at.inputs[input]); };
         const dtype computing = steps_[at.inputs[at.op->arity - 1]].type;
         if (at.op->rule == typing::conversion) return cast_code(computing, at.type, value(0));
-        return operation_code(*at.op, computing, at.type, value(0), value(1), value(2));
+        if (at.op->as_term != nullptr && at.type.is_floating() && !at.type.is_float16() && is_only_summed(position))
+            return substitute(at.op->as_term, {{"0", value(0)}, {"1", value(1)}});
+        return rounded_code(at.type, at.op->finish,
+                            operation_code(*at.op, computing, at.type, value(0), value(1), value(2)));
     }
 
     const kernel_plan& plan_;

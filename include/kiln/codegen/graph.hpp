@@ -176,9 +176,8 @@ private:
     return made;
 }
 
-/// A computed 16-bit float is really a float, so with `rounds` a cast even to its own type does something.
-[[nodiscard]] inline node_ptr cast_node(node_ptr input, dtype type, bool rounds = false) {
-    if (input->type() == type && !(rounds && type.is_float16() && input->is == node::form::apply)) return input;
+[[nodiscard]] inline node_ptr cast_node(node_ptr input, dtype type, bool /*unused*/ = false) {
+    if (input->type() == type) return input;
     auto made = make_node(node::form::apply, type, input->place.layout);
     made->op = &cast_operation;
     made->set_input(0, std::move(input));

@@ -26,6 +26,16 @@ enum class typing : std::uint8_t {
     conversion,  ///< gives a type that the caller names
 };
 
+/// What is done to an operation's floating result, so that it is the same whatever the operation is fused with.
+///
+/// The compiler contracts a plain multiplication with an addition that takes its result. So no operation may end in
+/// one, and then any code can add its values.
+enum class rounding : std::uint8_t {
+    forced,        ///< it is rounded to its type by one more instruction, which suits any code
+    float16_only,  ///< likewise for a 16-bit type. The code ends in no plain multiplication, or is free to contract.
+    none,          ///< the code is exact in every type
+};
+
 /// CUDA source of a user's. Opaque here.
 struct user_code;
 
@@ -51,6 +61,9 @@ struct operation {
     bool reports = false;                 ///< its code writes errors to the parameter `report`
     bool negative_scalar_allowed = true;  ///< as the last operand of an integer computation
     bool saturates_scalars = false;       ///< takes an integer scalar that does not fit as the nearest that does
+    bool is_sum = false;                  ///< as a fold, it may be contracted with the products that it adds
+    const char* as_term = nullptr;        ///< the code for a float or a double that only such a fold takes
+    rounding finish = rounding::forced;
 
     [[nodiscard]] constexpr const char* code_for(dtype type) const noexcept {
         if (type.kind == kind::record) return on_record;

@@ -19,6 +19,12 @@ __device__ inline void wait_for_earlier_kernels() {
     asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
+
+// The compiler contracts neither of these with an addition. It would see through a multiplication by 1.
+__device__ inline float rounded_product(float a, float b) { return __fmul_rn(a, b); }
+__device__ inline double rounded_product(double a, double b) { return __dmul_rn(a, b); }
+__device__ inline float rounded(float x) { return __fadd_rn(x, -0.0f); }
+__device__ inline double rounded(double x) { return __dadd_rn(x, -0.0); }
 )";
 
 inline constexpr const char* chunks = R"(
@@ -141,7 +147,8 @@ struct splitter {
 )";
 
 inline constexpr const char* float16_types = R"(
-// The 16-bit floats exist only in memory. Their values are floats.
+// Memory holds 16 bits, and a register the float of the same value. A float has over twice their digits, so a sum,
+// product, quotient or root that is rounded to float and then to 16 bits is the nearest to the exact one.
 struct half { uint16 bits; };
 struct bfloat16 { uint16 bits; };
 
@@ -163,12 +170,21 @@ __device__ inline half to_half(double x) {
     return rounded;
 }
 
+__device__ inline float rounded_to_half(float x) { return value_of(to_half(x)); }
+
 __device__ inline float value_of(bfloat16 x) { return __uint_as_float(uint32(x.bits) << 16); }
 
-__device__ inline bfloat16 to_bfloat16(float x) {
-    const uint32 bits = __float_as_uint(x);
-    return {uint16(x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+__device__ inline float rounded_to_bfloat16(float x) {
+    uint32 bits = __float_as_uint(x);
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(x), "f"(0.0f));  // a pair, whose lower half is zero
+#else
+    bits = (x != x ? 0x7fff0000 : bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000;
+#endif
+    return __uint_as_float(bits);
 }
+
+__device__ inline bfloat16 to_bfloat16(float x) { return {uint16(__float_as_uint(rounded_to_bfloat16(x)) >> 16)}; }
 
 // Rounding to odd on the way keeps the two roundings from adding up.
 __device__ inline bfloat16 to_bfloat16(double x) {
@@ -186,13 +202,16 @@ template <class T> struct complex {
     __device__ friend complex operator+(complex a, complex b) { return complex(a.re + b.re, a.im + b.im); }
     __device__ friend complex operator-(complex a, complex b) { return complex(a.re - b.re, a.im - b.im); }
     __device__ friend complex operator*(complex a, complex b) {
-        return complex(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
+        return complex(rounded_product(a.re, b.re) - rounded_product(a.im, b.im),
+                       rounded_product(a.re, b.im) + rounded_product(a.im, b.re));
     }
-    __device__ friend complex operator*(complex a, T b) { return complex(a.re * b, a.im * b); }
+    __device__ friend complex operator*(complex a, T b) { return complex(rounded_product(a.re, b), rounded_product(a.im, b)); }
     __device__ friend complex operator-(complex a) { return complex(-a.re, -a.im); }
     __device__ friend bool operator==(complex a, complex b) { return a.re == b.re && a.im == b.im; }
     __device__ friend bool operator!=(complex a, complex b) { return !(a == b); }
 };
+
+template <class T> __device__ inline complex<T> rounded(complex<T> z) { return complex<T>(rounded(z.re), rounded(z.im)); }
 )";
 
 inline constexpr const char* records = R"(

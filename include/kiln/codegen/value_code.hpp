@@ -26,12 +26,20 @@ namespace kiln::detail {
     return type.is_float16() ? text("to_{}({})", name_of(type), value) : text("{}", value);
 }
 
+/// `value` as the result of an operation that finishes so.
+[[nodiscard, KILN_COLD]] inline std::string rounded_code(dtype type, rounding finish, std::string_view value) {
+    if (type.is_float16() && finish != rounding::none) return text("rounded_to_{}({})", name_of(type), value);
+    if (type.is_inexact() && finish == rounding::forced) return text("rounded({}({}))", name_of(type), value);
+    return text("{}", value);
+}
+
 [[nodiscard, KILN_COLD]] inline std::string cast_code(dtype from, dtype to, std::string_view value) {
     if (to.kind == kind::boolean) return text(from.is_complex() ? "{}.re != 0 || {}.im != 0" : "{} != 0", value, value);
     if (to.is_complex()) return text(from.is_complex() ? "{}({}.re, {}.im)" : "{}({})", name_of(to), value, value);
-    if (to.is_float16())
-        return text("value_of(to_{}({}({})))", name_of(to),
-                    from.size > 2 && from != dtype_of<float> ? "double" : "float", value);
+    if (to.is_float16()) {
+        const bool fits_float = from.size <= 2 || from == dtype_of<float>;
+        return text(fits_float ? "rounded_to_{}({})" : "value_of(to_{}(double({})))", name_of(to), value);
+    }
     // The GPU saturates where NumPy wraps, so a floating value goes through a signed type that holds it.
     if (from.is_floating() && to.is_integer() && to.size < 8 && to != dtype_of<std::int32_t>) {
         return text("{}({}({}))", name_of(to), to.size < 4 ? "int32" : "int64", value);
