@@ -24,17 +24,17 @@ auto distances(const table& points, const table& centres) {
 }
 
 /// Starts from the first point, and keeps adding the one that is furthest from the centres so far.
-gpu_array<double> spread_out_centres(const table& points, int count) {
+gpu_array<double> spread_out_centres(const table& points, long count) {
     auto centres = kiln::empty({count, points.shape()[1]});
     centres(0) = points(0);
-    for (int chosen = 1; chosen < count; ++chosen) {
+    for (long chosen = 1; chosen < count; ++chosen) {
         centres(chosen) = take(points, argmax(min(distances(points, centres(slice{0, chosen})), axis(1))), axis(0));
     }
     return centres;
 }
 
 /// Lloyd's algorithm.
-gpu_array<std::int64_t> cluster(const table& points, int count) {
+gpu_array<std::int64_t> cluster(const table& points, long count) {
     gpu_array centres = spread_out_centres(points, count);
     auto labels = kiln::full<std::int64_t>(points.shape()[0], -1);
     for (int round = 1; round <= 300; ++round) {
@@ -61,11 +61,12 @@ int main(int count, char** arguments) {
     }
     try {
         const auto points = kiln::load_npy<double>(arguments[1]);
-        const int clusters = std::atoi(arguments[2]);
+        char* end = nullptr;
+        const long clusters = std::strtol(arguments[2], &end, 10);
         if (points.ndim() != 2)
             throw std::runtime_error{"the table must have two axes, not shape " + to_string(points.shape())};
-        if (clusters < 1 || clusters > points.shape()[0])
-            throw std::runtime_error{"CLUSTERS must be from 1 to the number of rows"};
+        if (*end != '\0' || clusters < 1 || clusters > points.shape()[0])
+            throw std::runtime_error{"CLUSTERS must be a whole number from 1 to the number of rows"};
         if (!all(isfinite(points))) throw std::runtime_error{"the table holds NaN or an infinity"};
         kiln::save_npy(arguments[3], cluster(standardised(points), clusters));
         return 0;
