@@ -19,9 +19,11 @@ pypi() {
     cp -r "$tools"/python/lib/*/site-packages/nvidia/cuda_{runtime,nvrtc}/include "$oldest_cuda"
 }
 
+# The first comes with the oldest glibc that is still in use.
 gcc() {
+    conda --with-dependencies gxx_impl_linux-64=13.3.0 sysroot_linux-64=2.17 "$tools/gcc-13"
     local release
-    for release in 13.3.0 14.4.0 15.3.0 16.2.0; do
+    for release in 14.4.0 15.3.0 16.2.0; do
         conda --with-dependencies "gxx_impl_linux-64=$release" "$tools/gcc-${release%%.*}"
     done
 }

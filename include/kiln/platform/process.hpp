@@ -12,6 +12,7 @@
 extern "C" __declspec(dllimport) unsigned long __stdcall GetCurrentThreadId();
 #else
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #endif
 
@@ -36,7 +37,7 @@ namespace kiln::detail {
 #ifdef _WIN32
     return GetCurrentThreadId();
 #else
-    thread_local const long long id = gettid();
+    thread_local const long long id = syscall(SYS_gettid);  // glibc has gettid only from 2.30
     return id;
 #endif
 }
