@@ -234,6 +234,35 @@ TEST_CASE("managed, mapped and private memory keep their place through DLPack", 
           apart.context());
 }
 
+TEST_CASE("child: exchange managed memory of the second device", "[.child]") {
+    const kiln::context second = kiln::context::primary(kiln::device{1});
+    DLManagedTensorVersioned* const tensor = [&] {
+        const kiln::stream_scope on{kiln::stream{second}};
+        return kiln::to_dlpack(kiln::zeros<int>(6, kiln::memory_kind::managed));
+    }();
+    CHECK(tensor->dl_tensor.device.device_id == 0);
+    CHECK(kiln::from_dlpack<int>(tensor).context() == second);
+}
+
+TEST_CASE("managed memory is on DLPack's device 0, and still comes back to its own", "[interop]") {
+    test::pass_child("child: exchange managed memory of the second device",
+                     test::on_simulator({{"KILN_SIM_DEVICES", "2"}}));
+}
+
+TEST_CASE("a private context's pool memory stays alive and in order in the primary one", "[interop]") {
+    for (const int value : {1, 2}) {
+        DLManagedTensorVersioned* const tensor = [&] {
+            const kiln::stream apart{kiln::context::create()};
+            const kiln::stream_scope on{apart};
+            auto x = kiln::zeros<int>(6);
+            test::delay{apart.context()}();
+            x = value;
+            return kiln::to_dlpack(x);
+        }();
+        CHECK(sum(kiln::from_dlpack<int>(tensor)).item() == 6 * value);
+    }
+}
+
 TEST_CASE_METHOD(two_libraries, "both sides of an exchange see the other's pending write", "[interop]") {
     const kiln::stream theirs = GENERATE(kiln::stream::legacy(), kiln::stream::per_thread(), kiln::stream{});
     fill_late(theirs, memory.data(), 7);

@@ -66,7 +66,8 @@ inline constexpr DLDataTypeCode dlpack_codes[] = {kDLBool, kDLUInt, kDLInt, kDLF
 [[nodiscard]] inline DLDevice dlpack_device(const allocation* block) {
     const memory_kind kind = block != nullptr ? block->kind : memory_kind::device;
     if (kind == memory_kind::mapped) return {kDLCUDAHost, 0};
-    return {kind == memory_kind::managed ? kDLCUDAManaged : kDLCUDA, context_of(block)->device.ordinal()};
+    if (kind == memory_kind::managed) return {kDLCUDAManaged, 0};
+    return {kDLCUDA, context_of(block)->device.ordinal()};
 }
 
 /// CuPy divides a negative stride in bytes by an unsigned element size. The quotient is too large for any array, and
@@ -92,7 +93,8 @@ template <managed_tensor Tensor>
         array.is_read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
     }
     const DLTensor& tensor = managed->dl_tensor;
-    array.device = cuda_device(tensor.device);
+    // DLPack says 0 for all managed memory, so the driver is asked.
+    if (tensor.device.device_type != kDLCUDAManaged) array.device = cuda_device(tensor.device);
     array.type = element_type(tensor.dtype);
     const auto rank = static_cast<std::size_t>(tensor.ndim);
     if (rank > max_rank) fail<shape_error>("this tensor has {} axes, and an array has 0 to {}", tensor.ndim, max_rank);
