@@ -71,11 +71,47 @@ TEST_CASE("open cuSPARSE under CUDA 12", "[.child]") {
         CHECK(minor <= 5);  // CUDA 12.9 has cuSPARSE 12.5, and CUDA 13.0 has 12.6
     } catch (const unavailable_error& refusal) {
         CHECK_THAT(refusal.what(), test::mentions({"no cuSPARSE was found for a CUDA 12 driver", "is of CUDA 13"}));
+        CHECK_FALSE(kiln::detail::shared_library::already_loaded("libcusparse.so.12"));
     }
 
     // An earlier minor version is taken.
     kiln::detail::math_library lenient{{"cuSPARSE", "cusparse", 12, 12, {}, 1000}};
     CHECK(lenient.find("cusparseCreate") != nullptr);
+}
+
+TEST_CASE("a GPU before Turing is given no library of CUDA 13, whatever its driver", "[math]") {
+    const std::string major = std::to_string(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    test::pass_child("open cuFFT for an old GPU", test::on_simulator({{"KILN_SIM_WITHOUT", major}}));
+}
+
+TEST_CASE("open cuFFT for an old GPU", "[.child]") {
+    const kiln::detail::library_call<int, int*> get_property{kiln::detail::cufft::library, "cufftGetProperty"};
+    try {
+        int major = 0;
+        get_property(MAJOR_VERSION, &major);
+        CHECK(major == 11);  // that of CUDA 12
+    } catch (const unavailable_error& refusal) {
+        CHECK_THAT(refusal.what(), test::mentions({"before Turing, which needs CUDA 12's", "libcufft.so.11"}));
+    }
+}
+
+TEST_CASE("floats keep all their bits where the environment asks for TF32", "[math][hardware]") {
+    test::require_hardware();
+    test::pass_child("multiply and solve with the last bit of floats", {{"NVIDIA_TF32_OVERRIDE", "1"}});
+}
+
+TEST_CASE("multiply and solve with the last bit of floats", "[.child]") {
+    constexpr int size = 512;
+    const auto x = kiln::full({size, size}, 1 + 0x1p-23F);
+    const auto unit = kiln::eye<float>(size);
+    CHECK(all(matmul(x, unit) == x).item());
+    CHECK(all(matmul(astype<std::complex<float>>(x), unit) == x).item());
+
+    const auto corners = broadcast_to(x(kiln::slice{0, 128}, kiln::slice{0, 128}), {4, 128, 128});
+    CHECK(all(solve(broadcast_to(kiln::eye<float>(128), {4, 128, 128}), corners) == corners).item());
+    CHECK(all(solve(kiln::eye(size), x) == x).item());
+    if (kiln::device{}.compute_capability().major >= 8)
+        CHECK_ERROR(solve(unit, x), kiln::argument_error, "NVIDIA_TF32_OVERRIDE");
 }
 
 TEST_CASE("multiply and transform", "[.child]") {

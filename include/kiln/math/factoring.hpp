@@ -51,7 +51,19 @@ public:
     /// Queues `calls(caller&, first)` for each matrix or batch. `written` includes `statuses`.
     template <class Calls>
     void run(window_list written, const Calls& calls) const {
-        cusolver::run(context, written, count, step(), calls);
+        // cuSOLVER multiplies through a cuBLAS handle of its own, which cannot be made pedantic.
+        if (real == CUDA_R_32F && cublas::is_tf32_forced() && context->capability.major >= 8) {
+            fail<argument_error>("NVIDIA_TF32_OVERRIDE would have cuSOLVER round these floats to 10 bits: unset it, or "
+                                 "convert the matrices to double precision with kiln::astype");
+        }
+        try {
+            cusolver::run(context, written, count, step(), calls);
+        } catch (const driver_error& failure) {
+            if (!failure.call().ends_with("_bufferSize") || rows * columns < surely_measured) throw;
+            fail<shape_error>("a matrix of {} by {} is too large for this cuSOLVER, which counts some work areas in 32 "
+                              "bits: use a smaller one, or a later CUDA. {}",
+                              rows, columns, failure.what());
+        }
     }
 
     context_ptr context;
@@ -68,6 +80,9 @@ public:
 private:
     /// Batched calls count in 32 bits, and some lay their batch along a grid's second axis.
     static constexpr std::int64_t largest_batch = 1 << 15;
+
+    /// A work area holds a few matrices, so up to this many elements each, 32 bits count it.
+    static constexpr std::int64_t surely_measured = 1 << 28;
 };
 
 inline constexpr std::int64_t largest_batched_factor = 128;
@@ -78,7 +93,7 @@ inline void solve_in_batches(const matrix_stack& stack, const window& a, const w
     const window pivots = stack.for_each(dtype_of<int>, n);
     const window each_a = stack.addresses_in(a);
     const window each_b = stack.addresses_in(b);
-    cublas::run(stack.context, {&each_a, &each_b}, {&stack.statuses, &a, &b, &pivots}, [&](void* handle) {
+    cublas::run(stack.context, a.type, {&each_a, &each_b}, {&stack.statuses, &a, &b, &pivots}, [&](void* handle) {
         for (std::int64_t i = 0; i < stack.count; i += stack.step()) {
             cublas::getrf_batched[stack.variant](handle, n, stack.at(each_a, i), n, stack.at(pivots, i),
                                                  stack.at(stack.statuses, i), stack.batch_at(i));

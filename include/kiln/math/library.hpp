@@ -2,6 +2,7 @@
 
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/allocation.hpp>
+#include <kiln/driver/device.hpp>
 #include <kiln/platform/components.hpp>
 #include <kiln/platform/math_files.hpp>
 
@@ -82,26 +83,45 @@ private:
         return get != nullptr && get(MINOR_VERSION, &minor) == 0 && minor >= about_.first_minor_in_13;
     }
 
-    /// Threads that come at once each search, and find the same file.
+    /// The first copy of CUDA `newest` or earlier, or none. It notes what it passed over, and where it looked.
+    [[nodiscard, KILN_COLD]] shared_library search(int newest, std::string& refused, std::string& looked) const {
+        path_list names{text(math_library_file, about_.stem, about_.major_in_12)};
+        if (newest >= 13 && about_.major_in_13 != about_.major_in_12)
+            names.insert(names.begin(), text(math_library_file, about_.stem, about_.major_in_13));
+        const vector<library_place> places = places_of(names);
+        looked = to_string(places);
+        return first_suitable(places, refused, [&](shared_library library) {
+            if (newest >= 13 || !is_of_cuda_13(library)) return std::string{};
+            std::string objection = text("{} is of CUDA 13 or later", real_path(library.file()));
+            library.close();  // or a library that needs one of that name would bind to it
+            return objection;
+        });
+    }
+
+    /// Threads that come at once each search, and find the same file. One library serves all the GPUs, so CUDA 13's
+    /// is the last resort if it would leave any out.
     [[nodiscard, KILN_COLD]] const shared_library& opened() {
         if (opened_ != nullptr) return *opened_;
         const int driver_major = driver().version() / 1000;
-        path_list names{text(math_library_file, about_.stem, about_.major_in_12)};
-        if (driver_major >= 13 && about_.major_in_13 != about_.major_in_12)
-            names.insert(names.begin(), text(math_library_file, about_.stem, about_.major_in_13));
-        const vector<library_place> places = places_of(names);
+        bool has_old_gpu = false;
+        bool has_new_gpu = false;
+        for (const device gpu : device::all())
+            (gpu.compute_capability() < oldest_for_13 ? has_old_gpu : has_new_gpu) = true;
+
         std::string refused;
-        const shared_library found = first_suitable(places, refused, [&](const shared_library& library) {
-            return driver_major < 13 && is_of_cuda_13(library)
-                       ? text("{} is of CUDA 13 or later", real_path(library.file()))
-                       : std::string{};
-        });
+        std::string looked;
+        shared_library found = search(has_old_gpu ? 12 : driver_major, refused, looked);
+        if (!found && has_old_gpu && has_new_gpu) found = search(driver_major, refused, looked);
         if (found) return *(opened_ = new shared_library{found});  // kept for good, as the library itself is
-        fail<unavailable_error>("no {} was found for a CUDA {} driver.{} Install the CUDA toolkit (or the nvidia-{} "
+        fail<unavailable_error>("no {} was found for a CUDA {} driver{}.{} Install the CUDA toolkit (or the nvidia-{} "
                                 "wheel, or conda's lib{}), and set CUDA_PATH if it is in an unusual place. kiln looked "
                                 "for: {}",
-                                about_.title, driver_major, refused, about_.stem, about_.stem, to_string(places));
+                                about_.title, driver_major,
+                                has_old_gpu ? " and a GPU before Turing, which needs CUDA 12's" : "", refused,
+                                about_.stem, about_.stem, looked);
     }
+
+    static constexpr compute_capability oldest_for_13{7, 5};
 
     description about_;
     std::atomic<const shared_library*> opened_ = nullptr;

@@ -102,7 +102,7 @@ inline void multiply_matrices(const gemm_factor& a, const gemm_factor& b, const 
         rows *= std::exchange(batch.count, 1);
 
     const cudaDataType type = library_type(result.type);
-    cublas::run(result.memory->context, {&a.place, &b.place}, {&result}, [&](void* handle) {
+    cublas::run(result.memory->context, result.type, {&a.place, &b.place}, {&result}, [&](void* handle) {
         for (std::int64_t call = 0; call < calls; ++call) {
             gemm_steps at{call, 0, 0, 0};
             for (std::size_t i = 1; i < axes.size(); ++i) {
@@ -114,8 +114,7 @@ inline void multiply_matrices(const gemm_factor& a, const gemm_factor& b, const 
             cublas::gemm(handle, b.form, a.form, columns, rows, a.place.layout.shape[-1], one_in(result.type),
                          pointer_to(b.place, at.b), type, b.pitch, batch.b, pointer_to(a.place, at.a), type, a.pitch,
                          batch.a, zero_in_any_type, pointer_to(result, at.result), type, columns, batch.result,
-                         batch.count, is_double_precision(result.type) ? cublas::in_double : cublas::in_float,
-                         cublas::any_algorithm);
+                         batch.count, cublas::computing_type(result.type), cublas::any_algorithm);
         }
     });
 }

@@ -9,7 +9,7 @@
 struct HINSTANCE__;
 extern "C" {
 __declspec(dllimport) HINSTANCE__* __stdcall LoadLibraryExA(const char*, void*, unsigned long);
-__declspec(dllimport) HINSTANCE__* __stdcall GetModuleHandleA(const char*);
+__declspec(dllimport) int __stdcall FreeLibrary(HINSTANCE__*);
 __declspec(dllimport) int __stdcall GetModuleHandleExA(unsigned long, const char*, HINSTANCE__**);
 __declspec(dllimport) long long(__stdcall* __stdcall GetProcAddress(HINSTANCE__*, const char*))();
 __declspec(dllimport) unsigned long __stdcall GetModuleFileNameA(HINSTANCE__*, char*, unsigned long);
@@ -21,7 +21,7 @@ __declspec(dllimport) unsigned long __stdcall GetModuleFileNameA(HINSTANCE__*, c
 
 namespace kiln::detail {
 
-/// A library in this process, or none. It is never unloaded: its code may run until the process ends.
+/// A library in this process, or none. No destructor unloads it: its code may run until the process ends.
 class shared_library {
 public:
     shared_library() noexcept = default;
@@ -42,10 +42,22 @@ public:
 
     [[nodiscard]] static shared_library already_loaded(const char* name) noexcept {
 #ifdef _WIN32
-        return shared_library{GetModuleHandleA(name)};
+        HINSTANCE__* found = nullptr;
+        GetModuleHandleExA(0, name, &found);
+        return shared_library{found};
 #else
         return shared_library{dlopen(name, RTLD_LAZY | RTLD_NOLOAD)};
 #endif
+    }
+
+    /// Undoes the call that gave this, for a library that turns out to be of no use.
+    void close() noexcept {
+#ifdef _WIN32
+        FreeLibrary(static_cast<HINSTANCE__*>(handle_));
+#else
+        dlclose(handle_);
+#endif
+        handle_ = nullptr;
     }
 
     /// Why this thread's last `open` gave none.
