@@ -44,7 +44,6 @@
 #include <kiln/core/half.hpp>
 #include <kiln/core/shape.hpp>
 #include <kiln/core/slice.hpp>
-#include <kiln/driver/tallies.hpp>
 #include <kiln/core/version.hpp>
 #include <kiln/driver/checkpoint.hpp>
 #include <kiln/driver/context.hpp>
@@ -70,6 +69,7 @@
 #include <kiln/driver/prepared_kernel.hpp>
 #include <kiln/driver/profiler.hpp>
 #include <kiln/driver/stream.hpp>
+#include <kiln/driver/tallies.hpp>
 #include <kiln/jit/compile.hpp>
 #include <kiln/jit/installation.hpp>
 #include <kiln/jit/link.hpp>

@@ -58,9 +58,13 @@ kiln::counters growth(const std::function<void()>& work) {
     const kiln::counters before = kiln::statistics();
     work();
     const kiln::counters after = kiln::statistics();
-    return {after.kernel_launches - before.kernel_launches, after.compilations - before.compilations,
-            after.disk_cache_hits - before.disk_cache_hits, after.bytes_in_use - before.bytes_in_use,
-            after.allocations - before.allocations, after.copies - before.copies, after.fills - before.fills};
+    return {after.kernel_launches - before.kernel_launches,
+            after.compilations - before.compilations,
+            after.disk_cache_hits - before.disk_cache_hits,
+            after.bytes_in_use - before.bytes_in_use,
+            after.allocations - before.allocations,
+            after.copies - before.copies,
+            after.fills - before.fills};
 }
 
 scratch_folder::scratch_folder() {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <kiln/core/shared_ptr.hpp>
-#include <kiln/driver/tallies.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/placement.hpp>
+#include <kiln/driver/tallies.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <kiln/platform/process_wide.hpp>
 #include <kiln/core/errors.hpp>
 #include <kiln/driver/handle.hpp>
+#include <kiln/platform/process_wide.hpp>
 
 #include <atomic>
 #include <cstdint>

@@ -2,11 +2,11 @@
 
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
-#include <kiln/driver/tallies.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/host_call.hpp>
 #include <kiln/driver/replay_checks.hpp>
+#include <kiln/driver/tallies.hpp>
 #include <kiln/driver/timed_read.hpp>
 
 #include <cstddef>
@@ -68,7 +68,7 @@ struct graph_contents final : recorded_work {
     vector<shared_ptr<capture_part>> parts;
     vector<host_call*> host_calls;
     vector<timed_read> older_reads;  ///< by expressions that were made outside the graph
-    operation_counts operations;  ///< outside conditionals
+    operation_counts operations;     ///< outside conditionals
     bool has_conditionals = false;
     bool has_events = false;
 

@@ -2,8 +2,8 @@
 
 #include <kiln/core/number.hpp>
 #include <kiln/core/span.hpp>
-#include <kiln/driver/tallies.hpp>
 #include <kiln/driver/enqueue.hpp>
+#include <kiln/driver/tallies.hpp>
 
 #include <cstdint>
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <kiln/platform/process_wide.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/handle.hpp>
+#include <kiln/platform/process_wide.hpp>
 
 #include <cuda.h>
 

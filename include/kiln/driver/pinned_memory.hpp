@@ -134,7 +134,7 @@ inline void queue_copy(const device_span& to, const pinned_memory& from) {
     if (to.bytes == 0) return;
     access accesses[] = {to.overwritten(), {state_of(from).get(), false}};
     enqueue_copy(stream_for(to.resource->context), accesses,
-            [&](CUstream on) { api::cuMemcpyHtoDAsync(to.address, from.data(), to.bytes, on); });
+                 [&](CUstream on) { api::cuMemcpyHtoDAsync(to.address, from.data(), to.bytes, on); });
 }
 
 /// The two have one size.
@@ -142,7 +142,7 @@ inline void queue_copy(const pinned_memory& to, const device_span& from) {
     if (from.bytes == 0) return;
     access accesses[] = {{state_of(to).get(), true, true}, {from.resource, false}};
     enqueue_copy(stream_for(from.resource->context), accesses,
-            [&](CUstream on) { api::cuMemcpyDtoHAsync(to.data(), from.address, from.bytes, on); });
+                 [&](CUstream on) { api::cuMemcpyDtoHAsync(to.data(), from.address, from.bytes, on); });
 }
 
 }  // namespace detail

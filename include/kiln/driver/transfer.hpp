@@ -1,12 +1,12 @@
 #pragma once
 
-#include <kiln/driver/tallies.hpp>
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/host_range.hpp>
 #include <kiln/driver/placement.hpp>
 #include <kiln/driver/staged_copy.hpp>
+#include <kiln/driver/tallies.hpp>
 
 #include <concepts>
 #include <cstddef>

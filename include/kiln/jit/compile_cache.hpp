@@ -2,8 +2,8 @@
 
 #include <kiln/core/sha256.hpp>
 #include <kiln/core/shared_ptr.hpp>
-#include <kiln/driver/tallies.hpp>
 #include <kiln/core/vector.hpp>
+#include <kiln/driver/tallies.hpp>
 #include <kiln/jit/compile_job.hpp>
 #include <kiln/jit/disk_cache.hpp>
 #include <kiln/platform/process.hpp>

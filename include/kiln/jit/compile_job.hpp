@@ -2,9 +2,9 @@
 
 #include <kiln/core/errors.hpp>
 #include <kiln/core/sha256.hpp>
-#include <kiln/driver/tallies.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/handle.hpp>
+#include <kiln/driver/tallies.hpp>
 #include <kiln/jit/nvrtc.hpp>
 #include <kiln/jit/toolchain.hpp>
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <kiln/core/span.hpp>
-#include <kiln/driver/tallies.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/image.hpp>
+#include <kiln/driver/tallies.hpp>
 #include <kiln/jit/compile_cache.hpp>
 #include <kiln/jit/defined_symbols.hpp>
 #include <kiln/jit/nvjitlink.hpp>

@@ -4,6 +4,7 @@
 #include <kiln/platform/plugin_directory.hpp>
 
 #include <atomic>
+#include <cstddef>
 #include <type_traits>
 
 // Variables that a program shares with all its plugins, however each was linked. Each has a name of its own.
@@ -25,8 +26,9 @@ template <class T>
 
 /// A variable's name in the directory, as a template argument.
 struct shared_name {
-    consteval shared_name(const char* given) {
-        for (char* to = text; *given != '\0';) *to++ = *given++;
+    template <std::size_t Size>
+    constexpr shared_name(const char (&given)[Size]) noexcept {
+        for (std::size_t i = 0; i < Size; ++i) text[i] = given[i];
     }
 
     char text[24] = {};
