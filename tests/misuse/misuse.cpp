@@ -44,6 +44,7 @@ void misuse_indices(kiln::gpu_array<float>& x, kiln::gpu_array<int>& i, kiln::gp
     (void)var(x, 0U);                             // says: an axis is written axis.0.
     (void)roll(x, 1, 0L);                         // says: an axis is written axis.0.
     (void)take(x, {0, 2}, 0UL);                   // says: an axis is written axis.0.
+    (void)take(x, {{0}, {1}});                    // says: indices in braces have one axis
     (void)concatenate(x, x, 0LL);                 // says: an axis is written axis.0.
     (void)where(x > 0, particles, 0);             // says: between structs of one type
     (void)field(particles, &particle::position);  // says: pad the struct, or make the member a C array

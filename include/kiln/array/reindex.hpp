@@ -5,13 +5,13 @@
 #include <kiln/array/operations.hpp>
 #include <kiln/array/views.hpp>
 #include <kiln/codegen/rewrite.hpp>
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/vector.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
-#include <limits>
 #include <optional>
 #include <utility>
 
@@ -149,14 +149,22 @@ concept index_array = array_like<A> && integer<value_of<A>>;
 template <index_array A>
 [[nodiscard]] positions as_positions(const A& indices) {
     if constexpr (dtype_of<value_of<A>> == dtype_of<std::uint64_t>) {
-        return astype<std::int64_t>(minimum(indices, std::numeric_limits<std::int64_t>::max()));
+        return astype<std::int64_t>(minimum(indices, largest_of<std::int64_t>));
     } else {
         return astype<std::int64_t>(indices);
     }
 }
 
-/// Indices in braces.
-using index_list = std::initializer_list<any_integer>;
+/// One of some indices in braces. Inner braces, which would be an axis in NumPy, convert only to be refused.
+struct listed_index : any_integer {
+    using any_integer::any_integer;
+    template <class T>
+    listed_index(std::initializer_list<T> /*refused*/) {
+        static_assert(never<T>, "indices in braces have one axis: for more, write to_gpu({{0}, {1}})");
+    }
+};
+
+using index_list = std::initializer_list<listed_index>;
 
 /// An array, a view or an expression of integers, one integer, or a host range of them.
 template <class A>
