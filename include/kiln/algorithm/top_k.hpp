@@ -49,7 +49,7 @@ template <class Rank>
     const std::int64_t group = std::int64_t{1} << (std::bit_width(static_cast<std::uint64_t>(length / k)) - 1) / 2;
     const std::int64_t groups = length / group;
     const gpu_array<Rank> maxima =
-        kiln::max(kiln::reshape(ranks(slice{}, slice{0, groups * group}), {rows, groups, group}), axis(2));
+        (kiln::max)(kiln::reshape(ranks(slice{}, slice{0, groups * group}), {rows, groups, group}), axis(2));
     const gpu_array<std::int64_t> chosen = kiln::sort(highest_places<Rank>(maxima, k, quickly_sorted));
 
     // The candidates stay in their order, and end with what was too short to be a group.

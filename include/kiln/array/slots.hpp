@@ -12,8 +12,8 @@ namespace kiln::detail {
 
 /// A slot for each of some places. Equal places share one, and others do not.
 struct slot_table {
-    positions slots;   ///< of each place
-    positions owners;  ///< the place that each slot is for, or -1
+    positions numbers;  ///< of each place
+    positions owners;   ///< the place that each slot is for, or -1
 };
 
 inline constexpr operation claim_slot_operation{.name = "claim_slot",
@@ -29,7 +29,7 @@ inline constexpr operation claim_slot_operation{.name = "claim_slot",
 
     constexpr dtype int64 = dtype_of<std::int64_t>;
     const window table = new_window(context, int64, 2 * count);
-    const window slots = new_window(context, int64, places.shape());
+    const window numbers = new_window(context, int64, places.shape());
     fill_bytes(bytes_of(table), 0xff, 1);
     device_executor on{context};
     node_ptr keys = graph_of(places);
@@ -40,12 +40,12 @@ inline constexpr operation claim_slot_operation{.name = "claim_slot",
         if (!plan.program.add(*claimed)) return false;
         plan.extras.push_back(
             {"table", dtype_of<std::uint64_t>, {table.address(), 0}, extra_parameter::use::writes, table.memory.get()});
-        add_operand(plan, slots);
+        add_operand(plan, numbers);
         plan_elementwise(plan);
         on.run(plan);
         return true;
     });
-    return {positions{load_node(slots)}, positions{load_node(table)}};
+    return {positions{load_node(numbers)}, positions{load_node(table)}};
 }
 
 }  // namespace kiln::detail

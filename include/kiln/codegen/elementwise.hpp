@@ -21,7 +21,7 @@ inline constexpr std::int64_t apart_lanes = 4;
 /// level deeper, if the lanes are apart. `effect` is what a lane does, if that is not to write the outputs.
 [[nodiscard, KILN_COLD]] inline std::string chunk_source(const kernel_plan& plan, std::string_view place,
                                                          std::string_view effect, std::string_view indent) {
-    const emitter emit{plan};
+    const emitter writer{plan};
     const std::string inner = text("{}    ", indent);
     const bool is_apart = plan.lanes == lane_order::apart;
     const auto each_lane = [&](const std::string& body) {
@@ -33,7 +33,7 @@ inline constexpr std::int64_t apart_lanes = 4;
     for (std::size_t n = 0; is_apart && n < plan.operands.size(); ++n) {
         if (plan.operands[n].is != node::form::load) continue;
         const std::string element =
-            plan.operands[n].by == reach::staged ? text("tile{}[slot]", n) : text("*({})", emit.element_address(n));
+            plan.operands[n].by == reach::staged ? text("tile{}[slot]", n) : text("*({})", writer.element_address(n));
         if (n < plan.outputs) {
             append(writes, "{}if (c.has(k)) {} = a{}.lane[k];\n", inner, element, n);
         } else {
@@ -41,10 +41,10 @@ inline constexpr std::int64_t apart_lanes = 4;
             append(reads, "{}if (c.has(k)) a{}.lane[k] = {};\n", inner, n, element);
         }
     }
-    out += is_apart ? each_lane(reads) : text("{}{}", place, emit.loads(indent));
-    if (!effect.empty()) return out += each_lane(emit.statements(inner) += effect);
-    return out += text("{}{}{}", emit.outputs(indent), each_lane(emit.statements(inner) += emit.results(inner)),
-                       is_apart ? each_lane(writes) : emit.stores(indent));
+    out += is_apart ? each_lane(reads) : text("{}{}", place, writer.loads(indent));
+    if (!effect.empty()) return out += each_lane(writer.statements(inner) += effect);
+    return out += text("{}{}{}", writer.outputs(indent), each_lane(writer.statements(inner) += writer.results(inner)),
+                       is_apart ? each_lane(writes) : writer.stores(indent));
 }
 
 /// How far a block of such a kernel advances the counter.
@@ -54,17 +54,17 @@ inline constexpr std::int64_t apart_lanes = 4;
 
 /// A kernel in which each thread takes one chunk.
 [[nodiscard, KILN_COLD]] inline std::string chunk_kernel_source(const kernel_plan& plan, std::string_view effect) {
-    const emitter emit{plan};
+    const emitter writer{plan};
     const std::string place = plan.lanes != lane_order::apart
-                                  ? emit.coordinates(true, "first", "    ")
+                                  ? writer.coordinates(true, "first", "    ")
                                   : text("        const index counter = first + k * {};\n{}{}", block_threads,
-                                         emit.indices(true, "counter", "        "),
-                                         emit.chunk("counter < inner_count ? extent : 0", "        "));
-    return substitute(device_source::elementwise_kernel, {{"prelude", emit.prelude()},
+                                         writer.indices(true, "counter", "        "),
+                                         writer.chunk("counter < inner_count ? extent : 0", "        "));
+    return substitute(device_source::elementwise_kernel, {{"prelude", writer.prelude()},
                                                           {"threads", block_threads},
                                                           {"block_steps", block_steps(plan)},
                                                           {"kernel", plan.form->name},
-                                                          {"names", emit.parameter_names()},
+                                                          {"names", writer.parameter_names()},
                                                           {"chunk", chunk_source(plan, place, effect, "    ")}});
 }
 

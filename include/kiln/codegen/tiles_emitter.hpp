@@ -11,7 +11,7 @@
 namespace kiln::detail {
 
 [[nodiscard, KILN_COLD]] inline std::string tiles_source(const kernel_plan& plan) {
-    const emitter emit{plan};
+    const emitter writer{plan};
     const bool has_depth = plan.constant("has_depth") != 0;
     const bool is_apart = plan.lanes == lane_order::apart;
     const std::size_t along = plan.rank - (has_depth ? 2 : 1);
@@ -31,20 +31,20 @@ namespace kiln::detail {
                                                {"down", down},
                                                {"along", along},
                                                {"deep", text(has_depth ? ", i{} = z" : "", along + 1)}});
-    place += is_apart ? emit.chunk("y < box.rows && x < box.steps ? extent : 0", indent)
-                      : text("{}if (x >= box.steps) continue;\n{}", indent, emit.chunk("extent", indent));
+    place += is_apart ? writer.chunk("y < box.rows && x < box.steps ? extent : 0", indent)
+                      : text("{}if (x >= box.steps) continue;\n{}", indent, writer.chunk("extent", indent));
     const std::string staging =
         substitute(device_source::tile_staging,
                    {{"read", is_apart ? "values[turn].lane[0] = corner[y * down + x * along + z * deep]"
                                       : "values[turn] = load(corner + (y + x * along))"}});
     if (!stages.empty()) stages += "    __syncthreads();\n";
-    return substitute(device_source::tile_kernel, {{"prelude", emit.prelude()},
+    return substitute(device_source::tile_kernel, {{"prelude", writer.prelude()},
                                                    {"threads", block_threads},
                                                    {"splitter", device_source::splitter},
                                                    {"run", is_apart ? 1 : plan.width},
                                                    {"staging", text(stages.empty() ? "" : "{}", staging)},
-                                                   {"names", emit.parameter_names()},
-                                                   {"indices", emit.indices(true, "blockIdx.x", "    ")},
+                                                   {"names", writer.parameter_names()},
+                                                   {"indices", writer.indices(true, "blockIdx.x", "    ")},
                                                    {"down", down},
                                                    {"along", along},
                                                    {"stages", stages},

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/errors.hpp>
 
 #include <cstdint>
-#include <limits>
 #include <type_traits>
 
 namespace kiln::detail {
@@ -20,7 +20,7 @@ public:
     constexpr any_integer(T from) noexcept : value{static_cast<std::int64_t>(+from)} {
         if constexpr (std::is_unsigned_v<T> && sizeof(T) == 8) {
             wrapped_ = value < 0 ? verdict::surely : from >> 56 != 0 ? verdict::perhaps : verdict::no;
-            if (value < 0) value = largest;
+            if (value < 0) value = largest_of<std::int64_t>;
         } else if constexpr (std::is_unsigned_v<T> && sizeof(T) == 4) {
             wrapped_ = from >= 0xf000'0000 ? verdict::surely : from >= 0x7800'0000 ? verdict::perhaps : verdict::no;
         }
@@ -29,7 +29,7 @@ public:
 
     /// The value, or an `Error` if it has wrapped round. In doubt, it has if it lies beyond `extent`.
     template <class Error = argument_error>
-    [[nodiscard]] std::int64_t unwrapped(std::int64_t extent = largest) const {
+    [[nodiscard]] std::int64_t unwrapped(std::int64_t extent = largest_of<std::int64_t>) const {
         if (wrapped_ == verdict::surely || (wrapped_ == verdict::perhaps && value > extent)) {
             fail<Error>("an unsigned number this large is out of range: -k overflows for an unsigned k, so write "
                         "-std::int64_t(k). If it is meant, convert it to std::int64_t");
@@ -40,8 +40,6 @@ public:
     std::int64_t value = 0;
 
 private:
-    static constexpr std::int64_t largest = std::numeric_limits<std::int64_t>::max();
-
     enum class verdict : std::uint8_t { no, perhaps, surely };
     verdict wrapped_ = verdict::no;
 };

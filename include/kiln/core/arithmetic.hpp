@@ -2,10 +2,15 @@
 
 #include <bit>
 #include <cstdint>
+#include <limits>
 
 // The little that kiln's host code needs of <algorithm> and <cmath>, which would cost every user file far more.
 
 namespace kiln::detail {
+
+/// <windows.h> has macros for `min(` and `max(`, so kiln's headers use these three, or put the name in parentheses.
+template <class T>
+inline constexpr T largest_of = (std::numeric_limits<T>::max)();
 
 template <class T>
 [[nodiscard]] constexpr T least_of(T a, T b) noexcept {

@@ -6,7 +6,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <optional>
 
 namespace kiln {
@@ -52,7 +51,7 @@ struct subscript {
 
 inline void push_slice(layout& result, const slice& range, std::int64_t extent, std::int64_t stride) {
     if (range.step == 0) fail<argument_error>("a slice's step cannot be zero");
-    const std::int64_t step = most_of(range.step.unwrapped(extent), -std::numeric_limits<std::int64_t>::max());
+    const std::int64_t step = most_of(range.step.unwrapped(extent), -largest_of<std::int64_t>);
     const std::int64_t low = step > 0 ? 0 : -1;
     const std::int64_t high = low + extent;
     const auto bound = [&](const std::optional<any_integer>& given, std::int64_t otherwise) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/number.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/device.hpp>
@@ -10,7 +11,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <mutex>  // for durations, as in event.hpp
 #include <string>
 #include <string_view>
@@ -87,8 +87,7 @@ class gpu_process {
 public:
     /// Throws `unavailable_error` before CUDA 12.8.
     explicit gpu_process(detail::any_integer id = detail::process_id()) : id_{static_cast<int>(id)} {
-        if (id < 1 || id > std::numeric_limits<int>::max())
-            detail::fail<argument_error>("there is no process {}", id.value);
+        if (id < 1 || id > detail::largest_of<int>) detail::fail<argument_error>("there is no process {}", id.value);
         // Nothing can be looked up once this process is locked.
         detail::api::process_state.resolve();
         detail::api::restore_thread.resolve();
@@ -117,7 +116,7 @@ public:
     /// Waits for its queued work. After `timeout`, if that is not zero, throws `driver_error` and leaves it running. A
     /// thread that locks its own process gets `unavailable_error` from kiln until the unlock, and other threads block.
     void lock(std::chrono::milliseconds timeout = {}) const {
-        if (timeout.count() < 0 || timeout.count() > std::numeric_limits<unsigned>::max())
+        if (timeout.count() < 0 || timeout.count() > detail::largest_of<unsigned>)
             detail::fail<argument_error>("a timeout cannot be {} ms", timeout.count());
         detail::refuse_in_capture("locking a process");
         step("lock", process_state::running, detail::api::lock_process, {static_cast<unsigned>(timeout.count())});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/callback_failures.hpp>
@@ -16,7 +17,6 @@
 #include <kiln/driver/stream_state.hpp>
 
 #include <cstddef>
-#include <limits>
 #include <mutex>
 #include <utility>
 
@@ -128,7 +128,7 @@ inline void end_wait(const stream_state& stream) {
         properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
         properties.location.id = on.ordinal();
         api::cuMemPoolCreate(&state->pool, &properties);
-        cuuint64_t keep = std::numeric_limits<cuuint64_t>::max();
+        cuuint64_t keep = largest_of<cuuint64_t>;
         api::cuMemPoolSetAttribute(state->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
     }
     state->destroy = release;

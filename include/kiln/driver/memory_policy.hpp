@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/handle.hpp>
@@ -9,7 +10,6 @@
 
 #include <atomic>
 #include <cstddef>
-#include <limits>
 #include <mutex>
 #include <utility>
 
@@ -23,7 +23,7 @@ struct context_state;
 /// Counts the bytes that live objects hold of a pool, and keeps them within a limit.
 class memory_budget {
 public:
-    static constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
+    static constexpr std::size_t unlimited = largest_of<std::size_t>;
 
     /// False, with nothing taken, if that would pass the limit.
     [[nodiscard]] bool take(std::size_t bytes) noexcept {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/array/gpu_array.hpp>
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/interop/nccl_batch.hpp>
 
@@ -8,7 +9,6 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <utility>
 #include <vector>
 
@@ -104,7 +104,7 @@ public:
     /// Its device's primary context, where its arrays must be.
     [[nodiscard]] kiln::context context() const noexcept { return kiln::context{link().context}; }
 
-    [[nodiscard]] std::chrono::duration<double> timeout() const noexcept { return link().timeout; }
+    [[nodiscard]] std::chrono::duration<double>(timeout)() const noexcept { return link().timeout; }
     /// Also applies to the work that is queued already.
     void set_timeout(std::chrono::duration<double> timeout) const { link().timeout = detail::checked_timeout(timeout); }
 
@@ -259,7 +259,7 @@ private:
                                                                    const std::vector<kiln::device>& devices,
                                                                    const communicator_options& options) {
         detail::refuse_in_capture("creating a communicator");
-        if (size < 1 || size > std::numeric_limits<int>::max())
+        if (size < 1 || size > detail::largest_of<int>)
             detail::fail<argument_error>("a communicator cannot have {} ranks", size);
         int rank = checked_rank(first, size);
         const detail::seconds timeout = detail::checked_timeout(options.timeout);

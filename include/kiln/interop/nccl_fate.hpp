@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/context_state.hpp>
 #include <kiln/driver/deferred_checks.hpp>
@@ -7,7 +8,6 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
-#include <limits>
 #include <utility>
 
 // How the failure of a communicator reaches whoever reads its results.
@@ -16,7 +16,7 @@ namespace kiln::detail {
 
 /// Whether a communicator has failed, and how. Results outlive the communicator, and keep this.
 struct nccl_fate {
-    static constexpr std::uint64_t none = std::numeric_limits<std::uint64_t>::max();
+    static constexpr std::uint64_t none = largest_of<std::uint64_t>;
 
     std::exception_ptr error;                      ///< set before `first_lost`
     std::atomic<std::uint64_t> first_lost = none;  ///< the number of the first operation that did not finish

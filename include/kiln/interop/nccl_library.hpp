@@ -56,7 +56,7 @@ struct nccl_config {
     unsigned magic = 0xcafebeef;
     unsigned version = 21400;
     int blocking = 0;
-    int unset = std::numeric_limits<int>::min();
+    int unset = (std::numeric_limits<int>::min)();
 };
 
 /// One copy of NCCL, loaded.

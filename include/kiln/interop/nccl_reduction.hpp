@@ -1,11 +1,11 @@
 #pragma once
 
 #include <kiln/codegen/apply.hpp>
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/dtype.hpp>
 #include <kiln/interop/nccl_library.hpp>
 
 #include <cstdint>
-#include <limits>
 #include <utility>
 
 // How each element type is reduced. Where NCCL lacks a type, or would not give NumPy's answer in it, the values travel
@@ -60,7 +60,7 @@ public:
     [[nodiscard]] node_ptr encoded(node_ptr value) const {
         value = cast_node(std::move(value), wide_);
         if (!uses_keys()) return value;
-        const std::int64_t top = std::numeric_limits<std::int64_t>::max() >> (wide_.size == 4 ? 32 : 0);
+        const std::int64_t top = largest_of<std::int64_t> >> (wide_.size == 4 ? 32 : 0);
         node_ptr inputs[] = {std::move(value), scalar_node(number{fold_ == nccl_fold::max ? top : ~top}, carrier())};
         return apply_node(wide_.size == 4 ? nccl_keys::of_float : nccl_keys::of_double, carrier(), inputs);
     }

@@ -2,6 +2,7 @@
 
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/host_view.hpp>
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/driver/transfer.hpp>
 #include <kiln/interop/npy_header.hpp>
 #include <kiln/platform/draft_file.hpp>
@@ -31,9 +32,9 @@ inline constexpr std::size_t npy_chunk_bytes = 4 << 20;
 template <class Move>
 void for_each_chunk(const window& place, const Move& move) {
     const device_span all = bytes_of(place);
-    std::vector<char> buffer(std::min(all.bytes, npy_chunk_bytes));
+    std::vector<char> buffer(least_of(all.bytes, npy_chunk_bytes));
     for (std::size_t done = 0; done < all.bytes; done += buffer.size()) {
-        buffer.resize(std::min(buffer.size(), all.bytes - done));
+        buffer.resize(least_of(buffer.size(), all.bytes - done));
         move(device_span{all.resource, all.address + done, buffer.size()}, std::span{buffer});
     }
 }
@@ -60,7 +61,7 @@ public:
 
     /// Up to `most` bytes.
     [[nodiscard]] std::string peek(std::uint64_t offset, std::uint64_t most) {
-        std::string bytes(std::min(most, size_ - offset), '\0');
+        std::string bytes(least_of(most, size_ - offset), '\0');
         read(offset, bytes);
         return bytes;
     }

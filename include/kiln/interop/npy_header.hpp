@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/errors.hpp>
 #include <kiln/core/shape.hpp>
@@ -87,7 +88,7 @@ private:
                          whole_.size() - rest_.size() + 1);
     }
 
-    void skip_space() noexcept { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
+    void skip_space() noexcept { rest_.remove_prefix(least_of(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
 
     bool accept(std::string_view token) noexcept {
         skip_space();

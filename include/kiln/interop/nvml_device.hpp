@@ -141,8 +141,8 @@ public:
     /// Empty unless `is_mig_enabled`.
     [[nodiscard]] std::vector<device> mig_devices() const {
         std::vector<device> found;
-        const unsigned slots = is_mig_enabled() ? detail::nvml_ask("nvmlDeviceGetMaxMigDeviceCount", handle_) : 0;
-        for (unsigned slot = 0; slot < slots; ++slot) {
+        const unsigned slot_count = is_mig_enabled() ? detail::nvml_ask("nvmlDeviceGetMaxMigDeviceCount", handle_) : 0;
+        for (unsigned slot = 0; slot < slot_count; ++slot) {
             const auto handle = detail::nvml_ask_unless<nvmlDevice_st*>(
                 detail::nvml_status::not_found, "nvmlDeviceGetMigDeviceHandleByIndex", handle_, slot);
             if (handle) found.push_back(borrow(*handle));

@@ -137,8 +137,8 @@ template <class Pointer>
 class function;
 
 /// A function of NVML, as `KILN_NVML` gives it.
-template <class Status, class... Parameters>
-class function<Status (*)(Parameters...)> {
+template <class Code, class... Parameters>
+class function<Code (*)(Parameters...)> {
 public:
     explicit function(const char* symbol) noexcept : symbol_{symbol} {}
 
@@ -148,8 +148,8 @@ public:
     }
 
     /// Returns NVML's code. Throws `unavailable_error` if there is no NVML, or it lacks the function.
-    [[nodiscard]] Status attempt(Parameters... arguments) const {
-        return reinterpret_cast<Status (*)(Parameters...)>(detail::nvml_symbol(symbol_))(arguments...);
+    [[nodiscard]] Code attempt(Parameters... arguments) const {
+        return reinterpret_cast<Code (*)(Parameters...)>(detail::nvml_symbol(symbol_))(arguments...);
     }
 
 private:

@@ -215,13 +215,13 @@ private:
             {"__cuda_array_interface__", get_interface, nullptr, "Version 3 of the CUDA Array Interface.", nullptr},
             {"shape", get_shape, nullptr, "The extents, outermost first.", nullptr},
             {}};
-        PyType_Slot slots[] = {{Py_tp_methods, methods},
-                               {Py_tp_getset, properties},
-                               {Py_tp_repr, reinterpret_cast<void*>(describe)},
-                               {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
-                               {}};
+        PyType_Slot members[] = {{Py_tp_methods, methods},
+                                 {Py_tp_getset, properties},
+                                 {Py_tp_repr, reinterpret_cast<void*>(describe)},
+                                 {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
+                                 {}};
         PyType_Spec spec{"kiln.array", sizeof(object), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
-                         slots};
+                         members};
         return python_result(PyType_FromSpec(&spec));
     }
 

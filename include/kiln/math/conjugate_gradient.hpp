@@ -2,9 +2,9 @@
 
 #include <kiln/array/eval.hpp>
 #include <kiln/array/reductions.hpp>
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/math/sparse.hpp>
 
-#include <algorithm>
 #include <cmath>
 #include <concepts>
 #include <cstdint>
@@ -85,7 +85,7 @@ void check_iteration(const shape& b, const cg_options<T>& options) {
 /// A power of two near the largest magnitude in `b`, or else zero. Dividing by it keeps sums of squares in range.
 template <class T>
 [[nodiscard]] real_of<T> unit_of(const gpu_array<T>& b) {
-    const real_of<T> largest = b.size() != 0 ? kiln::max(kiln::abs(b)).item() : 0;
+    const real_of<T> largest = b.size() != 0 ? (kiln::max)(kiln::abs(b)).item() : 0;
     if (!std::isfinite(largest))
         fail<argument_error>("conjugate_gradient was given a right-hand side that is not finite");
     return largest != 0 ? std::ldexp(real_of<T>{1}, std::ilogb(largest)) : 0;
@@ -118,7 +118,8 @@ template <class Operator, detail::array_like B, class Preconditioner>
     r /= unit;
     // Far below this, the sums of squares would underflow, which would look like a fault in an operator.
     constexpr double least_rtol = std::numeric_limits<real>::epsilon() * std::numeric_limits<real>::epsilon();
-    const double goal = std::max(std::max(options.rtol, least_rtol) * kiln::norm(r).item(), options.atol / unit);
+    const double goal =
+        detail::most_of(detail::most_of(options.rtol, least_rtol) * kiln::norm(r).item(), options.atol / unit);
     if (options.x0) {
         x = *options.x0 / unit;
         r -= detail::applied_to<T>(a, x);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/math/handles.hpp>
 #include <kiln/math/operands.hpp>
@@ -141,7 +142,7 @@ struct captured_plan : tracked_resource {
 /// row-major and not empty. A transform to real numbers overwrites `from`.
 inline void transform(const window& from, const window& to, const shape& lengths, int direction) {
     const context_ptr& context = to.memory->context;
-    const std::int64_t batch = std::max(from.layout.size(), to.layout.size()) / size_of(lengths);
+    const std::int64_t batch = most_of(from.layout.size(), to.layout.size()) / size_of(lengths);
     const plan_ptr chosen = attached_to<plan_cache>(*context).find({lengths, batch, from.type, to.type});
     const window work = work_area(context, chosen->work_bytes());
     const auto captured = diverted != nullptr ? make_counted<captured_plan>(context, chosen) : nullptr;

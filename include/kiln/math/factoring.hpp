@@ -1,10 +1,10 @@
 #pragma once
 
 #include <kiln/array/operations.hpp>
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/math/cublas.hpp>
 #include <kiln/math/cusolver.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -23,7 +23,7 @@ public:
         : context{matrices.memory->context}, type{library_type(matrices.type)},
           real{library_type(real_type(matrices.type))}, variant{variant_for(matrices.type)},
           rows{matrices.layout.shape[-1]}, columns{matrices.layout.shape[-2]}, extents{stack_of(matrices.layout.shape)},
-          count{size_of(extents)}, is_batched{count > 1 && std::max(rows, columns) <= largest},
+          count{size_of(extents)}, is_batched{count > 1 && most_of(rows, columns) <= largest},
           statuses{zeroed_window(context, dtype_of<int>, extents)} {}
 
     /// Uninitialised data of this shape for each matrix.
@@ -45,7 +45,7 @@ public:
     /// How many matrices go into one call, and into the one that begins at `first`.
     [[nodiscard]] std::int64_t step() const noexcept { return is_batched ? largest_batch : 1; }
     [[nodiscard]] int batch_at(std::int64_t first) const noexcept {
-        return static_cast<int>(std::min(step(), count - first));
+        return static_cast<int>(least_of(step(), count - first));
     }
 
     /// Queues `calls(caller&, first)` for each matrix or batch. `written` includes `statuses`.
@@ -150,7 +150,7 @@ inline void solve_in_batches(const matrix_stack& stack, const window& a, const w
 /// Replaces the first `columns` of each matrix by R and the reflections that make Q. Returns the reflections' scales.
 [[nodiscard]] inline window reflect_in_place(const window& a, std::int64_t columns) {
     const matrix_stack stack{a, 0};
-    window scales = stack.for_each(a.type, std::min(stack.rows, columns));
+    window scales = stack.for_each(a.type, least_of(stack.rows, columns));
     stack.run({&stack.statuses, &a, &scales}, [&](cusolver::caller& call, std::int64_t i) {
         call(cusolver::geqrf, stack.at(stack.statuses, i), stack.rows, columns, stack.type, stack.at(a, i), stack.rows,
              stack.type, stack.at(scales, i), stack.type);
@@ -206,7 +206,7 @@ struct singular_parts {
     const std::int64_t u_columns = made == singular_vectors::full ? m : made == singular_vectors::thin ? n : 0;
     const window values = stack.for_each(real_type(a.type), n);
     const window u = stack.for_each(a.type, {u_columns, m});
-    const window v = stack.for_each(a.type, {std::min(u_columns, n), n});
+    const window v = stack.for_each(a.type, {least_of(u_columns, n), n});
     stack.run({&stack.statuses, &a, &values, &u, &v}, [&](cusolver::caller& call, std::int64_t i) {
         void* const status = stack.at(stack.statuses, i);
         if (stack.is_batched) {

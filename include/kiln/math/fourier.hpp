@@ -91,10 +91,10 @@ struct axes_last {
 
 /// The first bin of half a spectrum is its own mirror image, and so is the last for an even length. NumPy ignores what
 /// breaks that symmetry, and cuFFT's result would be undefined, so it is taken out.
-template <class Complex>
-void make_hermitian(const gpu_view<Complex>& spectrum, const shape& lengths) {
+template <class Spectral>
+void make_hermitian(const gpu_view<Spectral>& spectrum, const shape& lengths) {
     const std::int64_t length = lengths[-1];
-    const gpu_view<Complex> ends = spectrum(ellipsis, slice{.step = length % 2 == 0 ? length / 2 : length});
+    const gpu_view<Spectral> ends = spectrum(ellipsis, slice{.step = length % 2 == 0 ? length / 2 : length});
     if (lengths.size() == 1) return kiln::imag(ends).assign(0);
     axis others;
     for (std::size_t i = spectrum.ndim() - lengths.size(); i + 1 < spectrum.ndim(); ++i) others.push_back(i);

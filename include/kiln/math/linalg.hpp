@@ -1,9 +1,9 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/math/factoring.hpp>
 #include <kiln/math/matrices.hpp>
 
-#include <algorithm>
 #include <cstdint>
 #include <utility>
 
@@ -87,9 +87,9 @@ template <class T>
 [[nodiscard]] qr_result<T> qr_factors(const expression<T>& a, qr_mode mode) {
     const std::int64_t m = a.shape()[-2];
     const std::int64_t n = a.shape()[-1];
-    const std::int64_t inner = mode == qr_mode::complete ? m : std::min(m, n);
+    const std::int64_t inner = mode == qr_mode::complete ? m : least_of(m, n);
     if (a.size() == 0) return {identities(a, m, inner), identities(a, inner, n)};
-    const shape extents{std::max(n, inner), m};
+    const shape extents{most_of(n, inner), m};
     (void)as_int(checked_size(extents), "qr");
     const window columns = cropped_or_padded(context_of(*graph_of(a)), graph_of(each_transposed(a)),
                                              followed_by(stack_of(a.shape()), extents));
@@ -104,10 +104,10 @@ template <class T>
 [[nodiscard]] svd_result<T> singular_factors(const expression<T>& a, singular_vectors wanted) {
     const std::int64_t m = a.shape()[-2];
     const std::int64_t n = a.shape()[-1];
-    const std::int64_t u_columns = wanted == singular_vectors::full ? m : std::min(m, n);
-    const std::int64_t v_columns = wanted == singular_vectors::full ? n : std::min(m, n);
+    const std::int64_t u_columns = wanted == singular_vectors::full ? m : least_of(m, n);
+    const std::int64_t v_columns = wanted == singular_vectors::full ? n : least_of(m, n);
     if (a.size() == 0) {
-        const shape extents = followed_by(stack_of(a.shape()), std::min(m, n));
+        const shape extents = followed_by(stack_of(a.shape()), least_of(m, n));
         return {identities(a, m, u_columns), no_values<real_of<T>>(a, extents), identities(a, v_columns, n)};
     }
     const balanced_matrices<T> safe{a, "svd was given a matrix that is not finite (at position {} of the stack)"};

@@ -108,7 +108,7 @@ template <class T>
 struct balanced_matrices {
     /// `message` reports one that is not finite, whose place zeros take.
     balanced_matrices(const expression<T>& given, const char* message) {
-        const gpu_array<real_of<T>> largest = kiln::max(kiln::abs(given), axis(-2, -1));
+        const gpu_array<real_of<T>> largest = (kiln::max)(kiln::abs(given), axis(-2, -1));
         unit = kiln::ldexp(real_of<T>{0.5}, std::get<1>(kiln::frexp(largest)));
         matrices = checked_by<T>(kiln::isfinite(largest), message, given / before_axes(unit, 2), 0);
     }

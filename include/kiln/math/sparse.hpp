@@ -2,14 +2,13 @@
 
 #include <kiln/algorithm/runs.hpp>
 #include <kiln/array/scatters.hpp>
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/math/cusparse.hpp>
 #include <kiln/math/matmul.hpp>
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 
 namespace kiln {
 namespace detail {
@@ -39,9 +38,8 @@ template <class T>
     const auto entries = kiln::reduce_by_key(sorted.keys, sorted.values);
 
     // Narrow indices make the products faster.
-    const std::int64_t largest = std::max({extents[0], extents[1], entries.keys.shape()[0]});
-    const dtype index =
-        largest < std::numeric_limits<std::int32_t>::max() ? dtype_of<std::int32_t> : dtype_of<std::int64_t>;
+    const std::int64_t largest = most_of(most_of(extents[0], extents[1]), entries.keys.shape()[0]);
+    const dtype index = largest < largest_of<std::int32_t> ? dtype_of<std::int32_t> : dtype_of<std::int64_t>;
     const positions offsets =
         places_in(window_of(entries.keys), graph_of(index_range(extents[0] + 1) * extents[1]), side::left);
     return {extents, evaluated(cast_node(graph_of(offsets), index)),
@@ -108,7 +106,7 @@ public:
 
     /// A new array of the main diagonal.
     [[nodiscard]] gpu_array<T> diagonal() const {
-        const std::int64_t length = std::min(arrays_.extents[0], arrays_.extents[1]);
+        const std::int64_t length = detail::least_of(arrays_.extents[0], arrays_.extents[1]);
         return kiln::segmented_reduce(where(rows() == columns(), values(), 0), offsets()(slice{0, length + 1}), T{},
                                       [](const auto& a, const auto& b) { return a + b; });
     }
