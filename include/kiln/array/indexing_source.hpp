@@ -29,15 +29,24 @@ inline constexpr const char* atomic_add = R"(
 template <class T> __device__ inline void atomic_add(T* to, T value) { atomicAdd(to, value); }
 __device__ inline void atomic_add(int64* to, int64 value) { atomicAdd(reinterpret_cast<uint64*>(to), uint64(value)); }
 
-// The hardware's own float addition flushes subnormals to zero, so the smallest values take the long way.
-__device__ inline void atomic_add(float* to, float value) {
-    if (!(fabsf(value) < 0x1p-100f)) return void(atomicAdd(to, value));
-    uint32* const bits = reinterpret_cast<uint32*>(to);
-    for (uint32 seen = *bits, expected = ~seen; seen != expected;) {
-        expected = seen;
-        seen = atomicCAS(bits, expected, __float_as_uint(__uint_as_float(expected) + value));
+template <class Bits, class T> __device__ inline void add_by_retrying(T* to, T value) {
+    union either { Bits bits; T number; };
+    Bits* const bits = reinterpret_cast<Bits*>(to);
+    for (Bits seen = *bits, expected = ~seen; seen != expected;) {
+        either sum = {expected = seen};
+        sum.number += value;
+        seen = atomicCAS(bits, expected, sum.bits);
     }
 }
+
+// The hardware's own float addition flushes subnormals to zero, so the smallest values take the long way.
+__device__ inline void atomic_add(float* to, float value) {
+    if (fabsf(value) < 0x1p-100f) add_by_retrying<uint32>(to, value); else atomicAdd(to, value);
+}
+
+#if __CUDA_ARCH__ < 600
+__device__ inline void atomic_add(double* to, double value) { add_by_retrying<uint64>(to, value); }
+#endif
 )";
 
 }  // namespace kiln::detail::device_source

@@ -34,6 +34,12 @@ inline constexpr operation add{.name = "scatter_add",
                                .on_complex = "atomic_add(&$0->re, $1.re), atomic_add(&$0->im, $1.im)",
                                .helpers = {device_source::atomic_add},
                                .complex_helpers = {device_source::atomic_add}};
+/// For one thread to an element. The value has 32 bits.
+inline constexpr operation add_total{.name = "scatter_add",
+                                     .arity = 2,
+                                     .rule = typing::same,
+                                     .code = "if ($1 != 0) *$0 = uint32(*$0) + uint32($1)",
+                                     .on_float16 = "if ($1 != 0) *$0 = to_$S(value_of(*$0) + $1)"};
 }  // namespace writes
 
 /// Where `wanted` holds, writes each value `distance` elements from its place in `target`, to whose shape all three
@@ -113,14 +119,15 @@ inline void scatter_rows(const window& target, const operation& write, const nod
 }
 
 /// GPUs add 8-bit integers atomically only by retrying, which is very slow where indices repeat, and 16-bit floats
-/// have to accumulate in float. So the rows that are named are widened, added to, and written back.
+/// have to accumulate in float. So the values for each row are summed apart. One kernel then reads and writes the
+/// target, which keeps what other threads do to it meanwhile.
 inline void add_narrow_values(const window& target, const node_ptr& values, const positions& rows,
                               const expression<bool>& wanted) {
     const dtype wide = target.type.is_integer() ? dtype_of<std::int32_t> : dtype_of<float>;
     const auto [slots, owners] = slots_for(rows, target.layout.shape[0], target.memory->context);
-    const window totals = evaluated(cast_node(taken(load_node(target), maximum(owners, 0), 0), wide));
+    const window totals = zeroed_window(target.memory->context, wide, spliced(target.layout.shape, 0, owners.shape()));
     scatter_rows(totals, writes::add, cast_node(values, wide), slots, wanted);
-    scatter_rows(target, writes::store, cast_node(load_node(totals), target.type), owners, owners >= 0);
+    scatter_rows(target, writes::add_total, load_node(totals), owners, owners >= 0);
 }
 
 template <class T>
@@ -139,6 +146,26 @@ void add_values(const window& target, const positions& indices, const node_ptr& 
     } else {
         add_narrow_values(target, values, rows, in_range(indices, extent));
     }
+}
+
+/// The elements that stay are read and written back by one kernel, so that no other thread's write falls in between.
+inline void copy_where(const window& target, const node_ptr& values, const node_ptr& mask) {
+    node_ptr graphs[] = {mask, values};
+    for (const node_ptr& each : graphs) {
+        if (!assigns_to(each->shape(), target.layout.shape))
+            fail<shape_error>("cannot assign shape {} to shape {}", to_string(each->shape()),
+                              to_string(target.layout.shape));
+    }
+    common_home(graphs, target.memory.get());
+    if (target.layout.size() == 0) return;
+    device_executor on{target.memory->context};
+    simplify_until(on, graphs, [&] {
+        node_ptr inputs[] = {graphs[0], graphs[1], load_node(target)};
+        const node_ptr chosen =
+            apply_node(target.type.kind == kind::record ? choose_struct : operations::where, target.type, inputs);
+        return write_in_one_pass(on, {&target, 1}, {&chosen, 1}) ||
+               write_around_reduction(on, {&target, 1}, {&chosen, 1});
+    });
 }
 
 }  // namespace detail
@@ -164,13 +191,12 @@ void scatter_add(Target&& target, const Indices& indices, const Values& values) 
     detail::add_values<T>(place, detail::as_positions(indices, place.memory.get()), detail::assignable_as<T>(values));
 }
 
-/// Assignment under a mask: writes `source` where `mask` is true. Both broadcast to the target. The other elements are
-/// read and written back, so another thread must not write them meanwhile.
+/// Assignment under a mask: writes `source` where `mask` is true. Both broadcast to the target.
 template <detail::writable Target, detail::source_for<detail::value_of<Target>> Source, detail::array_like Mask>
     requires std::same_as<detail::value_of<Mask>, bool>
 void copyto(Target&& target, const Source& source, const Mask& mask) {
-    using T = detail::value_of<Target>;
-    target.assign(where(mask, expression<T>{detail::graph_for<T>(source, window_of(target).memory.get())}, target));
+    const detail::window& place = window_of(target);
+    detail::copy_where(place, detail::graph_for<detail::value_of<Target>>(source, place.memory.get()), graph_of(mask));
 }
 
 }  // namespace kiln

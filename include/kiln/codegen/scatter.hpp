@@ -12,7 +12,7 @@ namespace kiln::detail {
     const auto& results = plan.program.results;
     const dtype type = plan.operands[0].place->type;
     const std::string write = operation_code(*plan.fold, type, type, text("({})", emitter{plan}.moved(0, results[1])),
-                                             stored_form(type, text("v{}", results[0])));
+                                             stored_form(plan.program.steps[results[0]].type, text("v{}", results[0])));
     return chunk_kernel_source(plan, text("        if (c.has(k) && v{}) {};\n", results[2], write));
 }
 
