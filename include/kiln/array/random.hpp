@@ -4,12 +4,12 @@
 #include <kiln/array/operations.hpp>
 #include <kiln/array/random_sequence.hpp>
 #include <kiln/array/random_source.hpp>
+#include <kiln/array/uniform_range.hpp>
 #include <kiln/core/shared_ptr.hpp>
 
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -91,13 +91,11 @@ public:
         }
     }
 
-    /// From `low` up to `high`, which rounding can reach.
+    /// From `low` up to but without `high`. Equal bounds give that value.
     template <detail::floating T = double>
     [[nodiscard]] expression<T> uniform(const shape& extents, double low, double high) {
-        if (!(high - low >= 0 && high - low <= std::numeric_limits<computing<T>>::max())) {
-            detail::fail<argument_error>("cannot draw uniformly from {} up to {}", low, high);
-        }
-        return astype<T>(draw<computing<T>>(detail::draws::uniform, extents) * (high - low) + low);
+        const detail::uniform_range<T> range{low, high};
+        return range.spread(draw<computing<T>>(detail::draws::uniform, extents));
     }
 
     template <detail::floating T = double>
