@@ -12,12 +12,12 @@ TEST_CASE("both prefix sums and the total agree with the standard library", "[al
     lengths.push_back(test::is_simulated() ? 600'000 : (1U << 22) + 1);
     test::for_samples<std::uint32_t>(lengths, [](const auto& values) {
         const auto x = to_gpu(values);
-        auto expected = values;
-        std::inclusive_scan(values.begin(), values.end(), expected.begin());
+        std::vector<std::uint64_t> expected(values.size());
+        std::inclusive_scan(values.begin(), values.end(), expected.begin(), std::plus{}, std::uint64_t{0});
         REQUIRE((inclusive_scan(x, std::plus{}).to_host() == expected));
-        std::exclusive_scan(values.begin(), values.end(), expected.begin(), 7U);
+        std::exclusive_scan(values.begin(), values.end(), expected.begin(), std::uint64_t{7});
         REQUIRE((exclusive_scan(x, 7, std::plus{}).to_host() == expected));
-        REQUIRE(reduce(x, 7, std::plus{}).item() == std::reduce(values.begin(), values.end(), 7U));
+        REQUIRE(reduce(x, 7, std::plus{}).item() == std::accumulate(values.begin(), values.end(), std::uint64_t{7}));
     });
 }
 
@@ -43,8 +43,7 @@ TEST_CASE("scans and reductions go along an axis of any length", "[algorithm]") 
     CAPTURE(extents);
     const auto step = static_cast<std::size_t>(extents[2]), line = step * static_cast<std::size_t>(extents[1]);
     const auto values = test::sample<std::uint32_t>(line * static_cast<std::size_t>(extents[0]), test::pattern::random);
-    auto before = values;
-    std::vector<std::uint32_t> totals;
+    std::vector<std::uint64_t> before(values.size()), totals;
     for (std::size_t i = 0; i < values.size(); ++i) {
         before[i] = i % line < step ? 7 : before[i - step] + values[i - step];
         if (i % line >= line - step) totals.push_back(before[i] + values[i]);
@@ -53,7 +52,8 @@ TEST_CASE("scans and reductions go along an axis of any length", "[algorithm]") 
     CHECK((exclusive_scan(x, 7, std::plus{}, axis(1)).to_host() == before));
     const auto reduced = reduce(x, 7, std::plus{}, axis(-2));
     CHECK((reduced.shape() == shape{extents[0], extents[2]} && reduced.to_host() == totals));
-    CHECK(reduce(x(slice{0, 2}, slice{0, 0}, 0), 7, std::plus{}, axis(1)).to_host() == std::vector{7U, 7U});
+    CHECK(reduce(x(slice{0, 2}, slice{0, 0}, 0), 7, std::plus{}, axis(1)).to_host() ==
+          std::vector<std::uint64_t>{7, 7});
 }
 
 TEST_CASE("a scan fuses its input, and takes no temporary for it", "[algorithm]") {
@@ -92,7 +92,7 @@ TEST_CASE("the value to start from can widen the totals", "[algorithm]") {
     CHECK(exclusive_scan(bytes > 0, 0, std::plus{}).to_host() == longs{0, 1, 1, 2});
     CHECK(reduce(bytes, std::int64_t{0}, std::plus{}).item() == 600);
     CHECK(reduce(bytes, 0.5, std::plus{}).item() == 600.5);
-    CHECK(reduce(bytes, 0, std::plus{}).to_host() == std::vector<std::uint8_t>{600 % 256});
+    CHECK(reduce(bytes, std::int64_t{256}, std::bit_or{}).item() == 456);
 }
 
 TEST_CASE("a lambda is traced, and what it captures is an argument", "[algorithm]") {
@@ -133,9 +133,10 @@ TEST_CASE("a scan reaches past 2^32 elements", "[algorithm][huge]") {
     auto bytes = kiln::zeros<std::uint8_t>((1LL << 32) + 1);
     bytes(0) = 1;
     bytes(-1) = 1;
-    CHECK(reduce(bytes, 0, std::plus{}).item() == 2);
-    CHECK(all(exclusive_scan(bytes, 0, std::plus{}) == (kiln::index_range(bytes.shape()) > 0)).item());
-    bytes.assign(inclusive_scan(bytes, std::plus{}));
+    const auto in_bytes = [](auto a, auto b) { return astype<std::uint8_t>(a + b); };
+    CHECK(reduce(bytes, 0, in_bytes).item() == 2);
+    CHECK(all(exclusive_scan(bytes, 0, in_bytes) == (kiln::index_range(bytes.shape()) > 0)).item());
+    bytes.assign(inclusive_scan(bytes, in_bytes));
     CHECK(all(bytes(slice{.stop = -1}) == 1).item());
     CHECK(bytes(-1).item() == 2);
 }

@@ -22,8 +22,8 @@ std::vector<longs> offsets_within(std::size_t length) {
     return {{0, size}, mixed, even};
 }
 
-template <class T, class Fold>
-std::vector<T> folded(const std::vector<T>& values, const longs& offsets, T start, const Fold& fold) {
+template <class Value, class T, class Fold>
+std::vector<T> folded(const std::vector<Value>& values, const longs& offsets, T start, const Fold& fold) {
     std::vector<T> totals;
     for (std::size_t i = 1; i < offsets.size(); ++i)
         totals.push_back(std::accumulate(values.begin() + offsets[i - 1], values.begin() + offsets[i], start, fold));
@@ -36,7 +36,7 @@ TEST_CASE("a segmented reduction agrees with the standard library", "[algorithm]
     test::for_samples<std::uint32_t>(test::lengths_around({32, 512, 4096, 8192}), [](const auto& values) {
         for (const longs& offsets : offsets_within(values.size())) {
             REQUIRE((segmented_reduce(to_gpu(values), to_gpu(offsets), 7, std::plus{}).to_host() ==
-                     folded(values, offsets, 7U, std::plus{})));
+                     folded(values, offsets, std::uint64_t{7}, std::plus{})));
         }
     });
     const auto maps = test::affine_maps(test::is_simulated() ? 40'000 : 1'100'000);
@@ -50,8 +50,8 @@ TEST_CASE("a segmented reduction agrees with the standard library", "[algorithm]
 TEST_CASE("every segment starts from a value that lies in device memory", "[algorithm]") {
     const auto x = to_gpu({9, 5, 6, 7, 8});
     const auto start = kiln::full({}, 100);
-    CHECK(segmented_reduce(x(slice{1}), kiln::arange(5), start, std::plus{}).to_host() == ints{105, 106, 107, 108});
-    CHECK(segmented_reduce(x(slice{0, 0}), kiln::zeros<int>(4), start, std::plus{}).to_host() == ints(3, 100));
+    CHECK(segmented_reduce(x(slice{1}), kiln::arange(5), start, std::plus{}).to_host() == longs{105, 106, 107, 108});
+    CHECK(segmented_reduce(x(slice{0, 0}), kiln::zeros<int>(4), start, std::plus{}).to_host() == longs(3, 100));
 }
 
 TEST_CASE("a segmented sort never compares across segments", "[algorithm]") {

@@ -78,10 +78,10 @@ TEMPLATE_TEST_CASE("structs sort by a device function", "[algorithm]", (std::arr
     CHECK((sort(to_gpu(rows), less).to_host() == picked(rows, stable_order(keys))));
 }
 
-TEST_CASE("a comparison that is no order touches nothing foreign", "[algorithm]") {
+TEST_CASE("a comparison that is no order is an error at the next host read", "[algorithm]") {
     const auto x = to_gpu(test::sample<int>(10'000, test::pattern::random));
     const auto places = argsort(x, [](auto a, auto b) { return (a ^ (b * 7)) % 3 == 0; });
-    CHECK(all(places >= 0 && places < 10'000).item());
+    CHECK_ERROR(places.to_host(), kiln::argument_error, "no strict weak order");
 }
 
 TEST_CASE("each line sorts by itself", "[algorithm]") {

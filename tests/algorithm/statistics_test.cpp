@@ -67,7 +67,6 @@ TEST_CASE("histograms have NumPy's ranges, edges, weights and types", "[algorith
     CHECK_ERROR(histogram(cube, 4, {}, cube(0)), shape_error, "weights", "(5, 6)");
     CHECK_ERROR(histogram(log(cube)).counts.to_host(), argument_error, "not finite");
     CHECK_ERROR(histogram(cube, 2, {-1e39, 0}).counts.to_host(), argument_error, "not finite");
-    CHECK_ERROR(histogram(to_gpu({-3e38F, 3e38F})).counts.to_host(), argument_error, "not finite");
     CHECK_ERROR(histogram(to_gpu({1e8F, 1e8F})).counts.to_host(), argument_error, "too narrow");
     CHECK_ERROR(histogram(cube, to_gpu({0.0F, 2.0F, 1.0F})).counts.to_host(), argument_error, "do not ascend");
 }

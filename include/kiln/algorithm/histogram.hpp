@@ -4,6 +4,7 @@
 #include <kiln/algorithm/operators.hpp>
 #include <kiln/algorithm/requirement.hpp>
 #include <kiln/algorithm/search.hpp>
+#include <kiln/array/indexing_source.hpp>
 #include <kiln/array/makers.hpp>
 #include <kiln/array/reductions.hpp>
 #include <kiln/core/arithmetic.hpp>
@@ -54,10 +55,10 @@ struct bincount_options {
 namespace detail {
 
 inline constexpr kernel_form bincount_form =
-    lines_form("kiln_tally", device_source::bins_by_value, device_source::tally_kernel);
+    lines_form("kiln_tally", device_source::atomic_add, device_source::bins_by_value, device_source::tally_kernel);
 inline constexpr kernel_form histogram_form =
-    lines_form("kiln_tally", device_source::precedence, device_source::table_search, device_source::bins_by_edges,
-               device_source::tally_kernel);
+    lines_form("kiln_tally", device_source::atomic_add, device_source::precedence, device_source::table_search,
+               device_source::bins_by_edges, device_source::tally_kernel);
 
 /// Adds to each of the `totals` the number of values in its bin, or their weights in its type. Without `edges`, a value
 /// is its own bin.
@@ -118,10 +119,10 @@ template <class Edge, class Real>
     using real = expression<Real>;
     const real low = where(least == greatest, least - 0.5, least);
     const real high = where(least == greatest, greatest + 0.5, greatest);
-    const real step = (high - low) / bins;
+    const real scale = where(isfinite(high - low), Real{1}, Real{2});
+    const real step = (high / scale - low / scale) / bins;
     const auto edge_at = [&](const positions& edge) {
-        return astype<Edge>(
-            where(edge == bins, high, applied<rounded_product, real, real>{astype<Real>(edge), step} + low));
+        return astype<Edge>(where(edge == bins, high, (astype<Real>(edge) * step + low / scale) * scale));
     };
     const positions edge = index_range(bins + 1);
     const expression<Edge> edges = edge_at(edge);
@@ -187,8 +188,7 @@ template <detail::array_like A, detail::array_like Edges, detail::array_like... 
     using edge = detail::value_of<Edges>;
     static_assert(detail::real_number<detail::value_of<A>> && detail::real_number<edge>,
                   "a histogram counts real numbers");
-    using common = detail::type_of<detail::code_of(
-        detail::promote(detail::dtype_of<detail::value_of<A>>, detail::dtype_of<edge>))>;
+    using common = detail::sought_as<detail::value_of<A>, edge>;
     using counted = detail::counted<Weights...>;
     detail::require_table("a histogram", edges.shape());
     if (edges.size() == 0) detail::fail<shape_error>("a histogram needs at least one edge");
@@ -197,7 +197,8 @@ template <detail::array_like A, detail::array_like Edges, detail::array_like... 
     const expression<edge> checked =
         detail::requiring(edges, detail::ascends(edges), "the edges of this histogram do not ascend");
     gpu_array<edge> kept{detail::contiguous_in(context, graph_of(checked))};
-    const detail::window table = detail::contiguous(detail::assignable_as<common>(kept));
+    const detail::window table =
+        detail::contiguous(detail::assignable_as<detail::sought_as<edge, detail::value_of<A>>>(kept));
     const detail::window totals =
         detail::zeroed_window(context, detail::dtype_of<typename counted::total>, edges.size() - 1);
     detail::tally(totals, graph_of(astype<common>(source)), counted::graph(weights...), &table, false);

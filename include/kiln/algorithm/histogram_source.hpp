@@ -13,11 +13,11 @@ struct binning {
 
 inline constexpr const char* bins_by_edges = R"(
 // The last bin holds its right edge too.
-__device__ inline int64 search_bin(const stored_type* edges, int64 bins, first_type x) {
-    return x <= from_memory(edges[bins]) ? count_before<true>(edges, bins, x) - 1 : -1;
+template <class Edge> __device__ inline int64 search_bin(const Edge* edges, int64 bins, first_type x) {
+    return precedes(compared_with(x, edges[bins]), x) ? -1 : count_before<true>(edges, bins, x) - 1;
 }
 
-__device__ __noinline__ int settle_bin(const stored_type* edges, int bins, first_type x, int nearest_edge, bool is_close) {
+template <class Edge> __device__ __noinline__ int settle_bin(const Edge* edges, int bins, first_type x, int nearest_edge, bool is_close) {
     if (!is_close) return search_bin(edges, bins, x);
     if (nearest_edge < 0 || nearest_edge > bins || x != x) return -1;
     const first_type edge = from_memory(edges[nearest_edge]);
@@ -72,11 +72,11 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_tally(const parameter
         const auto bin = bin_of(given, each.first);
         const tally_type amount = is_weighted ? tally_type(each.second) : 1;
         if (bin < 0) return;
-        if (shared_bins > 0) atomicAdd(&tallies[bin], amount); else atomicAdd(&given.totals[bin], total_type(amount));
+        if (shared_bins > 0) atomic_add(&tallies[bin], amount); else atomic_add(&given.totals[bin], total_type(amount));
     });
     __syncthreads();
     for (int i = threadIdx.x; shared_bins > 0 && i < given.bins; i += threads) {
-        if (tallies[i] != 0) atomicAdd(&given.totals[i], total_type(tallies[i]));
+        if (tallies[i] != 0) atomic_add(&given.totals[i], total_type(tallies[i]));
     }
 }
 )";

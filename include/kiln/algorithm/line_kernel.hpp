@@ -14,8 +14,14 @@ namespace kiln::detail {
 /// What an algorithm's kernel computes as it reads.
 struct line_inputs {
     node_ptr first;
-    node_ptr second = {};  ///< broadcasts to `first`
-    node_ptr op = {};      ///< a traced operator on values of `first`
+    node_ptr second = {};                    ///< broadcasts to `first`
+    node_ptr op = {};                        ///< a traced operator on values of `first`
+    const operation* accumulator = nullptr;  ///< a fold to use in place of such an operator
+
+    /// The type in which memory holds a total on its way.
+    [[nodiscard]] dtype partial() const noexcept {
+        return accumulator != nullptr ? partial_type(*accumulator, first->type()) : first->type();
+    }
 };
 
 /// One launch of an algorithm's kernel. Its parameters and constants have these same names in the device source.
@@ -25,6 +31,7 @@ public:
     line_kernel(context_ptr context, line_inputs inputs, std::size_t along, const window* output = nullptr)
         : context_{std::move(context)}, inputs_{std::move(inputs)} {
         build_program();
+        plan_.fold = inputs_.accumulator;
         if (output != nullptr) add_operand(plan_, *output);
         plan_lines(plan_, inputs_.first->shape(), along);
     }

@@ -2,6 +2,10 @@
 
 // Device source: a scan across a warp, a block and a grid, for any associative `fold`. No identity element is needed:
 // what a lane past the end holds only ever reaches results past the end. It follows `mailboxes`.
+//
+// At each level a value is folded with the last result of what lies before it on that level, from the innermost level
+// out (Sklansky, "Conditional-sum addition logic", 1960). So neighbours are rounded alike: a floating sum of terms that
+// are not negative never goes down, and a zero leaves it as it was.
 
 namespace kiln::detail::device_source {
 
@@ -14,88 +18,110 @@ template <class T> struct running {
     template <class Fold> __device__ running then(T next, Fold fold) const { return {exists ? fold(value, next) : next, true}; }
 };
 
-// The total of the first `count` lanes up to and with this one.
-template <int count, class T, class Fold> __device__ inline T scan_lanes(T total, Fold fold) {
+// Makes each value the total up to and with it, over the chunks of a team of lanes.
+template <class T, int size, class Fold> __device__ inline void scan_lanes(T (&chunk)[size], int members, Fold fold) {
     const int lane = threadIdx.x % 32;
 #pragma unroll
-    for (int distance = 1; distance < count; distance *= 2) {
-        const T earlier = from_lane(total, lane - distance);
-        if (lane >= distance) total = fold(earlier, total);
+    for (int k = 1; k < size; ++k) chunk[k] = fold(chunk[k - 1], chunk[k]);
+#pragma unroll
+    for (int span = 1; span < 32; span *= 2) {
+        if (span >= members) break;
+        const T earlier = from_lane(chunk[size - 1], (lane & -span) - 1);
+#pragma unroll
+        for (int k = 0; k < size; ++k) if (lane & span) chunk[k] = fold(earlier, chunk[k]);
     }
-    return total;
 }
 
-// Replaces each chunk's total by that of the warp's chunks before it, of which the very first has none. Returns the
-// total of them all.
-template <class T, class Fold> __device__ inline T scan_warp(T (&totals)[turns], Fold fold) {
-    const int lane = threadIdx.x % 32;
+// The same over all of a warp's turns. Returns their total.
+template <class T, int size, class Fold> __device__ inline T scan_warp(T (&chunks)[turns][size], Fold fold) {
     running<T> so_far = {};
 #pragma unroll
     for (int turn = 0; turn < turns; ++turn) {
-        const T through = so_far.then(scan_lanes<32>(totals[turn], fold), fold).value;
-        const T neighbour = from_lane(through, lane - 1);
-        totals[turn] = lane > 0 ? neighbour : so_far.value;
-        so_far = {from_lane(through, 31), true};
+        scan_lanes(chunks[turn], 32, fold);
+#pragma unroll
+        for (T& value : chunks[turn]) value = so_far.then(value, fold).value;
+        so_far = {from_lane(chunks[turn][size - 1], 31), true};
     }
     return so_far.value;
 }
 
-// The total of a line's tiles before this one, by decoupled look-back (Merrill and Garland, "Single-pass parallel
-// prefix scan with decoupled look-back", 2016) in two levels. A tile scans the totals of its group of 32, and looks
-// back only over whole groups. It folds those strictly from the left, so where it stopped does not show in the bits.
+// The value before one of this thread's chunks, of which the warp's first has none.
+template <class T, int size> __device__ inline running<T> before_chunk(const T (&chunks)[turns][size], int turn) {
+    const int lane = threadIdx.x % 32;
+    return {from_lane(lane == 31 && turn > 0 ? chunks[turn - 1][size - 1] : chunks[turn][size - 1], lane - 1), turn > 0 || lane > 0};
+}
+
+// What lies before a warp in its line: the warps of its tile, the tiles of its group, and the whole groups.
+template <class T> struct lead_in {
+    running<T> levels[3];
+
+    template <class Fold> __device__ running<T> then(running<T> within_warp, Fold fold) const {
+#pragma unroll
+        for (const running<T>& level : levels) within_warp = within_warp.exists ? level.then(within_warp.value, fold) : level;
+        return within_warp;
+    }
+};
+
+// The outer two levels, by decoupled look-back (Merrill and Garland, "Single-pass parallel prefix scan with decoupled
+// look-back", 2016). A tile folds the totals before it in its group of 32, and looks back only over whole groups. It
+// folds both strictly from the left, so where it stopped does not show in the bits.
 template <class T, class Fold>
-__device__ inline running<T> before_tile(T total, mailbox<T>* of_tiles, index tiles, index tile, Fold fold) {
+__device__ inline lead_in<T> before_tile(T total, mailbox<T>* of_tiles, index tiles, index tile, Fold fold) {
     const int lane = threadIdx.x % 32, place = uint32(tile) % 32;
     const index group = uint32(tile) / 32;
     mailbox<T>* const of_group = of_tiles + tiles + group;
     if (lane == 0) of_tiles[tile].post(own_total, total);
 
-    T of_other = total;
+    T of_tile = total, of_other = total;
     const auto peek_groups = [&] { return lane < group ? of_group[-1 - lane].peek(of_other) : nothing_yet; };
     uint32 status = peek_groups();
-    while (lane < place && of_tiles[tile - place + lane].peek(total) == nothing_yet) {}
-    total = scan_lanes<32>(total, fold);
+    while (lane < place && of_tiles[tile - place + lane].peek(of_tile) == nothing_yet) {}
+    running<T> in_group = {from_lane(of_tile, 0), place > 0};
+#pragma unroll(sizeof(T) <= 16 ? 30 : 1)
+    for (int other = 1; other < 31; ++other) {
+        const T theirs = from_lane(of_tile, other);
+        if (other < place) in_group.value = fold(in_group.value, theirs);
+    }
+    total = in_group.then(total, fold).value;
     if (place == 31 && lane == 31) of_group->post(group > 0 ? own_total : running_total, total);
 
-    running<T> earlier = {};
+    running<T> groups = {};
     for (; group > 0; status = peek_groups()) {
         int nearest = __ffs(__ballot_sync(~0u, status == running_total)) - 1;
         if (nearest < 0 || __any_sync(~0u, lane < nearest && status == nothing_yet)) continue;
-        for (; nearest >= 0; --nearest) earlier = earlier.then(from_lane(of_other, nearest), fold);
-        if (place == 31 && lane == 31) of_group->post(running_total, fold(earlier.value, total));
+        for (; nearest >= 0; --nearest) groups = groups.then(from_lane(of_other, nearest), fold);
+        if (place == 31 && lane == 31) of_group->post(running_total, fold(groups.value, total));
         break;
     }
-    return place > 0 ? earlier.then(from_lane(total, place - 1), fold) : earlier;
+    return {{{}, in_group, groups}};
 }
 
-// What lies before this warp in its line, from `start` on. The whole block calls this. Without `mailboxes`, tiles are
-// not linked, and `start` goes with the first alone.
+// The whole block calls this. Without `mailboxes`, tiles are not linked.
 template <class T, class Fold>
-__device__ inline running<T> before_warp(T of_warp, running<T> start, uint64* mailboxes, index tiles, tile_share share, Fold fold) {
-    __shared__ running<T> shared[warps];
-    const int lane = threadIdx.x % 32;
-    if (lane == 0) shared[threadIdx.x / 32].value = of_warp;
+__device__ inline lead_in<T> before_warp(T of_warp, uint64* mailboxes, index tiles, tile_share share, Fold fold) {
+    __shared__ T through[warps];
+    __shared__ running<T> outer[2];
+    const int warp = threadIdx.x / 32;
+    if (threadIdx.x % 32 == 0) through[warp] = of_warp;
     __syncthreads();
-    if (threadIdx.x < 32) {
-        const T through = scan_lanes<warps>(shared[lane % warps].value, fold);
-        running<T> earlier = {start.value, start.exists && share.tile == 0};
+    if (warp == 0) {
+        T total = through[0], own = total;
+#pragma unroll(sizeof(T) <= 16 ? warps : 1)
+        for (int other = 1; other < warps; ++other) {
+            total = fold(total, through[other]);
+            if (other == threadIdx.x) own = total;
+        }
+        __syncwarp();
+        if (threadIdx.x < warps) through[threadIdx.x] = own;
+        lead_in<T> found = {};
         if (mailboxes != nullptr) {
             mailbox<T>* const of_line = reinterpret_cast<mailbox<T>*>(mailboxes) + share.line * (tiles + (tiles + 31) / 32);
-            const running<T> found = before_tile(earlier.then(from_lane(through, warps - 1), fold).value, of_line, tiles, share.tile, fold);
-            if (share.tile > 0) earlier = found;
+            found = before_tile(total, of_line, tiles, share.tile, fold);
         }
-        const T neighbour = from_lane(through, lane - 1);
-        __syncwarp();
-        if (lane < warps) shared[lane] = lane > 0 ? earlier.then(neighbour, fold) : earlier;
+        if (threadIdx.x == 0) outer[0] = found.levels[1], outer[1] = found.levels[2];
     }
     __syncthreads();
-    return shared[threadIdx.x / 32];
-}
-
-// What lies before one of this thread's chunks, from the results of `before_warp` and `scan_warp`.
-template <class T, class Fold>
-__device__ inline running<T> before_chunk(running<T> of_warp, const T (&totals)[turns], int turn, Fold fold) {
-    return turn > 0 || threadIdx.x % 32 > 0 ? of_warp.then(totals[turn], fold) : of_warp;
+    return {{{through[max(warp - 1, 0)], warp > 0}, outer[0], outer[1]}};
 }
 )";
 

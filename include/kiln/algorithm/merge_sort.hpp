@@ -3,6 +3,7 @@
 #include <kiln/algorithm/line_kernel.hpp>
 #include <kiln/algorithm/merge_source.hpp>
 #include <kiln/algorithm/order_source.hpp>
+#include <kiln/algorithm/requirement.hpp>
 #include <kiln/core/arithmetic.hpp>
 
 #include <cstdint>
@@ -25,6 +26,17 @@ inline constexpr kernel_form sort_tiles_form =
     lines_form("kiln_sort_tiles", device_source::merging, device_source::sort_tiles);
 inline constexpr kernel_form merge_runs_form =
     lines_form("kiln_merge_runs", device_source::warp_search, device_source::merging, device_source::merge_runs);
+
+/// Marks a comparison that may be no order. A sort by it reports if that would lose elements.
+inline constexpr operation doubted_operation{.name = "doubted",
+                                             .arity = 1,
+                                             .rule = typing::same,
+                                             .code = "$0",
+                                             .helpers = {device_source::check_index, device_source::requirement},
+                                             .reports = true};
+
+inline constexpr const char* no_order = "the comparison is no strict weak order on these elements, so they cannot be "
+                                        "sorted: give NaN a place in it, and make it transitive";
 
 inline constexpr std::int64_t most_merge_turns = 9;
 
@@ -57,6 +69,8 @@ inline constexpr std::int64_t merge_tile = block_threads * most_merge_turns;
         kernel.set_tile(threads, turns, 1);
         kernel.constant("with_positions", with_positions);
         kernel.constant("in_segments", segments != nullptr);
+        kernel.constant("is_checked", is_before->op == &doubted_operation);
+        kernel.pass("disorder", reinterpret_cast<std::intptr_t>(no_order));
         kernel.reads("segments", segments != nullptr ? *segments : no_buffer(position));
         kernel.writes("sorted_keys", to.keys);
         kernel.writes("sorted_positions", to.payload);

@@ -1,7 +1,8 @@
 #pragma once
 
-// Device source: a stable merge sort of each line, by the operator. Every output is fetched from within its inputs, so
-// an operator that is no strict weak order gives a wrong order and touches nothing foreign.
+// Device source: a stable merge sort of each line, by the operator. Every output is fetched from within its inputs. An
+// operator that is no order can make one share of a merger end elsewhere than the next begins, which would lose
+// elements. With `is_checked`, that is reported.
 
 namespace kiln::detail::device_source {
 
@@ -15,10 +16,15 @@ __device__ inline bool overtakes(const parameters& given, entry later, entry ear
     return apply_operator(given, later.key, earlier.key);
 }
 
+template <class Parameters> __device__ inline void require_order(const Parameters& given, bool shares_meet) {
+    if constexpr (is_checked) required(shares_meet, given.disorder, 0, given.report);
+}
+
 // A block's entries, in shared memory. `turns` is odd, so threads that are that far apart use different banks.
 struct workspace {
     first_type keys[tile_items];
     position positions[with_positions ? tile_items : 1];
+    int16 share_starts[is_checked ? threads : 1];
 
     __device__ entry get(int at) const { return {keys[at], with_positions ? positions[at] : 0}; }
     __device__ void put(int at, entry value) {
@@ -27,27 +33,32 @@ struct workspace {
     }
 
     // The whole block calls this, to replace what it has read by the first `count` of each thread's entries.
-    __device__ void replace(int first, const entry (&own)[turns], int count) {
+    // `share_end` is what `merge` has returned.
+    __device__ void replace(const parameters& given, int first, const entry (&own)[turns], int count, int share_end) {
         __syncthreads();
+        if (is_checked && share_end >= 0) require_order(given, share_end == share_starts[threadIdx.x + 1]);
 #pragma unroll
         for (int k = 0; k < turns; ++k) if (k < count) put(first + k, own[k]);
         __syncthreads();
     }
 
     // The entries from number `skipped` on, of the merger of the sorted runs from `left` to `middle` and from there to
-    // `end`. The search follows the merge path (Odeh, Green, Mwassi, Shmueli and Birk, "Merge path", 2012).
-    __device__ void merge(const parameters& given, int left, int middle, int end, int skipped, entry (&own)[turns]) const {
+    // `end`. The search follows the merge path (Odeh, Green, Mwassi, Shmueli and Birk, "Merge path", 2012). Returns
+    // where the next thread must go on in the left run, or -1 if the merger ends here.
+    __device__ int merge(const parameters& given, int left, int middle, int end, int skipped, entry (&own)[turns]) {
         int low = max(0, skipped - (end - middle)), high = min(skipped, middle - left);
         while (low < high) {
             const int tried = (low + high) / 2;
             if (overtakes(given, get(middle + skipped - 1 - tried), get(left + tried))) high = tried; else low = tried + 1;
         }
         int a = left + low, b = middle + skipped - low;
+        if (is_checked) share_starts[threadIdx.x] = a;
 #pragma unroll
         for (int k = 0; k < turns; ++k) {
             if (left + skipped + k >= end) break;
             own[k] = get(a >= middle || (b < end && overtakes(given, get(b), get(a))) ? b++ : a++);
         }
+        return left + skipped + turns < end ? a : -1;
     }
 
     __device__ void write_out(const parameters& given, int at, int64 to) const {
@@ -86,13 +97,13 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_sort_tiles(const para
             own[k] = first_of_two;
         }
     }
-    for (int sorted = 1;; sorted *= 2) {
-        shared.replace(threadIdx.x * turns, own, own_count);
+    for (int sorted = 1, share_end = -1;; sorted *= 2) {
+        shared.replace(given, threadIdx.x * turns, own, own_count, share_end);
         if (sorted == members) break;
         const int left = (member & -2 * sorted) * turns;
         if (own_count <= 0) continue;
-        shared.merge(given, base + left, base + min(left + sorted * turns, count), base + min(left + 2 * sorted * turns, count),
-                     member * turns - left, own);
+        share_end = shared.merge(given, base + left, base + min(left + sorted * turns, count),
+                                 base + min(left + 2 * sorted * turns, count), member * turns - left, own);
     }
     for (int i = member; i < count; i += members) shared.write_out(given, base + i, int64(line) * given.extent + first + i);
 }
@@ -122,6 +133,7 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_merge_runs(const para
     }
     __syncthreads();
     const int left_count = min(max(from_left[1] - from_left[0], 0ll), int64(count));
+    require_order(given, left_count == from_left[1] - from_left[0]);
     const int64 left_piece = left + from_left[0], right_piece = middle + first - left_piece;
 #pragma unroll
     for (int k = 0; k < turns; ++k) {
@@ -131,8 +143,8 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_merge_runs(const para
     }
     __syncthreads();
     entry own[turns];
-    shared.merge(given, 0, left_count, count, threadIdx.x * turns, own);
-    shared.replace(threadIdx.x * turns, own, count - int(threadIdx.x) * turns);
+    const int share_end = shared.merge(given, 0, left_count, count, threadIdx.x * turns, own);
+    shared.replace(given, threadIdx.x * turns, own, count - int(threadIdx.x) * turns, share_end);
     for (int i = threadIdx.x; i < count; i += threads) shared.write_out(given, i, line * extent + first + i);
 }
 )";

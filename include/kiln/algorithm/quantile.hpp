@@ -36,7 +36,10 @@ public:
 
     [[nodiscard]] expression<real> median() const {
         if (length_ == 0) return undefined();
-        return unless_nan(length_ % 2 != 0 ? at(length_ / 2) : (at(length_ / 2 - 1) + at(length_ / 2)) / 2);
+        const expression<real> high = at(length_ / 2);
+        if (length_ % 2 != 0) return unless_nan(high);
+        const expression<real> low = at(length_ / 2 - 1);
+        return unless_nan(where(isfinite(low + high), (low + high) / 2, low / 2 + high / 2));
     }
 
     /// NumPy's default method, which interpolates from the nearer element.
@@ -49,7 +52,9 @@ public:
         const expression<real> low = at(below);
         const expression<real> high = at(least_of(below + 1, length_ - 1));
         const expression<Real> nearer = astype<Real>(beyond < 0.5 ? low : high);
-        return unless_nan<Real>(nearer + astype<Real>(high - low) * (beyond < 0.5 ? beyond : beyond - 1));
+        const double share = beyond < 0.5 ? beyond : beyond - 1;
+        return unless_nan<Real>(nearer + where(isfinite(high - low), astype<Real>(high - low) * share,
+                                               astype<Real>(high / 2 - low / 2) * (2 * share)));
     }
 
     [[nodiscard]] const shape& kept() const noexcept { return kept_; }

@@ -71,10 +71,10 @@ template <detail::array_like A>
 /// operator. Sort by key first to bring all equal keys together. Throws `shape_error` unless both are 1-D and of one
 /// length.
 template <detail::array_like Keys, detail::array_like Values, class Operator>
-[[nodiscard]] keyed_values<detail::value_of<Keys>, detail::value_of<Values>>
+[[nodiscard]] keyed_values<detail::value_of<Keys>, detail::total_type<Operator, Values>>
 reduce_by_key(const Keys& keys, const Values& values, const Operator& op) {
     using Key = detail::value_of<Keys>;
-    using T = detail::value_of<Values>;
+    using T = detail::total_type<Operator, Values>;
     if (keys.ndim() != 1 || keys.shape() != values.shape()) {
         detail::fail<shape_error>("reduce_by_key takes 1-D keys and a value for each, not shapes {} and {}",
                                   to_string(keys.shape()), to_string(values.shape()));
@@ -89,7 +89,7 @@ reduce_by_key(const Keys& keys, const Values& values, const Operator& op) {
 /// The sum of each run's values. Small integers widen as in `sum`.
 template <detail::array_like Keys, detail::array_like Values>
 [[nodiscard]] auto reduce_by_key(const Keys& keys, const Values& values) {
-    return kiln::reduce_by_key(keys, detail::as_summed(values), [](const auto& a, const auto& b) { return a + b; });
+    return kiln::reduce_by_key(keys, values, [](const auto& a, const auto& b) { return a + b; });
 }
 
 }  // namespace kiln

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/algorithm/requirement.hpp>
+#include <kiln/algorithm/runs.hpp>
 #include <kiln/algorithm/scan.hpp>
 #include <kiln/algorithm/search.hpp>
 #include <kiln/algorithm/top_k.hpp>
@@ -56,6 +57,17 @@ template <class T>
     return count;
 }
 
+/// `count` different integers below `members`, which is at least eight times as many: the first distinct ones of some
+/// independent draws. A draw repeats with a chance under 1/8, so the chance that there are too few is under 2^-128.
+template <class Generator>  // so that only a program that samples instantiates its sorts
+[[nodiscard]] positions few_distinct(Generator& random, const node& anchor, std::int64_t members, std::int64_t count) {
+    const std::int64_t tries = 2 * count + 64;
+    const auto [drawn, turns] =
+        kiln::sort_by_key(drawn_beside(anchor, random.integers(shape{tries}, 0, members)), index_range(tries));
+    const gpu_array earliest = kiln::argsort(where(run_starts(expression{drawn}, false), turns, tries));
+    return positions{taken(graph_of(drawn), earliest(slice{0, count}), 0)};
+}
+
 }  // namespace detail
 
 /// The population in a random order.
@@ -74,6 +86,9 @@ template <detail::population Population>
     const std::int64_t members = entries.shape()[0];
     const std::int64_t count = detail::sample_size(extents, members, options);
     if (options.replace) return detail::entries_at(entries, random.integers(extents, 0, members > 0 ? members : 1));
+    if (members > 1 << 20 && members / 8 >= count)
+        return detail::entries_at(
+            entries, kiln::reshape(detail::few_distinct(random, *graph_of(entries), members, count), extents));
     const auto keys = detail::drawn_beside(*graph_of(entries), random.integers<std::uint64_t>(shape{members}));
     return detail::entries_at(entries, kiln::top_k(keys, count).indices.reshape(extents));
 }

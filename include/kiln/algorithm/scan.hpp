@@ -5,7 +5,6 @@
 #include <kiln/algorithm/scan_source.hpp>
 #include <kiln/array/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
-#include <kiln/array/reductions.hpp>
 #include <kiln/core/arithmetic.hpp>
 
 #include <concepts>
@@ -15,6 +14,7 @@
 // Scans and reductions with the user's operator, which must be associative and need not be commutative. Each returns an
 // array, reads its input once, fuses it, and gives the same bits on every run. A value to start from is a number, a
 // struct or a 0-d array. The totals then have the type of `source + start`, or that of a wide integer `start`.
+// Sums and products widen small integers as `sum` does.
 
 namespace kiln {
 namespace detail {
@@ -28,11 +28,12 @@ inline constexpr kernel_form scan_by_teams =
     lines_form("kiln_scan_lines", device_source::shuffles, device_source::mailboxes, device_source::look_back,
                device_source::scan_chunk, device_source::scan_by_teams);
 
-/// Scans each line into `output`. With none, it folds each tile by itself, and returns the totals by line and tile.
+/// Scans each line into `output`. With none, it folds each tile by itself, and returns the totals by line and tile:
+/// the `finished` ones if a line is one tile, and else partial ones.
 inline window run_scan(const context_ptr& context, const line_inputs& inputs, std::size_t along, scan_mode mode,
-                       const window* output) {
+                       const window* output, dtype finished) {
     line_kernel kernel{context, inputs, along, output};
-    const dtype total = inputs.first->type();
+    const dtype total = inputs.partial();
     const std::int64_t lines = kernel.lines();
     const std::int64_t length = kernel.length();
 
@@ -45,7 +46,8 @@ inline window run_scan(const context_ptr& context, const line_inputs& inputs, st
     const std::int64_t tiles = by_teams ? 1 : divide_up(length, tile);
     const int team_bits = is_alone ? 0 : least_of(bits_to_count(kernel.chunks()), 5);
 
-    window totals = output == nullptr ? new_window(context, total, {lines, tiles}) : no_buffer(total);
+    window totals =
+        output == nullptr ? new_window(context, tiles > 1 ? total : finished, {lines, tiles}) : no_buffer(total);
     const window mailboxes = link_tiles(kernel, output != nullptr ? tiles : 1, total.size);
     kernel.constant("mode", static_cast<int>(mode));
     kernel.constant("has_start", inputs.second != nullptr);
@@ -63,7 +65,7 @@ inline window run_scan(const context_ptr& context, const line_inputs& inputs, st
 [[nodiscard]] inline window scanned(const line_inputs& inputs, std::size_t along, scan_mode mode, dtype stored) {
     const context_ptr context = context_of(inputs.first, inputs.second);
     window result = new_window(context, stored, inputs.first->shape());
-    if (result.layout.size() != 0) run_scan(context, inputs, along, mode, &result);
+    if (result.layout.size() != 0) run_scan(context, inputs, along, mode, &result, stored);
     return result;
 }
 
@@ -73,25 +75,22 @@ inline window run_scan(const context_ptr& context, const line_inputs& inputs, st
     const shape kept = reduced_shape(inputs.first->shape(), 1U << along, false);
     if (size_of(inputs.first->shape()) == 0) return filled_window(context, cast_node(inputs.second, stored), kept);
 
-    window totals = run_scan(context, inputs, along, scan_mode::totals_only, nullptr);
-    while (totals.layout.shape[1] > 1)
-        totals = run_scan(context, {.first = load_node(totals), .op = inputs.op}, 1, scan_mode::totals_only, nullptr);
+    const dtype finished = inputs.first->type();
+    window totals = run_scan(context, inputs, along, scan_mode::totals_only, nullptr, finished);
+    while (totals.layout.shape[1] > 1) {
+        const line_inputs of_tiles{.first = load_node(totals), .op = inputs.op, .accumulator = inputs.accumulator};
+        totals = run_scan(context, of_tiles, 1, scan_mode::totals_only, nullptr, finished);
+    }
     totals.layout = row_major(kept);
     return contiguous(cast_node(load_node(totals), stored));
 }
 
-/// `source` in the type that NumPy's `sum` gives.
-template <array_like A>
-[[nodiscard]] auto as_summed(const A& source) {
-    return astype<typename result_type<code_of(reductions::sum.result_type(dtype_of<value_of<A>>)), A>::type>(source);
-}
-
 }  // namespace detail
 
-/// Each element combined with all before it along an axis. The type is the input's.
+/// Each element combined with all before it along an axis.
 template <detail::array_like A, class Operator>
 [[nodiscard]] auto inclusive_scan(const A& source, const Operator& op, const axis& axes) {
-    using T = detail::value_of<A>;
+    using T = detail::total_type<Operator, A>;
     return gpu_array<T>{detail::scanned(detail::folding_inputs(source, op), detail::only_axis(axes, source.shape()),
                                         detail::scan_mode::inclusive, detail::dtype_of<T>)};
 }
@@ -105,7 +104,7 @@ template <detail::array_like A, class Operator>
 /// `start` combined with all the elements before each one along an axis.
 template <detail::array_like A, detail::source_for<detail::value_of<A>> Start, class Operator>
 [[nodiscard]] auto exclusive_scan(const A& source, const Start& start, const Operator& op, const axis& axes) {
-    using T = detail::total_type<A, Start>;
+    using T = detail::total_type<Operator, A, Start>;
     return gpu_array<T>{detail::scanned(detail::folding_inputs(source, start, op),
                                         detail::only_axis(axes, source.shape()), detail::scan_mode::exclusive,
                                         detail::dtype_of<T>)};
@@ -120,7 +119,7 @@ template <detail::array_like A, detail::source_for<detail::value_of<A>> Start, c
 /// `start` combined with the elements along an axis, in order. The result lacks that axis.
 template <detail::array_like A, detail::source_for<detail::value_of<A>> Start, class Operator>
 [[nodiscard]] auto reduce(const A& source, const Start& start, const Operator& op, const axis& axes) {
-    using T = detail::total_type<A, Start>;
+    using T = detail::total_type<Operator, A, Start>;
     return gpu_array<T>{detail::folded_in_order(detail::folding_inputs(source, start, op),
                                                 detail::only_axis(axes, source.shape()), detail::dtype_of<T>)};
 }
@@ -134,13 +133,13 @@ template <detail::array_like A, detail::source_for<detail::value_of<A>> Start, c
 /// Running sums, along an axis or else in row-major order. Small integers widen as in `sum`.
 template <detail::array_like A, std::same_as<axis>... Axis>
 [[nodiscard]] auto cumsum(const A& source, const Axis&... axes) {
-    return kiln::inclusive_scan(detail::as_summed(source), [](const auto& a, const auto& b) { return a + b; }, axes...);
+    return kiln::inclusive_scan(source, [](const auto& a, const auto& b) { return a + b; }, axes...);
 }
 
 /// Running products, as `cumsum` gives sums.
 template <detail::array_like A, std::same_as<axis>... Axis>
 [[nodiscard]] auto cumprod(const A& source, const Axis&... axes) {
-    return kiln::inclusive_scan(detail::as_summed(source), [](const auto& a, const auto& b) { return a * b; }, axes...);
+    return kiln::inclusive_scan(source, [](const auto& a, const auto& b) { return a * b; }, axes...);
 }
 
 }  // namespace kiln

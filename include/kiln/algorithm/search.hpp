@@ -4,6 +4,7 @@
 #include <kiln/algorithm/order_source.hpp>
 #include <kiln/array/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
+#include <kiln/array/long_integers.hpp>
 
 #include <cstdint>
 #include <optional>
@@ -43,6 +44,12 @@ inline constexpr operation searches[] = {search_operation("count_before<false>($
     return positions{apply_node(searches[end == side::right ? 1 : 0], dtype_of<std::int64_t>, inputs)};
 }
 
+/// The type in which values of `T` meet a table of `Table`: their common one, unless that is no integer though both
+/// are.
+template <class T, class Table, class Common = type_of<code_of(promote(dtype_of<T>, dtype_of<Table>))>>
+using sought_as = std::conditional_t<integer<T> && integer<Table> && !integer<Common>,
+                                     std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>, Common>;
+
 inline void require_table(const char* name, const shape& extents) {
     if (extents.size() != 1) fail<shape_error>("{} takes a 1-D table, not shape {}", name, to_string(extents));
 }
@@ -50,13 +57,12 @@ inline void require_table(const char* name, const shape& extents) {
 }  // namespace detail
 
 /// For each value, the index at which it would go into the 1-D `sorted` to keep that in NumPy's order. The values may
-/// be one number, and the two are compared in their common type.
+/// be one number, and the two are compared in their common type, or exactly if both are integers.
 template <detail::array_like Sorted, detail::operand Values>
 [[nodiscard]] gpu_array<std::int64_t> searchsorted(const Sorted& sorted, const Values& values, side end = side::left) {
     using T = detail::value_of<Sorted>;
     static_assert(detail::arithmetic<T>, "this operation is not defined for this element type");
-    using common =
-        detail::type_of<detail::code_of(detail::promote(detail::dtype_of<T>, detail::operand_type_of<Values>().type))>;
+    using common = detail::sought_as<detail::own_type<Values>, T>;
     detail::require_table("searchsorted", sorted.shape());
     const detail::node_ptr sought = detail::assignable_as<common>(values);
     const detail::node_ptr table =
@@ -82,27 +88,47 @@ template <detail::operand X, detail::array_like Xp, detail::array_like Fp>
         detail::context_of(detail::common_home({{points, graph_of(values), graph_of(at)}})), points);
     const std::int64_t last = table.layout.size() - 1;
 
-    const detail::positions above = detail::places_in(table, graph_of(at), side::right);
+    // Integers that a double may not hold are compared and subtracted as they are.
+    constexpr bool is_exact = detail::long_integers<X, Xp>;
+    using sought_type =
+        std::conditional_t<is_exact, detail::sought_as<detail::own_type<X>, detail::value_of<Xp>>, double>;
+    using point_type = std::conditional_t<is_exact, detail::value_of<Xp>, double>;
+    const expression<sought_type> sought{detail::assignable_as<sought_type>(x)};
+    const auto distance = [](const auto& from, const auto& to) -> expression<double> {
+        if constexpr (is_exact) {
+            return detail::integer_difference(to, from);
+        } else {
+            return to - from;
+        }
+    };
+    const detail::positions above = detail::places_in(table, graph_of(sought), side::right);
     const auto point = [&](const detail::positions& index) {
         const detail::positions inside = clip(index, 0, last);
-        return std::pair{expression<double>{detail::cast_node(detail::taken(detail::load_node(table), inside, 0),
-                                                              detail::dtype_of<double>)},
+        return std::pair{expression<point_type>{detail::cast_node(detail::taken(detail::load_node(table), inside, 0),
+                                                                  detail::dtype_of<point_type>)},
                          expression<double>{detail::taken(graph_of(values), inside, 0)}};
     };
     const auto [x0, y0] = point(above - 1);
     const auto [x1, y1] = point(above);
 
     // Next to an infinite value, one end of the piece may give a number where the other gives NaN.
-    const auto slope = (y1 - y0) / (x1 - x0);
-    const auto from_left = slope * (at - x0) + y0;
-    const auto from_right = slope * (at - x1) + y1;
-    const auto between = where(!isnan(from_left), from_left, where(isnan(from_right) && y0 == y1, y0, from_right));
+    const auto run = distance(x0, x1), gone = distance(x0, sought);
+    const auto slope = (y1 - y0) / run;
+    const auto from_left = slope * gone + y0;
+    const auto from_right = slope * distance(x1, sought) + y1;
+    const auto by_slope = where(!isnan(from_left), from_left, where(isnan(from_right) && y0 == y1, y0, from_right));
+
+    // Between finite points whose slope no double holds, the two values are weighed instead.
+    const auto share = where(isfinite(run), gone / run, (at / 2 - x0 / 2) / (x1 / 2 - x0 / 2));
+    const auto has_no_slope = (!isfinite(slope) || abs(slope) < 0x1p-1022) && y0 != y1;
+    const auto between = where(has_no_slope && isfinite(x0) && isfinite(x1) && isfinite(y0) && isfinite(y1),
+                               y0 * (1 - share) + y1 * share, by_slope);
     const auto given_or = [](const std::optional<double>& given, const expression<double>& end) {
         return given ? expression<double>{detail::assignable_as<double>(*given)} : end;
     };
-    const auto inner = where(at == x0 || above > last, y0, between);
+    const auto inner = where(sought == x0 || above > last, y0, between);
     const expression<double> result = where(above == 0, given_or(options.left, y1),
-                                            where(above > last && at > x0, given_or(options.right, y0), inner));
+                                            where(above > last && sought > x0, given_or(options.right, y0), inner));
     return last == 0 ? result : where(isnan(at), at, result);
 }
 

@@ -7,10 +7,10 @@ namespace kiln::detail::device_source {
 
 inline constexpr const char* segment_kernel = R"(
 // The total of some items, or of those from the last start of a segment among them.
-struct stretch { first_type total; bool has_head; };
+struct stretch { total_type total; bool has_head; };
 
 extern "C" __global__ void __launch_bounds__(threads) kiln_segments(const parameters given) {
-    __shared__ first_type totals[tile_items];  // of each item's segment, up to that item
+    __shared__ total_type totals[tile_items];  // of each item's segment, up to that item
     __shared__ uint32 heads[tile_items / 32];
     __shared__ int64 touching[2];              // the range of the offsets that lie in this tile or at its end
     for (int i = threadIdx.x; i < tile_items / 32; i += threads) heads[i] = 0;
@@ -33,24 +33,26 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_segments(const parame
     }
     __syncthreads();
 
+    const line_fold join{given};
     const auto fold = [&](stretch left, stretch right) {
-        return right.has_head ? right : stretch{apply_operator(given, left.total, right.total), left.has_head};
+        return right.has_head ? right : stretch{join(left.total, right.total), left.has_head};
     };
     const auto in_tile = [&](int turn, int k) { return threadIdx.x / 32 * warp_items + share.in_warp(turn, k); };
     const auto own = [&](int turn, int k) {
-        return stretch{items[turn].lane[k].first, (heads[in_tile(turn, 0) / 32] >> in_tile(turn, k) % 32 & 1) != 0};
+        return stretch{join.of(items[turn].lane[k].first), (heads[in_tile(turn, 0) / 32] >> in_tile(turn, k) % 32 & 1) != 0};
     };
-    stretch of_chunks[turns];
+    stretch of_chunks[turns][1];
 #pragma unroll
     for (int turn = 0; turn < turns; ++turn) {
-        of_chunks[turn] = own(turn, 0);
+        of_chunks[turn][0] = own(turn, 0);
 #pragma unroll
-        for (int k = 1; k < width; ++k) of_chunks[turn] = fold(of_chunks[turn], own(turn, k));
+        for (int k = 1; k < width; ++k) of_chunks[turn][0] = fold(of_chunks[turn][0], own(turn, k));
     }
-    const running<stretch> earlier = before_warp(scan_warp(of_chunks, fold), {}, given.mailboxes, gridDim.x, share, fold);
+    const running<stretch> earlier = before_warp(scan_warp(of_chunks, fold), given.mailboxes, gridDim.x, share, fold).then({}, fold);
 #pragma unroll
     for (int turn = 0; turn < turns; ++turn) {
-        running<stretch> so_far = before_chunk(earlier, of_chunks, turn, fold);
+        const running<stretch> in_warp = before_chunk(of_chunks, turn);
+        running<stretch> so_far = in_warp.exists ? earlier.then(in_warp.value, fold) : earlier;
 #pragma unroll
         for (int k = 0; k < width; ++k) {
             so_far = so_far.then(own(turn, k), fold);
@@ -66,7 +68,7 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_segments(const parame
         if (given.offsets[i] == given.offsets[i - 1]) {
             given.results[i - 1] = to_memory(start);
         } else if (last < tile_items) {
-            given.results[i - 1] = to_memory(has_start ? apply_operator(given, start, totals[last]) : totals[last]);
+            given.results[i - 1] = to_memory(join.as<first_type>(has_start ? join(join.of(start), totals[last]) : totals[last]));
         }
     }
 }

@@ -49,9 +49,10 @@ template <index_array Offsets>
         line_inputs fed = inputs;
         if (size_of(fed.first->shape()) == 0) fed.first = load_node(zeroed_window(context, total, 1));
         line_kernel kernel{context, fed, 0};
+        const dtype partial = inputs.partial();
         const std::int64_t tiles = divide_up(
-            kernel.length(), kernel.fill_tile(threads_sharing(total, "a segmented reduction"), 64, total.size));
-        const window mailboxes = link_tiles(kernel, tiles, total.size + total.alignment);
+            kernel.length(), kernel.fill_tile(threads_sharing(partial, "a segmented reduction"), 64, partial.size));
+        const window mailboxes = link_tiles(kernel, tiles, partial.size + partial.alignment);
         kernel.constant("has_start", inputs.second != nullptr);
         kernel.pass("segments", segments);
         kernel.reads("offsets", offsets);
@@ -80,7 +81,7 @@ template <array_like A, index_array Offsets, class Order>
 template <detail::array_like A, detail::index_array Offsets, detail::source_for<detail::value_of<A>> Start,
           class Operator>
 [[nodiscard]] auto segmented_reduce(const A& source, const Offsets& offsets, const Start& start, const Operator& op) {
-    using T = detail::total_type<A, Start>;
+    using T = detail::total_type<Operator, A, Start>;
     const detail::line_inputs inputs = detail::folding_inputs(source, start, op);
     return gpu_array<T>{detail::folded_segments(inputs, detail::checked_offsets(offsets, inputs), detail::dtype_of<T>)};
 }

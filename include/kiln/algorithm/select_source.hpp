@@ -22,14 +22,17 @@ extern "C" __global__ void __launch_bounds__(threads, 1024 / threads / (sizeof(f
 
     const int present = min(given.extent - share.warp_start, index(warp_items));
     uint32 chosen = 0;  // a bit for each item
-    int ranks[turns] = {};
+    int through[turns][1] = {};  // how many are chosen, up to and with each chunk
 #pragma unroll
     for (int i = 0; i < turns * width; ++i) {
         if (!items[i / width].lane[i % width].second || share.in_warp(i / width, i % width) >= present) continue;
         chosen |= 1u << i;
-        ++ranks[i / width];
+        ++through[i / width][0];
     }
-    const int selected = scan_warp(ranks, add);
+    const int selected = scan_warp(through, add);
+    int ranks[turns];
+#pragma unroll
+    for (int turn = 0; turn < turns; ++turn) ranks[turn] = through[turn][0] - __popc(chosen & ((1u << width) - 1) << turn * width);
 
     __shared__ stored_type of_block[warps][warp_items];
     stored_type* const packed = of_block[threadIdx.x / 32];
@@ -43,7 +46,7 @@ extern "C" __global__ void __launch_bounds__(threads, 1024 / threads / (sizeof(f
         }
     }
 
-    const index first = before_warp<index>(selected, {0, true}, given.mailboxes, gridDim.x, share, add).value;
+    const index first = before_warp<index>(selected, given.mailboxes, gridDim.x, share, add).then({0, true}, add).value;
     const int wanted = min(int64(selected), max(given.capacity - first, 0ll));
     for (int i = lane; i < wanted; i += 32) given.selection[first + i] = packed[i];
     if (keeps_rest && given.capacity != 0) {

@@ -15,7 +15,8 @@
 //
 // The last argument is `sort_options`, for NumPy's order: the two zeros are equal, NaN is highest, and complex numbers
 // go by their real part first. Or it is an operator that tells whether its first operand comes before its second, which
-// must be a strict weak order, as for `std::sort`.
+// must be a strict weak order, as for `std::sort`. One that ends in `<` or `>` takes NaN as highest too. Any other
+// gives some permutation, or an `argument_error` at the next host read of the result.
 
 namespace kiln {
 
@@ -51,6 +52,21 @@ struct ordering {
     bool descending;
 };
 
+/// The order that a user's comparison of numbers or structs stands for.
+[[nodiscard]] inline ordering ordering_by(node_ptr comparison) {
+    const operation* const op = comparison->op;
+    const bool is_plain = sole_operation(*comparison) != nullptr;
+    const bool is_less = op == &operations::less || (is_plain && op == &operations::less_equal);
+    if (is_less || op == &operations::greater || (is_plain && op == &operations::greater_equal)) {
+        node_ptr sides[] = {comparison->inputs[is_less ? 0 : 1], comparison->inputs[is_less ? 1 : 0]};
+        const bool has_digits = !sides[0]->type().is_complex();
+        const bool descends = sides[0]->axes != 0;
+        comparison = apply_node(precedes_operation, dtype_of<bool>, sides);
+        if (is_plain) return {comparison, has_digits, descends};
+    }
+    return {apply_node(doubted_operation, dtype_of<bool>, {&comparison, 1}), false, false};
+}
+
 template <class T, class Order>
 [[nodiscard]] ordering ordering_of(const Order& order) {
     if constexpr (std::same_as<Order, sort_options>) {
@@ -61,7 +77,7 @@ template <class T, class Order>
         };
         return {trace<bool, T>(is_before), !complex_type<T>, order.descending};
     } else {
-        return {trace<bool, T>(order), false, false};
+        return ordering_by(trace<bool, T>(order));
     }
 }
 

@@ -272,12 +272,13 @@ template <detail::real_number T = double, detail::real_number Start, detail::rea
     const std::int64_t size = detail::checked_size(count.unwrapped<shape_error>());
     const std::int64_t steps = options.endpoint ? size - 1 : size;
 
-    const double span = last - first;
+    const double scale = detail::is_finite(last - first) ? 1 : 2;
+    const double span = last / scale - first / scale;
     const double step = steps > 0 ? span / static_cast<double>(steps) : span;
     const expression<double> position = astype<double>(index_range(size));
     const bool step_underflows = step == 0 && span != 0;
-    const auto spaced = step_underflows ? expression{position / steps} * span + first : position * step + first;
-    const auto values = kiln::where(index_range(size) == (steps > 0 ? steps : size), last, spaced);
+    const auto spaced = step_underflows ? expression{position / steps} * span + first : position * step + first / scale;
+    const auto values = kiln::where(index_range(size) == (steps > 0 ? steps : size), last, spaced * scale);
     if constexpr (detail::integer<T>) {
         return astype<T>(kiln::floor(values));
     } else {

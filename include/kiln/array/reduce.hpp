@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/array/accumulators.hpp>
 #include <kiln/array/evaluate.hpp>
 #include <kiln/array/operation_table.hpp>
 #include <kiln/codegen/reduction.hpp>
@@ -8,10 +9,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <utility>
 
 // Reduction nodes, and how they are computed.
 
 namespace kiln::detail {
+
+/// The type of NumPy's sums and products, which widen integers to 64 bits.
+[[nodiscard]] constexpr dtype summed_type(dtype input) noexcept {
+    if (input.is_inexact()) return input;
+    return input.kind == kind::unsigned_integer ? dtype_of<std::uint64_t> : dtype_of<std::int64_t>;
+}
 
 /// A way of folding elements into one.
 struct reduction {
@@ -20,12 +28,12 @@ struct reduction {
     const char* name;
     const operation* fold;
     start identity;
-    bool widens_integers = false;  ///< to 64 bits
+    bool widens_integers = false;
+    const operation* (*accumulator)(dtype) = nullptr;  ///< may give a fold with more room, to use instead
 
     [[nodiscard]] constexpr dtype result_type(dtype input) const noexcept {
         if (fold->rule == typing::logical) return dtype_of<bool>;
-        if (!widens_integers || input.is_inexact()) return input;
-        return input.kind == kind::unsigned_integer ? dtype_of<std::uint64_t> : dtype_of<std::int64_t>;
+        return widens_integers ? summed_type(input) : input;
     }
 
     /// As in NumPy, an extreme of no elements is an error.
@@ -64,7 +72,7 @@ inline void reduce_into(executor& on, const node& reducing, const window& result
     if (plan.grid_y == 1 || plan.is_clustered) return on.run(plan);
 
     // Each row of blocks writes its share of every result, and a second reduction folds those.
-    const window shares = on.temporary(widened(result.type), {plan.grid_y, result.layout.size()});
+    const window shares = on.temporary(partial_type(*reducing.op, result.type), {plan.grid_y, result.layout.size()});
     output = {shares.memory, shares.base, shares.type, output.layout};  // the plan points to it
     on.run(plan);
     node over_shares = reducing;
@@ -128,18 +136,26 @@ inline void require_elements(const char* name, const shape& space, std::uint32_t
         fail<shape_error>("{} of no elements has no value: the shape is {}", name, to_string(space));
 }
 
+/// `parameter` is the identity of `fold`, or the divisor of its result if it is an accumulator.
+[[nodiscard]] inline node_ptr fold_node(const operation& fold, number parameter, node_ptr input, dtype result,
+                                        std::uint32_t axes, bool keeps_axes) {
+    auto made = make_node(node::form::reduce, result, row_major(reduced_shape(input->shape(), axes, keeps_axes)));
+    made->op = &fold;
+    made->axes = axes;
+    made->value = parameter;
+    made->reduce = &fold_reducer;
+    made->set_input(0, std::move(input));
+    return made;
+}
+
 [[nodiscard]] inline node_ptr reduce_node(const reduction& how, const node_ptr& input, std::uint32_t axes,
                                           bool keeps_axes) {
-    const shape& space = input->shape();
-    if (how.needs_elements()) require_elements(how.name, space, axes);
+    if (how.needs_elements()) require_elements(how.name, input->shape(), axes);
     const dtype type = how.result_type(input->type());
-    auto made = make_node(node::form::reduce, type, row_major(reduced_shape(space, axes, keeps_axes)));
-    made->op = how.fold;
-    made->axes = axes;
-    made->value = how.identity_in(widened(type));
-    made->reduce = &fold_reducer;
-    made->set_input(0, cast_node(input, type));
-    return made;
+    const operation* const roomier = how.accumulator != nullptr ? how.accumulator(type) : nullptr;
+    return fold_node(roomier != nullptr ? *roomier : *how.fold,
+                     roomier != nullptr ? number{1.0} : how.identity_in(widened(type)), cast_node(input, type), type,
+                     axes, keeps_axes);
 }
 
 }  // namespace kiln::detail

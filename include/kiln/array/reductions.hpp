@@ -13,7 +13,8 @@
 #include <limits>
 #include <type_traits>
 
-// Each reduction fuses its input, and gives the same bits on every run.
+// Each reduction fuses its input, and gives the same bits on every run. A result that fits its type does not overflow
+// or underflow on the way.
 //
 //     sum(a)                     a 0-d array, queued at once; with `keepdims`, an array of one element
 //     sum(a, axis(1), keepdims)  an expression, computed once for each assignment
@@ -103,8 +104,10 @@ template <const reduction& How, array_like A>
 
 // The table of folds.
 // clang-format off
-KILN_FOLD(sum,  add,         .identity = reduction::start::zero, .widens_integers = true)
-KILN_FOLD(prod, multiply,    .identity = reduction::start::one,  .widens_integers = true)
+KILN_FOLD(sum,  add,         .identity = reduction::start::zero, .widens_integers = true,
+                             .accumulator = accumulators::sum)
+KILN_FOLD(prod, multiply,    .identity = reduction::start::one,  .widens_integers = true,
+                             .accumulator = accumulators::product)
 KILN_FOLD(min,  minimum,     .identity = reduction::start::highest)
 KILN_FOLD(max,  maximum,     .identity = reduction::start::lowest)
 KILN_FOLD(any,  logical_or,  .identity = reduction::start::zero)
@@ -121,26 +124,30 @@ using accumulated = type_of<code_of(widened(dtype_of<averaged<T>>))>;
 template <class T>
 using spread_of = type_of<code_of(real_type(dtype_of<averaged<T>>))>;
 
-template <array_like A>
+/// What an accumulator makes of the elements, and of a divisor.
+template <class Result, array_like A>
+[[nodiscard]] expression<Result> statistic(const A& source, const operation* accumulator, const folding& over,
+                                           double divisor) {
+    static_assert(arithmetic<value_of<A>>, "this reduction is not defined for this element type");
+    return expression<Result>{
+        fold_node(*accumulator, number{divisor}, graph_of(source), dtype_of<Result>, over.axes, over.keeps_axes)};
+}
+
+template <array_like A, class T = value_of<A>>
 [[nodiscard]] auto mean_of(const A& source, const folding& over) {
-    return fold<reductions::sum>(astype<accumulated<value_of<A>>>(source), over) / over.count();
+    return statistic<averaged<T>>(source, accumulators::mean(dtype_of<T>), over, over.count());
 }
 
-template <array_like A>
-[[nodiscard]] auto sum_of_squares(const A& source, const folding& over) {
-    const auto values = astype<accumulated<value_of<A>>>(source);
-    if constexpr (complex_type<value_of<A>>) {
-        return fold<reductions::sum>(square(real(values)) + square(imag(values)), over);
-    } else {
-        return fold<reductions::sum>(square(values), over);
-    }
+template <array_like A, class T = value_of<A>>
+[[nodiscard]] auto norm_of(const A& source, const folding& over) {
+    return statistic<spread_of<T>>(source, accumulators::norm(dtype_of<T>), over, 1);
 }
 
-/// In two passes, as NumPy's is, so a large mean costs no accuracy.
-template <array_like A>
-[[nodiscard]] auto variance_of(const A& source, const folding& over) {
-    const auto deviations = astype<accumulated<value_of<A>>>(source) - mean_of(source, over.keeping_axes());
-    return sum_of_squares(deviations, over) / most_of(over.count() - over.degrees, 0.0);
+/// The variance, or its root, in one pass.
+template <array_like A, class T = value_of<A>>
+[[nodiscard]] auto deviation_of(const A& source, const folding& over, bool is_root) {
+    return statistic<spread_of<T>>(source, accumulators::deviation(dtype_of<T>, is_root), over,
+                                   most_of(over.count() - over.degrees, 0.0));
 }
 
 namespace ranking {
@@ -186,16 +193,17 @@ template <bool Largest, array_like A>
 }
 
 /// A sum in the type of its terms.
-inline constexpr reduction inner_product{.name = "dot", .fold = &operations::add, .identity = reduction::start::zero};
+inline constexpr reduction inner_product{
+    .name = "dot", .fold = &operations::add, .identity = reduction::start::zero, .accumulator = accumulators::sum};
 
 }  // namespace detail
 
 // clang-format off
 /// In double for integers and bools. NaN for no elements.
-KILN_REDUCES(mean, astype<detail::averaged<detail::value_of<A>>>(detail::mean_of(source, over)))
+KILN_REDUCES(mean, detail::mean_of(source, over))
 
 /// The 2-norm: for two axes, the Frobenius norm.
-KILN_REDUCES(norm, astype<detail::spread_of<detail::value_of<A>>>(sqrt(detail::sum_of_squares(source, over))))
+KILN_REDUCES(norm, detail::norm_of(source, over))
 
 KILN_REDUCES(count_nonzero, detail::fold<detail::reductions::sum>(astype<bool>(source), over))
 
@@ -211,23 +219,25 @@ KILN_REDUCES(argmax, detail::position_of_extreme<true>(source, over))
 /// The variance. It takes `ddof(1)` among its options for that of a sample.
 template <detail::array_like A, detail::reduction_option<ddof>... Options>
 [[nodiscard]] auto var(const A& source, const Options&... options) {
-    const auto variance = detail::variance_of(source, detail::folding{source.shape(), options...});
-    return detail::delivered<Options...>(astype<detail::spread_of<detail::value_of<A>>>(variance));
+    return detail::delivered<Options...>(
+        detail::deviation_of(source, detail::folding{source.shape(), options...}, false));
 }
 
 /// NumPy's `std`: the square root of `var`.
 template <detail::array_like A, detail::reduction_option<ddof>... Options>
 [[nodiscard]] auto stddev(const A& source, const Options&... options) {
-    const auto variance = detail::variance_of(source, detail::folding{source.shape(), options...});
-    return detail::delivered<Options...>(astype<detail::spread_of<detail::value_of<A>>>(sqrt(variance)));
+    return detail::delivered<Options...>(
+        detail::deviation_of(source, detail::folding{source.shape(), options...}, true));
 }
 
 /// The sum of the products, as a 0-d array. Throws `shape_error` unless both are 1-D and of one length.
 template <detail::array_like A, detail::array_like B>
 [[nodiscard]] auto dot(const A& a, const B& b) {
     if (a.ndim() != 1 || a.shape() != b.shape()) {
-        detail::fail<shape_error>("dot takes two 1-D arrays of one length, not shapes {} and {}", to_string(a.shape()),
-                                  to_string(b.shape()));
+        detail::fail<shape_error>(
+            "dot takes two 1-D arrays of one length, not shapes {} and {}{}", to_string(a.shape()),
+            to_string(b.shape()),
+            a.ndim() > 1 || b.ndim() > 1 ? ": for a matrix write matmul(a, b), from <kiln/math/matmul.hpp>" : "");
     }
     using result = detail::value_of<decltype(a * b)>;
     const detail::folding over{a.shape()};

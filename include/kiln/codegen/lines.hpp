@@ -2,6 +2,7 @@
 
 #include <kiln/codegen/axes.hpp>
 #include <kiln/codegen/emitter.hpp>
+#include <kiln/codegen/fold_code.hpp>
 #include <kiln/codegen/lines_source.hpp>
 
 #include <cstddef>
@@ -25,6 +26,10 @@ namespace kiln::detail {
 }
 
 [[nodiscard, KILN_COLD]] inline std::string line_operator_source(const kernel_plan& plan) {
+    if (plan.fold != nullptr) {
+        const fold_code fold{*plan.fold, plan.program.steps[plan.program.results[0]].type};
+        return substitute(device_source::line_accumulator, {{"total", fold.type()}});
+    }
     if (plan.operator_steps == 0) return {};
     const emitter emit{plan};
     const std::size_t result = plan.program.results[0];

@@ -100,6 +100,26 @@ __device__ inline $result_type apply_operator(const parameters& given, first_typ
     auto [$names] = given;
 $statements    return v$result_step;
 }
+
+using total_type = first_type;
+
+struct line_fold {
+    const parameters& given;
+    __device__ static total_type of(first_type value) { return value; }
+    __device__ auto operator()(total_type a, total_type b) const { return apply_operator(given, a, b); }
+    template <class T> __device__ static T as(total_type total) { return total; }
+};
+)";
+
+inline constexpr const char* line_accumulator = R"(
+using total_type = $total;
+
+struct line_fold {
+    const parameters& given;
+    __device__ static total_type of(first_type value) { return total_type::of(value); }
+    __device__ total_type operator()(total_type a, total_type b) const { return a + b; }
+    template <class T> __device__ static T as(total_type total) { return total.as<T>(1); }
+};
 )";
 
 }  // namespace kiln::detail::device_source

@@ -64,6 +64,9 @@ struct operation {
     bool is_sum = false;                  ///< as a fold, it may be contracted with the products that it adds
     const char* as_term = nullptr;        ///< the code for a float or a double that only such a fold takes
     rounding finish = rounding::forced;
+    /// For a fold whose partial totals have a device type of their own, and no code: its name, and its size.
+    const char* accumulator = nullptr;
+    std::uint32_t accumulator_bytes = 0;
 
     [[nodiscard]] constexpr const char* code_for(dtype type) const noexcept {
         if (type.kind == kind::record) return on_record;

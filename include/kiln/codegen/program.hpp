@@ -27,6 +27,11 @@ struct step {
     [[nodiscard]] node::form form() const noexcept { return static_cast<node::form>(is); }
 };
 
+/// Whether two reductions make the same of the same elements.
+[[nodiscard]] inline bool folds_alike(const node& a, const node& b) noexcept {
+    return a.op == b.op && a.type() == b.type() && a.value.encoded().low == b.value.encoded().low;
+}
+
 /// Element-wise graphs as a numbered list, with repeats merged. It points into the graphs.
 class program {
 public:
@@ -53,7 +58,7 @@ public:
     bounded_vector<visit, 2 * max_steps> visited;  ///< every node, merged or not
     bool reports = false;
     bool takes_operands = false;  ///< whether the graphs being added may be a traced operator
-    /// Reductions of the same axes of the same shape as this one become steps, whose second input is the identity's
+    /// Reductions of the same axes of the same shape as this one become steps, whose second input is their value's
     /// place among the scalars. If it is null, the first reduction that is refused is left here.
     const node* row_reduction = nullptr;
 
@@ -81,8 +86,7 @@ private:
         } else if (at.is == node::form::reduce) {
             if (takes_reduction(at)) {
                 inputs[0] = number_of(*at.inputs[0]);
-                inputs[1] = place_in(
-                    scalars, at, [&](const node* known) { return known->op == at.op && known->type() == at.type(); });
+                inputs[1] = place_in(scalars, at, [&](const node* known) { return folds_alike(*known, at); });
             }
         } else if (at.is != node::form::view && at.inputs[1] == nullptr) {
             if (at.is == node::form::gather) inputs[1] = number_of(*at.inputs[0]);

@@ -117,14 +117,14 @@ inline void plan_reduction(kernel_plan& plan, const node& reduction, const windo
     add_axes(plan, space, rows ? reduction.axes : ~reduction.axes, guide.layout);
     choose_access(plan, 1);
 
-    const std::int64_t affordable =
-        size_of(space) / output.layout.size() * guide.type.size / (std::int64_t{128} * widened(reduction.type()).size);
+    const std::int64_t share_bytes = partial_type(*reduction.op, reduction.type()).size;
+    const std::int64_t affordable = size_of(space) / output.layout.size() * guide.type.size / (128 * share_bytes);
     const std::int64_t members = choose_reduction_grid(plan, setting, most_of<std::int64_t>(affordable, 1));
 
     const std::int64_t turns = divide_up(rows ? plan.inner_count() : plan.outer_count(), members * plan.grid_y);
     const bool is_narrow = setting.is_sum && widens_short_integers(plan.program) && turns < 1 << 15;
     plan.extras.push_back(constant_parameter("is_narrow", is_narrow ? 1 : 0));
-    plan.extras.push_back(value_parameter("identity", reduction.value));
+    plan.extras.push_back(value_parameter("fold_parameter", reduction.value));
     plan.extras.push_back(value_parameter("team_bits", number{bits_to_count(members)}));
     plan.extras.push_back(value_parameter("share_stride", number{output.layout.size()}));
 }

@@ -22,13 +22,14 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_reduce(const paramete
     const bool is_active = kept < (folds_rows ? outer_count : inner_count);
     const index folded_count = !is_active ? 0 : folds_rows ? inner_count : outer_count;
 $kept_coordinates
+    const total_type nothing = $nothing;
     $partial totals[width];
 #pragma unroll
-    for (int k = 0; k < width; ++k) totals[k] = identity;
+    for (int k = 0; k < width; ++k) totals[k] = nothing;
     for (index folded = blockIdx.y * members + member; folded < folded_count; folded += gridDim.y * members) {
 $folded_coordinates$loads#pragma unroll
         for (int k = 0; k < width; ++k) {
-$statements            if (!folds_rows || c.has(k)) totals[k] = fold(totals[k], v$result);
+$statements            if (!folds_rows || c.has(k)) totals[k] = fold(totals[k], $element);
         }
     }
     p0 += blockIdx.y * share_stride;
@@ -57,10 +58,10 @@ $team    if (is_active && member == 0) *($address) = $stored;
 )";
 
 inline constexpr const char* finish_in_block =
-    R"(    total = fold_neighbours(total, identity, member, members, combine);
+    R"(    total = fold_neighbours(total, nothing, member, members, combine);
 )";
 
-inline constexpr const char* finish_in_cluster = R"(    total = fold_cluster(total, identity, combine);
+inline constexpr const char* finish_in_cluster = R"(    total = fold_cluster(total, nothing, combine);
     const cluster_farewell farewell;
     if (blockIdx.y > 0) return;
 )";

@@ -144,7 +144,7 @@ private:
         for (const step& each : plan_.program.steps) {
             if (each.form() != node::form::reduce) continue;
             ++folds;
-            words += divide_up(widened(each.type).size, 4);
+            words += divide_up(partial_type(*each.op, each.type).size, 4);
         }
         std::int64_t thread_bytes = 0;
         for (const plan_operand& each : plan_.operands.span().subspan(plan_.outputs)) {

@@ -2,6 +2,7 @@
 
 #include <kiln/codegen/elementwise_source.hpp>
 #include <kiln/codegen/emitter.hpp>
+#include <kiln/codegen/fold_code.hpp>
 #include <kiln/codegen/plan.hpp>
 #include <kiln/codegen/rows_source.hpp>
 #include <kiln/codegen/team_source.hpp>
@@ -138,20 +139,22 @@ private:
     [[nodiscard, KILN_COLD]] std::string folding(std::size_t pass, std::size_t n, const std::string& taken,
                                                  const std::string& lane) const {
         const step& at = plan_.program.steps[n];
-        const std::string type = value_type_name(at.type);
-        const std::string own = text("total{}, c{}", n, at.inputs[1]);
-        const std::string total =
+        const fold_code fold{*at.op, plan_.program.steps[at.inputs[0]].type};
+        const std::string type = fold.type();
+        const std::string parameter = text("c{}", at.inputs[1]);
+        const std::string own = text("total{}, {}", n, fold.identity(parameter));
+        const std::string of_team =
             is_relay()
                 ? text("fold_relay({}, pass == {}, mailboxes, block, blocks, fold{})", own, pass, n)
                 : text(plan_.is_clustered ? "fold_cluster({}, fold{})" : "fold_neighbours({}, member, members, fold{})",
                        own, n);
-        std::string out =
-            text("    const auto fold{} = []({} a, {} b) -> {} { return {}; };\n    {} total{} = c{};\n", n, type, type,
-                 type, operation_code(*at.op, at.type, at.type, "a", "b"), type, n, at.inputs[1]);
-        out += each_turn(taken + each_lane(text("{}{}if (c.has(k)) total{} = fold{}(total{}, v{});\n", lane, in_lane, n,
-                                                n, n, at.inputs[0])));
+        std::string out = text("    const auto fold{} = []({} a, {} b) -> {} { return {}; };\n    {} total{} = {};\n",
+                               n, type, type, type, fold.joined(), type, n, fold.identity(parameter));
+        out += each_turn(taken + each_lane(text("{}{}if (c.has(k)) total{} = fold{}(total{}, {});\n", lane, in_lane, n,
+                                                n, n, fold.of(text("v{}", at.inputs[0])))));
+        const std::string total = fold.result(of_team, at.type, parameter);
         // A 16-bit total is rounded, as it would be on its way through memory.
-        append(out, "    const {} v{} = {};\n", type, n,
+        append(out, "    const {} v{} = {};\n", value_type_name(at.type), n,
                at.type.is_float16() ? cast_code(at.type, at.type, total) : total);
         if (is_relay()) append(out, "    if (pass == {}) return;\n", pass);
         return out;

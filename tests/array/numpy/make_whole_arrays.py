@@ -20,6 +20,27 @@ def written(a: Any, write: Callable[[Any], object]) -> Any:
     return copy
 
 
+def unless_overflowing(call: Callable[[Any], Any], values: Any) -> Any:
+    """For a result in proportion to the values. Where NumPy overflows on the way to it, it is given smaller ones."""
+    result = call(values)
+    scale = 2.0 ** (np.finfo(result.dtype).maxexp * 3 // 4)
+    return np.where(np.isfinite(result), result, call(values / scale) * scale)
+
+
+def mean(a: Any) -> Any:
+    """NumPy's division of a complex sum would carry a NaN from one part to the other."""
+    result = a.mean(axis=1)
+    if a.dtype.kind == "c":
+        result.real, result.imag = a.real.mean(axis=1), a.imag.mean(axis=1)
+    return result
+
+
+def linspace(start: float, stop: float, count: int, endpoint: bool, dtype: Any) -> Any:
+    scale = 2 if np.isinf(stop - start) else 1
+    values = np.linspace(start / scale, stop / scale, count, endpoint=endpoint) * scale
+    return (np.floor(values) if dtype.kind == "i" else values).astype(dtype)
+
+
 # These only move or compare values.
 exact: dict[str, Callable[[Any], Any]] = {
     "min": lambda a: a.min(axis=1),
@@ -59,10 +80,10 @@ exact: dict[str, Callable[[Any], Any]] = {
 arithmetic: dict[str, Callable[[Any], Any]] = {
     "sum": lambda a: a.sum(axis=1),
     "prod": lambda a: a.prod(axis=1),
-    "mean": lambda a: a.mean(axis=1),
+    "mean": mean,
     "var": lambda a: a.var(axis=1, ddof=1),
-    "stddev": lambda a: a.std(axis=1),
-    "norm": lambda a: np.linalg.norm(a, axis=1),
+    "stddev": lambda a: unless_overflowing(lambda b: b.std(axis=1), a),
+    "norm": lambda a: unless_overflowing(lambda b: np.linalg.norm(b, axis=1), a),
     "vdot": lambda a: np.vdot(a[0], a[1]),
     "dot": lambda a: np.dot(a[0], a[-1]),
     "cumsum": lambda a: a.cumsum(axis=1),
@@ -130,7 +151,7 @@ def save_ranges(root: Path) -> None:
         np.save(folder / "arange_arguments", ranges)
         np.save(folder / "arange", np.concatenate([np.arange(*each, dtype=dtype) for each in ranges]))
         np.save(folder / "linspace_arguments", lines)
-        parts = [np.linspace(a, b, int(n), endpoint=end, dtype=dtype) for a, b, n in lines for end in (True, False)]
+        parts = [linspace(a, b, int(n), end, dtype) for a, b, n in lines for end in (True, False)]
         np.save(folder / "linspace", np.concatenate(parts))
 
 

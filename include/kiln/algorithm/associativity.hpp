@@ -1,0 +1,164 @@
+#pragma once
+
+#include <kiln/array/operation_table.hpp>
+#include <kiln/codegen/program.hpp>
+#include <kiln/core/arithmetic.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+// Trying a traced operator on a few small numbers, on the host. It can only find a counterexample: an operator that it
+// cannot compute passes.
+
+namespace kiln::detail {
+
+/// Computes a traced operator in double. NaN stands for any value that might be another on the device.
+class operator_model {
+public:
+    explicit operator_model(const program& code) noexcept : code_{code} {}
+
+    [[nodiscard, KILN_COLD]] double operator()(double left, double right) const noexcept {
+        double values[max_steps];
+        for (std::size_t n = 0; n < code_.steps.size(); ++n) {
+            const step& at = code_.steps[n];
+            values[n] = unknown;
+            if (at.form() == node::form::operand) values[n] = at.inputs[0] == 0 ? left : right;
+            if (at.form() == node::form::scalar) values[n] = scalar(code_.scalars[at.inputs[0]]->value);
+            if (at.form() == node::form::apply) {
+                const auto input = [&](std::size_t i) {
+                    const std::uint16_t from = at.inputs[least_of(i, at.op->arity - 1)];
+                    const bool has_wrapped = code_.steps[from].type.kind == kind::unsigned_integer && values[from] < 0;
+                    return has_wrapped && !is_modular(at.op) ? unknown : values[from];
+                };
+                const double a = input(0), b = input(1), c = input(2);
+                if (!is_nan(a) && !is_nan(b) && !is_nan(c)) values[n] = computed(at.op, a, b, c);
+            }
+            values[n] = held_by(at.type, values[n]);
+        }
+        return values[code_.results[0]];
+    }
+
+private:
+    static constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
+
+    [[nodiscard, KILN_COLD]] static double scalar(const number& value) noexcept {
+        return value.converted(dtype_of<std::complex<double>>).encoded().high << 1 != 0 ? unknown : value.real();
+    }
+
+    /// Whether it may take a small negative number for the unsigned one that this wraps to.
+    [[nodiscard]] static bool is_modular(const operation* op) noexcept {
+        return op == &operations::add || op == &operations::subtract || op == &operations::multiply;
+    }
+
+    [[nodiscard, KILN_COLD]] static double held_by(dtype type, double value) noexcept {
+        if (is_nan(value) || type.is_inexact()) return value;
+        if (type.kind == kind::boolean) return value != 0 ? 1 : 0;
+        if (!(value > -0x1p53 && value < 0x1p53)) return unknown;
+        const number whole{static_cast<std::int64_t>(value)};
+        return whole.fits(type) || magnitude(static_cast<std::int64_t>(value)) < 64 ? whole.real() : unknown;
+    }
+
+    [[nodiscard, KILN_COLD]] static double computed(const operation* op, double a, double b, double c) noexcept {
+        namespace ops = operations;
+        if (op == &cast_operation || op == &ops::positive) return a;
+        if (op == &ops::negative) return -a;
+        if (op == &ops::abs || op == &ops::fabs) return most_of(a, -a);
+        if (op == &ops::add) return a + b;
+        if (op == &ops::subtract) return a - b;
+        if (op == &ops::multiply || op == &ops::square) return a * b;
+        if (op == &ops::fma) return a * b + c;
+        if (op == &ops::divide && b != 0) return a / b;
+        if (op == &ops::floor_divide && b != 0) return __builtin_floor(a / b);
+        if (op == &ops::remainder && b != 0) return a - b * __builtin_floor(a / b);
+        if (op == &ops::bitwise_left_shift && b >= 0) return a * __builtin_exp2(b);
+        if (op == &ops::bitwise_right_shift && b >= 0) return __builtin_floor(a / __builtin_exp2(b));
+        if (op == &ops::pow && b >= 0) return __builtin_pow(a, b);
+        if (op == &ops::sqrt) return __builtin_sqrt(a);
+        if (op == &ops::exp) return __builtin_exp(a);
+        if (op == &ops::log && a > 0) return __builtin_log(a);
+        if (op == &ops::tanh) return __builtin_tanh(a);
+        if (op == &ops::maximum || op == &ops::fmax) return most_of(a, b);
+        if (op == &ops::minimum || op == &ops::fmin) return least_of(a, b);
+        if (op == &ops::clip) return clamped(a, b, c);
+        if (op == &ops::where) return a != 0 ? b : c;
+        return op->rule == typing::same ? of_bits(op, a, b) : of_truths(op, a, b);
+    }
+
+    [[nodiscard, KILN_COLD]] static double of_bits(const operation* op, double a, double b) noexcept {
+        namespace ops = operations;
+        const auto whole = [](double value) { return static_cast<std::int64_t>(value); };
+        if (op == &ops::bitwise_and) return static_cast<double>(whole(a) & whole(b));
+        if (op == &ops::bitwise_or) return static_cast<double>(whole(a) | whole(b));
+        return op == &ops::bitwise_xor ? static_cast<double>(whole(a) ^ whole(b)) : unknown;
+    }
+
+    [[nodiscard, KILN_COLD]] static double of_truths(const operation* op, double a, double b) noexcept {
+        namespace ops = operations;
+        const struct {
+            const operation* op;
+            bool holds;
+        } truths[] = {{&ops::less, a < b},
+                      {&ops::less_equal, a <= b},
+                      {&ops::greater, a > b},
+                      {&ops::greater_equal, a >= b},
+                      {&ops::equal, a == b},
+                      {&ops::not_equal, a != b},
+                      {&ops::logical_xor, a != b},
+                      {&ops::logical_not, a == 0},
+                      {&ops::logical_and, a != 0 && b != 0},
+                      {&ops::logical_or, a != 0 || b != 0},
+                      {&ops::isnan, false}};
+        for (const auto& each : truths) {
+            if (each.op == op) return each.holds ? 1 : 0;
+        }
+        return unknown;
+    }
+
+    const program& code_;
+};
+
+/// Numbers on which an operator may be associative, though it is not on all.
+struct operator_domain {
+    int low;
+    int high;
+    const char* refusal;  ///< for an element that lies outside. Null if there is none.
+};
+
+/// The widest domain on whose samples `op` is associative. A bound of 2 or -2 stands for none. Throws `argument_error`
+/// if there is no such domain.
+[[nodiscard, KILN_COLD]] inline operator_domain domain_of(const node& op) {
+    static constexpr operator_domain domains[] = {
+        {-2, 2, nullptr},
+        {0, 2, "this operator is not associative on negative numbers, and the input has one"},
+        {-2, 0, "this operator is not associative on positive numbers, and the input has one"},
+        {0, 1, "this operator is associative only from 0 to 1, and the input has other numbers"}};
+    program code;
+    code.takes_operands = true;
+    if (op.type().kind == kind::record || !code.add(op)) return domains[0];
+    const operator_model model{code};
+    const bool is_real = op.type().is_inexact();
+    const bool is_signed = is_real || op.type().kind == kind::signed_integer;
+    const auto is_associative_on = [&](const operator_domain& domain) {
+        const double low = is_signed ? domain.low : 0;
+        const double high = op.type().kind == kind::boolean ? least_of(domain.high, 1) : domain.high;
+        const double samples[] = {low, high, is_real ? low + 0.75 * (high - low) : most_of(high - 1, low)};
+        double pairs[9];
+        for (int i = 0; i < 9; ++i) pairs[i] = model(samples[i / 3], samples[i % 3]);
+        for (int i = 0; i < 27; ++i) {
+            const double first = model(pairs[i / 3], samples[i % 3]), second = model(samples[i / 9], pairs[i % 9]);
+            if (is_finite(first - second) &&
+                most_of(first - second, second - first) > (is_real ? 1e-5 * most_of(1.0, most_of(first, -first)) : 0))
+                return false;
+        }
+        return true;
+    };
+    for (const operator_domain& domain : domains) {
+        if ((is_signed || domain.high > 0) && is_associative_on(domain)) return domain;
+    }
+    fail<argument_error>(
+        "this operator is not associative: op(op(a, b), c) must equal op(a, op(b, c)), since elements are "
+        "combined in parallel. For a recurrence, scan its steps as structs with a device_function");
+}
+
+}  // namespace kiln::detail

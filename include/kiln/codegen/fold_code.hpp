@@ -1,0 +1,52 @@
+#pragma once
+
+#include <kiln/codegen/value_code.hpp>
+
+#include <string>
+#include <string_view>
+
+namespace kiln::detail {
+
+/// The type in which memory holds a partial total of `fold` over these elements.
+[[nodiscard]] constexpr dtype partial_type(const operation& fold, dtype elements) noexcept {
+    return fold.accumulator != nullptr ? dtype{fold.accumulator_bytes, 8, kind::record, false} : widened(elements);
+}
+
+/// How device source spells the stages of a fold. Its `parameter` is the value of the reduction's node: the identity,
+/// or the divisor of an accumulator's result.
+class fold_code {
+public:
+    fold_code(const operation& fold, dtype elements) noexcept : fold_{fold}, elements_{elements} {}
+
+    [[nodiscard, KILN_COLD]] std::string type() const {
+        return is_plain() ? value_type_name(elements_) : text("accumulator<{}>", fold_.accumulator);
+    }
+
+    [[nodiscard, KILN_COLD]] std::string identity(std::string_view parameter) const {
+        return is_plain() ? text("{}", parameter) : text("{}::nothing()", type());
+    }
+
+    /// The total of one element.
+    [[nodiscard, KILN_COLD]] std::string of(std::string_view element) const {
+        return is_plain() ? text("{}", element) : text("{}::of({})", type(), element);
+    }
+
+    /// The total of the totals `a` and `b`.
+    [[nodiscard, KILN_COLD]] std::string joined() const {
+        return is_plain() ? operation_code(fold_, elements_, elements_, "a", "b") : text("a + b");
+    }
+
+    /// A total as a value of the type `result`, which for a 16-bit float is still to be rounded.
+    [[nodiscard, KILN_COLD]] std::string result(std::string_view total, dtype result,
+                                                std::string_view parameter) const {
+        return is_plain() ? text("{}", total) : text("{}.as<{}>({})", total, value_type_name(result), parameter);
+    }
+
+private:
+    [[nodiscard]] bool is_plain() const noexcept { return fold_.accumulator == nullptr; }
+
+    const operation& fold_;
+    dtype elements_;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,133 @@
+// What scans and ordered reductions keep, though they do not go from left to right.
+
+#include "support/support.hpp"
+
+#include <algorithm>
+#include <complex>
+#include <random>
+
+using longs = std::vector<std::int64_t>;
+using kiln::to_gpu, kiln::shape, kiln::slice, kiln::axis, kiln::argument_error;
+
+namespace {
+
+/// Half are zero, and the rest positive and of many magnitudes.
+template <class T>
+std::vector<T> weights(std::size_t count) {
+    std::mt19937 random{7};
+    std::lognormal_distribution<T> draw{0, 3};
+    return test::table(count, [&](int) { return random() % 2 == 0 ? T{0} : draw(random); });
+}
+
+/// How often the totals of a line go down, or change at a zero. Each leaves out `lag` terms.
+template <class T>
+std::size_t faults_of(const std::vector<T>& totals, const std::vector<T>& terms, const shape& extents,
+                      std::size_t lag) {
+    const auto step = static_cast<std::size_t>(extents[1]);
+    std::size_t faults = 0;
+    for (std::size_t i = step; i < totals.size(); ++i) {
+        if (terms[i - lag * step] == 0 ? totals[i] != totals[i - step] : totals[i] < totals[i - step]) ++faults;
+    }
+    return faults;
+}
+
+}  // namespace
+
+TEMPLATE_TEST_CASE("a running sum of weights never goes down, and a zero leaves it as it was", "[algorithm]", float,
+                   double) {
+    // A team, tiles in several groups, lines side by side, and a thread for each line.
+    const int longest = test::is_simulated() ? 1'120'000 / static_cast<int>(sizeof(TestType)) : 20'000'000;
+    for (const shape& extents : {shape{1000, 1}, shape{longest, 1}, shape{9000, 3}, shape{50, 40}}) {
+        CAPTURE(extents);
+        const auto terms = weights<TestType>(static_cast<std::size_t>(extents[0] * extents[1]));
+        const auto x = to_gpu(terms, extents);
+        CHECK(faults_of(cumsum(x, axis(0)).to_host(), terms, extents, 0) == 0);
+        CHECK(faults_of(exclusive_scan(x, 0.1, std::plus{}, axis(0)).to_host(), terms, extents, 1) == 0);
+    }
+}
+
+TEST_CASE("a running sum of weights serves as the edges of a histogram", "[algorithm]") {
+    const auto edges = cumsum(to_gpu(weights<float>(1000)));
+    CHECK(sum(histogram(edges, edges).counts).item() == 1000);
+}
+
+TEST_CASE("running and ordered products keep a zero, and huge factors make up for tiny ones", "[algorithm]") {
+    CHECK_FALSE(any(cumprod(kiln::arange<float>(100))).item());
+    CHECK(reduce(kiln::arange<float>(1, 100), 0, std::multiplies{}).item() == 0);
+
+    // Any two neighbours but the first overflow or underflow together.
+    const auto factors = test::table(20'000, [](int i) { return (i + 1) % 4 < 2 ? 0x1p1000 : 0x1p-1000; });
+    std::vector<double> expected(factors.size());
+    std::partial_sum(factors.begin(), factors.end(), expected.begin(), std::multiplies{});
+    const auto x = to_gpu(factors);
+    CHECK((cumprod(x).to_host() == expected));
+    CHECK(reduce(x, 3, [](auto a, auto b) { return b * a; }).item() == 3);
+    CHECK(segmented_reduce(x, to_gpu({0, 0, 3, 19'999}), 2, std::multiplies{}).to_host() ==
+          std::vector{2.0, 0x1p-999, 2.0});
+    CHECK(cumprod(x(slice{0, 8}) * std::complex{0.0, 1.0})(-1).item() == 1.0);
+}
+
+TEST_CASE("running and ordered sums that fit do not overflow on the way", "[algorithm]") {
+    const auto terms = test::table(20'000, [](int i) { return (i + 1) % 4 < 2 ? 0x1p127F : -0x1p127F; });
+    std::vector<float> expected(terms.size());
+    const auto x = to_gpu(terms);
+    std::partial_sum(terms.begin(), terms.end(), expected.begin());
+    CHECK((cumsum(x).to_host() == expected));
+    CHECK(cumsum(x(slice{1}))(-1).item() == -0x1p127F);
+    CHECK(reduce(x(slice{1}), 0x1p127F, std::plus{}).item() == 0);
+    CHECK(reduce_by_key(kiln::index_range(20'000) > 0, x).values.to_host() == std::vector{0x1p127F, -0x1p127F});
+}
+
+TEST_CASE("sums and products of small integers and bools have 64 bits, as NumPy's do", "[algorithm]") {
+    const auto bytes = to_gpu<std::uint8_t>({200, 100});
+    using totals = std::vector<std::uint64_t>;
+    CHECK(reduce(bytes, 0, std::plus{}).to_host() == totals{300});
+    CHECK(inclusive_scan(bytes > 0, std::plus{}).to_host() == longs{1, 2});
+    CHECK(exclusive_scan(bytes, 3, [](auto a, auto b) { return a * b; }).to_host() == totals{3, 600});
+    CHECK(segmented_reduce(bytes, to_gpu({0, 2}), 0, std::plus{}).to_host() == totals{300});
+    CHECK(reduce_by_key(bytes * 0, to_gpu({INT32_MAX, 1}), std::plus{}).values.to_host() == longs{1LL << 31});
+
+    const auto wrapping = [](auto a, auto b) { return astype<std::uint8_t>(a + b); };
+    CHECK(reduce(bytes, 0, wrapping).to_host() == std::vector<std::uint8_t>{44});
+    CHECK(inclusive_scan(bytes, std::bit_or{}).to_host() == std::vector<std::uint8_t>{200, 236});
+}
+
+TEST_CASE("an operator that is plainly not associative is refused", "[algorithm]") {
+    const auto x = kiln::arange<float>(9);
+    const auto ints = kiln::arange<unsigned>(9);
+    CHECK_ERROR(inclusive_scan(x, [](auto p, auto q) { return .5 * p + .5 * q; }), argument_error, "not associative");
+    CHECK_ERROR(inclusive_scan(x, [](auto p, auto q) { return .999 * p + q; }), argument_error, "not associative");
+    CHECK_ERROR(reduce(x, 0, std::minus{}), argument_error, "not associative");
+    CHECK_ERROR(reduce(x, 1, std::divides{}), argument_error, "not associative");
+    CHECK_ERROR(reduce(x, 0, [](auto a, auto b) { return a + b * b; }), argument_error, "not associative");
+    CHECK_ERROR(reduce(ints, 0, [](auto a, auto b) { return a * 31 + b; }), argument_error, "not associative");
+    CHECK_ERROR(reduce(ints, 0, [](auto a, auto) { return a + 1; }), argument_error, "not associative");
+    CHECK_ERROR(reduce_by_key(ints, ints, std::minus{}), argument_error, "not associative");
+}
+
+TEST_CASE("an operator that is associative on some numbers takes those, and refuses others", "[algorithm]") {
+    const auto x = to_gpu({1, 2, 0, 2});
+    CHECK(reduce(x, 0, [](auto a, auto b) { return where(a + b >= 3, a + b - 3, a + b); }).item() == 2);
+    CHECK(reduce(x, 1, [](auto a, auto b) { return (a * b + a + b) % 7; }).item() == 35 % 7);
+    CHECK(reduce(x, 0, [](auto a, auto b) { return where(b == 0, a, b); }).item() == 2);
+    CHECK(reduce(x & 1, 0, std::not_equal_to{}).item() == 1);
+    CHECK(reduce(x * 0.25, 0, [](auto a, auto b) { return a + b - a * b; }).item() == 0.8125);
+    CHECK(std::abs(reduce(x + 0.0, 0, [](auto a, auto b) { return sqrt(a * a + b * b); }).item() - 3) < 1e-15);
+
+    const auto magnitudes = [](auto a, auto b) { return a + abs(b); };
+    CHECK(reduce(x, 0, magnitudes).item() == 5);
+    CHECK_ERROR(reduce(x - 1, 0, magnitudes).item(), argument_error, "not associative on negative numbers");
+}
+
+TEST_CASE("a few entries of a huge population are drawn in time that follows their number", "[algorithm]") {
+    kiln::random_generator random{1};
+    const auto three = choice(random, 1LL << 40, {3}, {.replace = false}).to_host();
+    CHECK(std::ranges::all_of(three, [](std::int64_t each) { return each > 1 << 20 && each < 1LL << 40; }));
+
+    // Some 25 of these would repeat with replacement.
+    constexpr std::int64_t members = 2'000'000;
+    const auto many = choice(random, members, {2, 5000}, {.replace = false});
+    CHECK(many.shape() == shape{2, 5000});
+    CHECK(unique(many).size() == 10'000);
+    CHECK(all(abs(mean(many, axis(1)) / members - 0.5) < 0.02).item());
+}
