@@ -98,7 +98,7 @@ TEST_CASE_METHOD(kernels, "an array must be contiguous, of the right type, and w
     CHECK(z.to_host() == floats{0, 3, 4, 0});
 }
 
-TEST_CASE_METHOD(kernels, "structs match by size, by value and behind pointers", "[driver]") {
+TEST_CASE_METHOD(kernels, "structs match, by value and behind pointers", "[driver]") {
     const kiln::kernel shift = module.get_kernel("shift");
     std::vector<particle> all{{1, 0, 0}, {2, 0, 0}};
     const std::array<float, 3> more{0, 0, 0.25F};

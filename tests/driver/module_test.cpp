@@ -49,7 +49,7 @@ TEST_CASE("precompiled kernels are checked by what their symbols tell", "[driver
     const auto module = kiln::module::from_image(ptx());
     auto out = kiln::empty<float>(1);
     CHECK_ERROR(module.get_kernel("plain")({}, out), argument_error, "takes 2");
-    CHECK_ERROR(module.get_kernel("plain")({}, out, 1.5), argument_error, "argument 2", "double", "4 bytes");
+    CHECK_ERROR(module.get_kernel("plain")({}, 1, 1.5), argument_error, "argument 1", "int32", "8 bytes");
     CHECK_ERROR(module.get_kernel("maths::twice")({}, kiln::empty<int>(1), 1), argument_error, "int32", "float*");
     module.get_kernel("maths::twice")({}, out, 4.0);
     CHECK(out.item() == 8);

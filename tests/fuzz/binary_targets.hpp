@@ -3,7 +3,9 @@
 #include "target.hpp"
 
 #include <kiln/array/reinterpret.hpp>
+#include <kiln/driver/declared_types.hpp>
 #include <kiln/driver/ipc_record.hpp>
+#include <kiln/driver/variable_writers.hpp>
 #include <kiln/interop/npy_header.hpp>
 #include <kiln/jit/compile_cache.hpp>
 #include <kiln/jit/defined_symbols.hpp>
@@ -159,10 +161,42 @@ inline void check_image(std::string_view input) {
         expect(wide{header.e_phoff} + wide{header.e_phnum} * header.e_phentsize <= input.size());
         expect(wide{header.e_shoff} + wide{header.e_shnum} * header.e_shentsize <= input.size());
     }
-    if (!can_load || is_fatbin(input)) return;
+    if (!can_load) return;
+    if (is_fatbin(input)) {
+        for (const std::string_view part : plain_images_in(input))
+            expect(part.begin() >= input.begin() && part.end() <= input.end());
+        return;
+    }
+    if (is_cubin(input)) expect(writers_in_cubin(input).size() <= 1);
     for (const std::string_view name : is_cubin(input) ? defined_in_cubin(input) : defined_in_ptx(input))
         expect(name.begin() >= input.begin() && name.end() <= input.end());
 }
+
+/// Every name is a piece of the text, and a kernel is a writer only if there is a variable to write.
+inline void check_ptx(std::string_view input) {
+    const auto is_inside = [&](std::string_view name) {
+        return name.empty() || (name.begin() >= input.begin() && name.end() <= input.end());
+    };
+    const ptx_outline outline{input};
+    declared_types told;
+    told.read(outline);
+    for (const ptx_variable& each : outline.variables) expect(is_inside(each.name) && is_inside(each.type));
+    for (const ptx_function& each : outline.functions) {
+        signature parameters(each.parameters.size());
+        told.complete(parameters, std::string{each.name});
+        expect(is_inside(each.name) && (each.body.empty() || each.body.front() == "{" || each.body.front() == ";"));
+    }
+    expect(writers_in(outline).empty() || !outline.variables.empty());
+}
+
+inline constexpr target ptx{
+    "ptx", check_ptx, [] {
+        return std::vector<std::string>{
+            ".global .align 4 .u32 a, b[2] = {1, 2}; /* ; */ .const .f32 c; .global .u64 p = generic(c); // {\n"
+            ".extern .func (.param .b32 r) f(.param .b64 x);\n"
+            ".visible .entry k(.param .f32 x, .param .align 8 .b8 y[8]) .maxntid 1, 1, 1 .pragma \"a\"; {\n"
+            "mov.u64 %rd1, b; @%p1 st.global.u32 [%rd1+4], 1; call.uni f, (%rd1); }"};
+    }};
 
 inline constexpr target image{
     "image", check_image, [] {

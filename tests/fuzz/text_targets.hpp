@@ -32,7 +32,7 @@ inline void check_signature(std::string_view input) {
     signature parameters(parts.size());
     read_parameters(parameters, list);
     for (const parameter& each : parameters) {
-        expect((each.is == parameter::form::pointer) == each.spelling.ends_with('*'));
+        expect(each.is == parameter::form::pointer || (!each.spelling.ends_with('*') && !each.is_reference));
         expect(!each.to_const || each.is == parameter::form::pointer);
         expect(each.type.size % each.type.alignment == 0 &&
                (each.lane.size == 0 || each.type.size % each.lane.size == 0));
@@ -48,7 +48,8 @@ inline constexpr target signatures{
             "_ZN1n1kIfLi4EEEvPT_PKf\1float*, float const*, unsigned long long, double4_32a "
             "volatile*\1Ly67109889ELy1ELy2ELy3E",
             "_Z12kiln_spelledIPFvP5pointiEE\1point*, int\1_Z12kiln_spelledI10kiln_wordsIJLy134218753ELy67109896EEEE",
-            "scale\1kiln::texture_2d<float4>, kiln::surface_1d<cuda::std::complex<float> >, void const*, __half2\1"};
+            "scale\1kiln::texture_2d<float4>, kiln::surface_1d<cuda::std::complex<float> >, void const*, __half2, "
+            "float const (*) [3][4], point&\1"};
     }};
 
 /// The cache is wrong if it misses a header. So a directive is planted among any text, in a spelling that the input

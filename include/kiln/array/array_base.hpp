@@ -183,9 +183,12 @@ struct kernel_argument<A> {
     static detail::argument convert(Given& array) {
         const detail::window& place = window_of(array);
         return {.type = place.type,
+                .members = detail::members_of<typename A::value_type>(),
                 .is_const = !detail::writable<Given>,
                 .is_contiguous = place.layout.is_contiguous(),
                 .last_extent = place.layout.rank() == 0 ? 1 : place.layout.shape[-1],
+                .extent_before = place.layout.rank() < 2 ? 0 : place.layout.shape[-2],
+                .size_bytes = place.layout.size() * place.type.size,
                 .memory = place.memory,
                 .word = place.address()};
     }

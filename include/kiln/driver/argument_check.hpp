@@ -18,33 +18,70 @@ namespace kiln::detail {
     return wanted.type.kind == kind::record || wanted.type.is_float16();  // CUDA's own __half is a struct on the host
 }
 
+[[nodiscard]] inline const char* check_members(const argument& given, const parameter& wanted) noexcept {
+    return members_agree(given.members, wanted.members) ? nullptr
+                                                        : "the members differ: declare the same, in one order";
+}
+
 [[nodiscard]] inline const char* check_value(const argument& given, const parameter& wanted) noexcept {
     using form = argument::form;
     if (given.is == form::texels) return wanted.type == dtype_of<CUtexObject> ? nullptr : "the types differ";
     if (given.is == form::tensor_map)
         return wanted.size == given.type.size && wanted.type.alignment >= 64 ? nullptr : "the types differ";
-    if (given.is == form::record)
-        return struct_matches(given.type, wanted) && given.type.size == wanted.size ? nullptr : "the types differ";
+    if (given.is == form::record) {
+        const bool is_alike = struct_matches(given.type, wanted) && given.type.size == wanted.size;
+        return is_alike ? check_members(given, wanted) : "the types differ";
+    }
     if (given.is != form::number || wanted.type.kind == kind::record) return "the types differ";
     if (given.value.fits(wanted.type)) return nullptr;
     return given.type.is_floating() && !wanted.type.is_floating() ? "a floating value never converts to an integer"
                                                                   : "the value does not fit";
 }
 
-[[nodiscard]] inline bool elements_match(const argument& given, const parameter& wanted) noexcept {
-    if (wanted.to_void || given.type.size == 0) return true;
+/// For a pointer to rows, as `float a[][4]` declares. A flat array is taken as whole rows, as it is in C.
+[[nodiscard]] inline bool rows_match(const argument& given, const parameter& wanted) noexcept {
+    if (given.size_bytes > 0 && wanted.pointee_bytes() > 0 && given.size_bytes % wanted.pointee_bytes() != 0)
+        return false;
+    if (given.extent_before == 0 || given.type.size > wanted.type.size) return true;
+    if (given.type.size < wanted.type.size) return given.extent_before == wanted.extents[0];  // the last is of lanes
+    return given.last_extent == wanted.extents[0] &&
+           (wanted.extents.size() == 1 || given.extent_before == wanted.extents[1]);
+}
+
+[[nodiscard]] inline const char* check_elements(const argument& given, const parameter& wanted) noexcept {
+    constexpr const char* differ = "the element types differ";
+    if (wanted.to_void || given.type.size == 0) return nullptr;
     if (given.type.kind != kind::record && !given.type.is_complex()) {
-        return given.type == wanted.type ||
-               (given.type == wanted.lane && given.last_extent == wanted.type.size / wanted.lane.size);
+        const bool are_lanes = given.type == wanted.lane && given.last_extent == wanted.type.size / wanted.lane.size;
+        return given.type == wanted.type || are_lanes ? nullptr : differ;
     }
-    return struct_matches(given.type, wanted) && (wanted.type.size == 0 || wanted.type.size == given.type.size);
+    if (wanted.type.size == 0) return struct_matches(given.type, wanted) ? nullptr : differ;
+    const bool is_element = struct_matches(given.type, wanted) && given.type.size == wanted.type.size;
+    const bool is_row = !wanted.extents.empty() && given.type.size % wanted.type.size == 0 &&
+                        wanted.pointee_bytes() % given.type.size == 0;
+    return is_element || is_row ? check_members(given, wanted) : differ;
 }
 
 [[nodiscard]] inline const char* check_pointer(const argument& given, const parameter& wanted) noexcept {
     if (given.is != argument::form::pointer && given.is != argument::form::memory) return "the parameter is a pointer";
-    if (!elements_match(given, wanted)) return "the element types differ";
+    if (const char* reason = check_elements(given, wanted)) return reason;
+    if (!wanted.extents.empty() && given.type.size != 0 && !rows_match(given, wanted))
+        return "its last extents are not those of the parameter's rows";
     if (given.is_const && !wanted.to_const) return "what is const needs a const pointer";
     return given.word % wanted.type.alignment == 0 ? nullptr : "its address is not aligned for that type";
+}
+
+/// Whether the launch has to put `given` in device memory, for a reference to bind to.
+[[nodiscard]] inline bool binds_by_value(const argument& given, const parameter& wanted) noexcept {
+    return wanted.is_reference && (given.is == argument::form::number || given.is == argument::form::record);
+}
+
+[[nodiscard]] inline const char* check_bound_value(const argument& given, const parameter& wanted) noexcept {
+    if (!wanted.to_const) return "a reference that is not const needs an array, or kiln::inout(value)";
+    if (given.is == argument::form::number)
+        return wanted.extents.empty() ? check_value(given, wanted) : "the types differ";
+    return wanted.type.size == 0 || given.type.size == wanted.pointee_bytes() ? check_elements(given, wanted)
+                                                                              : "the types differ";
 }
 
 /// For one of the device's typed textures and surfaces. A sample in a signature has no texel type.
@@ -59,6 +96,10 @@ namespace kiln::detail {
 
 /// For a precompiled kernel whose symbol does not tell the type.
 [[nodiscard]] inline const char* check_size(const argument& given, const parameter& wanted) noexcept {
+    if (wanted.is == parameter::form::integral && given.is == argument::form::number && given.type.is_floating() &&
+        given.type.size != 2) {
+        return "a floating value never converts to an integer";
+    }
     const bool is_address = given.is != argument::form::number && !given.is_in_bytes();
     return (is_address ? sizeof(CUdeviceptr) : given.type.size) == wanted.size ? nullptr : "the sizes differ";
 }
@@ -75,7 +116,9 @@ namespace kiln::detail {
     switch (wanted.is) {
     case parameter::form::texels: return check_texels(given, wanted);
     case parameter::form::value: return check_value(given, wanted);
-    case parameter::form::pointer: return check_pointer(given, wanted);
+    case parameter::form::pointer:
+        return binds_by_value(given, wanted) ? check_bound_value(given, wanted) : check_pointer(given, wanted);
+    case parameter::form::integral:
     case parameter::form::unknown: break;
     }
     return check_size(given, wanted);
@@ -83,7 +126,7 @@ namespace kiln::detail {
 
 [[nodiscard, KILN_COLD]] inline std::string to_string(const argument& given) {
     const char* qualifier = given.is_const ? "const " : "";
-    const std::string type = given.type.size == 0 ? text("void") : name_of(given.type);
+    const std::string type = given.type.size == 0 ? text("void") : name_with_members(given.type, given.members);
     switch (given.is) {
     case argument::form::number: return text("the {} {}", type, given.value.to_string());
     case argument::form::record: return text("a {}", type);
@@ -99,10 +142,14 @@ namespace kiln::detail {
 }
 
 [[nodiscard, KILN_COLD]] inline std::string to_string(const parameter& wanted) {
-    if (wanted.spelling.empty()) return text("of {} bytes", wanted.size);
+    if (wanted.spelling.empty()) {
+        if (wanted.is == parameter::form::value) return name_of(wanted.type);
+        return text(wanted.is == parameter::form::integral ? "an integer or a pointer of {} bytes" : "of {} bytes",
+                    wanted.size);
+    }
     if (wanted.is == parameter::form::texels || wanted.type.kind != kind::record || wanted.type.size == 0)
         return wanted.spelling;
-    return text("{} ({})", wanted.spelling, name_of(wanted.type));
+    return text("{} ({})", wanted.spelling, name_with_members(wanted.type, wanted.members));
 }
 
 }  // namespace kiln::detail

@@ -8,10 +8,41 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 
 // A launch of a user's kernel, from its arguments as data.
 
 namespace kiln::detail {
+
+[[nodiscard]] inline bool is_copied_back(const argument& given, const parameter& wanted) noexcept {
+    return given.copies != argument::copy::none && given.copies != argument::copy::in && !wanted.to_const;
+}
+
+/// Null if what the kernel writes to an `out` or an `inout` will reach the host, or else the reason.
+[[nodiscard, KILN_UNHURRIED]] inline const char*
+check_copies(const kernel_state& kernel, span<argument* const> arguments, std::size_t position) noexcept {
+    const argument& given = *arguments[position];
+    if (!is_copied_back(given, kernel.parameters[position]))
+        return given.copies == argument::copy::out ? "nothing comes out through a const pointer: pass kiln::in"
+                                                   : nullptr;
+    const auto start = [](const argument& each) { return reinterpret_cast<std::intptr_t>(each.bytes); };
+    for (std::size_t i = 0; i < position; ++i) {
+        const argument& other = *arguments[i];
+        if (is_copied_back(other, kernel.parameters[i]) &&
+            most_of(start(given), start(other)) <
+                least_of(start(given) + given.size_bytes, start(other) + other.size_bytes)) {
+            return "an earlier out or inout has the same host memory, and one copy would overwrite the other: pass "
+                   "one array, made by to_gpu, for both";
+        }
+    }
+    return nullptr;
+}
+
+[[nodiscard]] inline const char* check_referent(const argument& given, const parameter& wanted) noexcept {
+    const bool is_null = given.is == argument::form::pointer && given.word == 0;
+    const bool is_short = given.size_bytes >= 0 && given.size_bytes < most_of(wanted.pointee_bytes(), std::int64_t{1});
+    return is_null || is_short ? "a reference needs a whole object to refer to" : nullptr;
+}
 
 inline void check_arguments(const kernel_state& kernel, span<argument* const> arguments) {
     if (arguments.size() != kernel.parameters.size()) {
@@ -19,11 +50,34 @@ inline void check_arguments(const kernel_state& kernel, span<argument* const> ar
                              kernel.declared.parameters, kernel.parameters.size(), arguments.size());
     }
     for (std::size_t i = 0; i < arguments.size(); ++i) {
-        if (const char* reason = check_argument(*arguments[i], kernel.parameters[i], kernel.context())) {
+        const char* reason = check_argument(*arguments[i], kernel.parameters[i], kernel.context());
+        if (reason == nullptr && arguments[i]->copies != argument::copy::none)
+            reason = check_copies(kernel, arguments, i);
+        if (reason == nullptr && kernel.parameters[i].is_reference)
+            reason = check_referent(*arguments[i], kernel.parameters[i]);
+        if (reason != nullptr) {
             fail<argument_error>("kernel {}: argument {} is {}, and the parameter is {}: {}", kernel.declared.name,
                                  i + 1, to_string(*arguments[i]), to_string(kernel.parameters[i]), reason);
         }
     }
+}
+
+[[nodiscard]] inline device_span device_copy(const argument& given) noexcept {
+    return {given.memory.get(), given.word, given.host_bytes};
+}
+
+/// Turns host memory, or a value for a reference, into device memory that holds it. A capture freezes a value.
+[[KILN_UNHURRIED]] inline void put_on_device(argument& given, const parameter& wanted, const context_ptr& context) {
+    const std::uint64_t number = given.word;
+    const void* const from = given.is == argument::form::number ? &number : given.bytes;
+    if (given.copies == argument::copy::none)
+        given.host_bytes = given.is == argument::form::number ? wanted.type.size : given.type.size;
+    if (given.host_bytes == 0) return;
+    if (given.copies != argument::copy::none) refuse_in_capture("passing host memory with in, out or inout");
+    given.is = argument::form::memory;
+    given.memory = allocate(context, given.host_bytes);
+    given.word = given.memory->address;
+    upload_frozen(device_copy(given), from);
 }
 
 /// `slots` has room for each argument, and `accesses` for two of each and one more.
@@ -34,29 +88,26 @@ inline void check_arguments(const kernel_state& kernel, span<argument* const> ar
     if (volume_of(config.grid) == 0) return;
 
     const context_ptr& context = kernel.owner->context;
-    const auto staged = [](const argument& each) { return device_span{each.memory.get(), each.word, each.host_bytes}; };
     std::size_t used = 0;
-    accesses[used++] = {kernel.owner, false};
+    accesses[used++] = {kernel.owner, kernel.writes_variables};
     for (std::size_t i = 0; i < arguments.size(); ++i) {
         argument& given = *arguments[i];
         const parameter& wanted = kernel.parameters[i];
-        if (given.host_bytes != 0) {
-            refuse_in_capture("passing host memory with in, out or inout");
-            given.memory = allocate(context, given.host_bytes);
-            given.word = given.memory->address;
-            if (given.bytes != nullptr) upload(staged(given), given.bytes);
-        } else if (given.is == argument::form::number) {
-            given.word =
-                (wanted.is == parameter::form::value ? given.value.converted(wanted.type) : given.value).encoded().low;
+        if (given.is == argument::form::number) {
+            const bool converts = wanted.is == parameter::form::value || wanted.is_reference;
+            given.word = (converts ? given.value.converted(wanted.type) : given.value).encoded().low;
         }
+        if (given.copies != argument::copy::none || binds_by_value(given, wanted))
+            put_on_device(given, wanted, context);
         slots[i] = given.is_in_bytes() ? const_cast<void*>(given.bytes) : &given.word;
         if (given.memory != nullptr) accesses[used++] = {given.memory.get(), !given.is_const && !wanted.to_const};
         if (given.object != nullptr) accesses[used++] = {given.object.get(), false};
     }
     launch(stream_for(context), kernel.function, config, slots, {accesses, used},
            config.starts_early && context->capability.major >= 9);
-    for (const argument* given : arguments) {
-        if (given->results != nullptr) download(given->results, staged(*given));
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+        const argument& given = *arguments[i];
+        if (is_copied_back(given, kernel.parameters[i])) download(const_cast<void*>(given.bytes), device_copy(given));
     }
 }
 

@@ -5,11 +5,13 @@
 #include <kiln/core/span.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/device_memory.hpp>
+#include <kiln/driver/members.hpp>
 #include <kiln/driver/signature.hpp>
 #include <kiln/driver/transfer.hpp>
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -28,18 +30,22 @@ namespace detail {
 /// An argument of a launch with its C++ type turned into data.
 struct argument {
     enum class form : std::uint8_t { number, record, pointer, memory, texels, tensor_map };
+    enum class copy : std::uint8_t { none, in, out, inout };
 
     form is = form::memory;
-    dtype type = unknown_type;  ///< of the value or of the elements; unknown for untyped memory
+    copy copies = copy::none;       ///< how `bytes` are copied around the launch, if they stand for memory
+    dtype type = unknown_type;      ///< of the value or of the elements; unknown for untyped memory
+    std::string_view members = {};  ///< the marks of `type`
     bool is_const = false;
     bool is_contiguous = true;
-    bool is_checked = false;       ///< its type is known to suit the parameter
-    std::int64_t last_extent = 0;  ///< or the channels of a texel
-    const char* device_type = "";  ///< for a texture or a surface: `"kiln::texture_2d"`
+    bool is_checked = false;         ///< its type is known to suit the parameter
+    std::int64_t last_extent = 0;    ///< or the channels of a texel
+    std::int64_t extent_before = 0;  ///< the last but one, or 0 if there is none
+    std::int64_t size_bytes = -1;    ///< of the memory, if that is known
+    const char* device_type = "";    ///< for a texture or a surface: `"kiln::texture_2d"`
     number value = {};
-    const void* bytes = nullptr;  ///< a record's, or those to upload
-    void* results = nullptr;      ///< where to download to
-    std::size_t host_bytes = 0;
+    const void* bytes = nullptr;  ///< a record's, or those to copy
+    std::size_t host_bytes = 0;   ///< how many to copy
     allocation_ptr memory = {};
     shared_ptr<tracked_resource> object = {};  ///< a texture or a surface over `memory`
     std::uint64_t word = 0;                    ///< an address, a handle, or a number once it has been converted
@@ -48,7 +54,7 @@ struct argument {
 };
 
 template <class Source>
-[[nodiscard]] argument host_argument(Source& source, bool uploads, bool downloads) noexcept {
+[[nodiscard]] argument host_argument(Source& source, argument::copy copies) noexcept {
     const auto elements = [&] {
         if constexpr (host_range<Source>) {
             return host_span(source);
@@ -59,12 +65,13 @@ template <class Source>
         }
     }();
     using element_type = typename decltype(elements)::element_type;
-    argument described{.type = dtype_of<element_type>,
-                       .last_extent = static_cast<std::int64_t>(elements.size()),
-                       .bytes = uploads ? elements.data() : nullptr,
-                       .host_bytes = elements.size_bytes()};
-    if constexpr (!std::is_const_v<element_type>) described.results = downloads ? elements.data() : nullptr;
-    return described;
+    return {.copies = copies,
+            .type = dtype_of<element_type>,
+            .members = members_of<element_type>(),
+            .last_extent = static_cast<std::int64_t>(elements.size()),
+            .size_bytes = static_cast<std::int64_t>(elements.size_bytes()),
+            .bytes = elements.data(),
+            .host_bytes = elements.size_bytes()};
 }
 
 template <class Target>
@@ -105,10 +112,11 @@ template <class T>
             .is = form::pointer, .is_const = std::is_const_v<pointee>, .word = reinterpret_cast<std::uintptr_t>(given)};
         if constexpr (requires { sizeof(std::conditional_t<std::is_void_v<pointee>, struct incomplete, pointee>); }) {
             result.type = dtype_of<pointee>;
+            result.members = members_of<pointee>();
         }
         return result;
     } else {
-        return {.is = form::record, .type = dtype_of<T>, .bytes = &given};
+        return {.is = form::record, .type = dtype_of<T>, .members = members_of<T>(), .bytes = &given};
     }
 }
 
@@ -118,7 +126,9 @@ template <class T>
 template <>
 struct kernel_argument<device_memory> {
     static detail::argument convert(const device_memory& bytes) noexcept {
-        return {.memory = state_of(bytes), .word = bytes.native_handle()};
+        return {.size_bytes = static_cast<std::int64_t>(bytes.size()),
+                .memory = state_of(bytes),
+                .word = bytes.native_handle()};
     }
 };
 
@@ -131,19 +141,20 @@ struct kernel_argument<pinned_memory> {
 /// A kernel argument that is copied to the device before the launch: a contiguous host range, or one object.
 template <class Source>
 [[nodiscard]] detail::argument in(const Source& source) noexcept {
-    return detail::host_argument(source, true, false);
+    return detail::host_argument(source, detail::argument::copy::in);
 }
 
-/// A kernel argument that is copied back after the launch, which then waits. The kernel must write all of it.
+/// A kernel argument that is copied back after the launch, which then waits. What the kernel does not write
+/// keeps its value. It is refused for a pointer to `const`.
 template <detail::writable_on_host Target>
 [[nodiscard]] detail::argument out(Target&& target) noexcept {
-    return detail::host_argument(target, false, true);
+    return detail::host_argument(target, detail::argument::copy::out);
 }
 
 /// A kernel argument that is copied both ways. The launch waits.
 template <detail::writable_on_host Target>
 [[nodiscard]] detail::argument inout(Target&& target) noexcept {
-    return detail::host_argument(target, true, true);
+    return detail::host_argument(target, detail::argument::copy::inout);
 }
 
 }  // namespace kiln

@@ -20,6 +20,7 @@ struct kernel_state {
     std::string symbol;
     declaration declared;
     signature parameters;
+    bool writes_variables = false;                      ///< of its module, as far as kiln can tell
     int most_threads = 0;                               ///< in a block; 0 until the kernel is first asked for
     int most_shared_bytes = 0;                          ///< of dynamic shared memory that the device can give a block
     mutable std::atomic<int> allowed_shared_bytes = 0;  ///< what the driver lets a launch ask for at present

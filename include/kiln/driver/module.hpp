@@ -53,7 +53,7 @@ public:
         return kernel{detail::shared_ptr<const detail::kernel_state>{state_of(*this), &state().find_kernel(name)}};
     }
 
-    /// Throws `argument_error` if there is no such variable, or its size is no multiple of `T`'s.
+    /// Throws `argument_error` if there is no such variable, or it does not consist of whole `T`s.
     template <detail::element T>
     [[nodiscard]] global<T> get_global(std::string_view name) const {
         return {state_of(*this), name};

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <kiln/core/hash_map.hpp>
 #include <kiln/core/vector.hpp>
+#include <kiln/driver/cubin_symbols.hpp>
+#include <kiln/driver/declared_types.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/image.hpp>
 #include <kiln/driver/kernel_state.hpp>
 #include <kiln/driver/signature.hpp>
 #include <kiln/driver/transfer.hpp>
+#include <kiln/driver/variable_writers.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -32,7 +36,7 @@ enum class module_loan : std::uint8_t { adopted, borrowed };
 /// A loaded image, and the lookup of its kernels and globals by their C++ names.
 ///
 /// As a resource it stands for the code and the globals together. A launch reads it, so that launches on different
-/// streams overlap; the host's access to a global writes it, so that it comes after all of them.
+/// streams overlap, unless its kernel may write a global. The host's access to a global writes it.
 class module_state : public tracked_resource {
 public:
     /// If this throws, the handle is still the caller's.
@@ -70,6 +74,16 @@ public:
         return found;
     }
 
+    /// What is known of the type of a variable that `find_global` has found.
+    [[nodiscard, KILN_COLD]] const parameter& type_of_global(std::string_view name) {
+        const std::string symbol = global_symbol(name);
+        const std::lock_guard lock{mutex_};
+        if (const parameter* const known = globals_.find(symbol)) return *known;
+        parameter found = declared_global(name);
+        told_.complete({&found, 1}, symbol);
+        return globals_[symbol] = std::move(found);
+    }
+
     CUmodule handle;
     std::string log;  ///< the compiler's, if kiln compiled it
 
@@ -81,15 +95,33 @@ protected:
         const context_guard guard{context->handle};
         context->retired.collect();
         handle = load_image(image);
+        if (!is_fatbin(image)) return read_code(image);
+        for (const std::string_view each : plain_images_in(image)) read_code(each);
     }
 
     /// Fills in what the symbol of `kernel` does not tell, where the source is at hand. `function_type` names its type
     /// in C++.
     virtual void complete_signature(kernel_state& /*kernel*/, const std::string& /*function_type*/) {}
 
+    /// The type of a variable, as a parameter that points to it, where the source is at hand.
+    [[nodiscard]] virtual parameter declared_global(std::string_view /*name*/) { return {}; }
+
     vector<lowered_name> instantiations_;
+    declared_types told_;
+    std::string writers_ = every_kernel;  // as for code that kiln cannot read
 
 private:
+    /// Of the images in a fatbin, PTX tells more than a cubin.
+    [[KILN_COLD]] void read_code(std::string_view image) {
+        if (is_ptx(image)) {
+            const ptx_outline ptx{image};
+            told_.read(ptx);
+            writers_ = writers_in(ptx);
+        } else if (is_cubin(image) && writers_ == every_kernel) {
+            writers_ = writers_in_cubin(image);
+        }
+    }
+
     [[nodiscard]] static std::string compact(std::string_view name) { return without(without(name, " "), "&"); }
 
     [[nodiscard, KILN_COLD]] const lowered_name* instantiation(std::string_view name) const {
@@ -175,12 +207,15 @@ private:
         bool is_complete = true;
         for (const parameter& each : kernel.parameters) is_complete = is_complete && each.is_complete();
         if (!is_complete) complete_signature(kernel, function_type(kernel, asked_for));
+        told_.complete(kernel.parameters, kernel.symbol);
+        kernel.writes_variables = is_among_writers(writers_, kernel.symbol);
         kernel.read_limits();
     }
 
     owned_module* owned_;  // made beforehand, since the destructor cannot allocate
     std::mutex mutex_;
-    vector<kernel_state> kernels_;  // filled once, since kernels point into it
+    vector<kernel_state> kernels_;              // filled once, since kernels point into it
+    hash_map<std::string, parameter> globals_;  // by symbol
 };
 
 }  // namespace kiln::detail

@@ -78,7 +78,7 @@ template <class Parameter>
     } else {
         static_assert(element<Parameter> && !converted_argument<Parameter>,
                       "write the signature as the kernel declares it: a pointer for an array, and no references");
-        return {.is = argument::form::record, .type = dtype_of<Parameter>};
+        return {.is = argument::form::record, .type = dtype_of<Parameter>, .members = members_of<Parameter>()};
     }
 }
 
@@ -97,6 +97,7 @@ template <class Parameter>
     parameter wanted;
     wanted.type = sample.type;
     wanted.size = sample.type.size;
+    wanted.members = sample.members;
     if (sample.is != form::pointer) return check_value(given, wanted);
     wanted.to_const = sample.is_const;
     wanted.to_void = sample.type.size == 0;
@@ -130,7 +131,8 @@ template <class Wanted, class Lowered>
         } else if constexpr (std::is_pointer_v<Wanted> && arithmetic<std::remove_cv_t<std::remove_pointer_t<Wanted>>>) {
             using pointee = std::remove_pointer_t<Wanted>;
             result.is_checked = result.is == argument::form::memory && result.type == dtype_of<pointee> &&
-                                (std::is_const_v<pointee> || !result.is_const);
+                                (std::is_const_v<pointee> || !result.is_const) &&
+                                kernel.parameters[position].extents.empty();
         }
         if (!result.is_checked && !kernel.parameters[position].is_complete())
             check_by_signature(result, sample_of<Wanted>(), kernel, position);
@@ -146,8 +148,9 @@ template <class Wanted, class Lowered>
     for (std::size_t i = 0; i < samples.size(); ++i) {
         const argument& sample = samples.begin()[i];
         const parameter& wanted = kernel.parameters[i];
-        const bool converts =
-            sample.is == argument::form::number && wanted.is == parameter::form::value && sample.type != wanted.type;
+        const bool converts = sample.is == argument::form::number &&
+                              (wanted.is == parameter::form::value || wanted.is_reference) &&
+                              sample.type != wanted.type;
         if (const char* reason = converts ? "the types differ" : check_argument(sample, wanted, kernel.context())) {
             fail<argument_error>("kernel {}: parameter {} is {}, and the signature has {}: {}", kernel.declared.name,
                                  i + 1, to_string(wanted), type_of_sample(sample), reason);

@@ -3,10 +3,12 @@
 #include <kiln/core/arithmetic.hpp>
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/vector.hpp>
+#include <kiln/driver/members.hpp>
 #include <kiln/platform/demangle.hpp>
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,7 +21,8 @@ namespace kiln::detail {
 inline constexpr dtype unknown_type{0, 1, kind::record, false};
 
 struct parameter {
-    enum class form : std::uint8_t { unknown, value, pointer, texels };
+    /// `integral` is all that PTX tells of an integer, an enum or a pointer.
+    enum class form : std::uint8_t { unknown, integral, value, pointer, texels };
 
     std::string spelling;  ///< as the demangler writes it; empty if the symbol does not tell
     std::size_t offset = 0;
@@ -27,11 +30,27 @@ struct parameter {
     form is = form::unknown;
     bool to_const = false;
     bool to_void = false;
-    dtype type = unknown_type;  ///< of the value, the pointee or the texel
+    bool is_reference = false;  ///< which is passed as a pointer
+    dtype type = unknown_type;  ///< of the value, the pointee or the texel; of the elements, if the pointee is an array
     dtype lane = unknown_type;  ///< `float`, if `type` is `float4`
+    vector<std::int64_t> extents;  ///< of the pointee, if it is an array, from the last to the first
+    std::string members;           ///< the marks of `type`
 
     [[nodiscard]] bool is_complete() const noexcept {
-        return is == form::texels || (is != form::unknown && (to_void || type.size != 0));
+        return is == form::texels || ((is == form::value || is == form::pointer) && (to_void || type.size != 0));
+    }
+
+    [[nodiscard]] std::int64_t pointee_bytes() const noexcept {
+        std::int64_t bytes = type.size;
+        for (const std::int64_t extent : extents) bytes *= extent;
+        return bytes;
+    }
+
+    /// Makes `type` a number, or a short vector of that many bytes of them.
+    [[KILN_COLD]] void hold(dtype whole, dtype number) {
+        type = whole;
+        if (whole != number) lane = number;
+        members.assign(whole.size, mark_of(number));
     }
 };
 
@@ -82,41 +101,42 @@ struct declaration {
     return {text("{}", words.back()), text("{}", whole.substr(open + 1, whole.size() - open - 2)), true};
 }
 
+struct number_name {
+    std::string_view name;
+    std::string_view vector_stem;
+    dtype type;
+};
+
+inline constexpr number_name number_names[] = {
+    {"bool", "-", dtype_of<bool>},
+    {"char", "-", dtype_of<char>},
+    {"signed char", "char", dtype_of<signed char>},
+    {"unsigned char", "uchar", dtype_of<unsigned char>},
+    {"short", "short", dtype_of<short>},
+    {"unsigned short", "ushort", dtype_of<unsigned short>},
+    {"int", "int", dtype_of<int>},
+    {"unsigned int", "uint", dtype_of<unsigned>},
+    {"long", "long", dtype_of<long>},
+    {"unsigned long", "ulong", dtype_of<unsigned long>},
+    {"long long", "longlong", dtype_of<long long>},
+    {"unsigned long long", "ulonglong", dtype_of<unsigned long long>},
+    {"float", "float", dtype_of<float>},
+    {"double", "double", dtype_of<double>},
+    {"__half", "__half", dtype_of<half>},
+    {"__nv_bfloat16", "__nv_bfloat16", dtype_of<bfloat16>},
+};
+
 /// Fills in the type of `into` if `name` is one of the numbers or CUDA's short vectors of them.
 [[KILN_COLD]] inline void recognise_type(parameter& into, std::string_view name) {
-    struct known_type {
-        std::string_view name;
-        std::string_view vector_stem;
-        dtype type;
-    };
-    static constexpr known_type known[] = {
-        {"bool", "-", dtype_of<bool>},
-        {"char", "-", dtype_of<char>},
-        {"signed char", "char", dtype_of<signed char>},
-        {"unsigned char", "uchar", dtype_of<unsigned char>},
-        {"short", "short", dtype_of<short>},
-        {"unsigned short", "ushort", dtype_of<unsigned short>},
-        {"int", "int", dtype_of<int>},
-        {"unsigned int", "uint", dtype_of<unsigned>},
-        {"long", "long", dtype_of<long>},
-        {"unsigned long", "ulong", dtype_of<unsigned long>},
-        {"long long", "longlong", dtype_of<long long>},
-        {"unsigned long long", "ulonglong", dtype_of<unsigned long long>},
-        {"float", "float", dtype_of<float>},
-        {"double", "double", dtype_of<double>},
-        {"__half", "__half", dtype_of<half>},
-        {"__nv_bfloat16", "__nv_bfloat16", dtype_of<bfloat16>},
-    };
     const std::uint32_t most_alignment = name.ends_with("4_32a") ? 32 : 16;
     if (name.ends_with("4_16a") || name.ends_with("4_32a")) name.remove_suffix(4);
-    for (const known_type& each : known) {
-        if (name == each.name) into.type = each.type;
+    for (const number_name& each : number_names) {
+        if (name == each.name) into.hold(each.type, each.type);
         if (name.size() != each.vector_stem.size() + 1 || !name.starts_with(each.vector_stem)) continue;
         if (name.back() < '1' || name.back() > '4') continue;
         const std::uint32_t size = static_cast<std::uint32_t>(name.back() - '0') * each.type.size;
         const std::uint32_t alignment = name.back() == '3' ? each.type.size : least_of(size, most_alignment);
-        into.type = {size, static_cast<std::uint16_t>(alignment), kind::record, false};
-        into.lane = each.type;
+        into.hold({size, static_cast<std::uint16_t>(alignment), kind::record, false}, each.type);
     }
 }
 
@@ -142,11 +162,19 @@ struct declaration {
     };
     if (spelled.starts_with(' ')) spelled.remove_prefix(1);
     into.spelling = spelled;
-    const bool is_pointer = strip("*");
+    into.extents.clear();
+    while (spelled.ends_with(']') && spelled.rfind('[') != std::string_view::npos) {  // as in `float (*) [3][4]`
+        const std::string extent{spelled.substr(spelled.rfind('[') + 1)};
+        if (extent != "]") into.extents.push_back(std::strtoll(extent.c_str(), nullptr, 10));
+        spelled.remove_suffix(extent.size() + 1);
+    }
+    into.is_reference = strip("&&") || strip("&") || strip(" (&) ") || strip(" (&&) ");
+    const bool is_pointer = into.is_reference || strip("*") || strip(" (*) ");
     strip(" volatile");
     into.to_const = strip(" const") && is_pointer;
     into.to_void = spelled == "void";
     recognise_type(into, spelled);
+    if (spelled.ends_with('*')) into.members = members_of<void*>();
     if (is_pointer || into.type.size != 0) into.is = is_pointer ? parameter::form::pointer : parameter::form::value;
     if (!is_pointer) recognise_texels(into, spelled);
 }

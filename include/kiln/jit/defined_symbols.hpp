@@ -3,12 +3,12 @@
 #include <kiln/core/hash_map.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
+#include <kiln/driver/cubin_symbols.hpp>
 #include <kiln/driver/image.hpp>
 #include <kiln/jit/object_code.hpp>
 #include <kiln/platform/demangle.hpp>
 
 #include <cstddef>
-#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -18,25 +18,9 @@ namespace kiln::detail {
 
 /// The global functions and variables, without the weak ones that templates and inline functions make.
 [[nodiscard, KILN_COLD]] inline vector<std::string_view> defined_in_cubin(std::string_view cubin) {
-    constexpr std::uint64_t symbol_table = 2;
-    constexpr std::uint64_t global_binding = 1;
-    constexpr std::uint64_t first_special_section = 0xff00;
-    constexpr std::uint64_t symbol_bytes = 24;
-    const auto field = [&](std::uint64_t offset, std::size_t bytes) { return field_of(cubin, offset, bytes); };
-    const auto section = [&](std::uint64_t index) { return field(40, 8) + index * field(58, 2); };
     vector<std::string_view> names;
-    for (std::uint64_t i = 0; i < field(60, 2); ++i) {
-        const std::uint64_t first = field(section(i) + 24, 8);
-        const std::uint64_t bytes = field(section(i) + 32, 8);
-        if (field(section(i) + 4, 4) != symbol_table || !holds_bytes(cubin, first, bytes)) continue;
-        const std::uint64_t strings = field(section(field(section(i) + 40, 4)) + 24, 8);
-        for (std::uint64_t symbol = first; symbol < first + bytes; symbol += symbol_bytes) {
-            const std::uint64_t name = strings + field(symbol, 4);
-            const std::uint64_t home = field(symbol + 6, 2);
-            if (field(symbol + 4, 1) >> 4 == global_binding && home != 0 && home < first_special_section &&
-                name < cubin.size())
-                names.push_back(cubin.substr(name, cubin.find('\0', name) - name));
-        }
+    for (const cubin_symbol& each : symbols_of(cubin)) {
+        if (each.is_strong) names.push_back(each.name);
     }
     return names;
 }

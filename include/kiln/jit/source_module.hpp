@@ -32,33 +32,55 @@ public:
     }
 
 private:
-    /// Asks the sources that mention the kernel, and then the others, which may have it from a header or a macro.
-    void complete_signature(kernel_state& kernel, const std::string& function_type) override {
-        std::string_view name = kernel.declared.name;
+    /// The sources that mention a name, and then the others, which may have it from a header or a macro.
+    [[nodiscard, KILN_COLD]] vector<const source_unit*> sources_for(std::string_view name) const {
         name = name.substr(0, name.find('<'));
         name.remove_prefix(name.rfind(':') + 1);
-        std::string refusal;
+        vector<const source_unit*> units;
         for (const bool mentions : {true, false}) {
             for (const auto& unit : object_->sources) {
-                if ((unit->source.find(name) != std::string::npos) != mentions) continue;
-                check_headers(*unit, kernel);
-                const std::string problem = probe_signature(kernel.parameters, kernel.declared, function_type,
-                                                            unit->source, unit->options, unit->tools);
-                if (problem.empty()) return;
-                if (refusal.empty()) refusal = problem;
+                if ((unit->source.find(name) != std::string::npos) == mentions) units.push_back(unit.get());
             }
+        }
+        return units;
+    }
+
+    [[KILN_COLD]] void complete_signature(kernel_state& kernel, const std::string& function_type) override {
+        std::string refusal;
+        for (const source_unit* unit : sources_for(kernel.declared.name)) {
+            if (!has_its_headers(*unit)) {
+                fail<argument_error>(
+                    "a header has changed or gone since this module was compiled, so the parameters of "
+                    "kernel '{}' cannot be found out. Get its kernels while the headers are in place",
+                    kernel.declared.name);
+            }
+            const std::string problem = probe_signature(kernel.parameters, kernel.declared, function_type, unit->source,
+                                                        unit->options, unit->tools);
+            if (problem.empty()) return;
+            if (refusal.empty()) refusal = problem;
         }
         // Otherwise the kernel may be a precompiled one, of which only the symbol and the sizes are known.
         if (!object_->has_other_code) fail<argument_error>("{}", refusal);
     }
 
-    [[KILN_COLD]] static void check_headers(const source_unit& unit, const kernel_state& kernel) {
+    /// A variable that was asked for by its symbol has no name in the source, and stays unknown.
+    [[nodiscard, KILN_COLD]] parameter declared_global(std::string_view name) override {
+        const std::string plain = without(name, "&");
+        for (const source_unit* unit : sources_for(plain)) {
+            signature pointer(1);
+            declaration unused;
+            if (has_its_headers(*unit) && probe_signature(pointer, unused, text("void (*)(decltype({})*)", plain),
+                                                          unit->source, unit->options, unit->tools)
+                                              .empty()) {
+                return std::move(pointer[0]);
+            }
+        }
+        return {};
+    }
+
+    [[nodiscard, KILN_COLD]] static bool has_its_headers(const source_unit& unit) {
         const std::string& key = unit.code->key;
-        if (key.empty() || with_job(unit.source, unit.options, unit.tools, unit.options.instantiate, key_of) == key)
-            return;
-        fail<argument_error>("a header has changed or gone since this module was compiled, so the parameters of kernel "
-                             "'{}' cannot be found out. Get its kernels while the headers are in place",
-                             kernel.declared.name);
+        return key.empty() || with_job(unit.source, unit.options, unit.tools, unit.options.instantiate, key_of) == key;
     }
 
     shared_ptr<const object_state> object_;
