@@ -101,6 +101,7 @@ void get_device_attribute(int* value, CUdevice_attribute attribute, CUdevice ord
     if (attribute < 1 || attribute >= CU_DEVICE_ATTRIBUTE_MAX)
         fail(CUDA_ERROR_INVALID_VALUE, "there is no device attribute ", static_cast<int>(attribute));
     required(value) = attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? bus : 0;
+    if (attribute == CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) *value = driver().largest_cluster != 0 ? 1 : 0;
     for (const auto& [known, known_value] : attributes) {
         if (known == attribute && !is_withheld(attribute)) *value = known_value;
     }

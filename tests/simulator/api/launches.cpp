@@ -112,11 +112,24 @@ std::vector<std::byte> copy_parameters(const function& kernel, void** arguments,
     return block;
 }
 
-bool asks_to_cooperate(const CUlaunchConfig& config) {
+void set_cluster(launch& work, const extent& size) {
+    const extent& grid = work.grid;
+    if (size.volume() - 1 >= driver().largest_cluster || grid.x % size.x + grid.y % size.y + grid.z % size.z != 0) {
+        fail(CUDA_ERROR_INVALID_CLUSTER_SIZE, "the cluster ", size, " must divide the grid ", grid,
+             ", and have at most ", driver().largest_cluster, " blocks");
+    }
+    work.cluster = size;
+}
+
+/// Returns whether the launch is cooperative.
+bool apply_attributes(const CUlaunchConfig& config, launch& work) {
     bool is_cooperative = false;
     for (const CUlaunchAttribute& each : std::span{config.attrs, config.numAttrs}) {
         switch (each.id) {
         case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: is_cooperative = each.value.cooperative != 0; break;
+        case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+            set_cluster(work, {each.value.clusterDim.x, each.value.clusterDim.y, each.value.clusterDim.z});
+            break;
         case CU_LAUNCH_ATTRIBUTE_IGNORE:
         case CU_LAUNCH_ATTRIBUTE_PRIORITY:
         case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION: break;  // they permit an order, and demand none
@@ -139,7 +152,7 @@ void launch_configured(const CUlaunchConfig* configuration, CUfunction handle, v
                 .parameters = copy_parameters(*kernel.code, arguments, extra)};
     check_shape(kernel, work);
     work.resident_blocks = kernel.occupancy(work.block.volume(), work.dynamic_shared_bytes) * multiprocessor_count;
-    const bool is_cooperative = asks_to_cooperate(config);
+    const bool is_cooperative = apply_attributes(config, work);
     if (is_cooperative && work.grid.volume() > work.resident_blocks)
         fail(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, "only ", work.resident_blocks,
              " blocks fit on the device at once");

@@ -166,6 +166,10 @@ int attribute_of(const loaded_kernel& kernel, CUfunction_attribute attribute) {
     case CU_FUNC_ATTRIBUTE_CACHE_MODE_CA: return 0;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return kernel.most_dynamic_shared_bytes;
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: return kernel.preferred_carveout;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH: return 0;  // no kernel that prescribes one is loaded
     default: lacks("the function attribute ", static_cast<int>(attribute));
     }
 }
@@ -184,7 +188,7 @@ void set_attribute(CUfunction handle, CUfunction_attribute attribute, int value)
         kernel.most_dynamic_shared_bytes = within(0, most_shared_bytes - static_cast<int>(kernel.code->shared_bytes));
     } else if (attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) {
         kernel.preferred_carveout = within(-1, 100);
-    } else {
+    } else if (attribute != CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {  // there are no such sizes
         lacks("setting the function attribute ", static_cast<int>(attribute));
     }
 }
@@ -193,6 +197,12 @@ void get_occupancy(int* blocks, CUfunction handle, int threads, std::size_t shar
     if (threads < 1) fail(CUDA_ERROR_INVALID_VALUE, "a block cannot have ", threads, " threads");
     required(blocks) =
         static_cast<int>(driver().kernels.at(handle)->occupancy(static_cast<word>(threads), shared_bytes));
+}
+
+void get_largest_cluster(int* blocks, CUfunction handle, const CUlaunchConfig* config) {
+    std::ignore = driver().kernels.at(handle);
+    std::ignore = required(config);
+    required(blocks) = static_cast<int>(driver().largest_cluster);
 }
 
 void suggest_block_size(int* blocks, int* threads, CUfunction handle, CUoccupancyB2DSize shared_bytes_for,
@@ -225,5 +235,6 @@ KILN_ENTRY_POINT(cuFuncGetAttribute, 2020, "", get_attribute);
 KILN_ENTRY_POINT(cuFuncSetAttribute, 9000, "", set_attribute);
 KILN_ENTRY_POINT(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, "", get_occupancy);
 KILN_ENTRY_POINT(cuOccupancyMaxPotentialBlockSize, 6050, "", suggest_block_size);
+KILN_ENTRY_POINT(cuOccupancyMaxPotentialClusterSize, 11070, "", get_largest_cluster);
 
 }  // namespace kiln::simulator

@@ -26,8 +26,10 @@ void initialise() {
     if (state != nullptr) return;
     const word count = setting("KILN_SIM_DEVICES", 1, 0, 64);
     const word bytes = setting("KILN_SIM_MEMORY", word{1} << 30, 1, word{1} << 40);
+    const word largest_cluster = setting("KILN_SIM_CLUSTER", 0, 0, 8);
     if (count == 0) fail(CUDA_ERROR_NO_DEVICE, "there is no device, since KILN_SIM_DEVICES is 0");
     state = new driver_state;
+    state->largest_cluster = largest_cluster;
     for (word ordinal = 0; ordinal < count; ++ordinal) {
         device& added = state->devices.emplace_back(device{device_capacity{bytes}});
         added.primary = new_handle<CUcontext>(state->serial);

@@ -42,6 +42,7 @@ struct device {
 struct driver_state {
     word serial = 0;
     std::deque<device> devices;
+    word largest_cluster = 0;  ///< in blocks; 0 for a device without clusters
     scheduler queues;
     address_space memory;
     std::vector<std::shared_ptr<capture>> captures;

@@ -1,5 +1,5 @@
 #include "instructions/lanewise.hpp"
-#include "machine/block.hpp"
+#include "machine/cluster.hpp"
 
 // The instructions that several threads execute together. Each has two steps: on arrival a lane offers its value, and
 // once the others have arrived too, the instruction's `inner` handler computes the lane's result from all the offers.
@@ -145,8 +145,23 @@ void read_barrier_votes(warp& threads, const instruction& at) {
     for (const unsigned lane : threads.active()) threads[at.operands[0]][lane] = results[at.variant];
 }
 
+void arrive_in_cluster(warp& threads, const instruction& /*at*/) {
+    threads.owner().at_cluster_barrier[threads.number()] |= threads.active().mask;
+}
+
+void wait_for_cluster(warp& threads, const instruction& /*at*/) {
+    const bool is_closed = (threads.owner().at_cluster_barrier[threads.number()] & threads.active().mask) != 0;
+    if (is_closed && !threads.owner().neighbours().try_to_open()) threads.retry_later();
+}
+
+handler decode_cluster_barrier(decoder& in) {
+    in.ignore({"aligned", "relaxed", "release", "acquire"});
+    return in.take_one({"arrive", "wait"}) == 0 ? arrive_in_cluster : wait_for_cluster;
+}
+
 handler decode_barrier(decoder& in) {
     if (in.take("warp")) return decode_warp_barrier(in);
+    if (in.take("cluster")) return decode_cluster_barrier(in);
     in.ignore({"cta", "aligned"});
     const bool reduces = in.take("red");
     in.out.variant = in.take_one({"popc", "and", "or", "sync", "arrive"});

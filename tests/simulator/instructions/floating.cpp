@@ -1,4 +1,5 @@
 #include "instructions/floats.hpp"
+#include "machine/contraction.hpp"
 
 // Floating-point arithmetic. An approximate instruction gives the correctly rounded result, or very nearly.
 
@@ -65,6 +66,15 @@ word in_upper_half(const modifiers& /*modes*/, word source) {
     constexpr word upper = ~low_bits(32);
     const double result = flush(Operation(flush(std::bit_cast<double>(source & upper))));
     return std::isnan(result) ? 0x7fff'ffff'0000'0000 : std::bit_cast<word>(result) & upper;
+}
+
+template <auto MultiplyAdd>
+word contracted(const modifiers& modes, word a, word b, word c) {
+    const word signs = modes.type.elements == 2 ? 0x8000'8000 : word{1} << (modes.type.bits - 1U);
+    const auto negated_if = [&](contracted_signs which, word x) {
+        return (modes.variant & which) != 0 ? x ^ signs : x;
+    };
+    return MultiplyAdd(modes, negated_if(negates_product, a), b, negated_if(negates_addend, c));
 }
 
 void take_modifiers(decoder& in) {
@@ -161,5 +171,13 @@ constexpr opcode floating_table[] = {
 }  // namespace
 
 std::span<const opcode> floating_opcodes() noexcept { return floating_table; }
+
+handler contracted_handler(value_type type) noexcept {
+    switch (type.bits) {
+    case 16: return lanewise<contracted<in_short<short_multiply_add, word, word, word>>>;
+    case 32: return lanewise<contracted<in_single<multiply_add, word, word, word>>>;
+    default: return lanewise<contracted<in_double<multiply_add, word, word, word>>>;
+    }
+}
 
 }  // namespace kiln::simulator

@@ -1,5 +1,6 @@
 #include "instructions/floats.hpp"
 #include "machine/access.hpp"
+#include "machine/cluster.hpp"
 
 #include <cstring>
 
@@ -164,6 +165,15 @@ handler decode_space_test(decoder& in) {
     return bind_lanewise<is_in_space>(in);
 }
 
+word in_block_of_rank(const modifiers& /*modes*/, word address, word rank) {
+    return (address & window_mask) | (word{low_half(rank)} + 1) << cluster::rank_shift | low_half(address);
+}
+
+handler decode_map_address(decoder& in) {
+    in.take_one({"u64"});
+    return bind_lanewise<in_block_of_rank>(in);
+}
+
 handler decode_fence(decoder& in) {
     ignore_ordering(in);
     return do_nothing;
@@ -176,17 +186,12 @@ handler decode_prefetch(decoder& in) {
 }
 
 constexpr opcode memory_table[] = {
-    {"ld", decode_load},
-    {"ldu", decode_load},
-    {"st", decode_store},
-    {"atom", decode_atomic<true>},
-    {"red", decode_atomic<false>},
-    {"cvta", decode_convert_address},
-    {"isspacep", decode_space_test},
-    {"membar", decode_fence},
-    {"fence", decode_fence},
-    {"prefetch", decode_prefetch},
-    {"prefetchu", decode_prefetch},
+    {"ld", decode_load},           {"ldu", decode_load},
+    {"st", decode_store},          {"atom", decode_atomic<true>},
+    {"red", decode_atomic<false>}, {"cvta", decode_convert_address},
+    {"mapa", decode_map_address},  {"isspacep", decode_space_test},
+    {"membar", decode_fence},      {"fence", decode_fence},
+    {"prefetch", decode_prefetch}, {"prefetchu", decode_prefetch},
 };
 
 }  // namespace

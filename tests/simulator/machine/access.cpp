@@ -1,5 +1,7 @@
 #include "machine/access.hpp"
 
+#include "machine/cluster.hpp"
+
 namespace kiln::simulator {
 
 std::string out_of_bounds(word address, const region& nearest, std::string_view name) {
@@ -14,8 +16,13 @@ std::byte* accessor::look_up(unsigned lane, word address) {
     region found;
     std::string_view name;
     if (space == state_space::shared) {
-        found = owner.shared_region(address - window);
+        const word mark = (address - window) >> cluster::rank_shift;
+        block* const holder = mark == 0 ? &owner : owner.neighbours().running_block(mark - 1);
+        if (holder == nullptr)
+            fault(lane, CUDA_ERROR_ILLEGAL_ADDRESS, address, "is to no running block of the cluster");
+        found = holder->shared_region(static_cast<std::uint32_t>(address));
         const word index = found.address / shared_spacing;
+        found.address += mark << cluster::rank_shift;
         name = index != 0 ? std::string_view{owner.work().code->shared_variables[index].name} : "no shared variable";
     } else if (space == state_space::local) {
         found = {0, warp_.stack(lane).size(), warp_.stack(lane).data()};

@@ -1,3 +1,4 @@
+#include "machine/contraction.hpp"
 #include "machine/decoder.hpp"
 #include "machine/program.hpp"
 #include "machine/symbols.hpp"
@@ -139,6 +140,7 @@ private:
         syntax::statement closing_brace;
         closing_brace.opcode = "ret";
         emit(closing_brace);
+        contract(source, std::span{output_.code}.subspan(target.entry), target.entry);
         uses_[index] = {std::move(names.shared_used), std::move(names.functions_used)};
     }
 

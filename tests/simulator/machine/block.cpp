@@ -1,5 +1,7 @@
 #include "machine/block.hpp"
 
+#include "machine/cluster.hpp"
+
 #include <algorithm>
 #include <cfenv>
 #include <list>
@@ -28,8 +30,8 @@ unsigned warps_for(word threads) noexcept { return static_cast<unsigned>(round_u
 
 }  // namespace
 
-block::block(grid& in, word index)
-    : grid_{in}, index_{index}, warps_(warps_for(in.work.block.volume())),
+block::block(grid& in, cluster& among, word index)
+    : grid_{in}, cluster_{among}, index_{index}, warps_(warps_for(in.work.block.volume())),
       live_warps_{warps_for(in.work.block.volume())}, shared_(in.work.code->shared_variables.size()) {}
 
 void block::run() {
@@ -90,6 +92,13 @@ void block::open_if_complete(barrier& gate) {
     for (warp* const released : opening_.waiting) released->leave_barrier();
 }
 
+bool block::is_at_cluster_barrier() const noexcept {
+    for (unsigned number = 0; number < started_warps_; ++number) {
+        if (warps_[number] != nullptr && (warps_[number]->alive() & ~at_cluster_barrier[number]) != 0) return false;
+    }
+    return started_warps_ == warps_.size();
+}
+
 region block::shared_region(word address) {
     const word index = address / shared_spacing;
     if (index >= shared_.size()) return {};
@@ -107,13 +116,14 @@ word execute(const launch& work, global_memory& memory) {
     grid whole{work, memory, work.parameters};
     // Blocks start in order, and normally finish one by one. One that loops for long may be waiting for a later block,
     // so that one is started beside it, for as long as the device would have room.
-    std::list<block> resident;
+    std::list<cluster> resident;
+    const word clusters = work.grid.volume() / work.cluster.volume();
     word started = 0;
-    while (started < work.grid.volume() || !resident.empty()) {
-        if (started < work.grid.volume() && resident.size() < work.resident_blocks)
+    while (started < clusters || !resident.empty()) {
+        if (started < clusters && resident.size() * work.cluster.volume() < work.resident_blocks)
             resident.emplace_back(whole, started++);
-        for (block& each : resident) each.run();
-        resident.remove_if([](const block& each) { return each.has_finished(); });
+        for (cluster& each : resident) each.run();
+        resident.remove_if([](const cluster& each) { return each.has_finished(); });
     }
     return whole.instructions;
 }

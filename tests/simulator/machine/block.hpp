@@ -8,6 +8,8 @@
 
 namespace kiln::simulator {
 
+class cluster;
+
 /// What the blocks of one launch share.
 struct grid {
     const launch& work;
@@ -38,13 +40,14 @@ struct barrier_request {
 
 class block {
 public:
-    block(grid& in, word index);
+    block(grid& in, cluster& among, word index);
 
     /// Gives the warps turns until all have exited, or until some want to let other blocks run.
     void run();
 
     [[nodiscard]] bool has_finished() const noexcept { return live_warps_ == 0; }
     [[nodiscard]] grid& owner() const noexcept { return grid_; }
+    [[nodiscard]] cluster& neighbours() const noexcept { return cluster_; }
     [[nodiscard]] const launch& work() const noexcept { return grid_.work; }
     [[nodiscard]] word index() const noexcept { return index_; }
 
@@ -59,11 +62,17 @@ public:
 
     void note_yield() noexcept { has_yielded_ = true; }
 
+    /// Whether every thread has arrived there, or exited.
+    [[nodiscard]] bool is_at_cluster_barrier() const noexcept;
+
+    std::array<lane_mask, 32> at_cluster_barrier{};  ///< by warp, the lanes that have arrived since it last opened
+
 private:
     bool run_warp(unsigned number);
     void open_if_complete(barrier& gate);
 
     grid& grid_;
+    cluster& cluster_;
     word index_;
     std::vector<std::unique_ptr<warp>> warps_;  ///< null before a warp's first turn and after its last
     unsigned started_warps_ = 0;

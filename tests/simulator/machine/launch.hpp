@@ -29,6 +29,7 @@ struct launch {
     const function* kernel = nullptr;
     extent grid;
     extent block;
+    extent cluster = {};  ///< in blocks
     word dynamic_shared_bytes = 0;
     word resident_blocks = 1;  ///< how many fit on the device at once
     word grid_workspace = 0;   ///< where a cooperative launch keeps its barrier

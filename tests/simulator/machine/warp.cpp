@@ -139,6 +139,11 @@ void warp::yield() {
     block_->note_yield();
 }
 
+void warp::retry_later() {
+    yield();
+    set_aside(active_, next_ - 1);
+}
+
 void warp::exit() {
     set_aside(active_, next_);
     alive_ &= ~active_;

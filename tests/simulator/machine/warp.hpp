@@ -78,6 +78,9 @@ public:
     /// Lets the other lanes, warps and blocks run first.
     void yield();
 
+    /// Likewise, and then runs the current instruction again.
+    void retry_later();
+
     /// Runs the instruction's `inner` once all of `members` have come to a collective instruction too.
     void wait_for_members(const instruction& at);
 

@@ -20,6 +20,50 @@ void run_to_the_end(const gpu& device, shape on) {
 
 }  // namespace
 
+TEST_CASE_METHOD(gpu, "a plain product is contracted with its sum, and one with a rounding is not", "[conformance]") {
+    load(R"(
+        extern "C" __global__ void cancel(const float* x, const float* y, const double* wide, float* out) {
+            const float results[] = {x[0] * x[0] - y[0] * y[0],
+                                     x[1] * x[1] - y[2],
+                                     y[2] - y[1] * y[1],
+                                     float(wide[0] * wide[0] - wide[1]),
+                                     __fmul_rn(x[0], x[0]) - y[2],
+                                     __fsub_rn(x[3] * x[3], y[2]),
+                                     __fadd_rn(y[3] * y[3], -0.0f) - y[2]};
+            for (int i = 0; i < 7; ++i) out[i] = results[i];
+        })");
+    constexpr float root = 1 + 0x1p-20F;  // the last term of its square, 2^-40, is rounded away
+    const std::vector<float> values{root, root, 1 + 0x1p-19F, root};
+    const CUdeviceptr out = allocate(7 * sizeof(float));
+    launch("cancel", {}, upload(values), upload(values), upload<double>({1 + 0x1p-40, 1 + 0x1p-39}), out);
+    std::vector<float> results = download<float>(out, 7);
+    results[0] = std::abs(results[0]);  // either product may be the one
+    CHECK(results == std::vector<float>{0x1p-40F, 0x1p-40F, -0x1p-40F, 0x1p-80F, 0, 0, 0});
+}
+
+TEST_CASE_METHOD(gpu, "a product whose factor has changed, or that a branch skips, is not contracted",
+                 "[conformance]") {
+    load_ptx(R"(.version 8.0 .target sm_80 .address_size 64
+        .entry run(.param .u64 values) {
+            .reg .u64 at; .reg .f32 a, b, product, sum; .reg .pred skips;
+            ld.param.u64 at, [values];
+            ld.v2.f32 {a, b}, [at];
+            mul.f32 product, a, b;
+            ld.v2.f32 {sum, b}, [at + 8];
+            add.f32 sum, product, sum;
+            st.f32 [at], sum;
+            setp.lt.f32 skips, a, b;
+            @skips bra joined;
+            mul.f32 product, a, a;
+        joined:
+            add.f32 sum, product, b;
+            st.f32 [at + 4], sum;
+        })");
+    const CUdeviceptr values = upload<float>({2, 3, 10, 100});
+    launch("run", {}, values);
+    CHECK(download<float>(values, 2) == std::vector<float>{16, 106});
+}
+
 TEST_CASE_METHOD(gpu, "calls, variables and every state space work, with and without debugging", "[conformance]") {
     load(R"(
         __device__ int table[4] = {10, 20, 30};
