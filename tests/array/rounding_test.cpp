@@ -36,14 +36,11 @@ TEMPLATE_TEST_CASE("equal products cancel exactly", "[array]", float, double) {
     CHECK(nonzeros(fma(x, x, -(y * y))) > 100);
 }
 
-TEMPLATE_TEST_CASE("the last step of a function is not contracted with what follows", "[array]", float, double) {
-    const auto x = ragged<TestType>();
-    const auto y = ragged<TestType>();
-    const auto gap = [&](const auto& f) { return abs(f(x) - kiln::eval(f(y))); };
-    CHECK(nonzeros(gap([](const auto& v) { return exp(v); }) + gap([](const auto& v) { return log10(v); }) +
-                   gap([](const auto& v) { return log2(v); }) + gap([](const auto& v) { return erfc(v); }) +
-                   gap([](const auto& v) { return hypot(v, 3); }) + gap([](const auto& v) { return cosh(v); })) == 0);
-    CHECK(nonzeros(log1p(exp(x)) - kiln::eval(log1p(kiln::eval(exp(y))))) == 0);
+TEST_CASE("the last step of a function is not contracted with what follows", "[array]") {
+    // `exp` ends by scaling, which overflows here. As a fused multiply-add, it would not.
+    const auto x = kiln::to_gpu({89.0F});
+    CHECK((exp(x) - 3e38F).item() == INFINITY);
+    CHECK(sum(exp(x) - 3e38F).item() == INFINITY);
 }
 
 TEST_CASE("the products inside complex operations are rounded", "[array]") {

@@ -65,7 +65,7 @@ template <index_array Offsets>
 /// One merge sort of everything, in which no element leaves its segment.
 template <array_like A, index_array Offsets, class Order>
 [[nodiscard]] sorted_lines sorted_segments(const A& source, const Offsets& given, const Order& order) {
-    const node_ptr keys = cast_node(graph_of(source), dtype_of<value_of<A>>, true);
+    const node_ptr keys = graph_of(source);
     const window offsets = checked_offsets(given, {keys});
     const context_ptr& context = offsets.memory->context;
     if (source.size() == 0) return {new_window(context, keys->type(), 0), new_window(context, position_type(0), 0)};

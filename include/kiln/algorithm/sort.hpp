@@ -100,7 +100,7 @@ template <class T, class Order>
 }
 
 /// Sorts along the last axis. `values` has the keys' shape, and is null unless it is carried.
-[[nodiscard]] inline sorted_lines sort_lines(node_ptr keys, const ordering& order, cargo carries,
+[[nodiscard]] inline sorted_lines sort_lines(const node_ptr& keys, const ordering& order, cargo carries,
                                              const node_ptr& values = nullptr) {
     const context_ptr context = context_of(keys, values);
     const std::int64_t length = keys->shape()[-1];
@@ -109,7 +109,6 @@ template <class T, class Order>
         return {new_window(context, keys->type(), keys->shape()),
                 new_window(context, values != nullptr ? values->type() : position_type(0), keys->shape())};
     }
-    keys = cast_node(keys, keys->type(), true);  // what is compared is what is stored
 
     // A radix sort takes launches for each line, and a merge sort a pass for each doubling of their length.
     const bool by_digits = order.has_digits && length > (size == length ? merge_tile : 1 << 21);

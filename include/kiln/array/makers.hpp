@@ -57,8 +57,6 @@ template <class Range>
     }
 }
 
-inline constexpr operation rounded_product = operations::multiply;
-
 /// How many of `start`, `start + step`, ... come before `stop`.
 [[nodiscard]] inline std::int64_t arange_count(number start, number stop, number step) {
     if (step.real() == 0) fail<argument_error>("arange's step cannot be zero");
