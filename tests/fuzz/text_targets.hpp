@@ -2,6 +2,7 @@
 
 #include "target.hpp"
 
+#include <kiln/algorithm/subscripts.hpp>
 #include <kiln/algorithm/user_operations.hpp>
 #include <kiln/driver/checkpoint.hpp>
 #include <kiln/interop/python_offer.hpp>
@@ -124,6 +125,21 @@ inline constexpr target words{
     "words", check_words, [] {
         return std::vector<std::string>{
             "N=4", "n::f<float*, g<-4>>", "GPU-0123abcd-4567-89AB-cdef-0123456789ab", "<f4", "|V24", "<c16"};
+    }};
+
+/// The fields are the parameters and the statement of an `elementwise_kernel`.
+inline void check_statement(std::string_view input) {
+    const std::string_view parameters = take_field(input);
+    for (const subscripts& each : subscripts_in(parameters, input)) {
+        expect(contains(parameters, each.name) && (each.follows_i || !each.at_every_i));
+        expect(!each.follows_i || (!each.name.empty() && contains(input, each.name)));
+    }
+}
+
+inline constexpr target statements{
+    "statement", check_statement, [] {
+        return std::vector<std::string>{
+            "const pair<a, b>* x, float z[][4]\1z[i][0] = x[k[i]].z[i]; /* x[i] */ if (i) x[i]"};
     }};
 
 }  // namespace fuzz

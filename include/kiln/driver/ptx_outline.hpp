@@ -3,6 +3,7 @@
 #include <kiln/core/arithmetic.hpp>
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/span.hpp>
+#include <kiln/core/tokens.hpp>
 #include <kiln/core/vector.hpp>
 
 #include <cstddef>
@@ -11,29 +12,6 @@
 // The variables and functions of PTX text. This checks nothing, since the driver does.
 
 namespace kiln::detail {
-
-/// Names, directives, opcodes, numbers and quoted strings, and each other character alone. Comments are left out.
-[[nodiscard, KILN_COLD]] inline vector<std::string_view> ptx_tokens(std::string_view ptx) {
-    const auto is_in_word = [](char c) {
-        return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' || c == '$' ||
-               c == '%' || c == '.';
-    };
-    const auto after = [&](std::string_view closing, std::size_t from) {
-        const std::size_t found = ptx.find(closing, from);
-        return found == ptx.npos ? ptx.size() : found + closing.size();
-    };
-    vector<std::string_view> tokens;
-    while (!ptx.empty()) {
-        const bool is_comment = ptx.starts_with("//") || ptx.starts_with("/*");
-        std::size_t size = 0;
-        while (size < ptx.size() && is_in_word(ptx[size])) ++size;
-        if (is_comment) size = after(ptx[1] == '/' ? "\n" : "*/", 2);
-        if (size == 0) size = ptx[0] == '"' ? after("\"", 1) : 1;
-        if (!is_comment && ptx[0] > ' ') tokens.push_back(ptx.substr(0, size));
-        ptx.remove_prefix(size);
-    }
-    return tokens;
-}
 
 /// A parameter, or a variable of the module.
 struct ptx_variable {
@@ -55,7 +33,7 @@ struct ptx_function {
 /// It points into the text.
 class ptx_outline {
 public:
-    [[KILN_COLD]] explicit ptx_outline(std::string_view ptx) : tokens_{ptx_tokens(ptx)} {
+    [[KILN_COLD]] explicit ptx_outline(std::string_view ptx) : tokens_{tokens_of(ptx, "$%.")} {
         while (at_ < tokens_.size()) {
             if (is(".entry") || is(".func")) {
                 functions.push_back(function());
