@@ -48,6 +48,17 @@ template <class Setting>
     }
 }
 
+/// On Blackwell, drivers up to 595 at least may encode a small tensor so that copies fault. NVIDIA's release notes give
+/// the remedy, which is to clear bit 85 of its map.
+[[KILN_COLD]] inline void mend_small_tensor(CUtensorMap& map, const window& place,
+                                            compute_capability capability) noexcept {
+    std::int64_t elements = 1;  // from the first to the last
+    for (std::size_t i = 0; i < place.layout.rank(); ++i)
+        elements += (place.layout.shape[i] - 1) * place.layout.strides[i];
+    const bool is_blackwell = capability.major >= 10 && capability.major <= 12;
+    if (is_blackwell && elements * place.type.size < 128 << 10) map.opaque[1] &= ~(cuuint64_t{1} << (85 - 64));
+}
+
 class tensor_map_state {
 public:
     [[KILN_COLD]] tensor_map_state(const window& place, bool is_read_only, const tensor_map_options& given)
@@ -148,6 +159,7 @@ private:
                 to_string(place.layout.shape), to_string(options.box));
         }
         api::cuTensorMapEncodeTiled.check(code);
+        mend_small_tensor(native, place, memory->context->capability);
     }
 };
 

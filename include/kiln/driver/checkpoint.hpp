@@ -70,7 +70,7 @@ inline constinit process_call<no_arguments> unlock_process{"cuCheckpointProcessU
 }  // namespace api
 
 [[nodiscard, KILN_COLD]] inline CUuuid parse_uuid(const std::string& written) {
-    const std::string digits = without(without(written, "GPU"), "-");
+    const std::string digits = without(without(without(written, "GPU"), "MIG"), "-");
     CUuuid parsed{};
     if (digits.size() != 2 * sizeof parsed || digits.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos)
         fail<argument_error>("'{}' is not the UUID of a GPU", written);

@@ -91,7 +91,7 @@ struct context_state : enable_shared_from_this<context_state>, immovable {
     int l2_bytes = 0;
     bool has_clusters = false;
     std::size_t total_memory = 0;
-    CUmemoryPool pool = nullptr;  ///< null on a device without stream-ordered allocation
+    CUmemoryPool pool = nullptr;  ///< null where the driver gives none
     memory_policy memory;
     stream_state legacy_stream{this, CU_STREAM_LEGACY};
     stream_state per_thread_stream{this, CU_STREAM_PER_THREAD, stream_lifetime::per_thread};
@@ -127,9 +127,13 @@ inline void end_wait(const stream_state& stream) {
         properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
         properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
         properties.location.id = on.ordinal();
-        api::cuMemPoolCreate(&state->pool, &properties);
-        cuuint64_t keep = largest_of<cuuint64_t>;
-        api::cuMemPoolSetAttribute(state->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
+        // It reserves addresses, which a limit on the process may forbid. kiln then does without.
+        CUmemoryPool pool = nullptr;
+        if (api::cuMemPoolCreate.attempt(&pool, &properties) == CUDA_SUCCESS) {
+            state->pool = pool;
+            cuuint64_t keep = largest_of<cuuint64_t>;
+            api::cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
+        }
     }
     state->destroy = release;
     return state;

@@ -63,12 +63,14 @@ public:
     /// In the form `domain:bus:device.function`.
     [[nodiscard]] std::string pci_bus_id() const { return string_from(detail::api::cuDeviceGetPCIBusId); }
 
-    /// As nvidia-smi prints it, and `CUDA_VISIBLE_DEVICES` takes it: `GPU-` and 32 digits in five groups.
+    /// As nvidia-smi prints it, and `CUDA_VISIBLE_DEVICES` takes it: `GPU-`, or `MIG-` for a part of one, and 32
+    /// digits in five groups.
     [[nodiscard, KILN_COLD]] std::string uuid() const {
         detail::require_running_process();
         CUuuid identity{};
         detail::api::cuDeviceGetUuid(&identity, handle_);
-        std::string written = "GPU";
+        // The driver has no attribute for this, and names a part as in "NVIDIA A100-SXM4-40GB MIG 1g.5gb".
+        std::string written = name().find(" MIG ") != std::string::npos ? "MIG" : "GPU";
         for (int i = 0; i < 16; ++i) {
             if (i == 0 || (i >= 4 && i <= 10 && i % 2 == 0)) written += '-';
             for (const int shift : {4, 0}) written += "0123456789abcdef"[identity.bytes[i] >> shift & 15];

@@ -169,7 +169,8 @@ class green_context : public detail::shared_handle<detail::green_state> {
 public:
     explicit green_context(const multiprocessor_group& group) : green_context{std::vector{group}} {}
 
-    /// Joins groups, and perhaps the remainder, of one split. Throws `argument_error` for any others.
+    /// Joins groups, and perhaps the remainder, of one split. Throws `argument_error` for any others, and
+    /// `unavailable_error` for several under a driver before CUDA 12.5.
     explicit green_context(const std::vector<multiprocessor_group>& groups) : shared_handle{create(groups)} {}
 
     /// How many multiprocessors its kernels run on.
@@ -206,6 +207,11 @@ private:
     [[nodiscard, KILN_COLD]] static detail::shared_ptr<detail::green_state>
     create(const std::vector<multiprocessor_group>& groups) {
         if (groups.empty()) detail::fail<argument_error>("a green context needs at least one group of multiprocessors");
+        if (groups.size() > 1 && driver_version() < 12050) {
+            detail::fail<unavailable_error>(
+                "joining groups of multiprocessors needs a driver for CUDA 12.5: update it, or "
+                "split into groups of the size that you want");
+        }
         const device on = groups.front().device();
         auto green = detail::make_owned<detail::green_state>(state_of(context::primary(on)));
         {

@@ -14,6 +14,7 @@
 namespace kiln::detail {
 
 namespace api {
+KILN_ENTRY_POINT(cuDeviceGetTexture1DLinearMaxWidth, 11010);
 KILN_ENTRY_POINT(cuSurfObjectCreate, 5000);
 KILN_ENTRY_POINT(cuSurfObjectDestroy, 5000);
 KILN_ENTRY_POINT(cuTexObjectCreate, 5000);
@@ -152,7 +153,9 @@ using texel_object_ptr = shared_ptr<texel_object>;
     const std::int64_t row_bytes = row.size() * type.size;
     CUDA_RESOURCE_DESC resource{};
     if (axes == 1) {
-        if (const int most = on.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH); extents[0] > most)
+        std::size_t most = 0;
+        api::cuDeviceGetTexture1DLinearMaxWidth(&most, format.native(), format.lanes(), on.native_handle());
+        if (count(extents[0]) > most)
             fail<shape_error>("a texture over a 1-D view has at most {} texels, not {}", most, extents[0]);
         resource.resType = CU_RESOURCE_TYPE_LINEAR;
         resource.res.linear = {address, format.native(), format.lanes(), count(row_bytes)};

@@ -51,14 +51,12 @@ constexpr std::pair<CUdevice_attribute, int> attributes[] = {
     {CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH, 131072},
     {CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_HEIGHT, 65000},
     {CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH, 2097120},
-    {CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH, 1 << 28},
 };
 
-/// Whether KILN_SIM_WITHOUT lists the attribute's number, to make the device lack a feature.
-bool is_withheld(CUdevice_attribute attribute) {
-    const char* const listed = std::getenv("KILN_SIM_WITHOUT");  // NOLINT(concurrency-mt-unsafe): nothing here sets any
-    return listed != nullptr &&
-           text(",", listed, ",").find(text(",", static_cast<int>(attribute), ",")) != std::string::npos;
+/// Whether a variable of the environment has that number among its own.
+bool is_listed(const char* variable, int number) {
+    const char* const listed = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing here sets any
+    return listed != nullptr && text(",", listed, ",").find(text(",", number, ",")) != std::string::npos;
 }
 
 int bus_of(CUdevice ordinal) {
@@ -80,7 +78,8 @@ void get_device(CUdevice* found, int ordinal) {
 void get_device_name(char* name, int length, CUdevice ordinal) {
     std::ignore = device_at(ordinal);
     require_room(name, length);
-    std::snprintf(name, static_cast<std::size_t>(length), "kiln Simulated GPU");
+    std::snprintf(name, static_cast<std::size_t>(length), "kiln Simulated GPU%s",
+                  is_listed("KILN_SIM_MIG", ordinal) ? " MIG 1g.1gb" : "");
 }
 
 void get_bus_id(char* identifier, int length, CUdevice ordinal) {
@@ -103,8 +102,13 @@ void get_device_attribute(int* value, CUdevice_attribute attribute, CUdevice ord
     required(value) = attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? bus : 0;
     if (attribute == CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) *value = driver().largest_cluster != 0 ? 1 : 0;
     for (const auto& [known, known_value] : attributes) {
-        if (known == attribute && !is_withheld(attribute)) *value = known_value;
+        if (known == attribute && !is_listed("KILN_SIM_WITHOUT", attribute)) *value = known_value;
     }
+}
+
+void get_linear_texture_width(std::size_t* texels, CUarray_format /*format*/, unsigned /*channels*/, CUdevice ordinal) {
+    std::ignore = device_at(ordinal);
+    required(texels) = 1 << 28;
 }
 
 void can_access_peer(int* can, CUdevice from, CUdevice to) {
@@ -121,6 +125,7 @@ KILN_ENTRY_POINT(cuDeviceGetUuid, 9020, "", get_uuid);
 KILN_ENTRY_POINT(cuDeviceGetUuid, 11040, "_v2", get_uuid);
 KILN_ENTRY_POINT(cuDeviceTotalMem, 3020, "_v2", get_total_memory);
 KILN_ENTRY_POINT(cuDeviceGetAttribute, 2000, "", get_device_attribute);
+KILN_ENTRY_POINT(cuDeviceGetTexture1DLinearMaxWidth, 11010, "", get_linear_texture_width);
 KILN_ENTRY_POINT(cuDeviceCanAccessPeer, 4000, "", can_access_peer);
 
 }  // namespace kiln::simulator
