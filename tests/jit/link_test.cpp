@@ -234,3 +234,10 @@ TEST_CASE("what does not link is refused with the cause", "[jit][link]") {
     CHECK_ERROR(kiln::detail::find_linker(compiler().file, compiler().version / 1000 * 1000 + 990),
                 kiln::unavailable_error, "too old");
 }
+
+TEST_CASE("a link gives a cubin only for a GPU that can load it", "[jit][link]") {
+    const auto tools = kiln::detail::toolchain_for("compute_90", 0);
+    CHECK(kiln::detail::for_cubin(tools, {9, 1}).target == "sm_90");
+    CHECK_ERROR(kiln::detail::for_cubin(tools, {13, 0}), kiln::unavailable_error, "sm_130", ".lto",
+                "newer CUDA toolkit");
+}

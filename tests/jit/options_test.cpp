@@ -78,3 +78,41 @@ TEST_CASE("an entry's path holds nothing of the user's but a digest", "[jit]") {
     }
     CHECK(entries == 5);
 }
+
+TEST_CASE("a number in a macro keeps its type and its value", "[jit]") {
+    const char* const source = R"(
+        template <class A, class B> constexpr bool same = false;
+        template <class A> constexpr bool same<A, A> = true;
+        #define HOLDS(macro, type, value) static_assert(same<decltype(macro), type> && macro == (type)(value));
+        static_assert(N * N == 10000000000 && 1 - MINUS == 5 && 0 - UNSIGNED > 0);
+        HOLDS(MINUS, int, -4) HOLDS(LEAST, int, 1u << 31) HOLDS(LEAST_64, long long, 1ull << 63)
+        HOLDS(LONG, long, 1) HOLDS(UNSIGNED, unsigned, 1) HOLDS(MOST, unsigned long long, -1) HOLDS(SIZE, size_t, 2)
+        HOLDS(INT8, signed char, -128) HOLDS(UINT8, unsigned char, 255) HOLDS(INT16, short, -3)
+        HOLDS(UINT16, unsigned short, 65535) HOLDS(LETTER, char, 'a') HOLDS(FLAG, bool, true)
+        HOLDS(TENTH_F, float, 0.1f) HOLDS(TENTH, double, 0.1) HOLDS(LOW, double, -5e-324)
+        static_assert(HUGE > 3e38f && sizeof HUGE == 4);
+        #if N != 100000 || UINT8 != 255 || INT16 != -3 || LEAST >= 0 || SIZE != 2 || !FLAG
+        #error the preprocessor sees other values
+        #endif
+        #include <cuda_fp16.h>
+        __device__ void take() { static_assert(same<decltype(HALF), __half>); })";
+    CHECK_NOTHROW(ptx_of(source, {.defines = {{"N", std::int64_t{100000}},
+                                              {"MINUS", -4},
+                                              {"LEAST", std::numeric_limits<int>::min()},
+                                              {"LEAST_64", std::numeric_limits<long long>::min()},
+                                              {"LONG", 1L},
+                                              {"UNSIGNED", 1U},
+                                              {"MOST", ~0ULL},
+                                              {"SIZE", std::size_t{2}},
+                                              {"INT8", std::int8_t{-128}},
+                                              {"UINT8", std::uint8_t{255}},
+                                              {"INT16", std::int16_t{-3}},
+                                              {"UINT16", std::uint16_t{65535}},
+                                              {"LETTER", 'a'},
+                                              {"FLAG", true},
+                                              {"TENTH_F", 0.1F},
+                                              {"TENTH", 0.1},
+                                              {"LOW", -5e-324},
+                                              {"HUGE", std::numeric_limits<float>::infinity()},
+                                              {"HALF", kiln::half{1.5}}}}));
+}

@@ -57,7 +57,7 @@ TEST_CASE("options reach the compiler", "[jit]") {
 TEST_CASE("everyday C and C++ headers work with no set-up", "[jit]") {
     std::string includes;
     for (const auto& header : kiln::detail::device_source::standard_headers)
-        includes += std::string{"#include <"} + header.name + ">\n";
+        if (header.name != std::string_view{"cub/cub.cuh"}) includes += std::string{"#include <"} + header.name + ">\n";
     CHECK(result_of(includes, R"(
         struct pair { std::uint8_t a; int64_t b; };
         static_assert(offsetof(pair, b) == 8 && std::is_unsigned_v<std::size_t> && INT32_MAX == INT_MAX);
@@ -75,7 +75,7 @@ TEST_CASE("toolkit headers and CUB's block primitives work with no set-up", "[ji
         #include <math.h>
         #include <cuda_fp16.h>
         #include <cuda/std/complex>
-        #include <cub/block/block_reduce.cuh>
+        #include <cub/cub.cuh>
         __global__ void k(float* out) {
             using reduce = cub::BlockReduce<int, 64>;
             __shared__ reduce::TempStorage scratch;

@@ -14,13 +14,19 @@ mapfile -t parts < <(grep -oP '^// +\KKILN_WITH_\w+' kiln.hpp | grep -v THRUST)
     cat <<'END'
 #include "kiln.hpp"
 
+#include <clocale>
+
 int first_unit();
 
 int main() {
+    const locale_t locale = uselocale(nullptr);
     if (first_unit() != 0 || kiln::statistics().kernel_launches != 2) return 1;
     // kiln's stand-ins for the standard headers must not hide those that CUDA 12.4's libcu++ has by the same names.
     (void)kiln::compile("#include <cuda/std/complex>\n#include <cuda/std/optional>\n#include <cmath>\n"
                         "constexpr float nothing = NAN; static_assert(INFINITY > 0x1p127f && sizeof INFINITY == 4);");
+    (void)kiln::compile("#include <thrust/count.h>\n#include <thrust/execution_policy.h>\n"
+                        "__global__ void k(uint* x) { *x = thrust::count(thrust::seq, x, x + 4, pow(M_PI, 2.f)); }");
+    if (uselocale(nullptr) != locale) return 3;  // NVRTC 12.4 sets its own
     kiln::save_npy("saved.npy", kiln::to_gpu(std::vector<int>{3, 1, 2}));
     return kiln::load_npy<int>("saved.npy").to_host() == std::vector<int>{3, 1, 2} ? 0 : 2;
 }

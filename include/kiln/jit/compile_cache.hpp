@@ -81,19 +81,21 @@ protected:
 
 class compile_work final : public cached_work {
 public:
-    explicit compile_work(const compile_job& job) noexcept : job_{job} {
+    compile_work(const compile_job& job, compiled_code (&compile)(const compile_job&)) noexcept
+        : job_{job}, compile_{compile} {
         symbols = job.name_expressions.size();
         reads_headers = job.hash_includes != nullptr;
     }
 
     [[nodiscard, KILN_COLD]] std::string key() const override { return key_of(job_); }
-    [[nodiscard, KILN_COLD]] compiled_code run() const override { return nvrtc_program{job_}.compile(); }
+    [[nodiscard, KILN_COLD]] compiled_code run() const override { return compile_(job_); }
     [[nodiscard, KILN_COLD]] std::string report(const char* outcome) const override {
         return text("{} for {}: {} ({})", job_.name, job_.tools->target, outcome, job_.tools->nvrtc->description());
     }
 
 private:
     const compile_job& job_;
+    compiled_code (&compile_)(const compile_job&);
 };
 
 /// Compiles through two caches: the latest results in memory, then the disk. Threads that want different code compile
@@ -161,7 +163,7 @@ private:
 };
 
 [[nodiscard]] inline shared_ptr<const compiled_code> compile_cached(const compile_job& job) {
-    return immortal<compile_cache>().get(compile_work{job});
+    return immortal<compile_cache>().get(compile_work{job, compile_once});
 }
 
 }  // namespace kiln::detail

@@ -7,6 +7,7 @@
 #include <kiln/driver/tallies.hpp>
 #include <kiln/jit/nvrtc.hpp>
 #include <kiln/jit/toolchain.hpp>
+#include <kiln/platform/thread_locale.hpp>
 
 #include <cstddef>
 #include <string>
@@ -25,10 +26,21 @@ struct compile_job {
     strings flags = {};
     strings header_names = {};
     strings header_sources = {};
+    std::size_t given_headers = 0;  ///< how many of them come before the standard ones
     strings name_expressions = {};
     /// Adds the files that the source can include to a hash. Returns false if they cannot be known. Null if there are
     /// none.
     bool (*hash_includes)(const compile_job&, sha256&) = nullptr;
+
+    /// Returns false, and adds nothing, if there is one of that name.
+    [[KILN_COLD]] bool add_header(const char* header_name, const char* contents) {
+        for (const std::string_view earlier : header_names) {
+            if (earlier == header_name) return false;
+        }
+        header_names.push_back(header_name);
+        header_sources.push_back(contents);
+        return true;
+    }
 };
 
 inline constexpr std::string_view impossible_folder = "/dev/null/";
@@ -79,19 +91,8 @@ public:
 private:
     [[KILN_COLD, gnu::noinline]] void check(nvrtcResult outcome, const std::string& log = {}) const {
         if (outcome == NVRTC_SUCCESS) return;
-        std::string hint;
-        if (log.find("open source file") != std::string::npos) {
-            std::string searched;
-            for (const std::string_view flag : job_.flags) {
-                if (flag.starts_with("-I")) append_item(searched, flag.substr(2));
-            }
-            hint = text(". Headers were looked for in: {}",
-                        searched.empty() ? "no folder, as no toolkit headers were found" : searched.c_str());
-        }
-        if (log.find("device-side kernel launch") != std::string::npos)
-            hint = ". A kernel that launches kernels is compiled with .relocatable, and passed through kiln::link";
-        throw compile_error{text("{} did not compile for {} ({}, from {}){}", job_.name, job_.tools->target,
-                                 nvrtc_.nvrtcGetErrorString(outcome), nvrtc_.description(), hint),
+        throw compile_error{text("{} did not compile for {} ({}, from {})", job_.name, job_.tools->target,
+                                 nvrtc_.nvrtcGetErrorString(outcome), nvrtc_.description()),
                             log};
     }
 
@@ -105,9 +106,14 @@ private:
         return bytes;
     }
 
+    locale_keeper locale_;
     const compile_job& job_;
     const nvrtc_library& nvrtc_;
     nvrtcProgram program_ = nullptr;
 };
+
+[[nodiscard, KILN_COLD]] inline compiled_code compile_once(const compile_job& job) {
+    return nvrtc_program{job}.compile();
+}
 
 }  // namespace kiln::detail

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <kiln/core/dtype.hpp>
-#include <kiln/core/text.hpp>
+#include <kiln/jit/literal.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -11,11 +10,11 @@
 
 namespace kiln {
 
-/// A macro: `"DEBUG"`, `"N=4"`, `{"T", "float"}` or `{"N", 4}`.
+/// A macro: `"DEBUG"`, `"N=4"`, `{"T", "float"}` or `{"N", 4}`. A number keeps its type.
 struct define {
     define(std::string_view macro, std::string_view replacement) : name{macro}, value{replacement} {}
-    template <detail::integer T>
-    define(std::string_view macro, T number) : define{macro, detail::text("{}", number)} {}
+    template <detail::spellable T>
+    define(std::string_view macro, T number) : define{macro, detail::literal_of(number)} {}
     template <std::convertible_to<std::string_view> Text>
     define(const Text& definition) {
         const std::string_view whole = definition;

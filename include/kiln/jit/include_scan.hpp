@@ -5,6 +5,7 @@
 #include <kiln/core/vector.hpp>
 #include <kiln/jit/compile_job.hpp>
 #include <kiln/jit/option_check.hpp>
+#include <kiln/jit/source_text.hpp>
 #include <kiln/platform/components.hpp>
 #include <kiln/platform/files.hpp>
 
@@ -25,7 +26,7 @@ struct include_list {
 };
 
 [[nodiscard, KILN_COLD]] inline include_list scan_includes(std::string_view original) {
-    const std::string spliced = without(without(original, "\\\r\n"), "\\\n");
+    const std::string spliced = without(without(plain_text(original), "\\\r\n"), "\\\n");
     const std::string_view source = spliced;
     include_list found;
     found.is_unpredictable = source.find("__DATE__") != std::string::npos || source.find("__TIME") != std::string::npos;
@@ -69,6 +70,15 @@ struct include_list {
     return values;
 }
 
+[[nodiscard, KILN_COLD]] inline bool is_full_path(std::string_view name) noexcept {
+    return name.starts_with('/') || name.find(':') != std::string_view::npos;
+}
+
+/// A linked file's own quoted includes are looked for beside the link, so only its folder is resolved.
+[[nodiscard, KILN_COLD]] inline std::string through_real_folder(const std::string& path) {
+    return text("{}/{}", real_path(folder_of(path)), path.substr(path.find_last_of("/\\") + 1));
+}
+
 /// Hashes the name and contents of every file that a job can include.
 class include_hasher {
 public:
@@ -104,7 +114,7 @@ private:
     [[KILN_COLD]] void follow(const std::string& name, const std::string& beside) {
         if (!beside.empty()) visit(text("{}/{}", beside, name));
         if (std::exchange(seen_names_[name], true)) return;
-        if (name.starts_with('/') || name.find(':') != std::string::npos) visit(name);
+        if (is_full_path(name)) visit(name);
         for (const std::string& folder : folders_) visit(text("{}/{}", folder, name));
         // Comparing file names alone covers every spelling of a path that NVRTC may accept.
         const auto file_name = [](std::string_view path) { return path.substr(path.find_last_of('/') + 1); };
@@ -115,8 +125,7 @@ private:
 
     [[KILN_COLD]] void visit(const std::string& path) {
         if (!status_of(path).is_file) return;
-        // A linked file's own quoted includes are looked for beside the link, so only its folder is resolved.
-        const std::string real = text("{}/{}", real_path(folder_of(path)), path.substr(path.find_last_of("/\\") + 1));
+        const std::string real = through_real_folder(path);
         hash_.add_field(path);
         hash_.add_field(real);
         if (!std::exchange(seen_files_[real], true)) waiting_.push_back(real);

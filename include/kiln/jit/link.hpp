@@ -23,6 +23,18 @@ struct link_options {
 
 namespace detail {
 
+/// A device's toolchain, made to give a cubin even if the compiler does not list that device.
+[[nodiscard, KILN_COLD]] inline toolchain for_cubin(toolchain tools, compute_capability device) {
+    if (tools.architecture / 10 != device.major) {  // a cubin runs only within its own generation
+        fail<unavailable_error>(
+            "this GPU (sm_{}{}) is newer than {}, so no cubin that it can load can be linked: compile "
+            "every part with .lto, which links to PTX, or install a newer CUDA toolkit",
+            device.major, device.minor, tools.nvrtc->description());
+    }
+    tools.target = text("sm_{}", tools.architecture);
+    return tools;
+}
+
 [[nodiscard, KILN_COLD]] inline toolchain link_target(span<const object_code> parts, const link_options& options) {
     bool is_all_lto = true;
     const toolchain* of_a_part = nullptr;
@@ -37,9 +49,8 @@ namespace detail {
             "a link gives PTX only if every part is LTO-IR: compile each with .lto, or name an sm_ architecture");
     if (!options.architecture.empty()) return toolchain_for(options.architecture, 0);
     if (of_a_part != nullptr) return *of_a_part;
-    toolchain tools = toolchain_for(default_context()->capability);
-    if (!is_all_lto) tools.target = text("sm_{}", tools.architecture);
-    return tools;
+    const compute_capability device = default_context()->capability;
+    return is_all_lto ? toolchain_for(device) : for_cubin(toolchain_for(device), device);
 }
 
 /// The user's, and those that carry on what the parts were compiled with.

@@ -9,6 +9,7 @@
 #include <kiln/jit/nvjitlink.hpp>
 #include <kiln/jit/object_code.hpp>
 #include <kiln/jit/source_job.hpp>
+#include <kiln/platform/thread_locale.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -75,6 +76,7 @@ private:
         return bytes.substr(0, bytes.find('\0'));
     }
 
+    locale_keeper locale_;
     const nvjitlink_library& linker_;
     nvjitlink_library::handle handle_ = nullptr;
     bool has_failed_ = false;

@@ -4,10 +4,14 @@
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
+#include <kiln/jit/allowances.hpp>
+#include <kiln/jit/compile_advice.hpp>
 #include <kiln/jit/compile_cache.hpp>
 #include <kiln/jit/compile_options.hpp>
+#include <kiln/jit/header_copies.hpp>
 #include <kiln/jit/include_scan.hpp>
 #include <kiln/jit/option_check.hpp>
+#include <kiln/jit/source_text.hpp>
 #include <kiln/jit/standard_headers.hpp>
 #include <kiln/platform/components.hpp>
 
@@ -56,22 +60,30 @@ private:
     return flags;
 }
 
-/// Calls `use` with the job for a source. The job points to strings that live only as long as this call.
+/// The include folders that are not the toolkit's, which come last.
+[[nodiscard, KILN_COLD]] inline path_list users_folders(const compile_job& job) {
+    const std::size_t toolkits = immortal<toolkit_headers>().of(*job.tools->nvrtc).size();
+    compile_job::strings flags = job.flags;
+    for (std::size_t i = 0; i < toolkits; ++i) flags.pop_back();
+    return option_values(flags, "-I", "--include-path");
+}
+
+/// Calls `use` with the job for a source. The job points to strings that live only as long as this call. `head` is
+/// source of kiln's own, which comes first, out of reach of all that the user's defines or is allowed.
 template <class Result>
 [[nodiscard, KILN_COLD]] Result with_job(std::string_view source, const compile_options& options,
                                          const toolchain& tools, span<const std::string> names,
-                                         Result (&use)(const compile_job&)) {
-    if (source.starts_with("\xef\xbb\xbf")) source.remove_prefix(3);
+                                         Result (&use)(const compile_job&), std::string_view head = {}) {
     // NVRTC looks for quoted headers beside the including file, and --no-source-include would turn that off for every
     // header too. So the source is placed in a folder that cannot exist, and #line gives it back its name.
     const std::string path = text("{}{}", impossible_folder, options.name);
-    std::string placed;
-    vector<header> macros;
-    for (const define& macro : options.defines) {
-        macros.push_back({text("kiln/macro {}", macros.size()), definition_of(macro)});
-        append(placed, "#include <{}>\n", macros.back().name);
-    }
-    append(placed, "{}{}", line_directive(options.name), source);
+    vector<header> headers{{allowances::header_name, ""}};
+    for (const define& macro : options.defines)
+        headers.push_back({text("kiln/macro {}", headers.size()), definition_of(macro)});
+    std::string placed = text("{}", head);
+    for (const header& first : headers) append(placed, "#include <{}>\n", first.name);
+    append(placed, "{}{}", line_directive(options.name), plain_text(source));
+    for (const header& given : options.headers) headers.push_back({given.name, plain_text(given.source)});
     const vector<std::string> flags = flags_for(options, *tools.nvrtc);
 
     compile_job job{.tools = &tools,
@@ -80,36 +92,58 @@ template <class Result>
                     .source = whole_string(placed, options.name)};
     for (const std::string& flag : flags) job.flags.push_back(whole_string(flag, "an option"));
     for (const std::string& name : names) job.name_expressions.push_back(one_line(name, "a name to instantiate"));
-    const auto add_header = [&](const char* name, const char* contents) {
-        for (const std::string_view earlier : job.header_names) {
-            if (earlier == name) return false;
-        }
-        job.header_names.push_back(name);
-        job.header_sources.push_back(contents);
-        return true;
-    };
-    for (const header& macro : macros) add_header(macro.name.c_str(), whole_string(macro.source, "a macro"));
-    for (const header& given : options.headers) {
-        if (!add_header(one_line(given.name, "a header's name"), whole_string(given.source, given.name)))
-            fail<argument_error>("two headers are named {}", given.name);
+    for (const header& each : headers) {
+        if (!job.add_header(one_line(each.name, "a header's name"), whole_string(each.source, each.name)))
+            fail<argument_error>("two headers are named {}", each.name);
     }
+    job.given_headers = headers.size();
+    const path_list folders = users_folders(job);
     for (const auto& [name, contents] : device_source::standard_headers) {
         bool is_users = false;  // a header in memory would hide theirs
-        for (const std::string& folder : options.include_paths)
-            is_users = is_users || status_of(text("{}/{}", folder, name)).is_file;
-        if (!is_users) add_header(name, contents);
+        for (const std::string& folder : folders) is_users = is_users || status_of(text("{}/{}", folder, name)).is_file;
+        if (!is_users) job.add_header(name, contents);
     }
     job.hash_includes = [](const compile_job& whole, sha256& hash) {
+        hash.add_field(allowances::edition);
         return include_hasher{whole, immortal<toolkit_headers>().of(*whole.tools->nvrtc), hash}.run();
     };
     return use(job);
 }
 
-[[nodiscard]] inline shared_ptr<const compiled_code> compile_source(std::string_view source,
-                                                                    const compile_options& options,
-                                                                    const toolchain& tools,
-                                                                    span<const std::string> names) {
-    return with_job(source, options, tools, names, compile_cached);
+/// Compiles a job of `with_job`'s. What NVRTC refuses and nvcc would take is allowed for, and it is tried again.
+[[nodiscard, KILN_COLD]] inline compiled_code compile_as_nvcc_would(const compile_job& written) {
+    compile_job job = written;
+    const path_list folders = users_folders(job);
+    const span<const char* const> given{written.header_names.data(), job.given_headers};
+    header_copies copies{folders, given};
+    vector<std::string> sources{copies.take(job.source)};
+    for (std::size_t i = 0; i < given.size(); ++i) sources.push_back(copies.take(job.header_sources[i]));
+    if (copies.are_needed) {
+        job.source = sources[0].c_str();
+        for (std::size_t i = 0; i < given.size(); ++i) job.header_sources[i] = sources[i + 1].c_str();
+        for (const header& copy : copies.files) job.add_header(copy.name.c_str(), copy.source.c_str());
+    }
+
+    allowances allowed;
+    for (const std::string& source : sources) allowed.for_conditions_in(source);
+    for (const header& copy : copies.files) allowed.for_conditions_in(copy.source);
+    for (;;) {
+        try {
+            return compile_once(allowed.applied_to(job));
+        } catch (const compile_error& failure) {
+            if (!allowed.for_errors_in(failure.log())) throw with_advice(failure, job, allowed.has_host_code());
+        }
+    }
+}
+
+[[nodiscard, KILN_COLD]] inline shared_ptr<const compiled_code> compile_users(const compile_job& job) {
+    return immortal<compile_cache>().get(compile_work{job, compile_as_nvcc_would});
+}
+
+[[nodiscard]] inline shared_ptr<const compiled_code>
+compile_source(std::string_view source, const compile_options& options, const toolchain& tools,
+               span<const std::string> names, std::string_view head = {}) {
+    return with_job(source, options, tools, names, compile_users, head);
 }
 
 }  // namespace kiln::detail
