@@ -23,9 +23,16 @@ class gpu_array;
 
 namespace detail {
 
+template <class T>
+class element_view;
+
+/// What indexing an array of `T` gives.
+template <class T, class... Indices>
+using view_by = std::conditional_t<(integer<Indices> && ...), element_view<T>, gpu_view<T>>;
+
 /// What can be assigned to elements of type `T`, or else gives a clear message at compile time.
 template <class A, class T>
-concept source_for = operand<A> || std::same_as<A, T>;
+concept source_for = offered_operand<A> || std::same_as<A, T>;
 
 /// A 0-d copy of a host struct. It is written by queued fills, one for each run of equal words, since an upload would
 /// wait for the stream.
@@ -50,19 +57,31 @@ template <class T, source_for<T> A>
     } else if constexpr (std::is_enum_v<A>) {
         return assignable_as<T>(static_cast<std::underlying_type_t<A>>(source));
     } else {
+        static_assert(std::same_as<A, T>,
+                      "host data is not assigned: write a.copy_from(values), or kiln::to_gpu(values)");
         return struct_node(&source, dtype_of<T>, context_of(home));
+    }
+}
+
+/// `source` for an evaluation that follows at once.
+template <class A>
+[[nodiscard]] decltype(auto) for_now(const A& source) {
+    if constexpr (stored<A>) {
+        return expression<value_of<A>>{graph_for_now(source)};
+    } else {
+        return source;
     }
 }
 
 /// Writes `source` to the elements of `target`, with broadcasting.
 template <class T, source_for<T> A>
 void assign_to(const window& target, const A& source) {
-    const node_ptr value = graph_for<T>(source, target.memory.get());
+    const node_ptr value = graph_for<T>(for_now(source), target.memory.get());
     assign({&target, 1}, {&value, 1});
 }
 
 [[nodiscard]] inline window copied_to(const context_ptr& context, const window& from) {
-    const window source = contiguous(current_values(from));
+    const window source = contiguous(load_node(from));
     window copy = new_window(context, from.type, from.layout.shape);
     copy_on_device(bytes_of(copy), bytes_of(source));
     return copy;
@@ -85,8 +104,8 @@ public:
 
     /// The raw device pointer to the first element. kiln neither orders what is done through it nor keeps the memory
     /// alive for it.
-    [[nodiscard]] Element* data() noexcept { return reinterpret_cast<Element*>(place_.address()); }
-    [[nodiscard]] ConstElement* data() const noexcept { return reinterpret_cast<ConstElement*>(place_.address()); }
+    [[nodiscard]] Element* data() { return reinterpret_cast<Element*>(exposed_address()); }
+    [[nodiscard]] ConstElement* data() const { return reinterpret_cast<ConstElement*>(exposed_address()); }
 
     /// A view of everything.
     [[nodiscard]] gpu_view<Element> view() { return seen_as<Element>(place_.layout); }
@@ -94,13 +113,16 @@ public:
 
     /// A view by NumPy's basic indexing: integers, `slice`, `newaxis` and `ellipsis`. Omitted axes are whole. Throws
     /// `argument_error` for an index out of range, and `shape_error` for too many.
+    ///
+    /// Under a name, as in `auto pivot = m(0, 0)`, a single element stands for its value of that moment, as in NumPy.
+    /// Reading it once that has changed, or writing through the name, is an `argument_error`.
     template <std::convertible_to<subscript>... Indices>
-    [[nodiscard]] gpu_view<Element> operator()(const Indices&... indices) {
-        return seen_as<Element>(part(indices...));
+    [[nodiscard]] view_by<Element, Indices...> operator()(const Indices&... indices) {
+        return view_by<Element, Indices...>{part(indices...)};
     }
     template <std::convertible_to<subscript>... Indices>
-    [[nodiscard]] gpu_view<ConstElement> operator()(const Indices&... indices) const {
-        return seen_as<ConstElement>(part(indices...));
+    [[nodiscard]] view_by<ConstElement, Indices...> operator()(const Indices&... indices) const {
+        return view_by<ConstElement, Indices...>{part(indices...)};
     }
 
     /// A view with the axes reversed.
@@ -151,9 +173,15 @@ protected:
     window place_ = nothing();
 
 private:
+    [[nodiscard]] std::uint64_t exposed_address() const {
+        expose(place_.memory.get());
+        return place_.address();
+    }
+
     template <class... Indices>
-    [[nodiscard]] layout part(const Indices&... indices) const {
-        return indexed(place_.layout, std::array<subscript, sizeof...(Indices)>{subscript{indices}...});
+    [[nodiscard]] window part(const Indices&... indices) const {
+        return {place_.memory, place_.base, place_.type,
+                indexed(place_.layout, std::array<subscript, sizeof...(Indices)>{subscript{indices}...})};
     }
 
     template <class Seen>
@@ -162,10 +190,6 @@ private:
     }
 };
 
-/// An array or a view.
-template <class A>
-concept stored = requires(const A& array) { window_of(array); };
-
 /// The element type of a view of `A`, const if `A` cannot be written to.
 template <class A>
 using element_of = std::remove_pointer_t<decltype(std::declval<A&>().data())>;
@@ -173,6 +197,27 @@ using element_of = std::remove_pointer_t<decltype(std::declval<A&>().data())>;
 /// An array that is not const, or a view of elements that are not.
 template <class A>
 concept writable = stored<A> && !std::is_const_v<element_of<A>>;
+
+template <class A>
+concept whole_array = std::same_as<std::remove_cvref_t<A>, gpu_array<value_of<A>>>;
+
+/// What a forwarding reference deduces for an array that is about to be destroyed.
+template <class A>
+concept temporary_array = whole_array<A> && !std::is_reference_v<A>;
+
+/// The elements that a write to `target` changes. Refuses a write that would be lost, or that NumPy would make to a
+/// copy.
+template <stored A>
+[[nodiscard]] const window& target_of(A&& target) {
+    static_assert(!temporary_array<A>,
+                  "a write to a temporary array would be lost: give it a name, or to write to some "
+                  "elements of another array, call copyto(a, values, mask) or put");
+    if constexpr (std::is_lvalue_reference_v<A> && requires { target.unless_element(); }) {
+        return window_of(target.unless_element());
+    } else {
+        return window_of(target);
+    }
+}
 
 }  // namespace detail
 

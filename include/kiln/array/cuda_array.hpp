@@ -80,7 +80,7 @@ public:
     template <detail::writable A>
         requires detail::same_elements_as<detail::value_of<A>, T>
     void copy_to(A&& target, const detail::axis_list& origin = {}) const {
-        detail::read_texels(window_of(target), state(), origin);
+        detail::read_texels(detail::target_of(std::forward<A>(target)), state(), origin);
     }
 
     /// Queues a copy of the first level. Throws `shape_error` unless the shape is the same.

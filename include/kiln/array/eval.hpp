@@ -17,7 +17,9 @@ namespace detail {
 template <class... Targets>
 class tied {
 public:
-    explicit tied(Targets&&... targets) noexcept : targets_{targets...} {}
+    explicit tied(Targets&&... targets) : targets_{targets...} {
+        ((void)target_of(std::forward<Targets>(targets)), ...);
+    }
 
     /// Assigns each value as `=` would, as if all were read first, in one kernel where the shapes allow it.
     template <operand... Sources>
@@ -27,18 +29,15 @@ public:
     }
 
 private:
-    template <class Target>
-    static constexpr bool is_array = std::same_as<std::remove_cvref_t<Target>, gpu_array<value_of<Target>>>;
-
     template <class Target, class Source>
     [[nodiscard]] static window destination(const Target& target, const Source& /*source*/, const node& value) {
-        const bool is_resized = is_array<Target> && array_like<Source> && value.shape() != target.shape();
+        const bool is_resized = whole_array<Target> && array_like<Source> && value.shape() != target.shape();
         return is_resized ? new_window(context_of(value), value.type(), value.shape()) : window_of(target);
     }
 
     template <class Target>
     static void keep(Target& target, window& written) noexcept {
-        if constexpr (is_array<Target>) target = Target{std::move(written)};
+        if constexpr (whole_array<Target>) target = Target{std::move(written)};
     }
 
     template <class Sources, std::size_t... I>
@@ -52,9 +51,9 @@ private:
     std::tuple<Targets&...> targets_;
 };
 
-class time_eraser final : public graph_rewriter {
+class watch_remover final : public graph_rewriter {
     [[KILN_COLD]] node_ptr replace(const node_ptr& /*old*/, shared_ptr<node> copy) override {
-        copy->time = node::always;
+        copy->watch = nullptr;
         return copy;
     }
 };
@@ -84,14 +83,14 @@ template <detail::array_like... As>
 /// `kiln::tie(a, b) = std::tuple{e1, e2}` reads both expressions before it writes either array or view.
 template <detail::writable... Targets>
     requires(sizeof...(Targets) > 0)
-[[nodiscard]] detail::tied<Targets...> tie(Targets&&... targets) noexcept {
+[[nodiscard]] detail::tied<Targets...> tie(Targets&&... targets) {
     return detail::tied<Targets...>{std::forward<Targets>(targets)...};
 }
 
 /// The same, where `std::tie` would otherwise be the better match.
 template <detail::writable... Targets>
     requires(sizeof...(Targets) > 0)
-[[nodiscard]] detail::tied<Targets&...> tie(Targets&... targets) noexcept {
+[[nodiscard]] detail::tied<Targets&...> tie(Targets&... targets) {
     return detail::tied<Targets&...>{targets...};
 }
 
@@ -99,7 +98,7 @@ template <detail::writable... Targets>
 template <detail::array_like A>
 [[nodiscard]] expression<detail::value_of<A>> live(const A& source) {
     detail::node_ptr graph = graph_of(source);
-    detail::time_eraser{}.rewrite({&graph, 1});
+    detail::watch_remover{}.rewrite({&graph, 1});
     return expression<detail::value_of<A>>{std::move(graph)};
 }
 

@@ -3,7 +3,6 @@
 #include <kiln/array/executor.hpp>
 #include <kiln/array/placement.hpp>
 #include <kiln/codegen/apply.hpp>
-#include <kiln/codegen/overlap.hpp>
 #include <kiln/codegen/rewrite.hpp>
 #include <kiln/codegen/tiles.hpp>
 #include <kiln/core/shared_ptr.hpp>
@@ -101,7 +100,7 @@ private:
         const node& a = *next.inputs[0];
         const node& b = *known.inputs[0];
         return next.op == known.op && next.axes == known.axes && next.shape() == known.shape() && a.is == b.is &&
-               a.place.memory == b.place.memory && a.time == b.time && a.epoch == b.epoch && a.shape() == b.shape() &&
+               a.place.memory == b.place.memory && are_interchangeable(a.watch, b.watch) && a.shape() == b.shape() &&
                same_elements(a.place, b.place, a.shape().size());
     }
 
@@ -110,7 +109,7 @@ private:
         if (last_ != nullptr && repeats(*reducing, *last_)) return last_result_;
         const node& input = *reducing->inputs[0];
         node_ptr result = load_node(reducing->reduce->compute(on_, *reducing));
-        if (input.is == node::form::load && input.time != node::always) {  // so not a temporary, which must not linger
+        if (input.is == node::form::load && input.watch != nullptr) {  // so not a temporary, which must not linger
             last_ = std::move(reducing);
             last_result_ = result;
         }
@@ -248,12 +247,6 @@ inline void write(executor& on, span<const window> targets, span<const node_ptr>
 /// As `contiguous`, where a graph with no context of its own belongs to this one.
 [[nodiscard]] inline window contiguous_in(const context_ptr& context, const node_ptr& value) {
     return value->home != nullptr ? contiguous(value) : filled_window(context, value, value->shape());
-}
-
-/// A leaf that reads `place` as it is now.
-[[nodiscard]] inline node_ptr current_values(const window& place) {
-    if (place.memory == nullptr) return load_node(place);
-    return load_node(place, place.memory->history.now(), capture_epoch.load(std::memory_order_relaxed));
 }
 
 }  // namespace kiln::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/array/placement.hpp>
+#include <kiln/array/stale_reads.hpp>
 #include <kiln/codegen/parameters.hpp>
 #include <kiln/codegen/plan.hpp>
 #include <kiln/core/shared_ptr.hpp>
@@ -9,7 +10,6 @@
 #include <kiln/driver/image.hpp>
 #include <kiln/driver/index_check.hpp>
 #include <kiln/driver/launch.hpp>
-#include <kiln/driver/timed_read.hpp>
 #include <kiln/jit/compile_cache.hpp>
 
 #include <cstddef>
@@ -18,18 +18,6 @@
 #include <string>
 
 namespace kiln::detail {
-
-[[KILN_COLD, gnu::noinline]] inline void check_read(const node& leaf) {
-    const timed_read read{leaf.place.memory, leaf.time, leaf.epoch, leaf.shape()};
-    read.check();
-    if (recorder* const capture = recorder::current()) capture->expect_unchanged(read);
-}
-
-/// Throws `argument_error` if an operand has changed since its expression was made. A capture goes on watching it.
-inline void check_unchanged(const node& leaf) {
-    if (leaf.place.memory == nullptr || leaf.time == node::always) return;
-    if (diverted != nullptr || is_written_since(*leaf.place.memory, leaf.time)) check_read(leaf);
-}
 
 /// CUDA source of a user's, that operations call into.
 struct user_code {
@@ -85,7 +73,7 @@ public:
     void zero(const window& temporary) override { fill_bytes(bytes_of(temporary), 0, 1); }
 
     void run(const kernel_plan& plan) override {
-        for (const program::visit& each : plan.program.visited) check_unchanged(*each.at);
+        check_unchanged(plan.program);
         const kernel_table::lease kernel =
             generated_kernel(context, plan_identity{plan}.words(), [&] { return build(plan); });
 
@@ -101,9 +89,10 @@ public:
         for (std::size_t i = 0; i < plan.operands.size(); ++i) {
             const window& place = *plan.operands[i].place;
             if (place.memory == nullptr) continue;
-            const bool fills = i < plan.outputs && plan.operands[i].is == node::form::load &&
-                               bytes_of(place).bytes == place.memory->bytes;
-            accesses.push_back({place.memory.get(), i < plan.outputs, fills});
+            const bool writes_each = i < plan.outputs && plan.operands[i].is == node::form::load;
+            const bool fills = writes_each && bytes_of(place).bytes == place.memory->bytes;
+            accesses.push_back(
+                {place.memory.get(), i < plan.outputs, fills, writes_each ? footprint_of(place) : plan.scattered});
         }
         launch(stream_for(context), kernel.function,
                {.grid = {plan.grid_x, plan.grid_y},

@@ -39,7 +39,7 @@ public:
         const auto bytes = static_cast<std::size_t>(checked_size(extents, type.size)) * type.size;
         const std::uint64_t address = next_address_;
         next_address_ += (bytes / 256 + 1) * 256;
-        return {wrap_memory(context, address, bytes, nullptr), address, type, row_major(extents)};
+        return {wrap_memory(context, address, bytes), address, type, row_major(extents)};
     }
 
     [[nodiscard]] std::string report() const {

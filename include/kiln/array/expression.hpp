@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/array/advice.hpp>
 #include <kiln/array/evaluate.hpp>
 #include <kiln/array/transfers.hpp>
 #include <kiln/codegen/apply.hpp>
@@ -18,9 +19,23 @@
 namespace kiln {
 namespace detail {
 
+/// An array or a view.
+template <class A>
+concept stored = requires(const A& array) { window_of(array); };
+
+/// A graph that is evaluated at once. An array needs no watch for that, and so may be read while other threads write.
+template <class A>
+[[nodiscard]] node_ptr graph_for_now(const A& source) {
+    if constexpr (stored<A>) {
+        return load_node(window_of(source));
+    } else {
+        return graph_of(source);
+    }
+}
+
 /// What arrays, views and expressions can all do. `Derived` has `shape()`, and a `graph_of` to go with it.
 template <class Derived, class T>
-class readable {
+class readable : public numpy_habits<Derived> {
 public:
     using value_type = T;
     using readable_type = Derived;
@@ -32,13 +47,13 @@ public:
     [[nodiscard]] std::size_t size() const noexcept { return static_cast<std::size_t>(size_of(self().shape())); }
 
     /// The elements in row-major order. Waits for the work that makes them.
-    [[nodiscard]] std::vector<T> to_host() const { return downloaded<T>(bytes_of(contiguous(graph_of(self())))); }
+    [[nodiscard]] std::vector<T> to_host() const { return downloaded<T>(bytes_of(contiguous(graph_for_now(self())))); }
 
     /// Writes the elements to a host range in row-major order or to a `host_view`, and waits for them; or queues their
     /// copy to `pinned_memory`. Throws `shape_error` unless the size, or a view's shape, is the same.
     template <class Host>
     void copy_to(Host&& to) const {
-        copy_to_host<T>(graph_of(self()), to);
+        copy_to_host<T>(graph_for_now(self()), to);
     }
 
     /// The only element, once it is ready. Throws `shape_error` if there is not exactly one.
@@ -57,7 +72,7 @@ public:
     }
 
     /// Where its elements are, or will be.
-    [[nodiscard]] kiln::context context() const { return kiln::context{context_of(*graph_of(self()))}; }
+    [[nodiscard]] kiln::context context() const { return kiln::context{context_of(*graph_for_now(self()))}; }
 
 private:
     friend Derived;
@@ -74,24 +89,31 @@ concept array_like = requires { typename std::remove_cvref_t<A>::readable_type; 
 template <class A>
 concept operand = array_like<A> || arithmetic<std::remove_cvref_t<A>>;
 
+/// An operand, or a host range that is let in to be told what to write instead.
+template <class A>
+concept offered_operand = operand<A> || host_range<const std::remove_cvref_t<A>>;
+
 template <class A>
 using value_of = typename std::remove_cvref_t<A>::value_type;
 
-template <operand A>
+template <offered_operand A>
 consteval operand_type operand_type_of() {
+    static_assert(operand<A>, "host data is no operand: copy it to the device with kiln::to_gpu(values)");
     if constexpr (array_like<A>) {
         return {dtype_of<value_of<A>>, false};
     } else {
-        return {dtype_of<A>, true};
+        return {dtype_of<std::conditional_t<operand<A>, A, bool>>, true};
     }
 }
 
-template <operand A>
+template <offered_operand A>
 [[nodiscard]] term term_of(const A& given) {
     if constexpr (array_like<A>) {
         return {.graph = graph_of(given)};
-    } else {
+    } else if constexpr (operand<A>) {
         return {.value = number{given}};
+    } else {
+        return {};
     }
 }
 
@@ -137,6 +159,24 @@ public:
     expression(const A& source) : graph_{graph_of(source)} {}
     expression(const expression&) = default;
     expression& operator=(const expression&) & = default;
+
+    /// Stands for another value from now on, as a name does in Python. Nothing is computed or written.
+    template <detail::operand A>
+    expression& operator=(const A& source) & {
+        if constexpr (std::convertible_to<A, expression>) {
+            graph_ = graph_of(source);
+        } else {
+            static_assert(detail::never<A>, "an expression takes only an array or an expression of its own element "
+                                            "type: write astype<T>(value), or declare a kiln::gpu_array");
+        }
+        return *this;
+    }
+
+    template <class A>
+    void operator=(const A& /*source*/) && {  // NOLINT(misc-unconventional-assign-operator)
+        static_assert(detail::never<A>, "an expression has no storage to write to: declare a kiln::gpu_array, or write "
+                                        "put(a, indices, values) or copyto(a, values, mask)");
+    }
 
     [[nodiscard]] const kiln::shape& shape() const& noexcept { return graph_->shape(); }
     [[nodiscard]] kiln::shape shape() const&& noexcept { return graph_->shape(); }
@@ -215,7 +255,13 @@ class [[nodiscard]] applied : public result_of<Op, Operands...> {
                   "this operation is not defined for this element type: convert with kiln::astype<T>");
 
 public:
+    static constexpr const operation* outermost = &Op;
+
     explicit applied(const Operands&... operands) : applied{std::array{term_of(operands)...}} {}
+
+    applied(const applied&) = default;
+    applied& operator=(const applied&) & = default;
+    using result_of<Op, Operands...>::operator=;
 
 private:
     explicit applied(std::array<term, sizeof...(Operands)>&& terms)

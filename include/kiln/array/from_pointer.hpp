@@ -3,6 +3,7 @@
 #include <kiln/array/gpu_view.hpp>
 #include <kiln/array/reinterpret.hpp>
 #include <kiln/core/shared_ptr.hpp>
+#include <kiln/driver/exposed_memory.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -35,6 +36,17 @@ private:
     };
 };
 
+/// Whatever makes an `axis_list`, or nothing.
+struct optional_strides : std::optional<axis_list> {
+    using optional::optional;
+
+    optional_strides(const optional& given) noexcept : optional{given} {}
+
+    template <integer... Strides>
+        requires(sizeof...(Strides) > 1)
+    optional_strides(Strides... strides) : optional{axis_list{strides...}} {}
+};
+
 /// Memory that someone else allocated, and whatever keeps it alive.
 struct foreign_allocation : allocation {
     using allocation::allocation;
@@ -51,14 +63,14 @@ struct foreign_allocation : allocation {
 }  // namespace detail
 
 struct pointer_options {
-    std::optional<detail::axis_list> strides = {};  ///< in elements; row-major by default
+    detail::optional_strides strides = {};  ///< in elements; row-major by default
     detail::any_owner owner = {};  ///< a smart pointer, kept until the last view is gone and its work has finished
     std::optional<kiln::context> context = {};  ///< that the memory is in; by default `context::current()`
 };
 
-/// A view of device memory that kiln did not allocate. kiln orders the work that goes through this view and those made
-/// from it, and knows of no other. Throws `argument_error` for a null or misaligned pointer, and for strides that
-/// repeat elements unless `T` is const.
+/// A view of device memory by its address. Work on it is ordered with that on every array and view that has the same
+/// bytes. Throws `argument_error` for a null or misaligned pointer, and for strides that repeat elements unless `T` is
+/// const.
 template <detail::element T>
 [[nodiscard]] gpu_view<T> from_pointer(T* first, const shape& extents, const pointer_options& options = {}) {
     using namespace detail;
@@ -87,6 +99,7 @@ template <detail::element T>
     const auto block = make_owned<foreign_allocation>(options.context ? state_of(*options.context) : default_context());
     block->address = place.base - static_cast<std::uint64_t>(below);
     block->bytes = is_empty ? 0 : static_cast<std::size_t>(span);
+    expose(block.get());
     if (options.owner != nullptr) block->lender = new any_owner{options.owner};
     place.memory = block;
     return gpu_view<T>{std::move(place)};

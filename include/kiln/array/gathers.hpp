@@ -177,14 +177,14 @@ template <detail::array_like A>
 
 /// An expression for the same elements under another shape, whatever their layout. One extent may be -1.
 template <detail::array_like A>
-    requires(!detail::stored<A>)
+    requires(!detail::whole_array<A>)
 [[nodiscard]] auto reshape(const A& source, const shape& extents) {
     return expression<detail::value_of<A>>{
         detail::reshaped_graph(graph_of(source), detail::with_inferred_extent(extents, source.shape()))};
 }
 
-/// The view `array.reshape(extents)`.
-template <detail::stored A>
+/// The view `array.reshape(extents)`, which an array always has.
+template <detail::whole_array A>
 [[nodiscard]] auto reshape(A&& array, const shape& extents) {
     return array.reshape(extents);
 }

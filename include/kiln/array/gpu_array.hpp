@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/array/array_base.hpp>
-#include <kiln/array/gpu_view.hpp>
+#include <kiln/array/element_view.hpp>
 #include <kiln/array/storage_moves.hpp>
 
 #include <type_traits>
@@ -23,16 +23,16 @@ public:
 
     /// Evaluates an expression, or copies an array or a view, into new storage in its context.
     template <detail::array_like A>
-    gpu_array(const A& source) : base{detail::evaluated(detail::assignable_as<T>(source))} {}
+    gpu_array(const A& source) : base{detail::evaluated(detail::assignable_as<T>(detail::for_now(source)))} {}
 
     gpu_array(const gpu_array& other)
-        : base{other.place_.memory != nullptr ? detail::evaluated(graph_of(other)) : other.place_} {}
+        : base{other.place_.memory != nullptr ? detail::evaluated(detail::load_node(other.place_)) : other.place_} {}
     gpu_array(gpu_array&& other) noexcept : base{other.exchange(base::nothing())} {
         witness_.tell(this->place_, base::nothing());
     }
     ~gpu_array() = default;
 
-    gpu_array& operator=(gpu_array&& other) noexcept {
+    gpu_array& operator=(gpu_array&& other) & noexcept {
         if (this->place_.memory == other.place_.memory) {  // as after `tie` has written in place
             this->place_ = std::exchange(other.place_, base::nothing());
         } else {
@@ -41,14 +41,14 @@ public:
         return *this;
     }
 
-    gpu_array& operator=(const gpu_array& other) {
+    gpu_array& operator=(const gpu_array& other) & {
         if (this != &other) operator= <gpu_array>(other);
         return *this;
     }
 
     /// Writes in place if `source` is a scalar or has this shape, and takes new storage otherwise.
     template <detail::source_for<T> A>
-    gpu_array& operator=(const A& source) {
+    gpu_array& operator=(const A& source) & {
         if constexpr (detail::array_like<A>) {
             if (source.shape() != this->shape()) {
                 *this = gpu_array(source);
@@ -61,8 +61,18 @@ public:
 
     /// Always writes in place, with broadcasting, as if all of `source` were read first.
     template <detail::source_for<T> A>
-    void assign(const A& source) {
+    void assign(const A& source) & {
         detail::assign_to<T>(this->place_, source);
+    }
+
+    /// A temporary, such as the result of `extract`, takes no write.
+    template <class A>
+    void assign(const A& /*source*/) && {
+        (void)detail::target_of(std::move(*this));
+    }
+    template <class A>
+    void operator=(const A& source) && {  // NOLINT(misc-unconventional-assign-operator)
+        std::move(*this).assign(source);
     }
 
     friend void swap(gpu_array& a, gpu_array& b) noexcept {

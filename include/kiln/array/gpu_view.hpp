@@ -7,6 +7,16 @@
 #include <utility>
 
 namespace kiln {
+namespace detail {
+
+/// An array or a view of `T`.
+template <class A, class T>
+concept stored_as = stored<A> && std::same_as<value_of<A>, T>;
+
+/// What a deleted assignment returns, so that the compiler's message says it.
+struct write_assign_to_copy_elements_or_rebind_to_retarget;
+
+}  // namespace detail
 
 /// A window on an array's storage, with any strides. It shares ownership of the storage, so it never dangles.
 /// `gpu_view<const T>` is the parameter type for any array or view of `T`.
@@ -22,10 +32,9 @@ public:
     gpu_view(const gpu_view&) = default;
 
     /// A view of all of an array, or of another view.
-    template <detail::stored A>
-        requires std::same_as<detail::value_of<A>, plain> && (std::is_const_v<T> || detail::writable<A>) &&
-                 (!std::same_as<std::remove_cvref_t<A>, gpu_view>)
-    gpu_view(A&& array) noexcept : base{window_of(array)} {}
+    template <detail::stored_as<plain> A>
+        requires(std::is_const_v<T> || detail::writable<A>) && (!std::same_as<std::remove_cvref_t<A>, gpu_view>)
+    gpu_view(A&& array) noexcept(noexcept(window_of(array))) : base{window_of(array)} {}
 
     /// Writes the elements, with broadcasting, as if all of `source` were read first.
     template <detail::source_for<plain> A>
@@ -53,9 +62,11 @@ public:
         return *this;
     }
 
-    /// Write `v.assign(w)` or `v.rebind(w)`. Were this allowed, `std::swap(v, w)` would overwrite data.
-    const gpu_view& operator=(const gpu_view&) const& = delete;
-
+    /// Write `v.assign(w)` or `v.rebind(w)`, since `v = w` might mean either. Were it allowed, `current = next` and
+    /// `std::swap(v, w)` would overwrite data.
+    template <detail::stored_as<plain> A>
+    detail::write_assign_to_copy_elements_or_rebind_to_retarget operator=(const A&) & = delete;
+    detail::write_assign_to_copy_elements_or_rebind_to_retarget operator=(const gpu_view&) const& = delete;
     // NOLINTEND(misc-unconventional-assign-operator)
 };
 

@@ -19,7 +19,7 @@
 
 #define KILN_FUNCTION(function, count, types, ...)                                                                     \
     KILN_OPERATION(function, count, types, __VA_ARGS__)                                                                \
-    template <detail::operand... Operands>                                                                             \
+    template <detail::offered_operand... Operands>                                                                     \
         requires(sizeof...(Operands) == (count) && (detail::array_like<Operands> || ...))                              \
     [[nodiscard]] auto function(const Operands&... operands) {                                                         \
         return detail::applied<detail::operations::function, Operands...>{operands...};                                \

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/array/array_base.hpp>
+#include <kiln/array/element_view.hpp>
 #include <kiln/array/expression.hpp>
 #include <kiln/array/operation_table.hpp>
 
@@ -22,20 +22,66 @@
     }
 
 #define KILN_INFIX(symbol, name)                                                                                       \
-    template <detail::operand A, detail::operand B>                                                                    \
+    template <detail::offered_operand A, detail::offered_operand B>                                                    \
         requires(detail::array_like<A> || detail::array_like<B>)                                                       \
     [[nodiscard]] auto operator symbol(const A& a, const B& b) {                                                       \
+        return kiln::name(a, b);                                                                                       \
+    }
+
+#define KILN_RELATION(symbol, name)                                                                                    \
+    template <detail::offered_operand A, detail::offered_operand B>                                                    \
+        requires(detail::array_like<A> || detail::array_like<B>)                                                       \
+    [[nodiscard]] auto operator symbol(A&& a, B&& b) {                                                                 \
+        static_assert(!detail::is_chain<A, std::remove_cvref_t<B>>(detail::operations::name),                          \
+                      "comparisons do not chain: for low < a < high, write low < a && a < high");                      \
         return kiln::name(a, b);                                                                                       \
     }
 
 /// An infix operator and its compound assignment, which writes in place.
 #define KILN_COMPOUND(symbol, name)                                                                                    \
     KILN_INFIX(symbol, name)                                                                                           \
-    template <detail::writable A, detail::operand B>                                                                   \
-    A operator symbol##=(A&& target, const B& b) {                                                                     \
-        target.assign(kiln::name(target, b));                                                                          \
-        return std::forward<A>(target);                                                                                \
+    template <detail::operand A, detail::offered_operand B>                                                            \
+        requires(detail::array_like<A> || detail::array_like<B>)                                                       \
+    decltype(auto) operator symbol##=(A&& target, const B& b) {                                                        \
+        return detail::update<detail::operations::name>(std::forward<A>(target), b);                                   \
     }
+
+namespace kiln::detail {
+
+/// Whether `a op b` would be a chain in Python, where `a` is a comparison without a name. Masks are compared with
+/// masks on purpose, and for equality with labels and with 0 or 1.
+template <class A, class B>
+[[nodiscard]] consteval bool is_chain(const operation& op) {
+    if constexpr (requires { A::outermost; }) {
+        const auto orders = [](const operation& each) {
+            return &each != &operations::equal && &each != &operations::not_equal;
+        };
+        return A::outermost->rule == typing::comparison && operand_type_of<B>().type != dtype_of<bool> &&
+               (orders(op) || (!orders(*A::outermost) && !integer<B>));
+    }
+    return false;
+}
+
+/// `target = Op(target, b)`, in place. Gives a named target back, and a view of any other.
+template <const operation& Op, class A, class B>
+decltype(auto) update(A&& target, const B& b) {
+    if constexpr (writable<A>) {
+        using T = value_of<A>;
+        const window& place = target_of(std::forward<A>(target));
+        assign_to<T>(place, applied<Op, expression<T>, B>{for_now(target), b});
+        if constexpr (!std::is_lvalue_reference_v<A>) return gpu_view<T>{place};
+    } else if constexpr (stored<A>) {
+        static_assert(never<A>, "a const array or a view of const elements cannot be assigned to");
+    } else if constexpr (array_like<A>) {
+        static_assert(never<A>, "an expression has no storage to update: declare a kiln::gpu_array, write e = e + x, "
+                                "or for some elements write scatter_add(a, indices, values)");
+    } else {
+        static_assert(never<A>, "a host number cannot take a value on the device: write total += value.item()");
+    }
+    if constexpr (std::is_lvalue_reference_v<A> || !writable<A>) return (target);
+}
+
+}  // namespace kiln::detail
 
 // clang-format off
 namespace kiln {
@@ -56,12 +102,12 @@ KILN_COMPOUND(^,  bitwise_xor)
 KILN_COMPOUND(<<, bitwise_left_shift)
 KILN_COMPOUND(>>, bitwise_right_shift)
 
-KILN_INFIX(==, equal)
-KILN_INFIX(!=, not_equal)
-KILN_INFIX(<,  less)
-KILN_INFIX(<=, less_equal)
-KILN_INFIX(>,  greater)
-KILN_INFIX(>=, greater_equal)
+KILN_RELATION(==, equal)
+KILN_RELATION(!=, not_equal)
+KILN_RELATION(<,  less)
+KILN_RELATION(<=, less_equal)
+KILN_RELATION(>,  greater)
+KILN_RELATION(>=, greater_equal)
 KILN_INFIX(&&, logical_and)
 KILN_INFIX(||, logical_or)
 
@@ -69,6 +115,7 @@ KILN_INFIX(||, logical_or)
 // clang-format on
 
 #undef KILN_COMPOUND
+#undef KILN_RELATION
 #undef KILN_INFIX
 #undef KILN_PREFIX
 

@@ -48,6 +48,7 @@ inline const allocation* common_home(span<const node_ptr> graphs, const allocati
 /// Uninitialised row-major storage. Throws `shape_error` before it allocates.
 [[nodiscard, KILN_UNHURRIED]] inline window new_window(const context_ptr& context, dtype type, const shape& extents) {
     allocation_ptr memory = allocate(context, static_cast<std::size_t>(checked_size(extents, type.size)) * type.size);
+    memory->extents = extents;
     const std::uint64_t base = memory->address;
     return {std::move(memory), base, type, row_major(extents)};
 }

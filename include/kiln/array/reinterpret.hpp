@@ -88,6 +88,7 @@ template <detail::element T, detail::stored A>
 /// A 1-D view of untyped memory, which it keeps alive.
 template <detail::element T>
 [[nodiscard]] gpu_view<T> view_as(const device_memory& bytes) {
+    detail::expose(state_of(bytes).get());
     return view_as<T>(gpu_view<std::uint8_t>{
         {state_of(bytes), bytes.native_handle(), detail::dtype_of<std::uint8_t>, detail::row_major(bytes.size())}});
 }

@@ -43,9 +43,9 @@ inline constexpr operation add_total{.name = "scatter_add",
 }  // namespace writes
 
 /// Where `wanted` holds, writes each value `distance` elements from its place in `target`, to whose shape all three
-/// broadcast.
-inline void scatter(const window& target, const operation& write, const node_ptr& value, const positions& distance,
-                    const expression<bool>& wanted) {
+/// broadcast. They all land in `within`.
+inline void scatter(const window& within, const window& target, const operation& write, const node_ptr& value,
+                    const positions& distance, const expression<bool>& wanted) {
     node_ptr graphs[] = {value, graph_of(distance), graph_of(wanted)};
     common_home(graphs, target.memory.get());
     if (target.layout.size() == 0) return;
@@ -59,6 +59,7 @@ inline void scatter(const window& target, const operation& write, const node_ptr
             if (share_memory(source->place, target)) return false;
         }
         plan_scatter(plan, target, write);
+        plan.scattered = footprint_of(within);
         on.run(plan);
         return true;
     });
@@ -82,7 +83,7 @@ template <class Ticket>
     const auto [slots, owners] = slots_for(places, target.layout.size(), context);
     const window ballots = zeroed_window(context, dtype_of<Ticket>, owners.shape());
     const expression<Ticket> ticket = astype<Ticket>(index_range(places.shape()));
-    scatter(origin_of(ballots, places.shape()), writes::keep_largest, graph_of(ticket), slots, wanted);
+    scatter(ballots, origin_of(ballots, places.shape()), writes::keep_largest, graph_of(ticket), slots, wanted);
     return wanted && expression<Ticket>{taken(load_node(ballots), slots, 0)} == ticket;
 }
 
@@ -104,7 +105,7 @@ inline void put_values(const window& target, const positions& given, node_ptr va
     }
     layout distances = target.layout;
     distances.offset = 0;
-    scatter(origin_of(target, count), writes::store, values,
+    scatter(target, origin_of(target, count), writes::store, values,
             positions{taken(flattened(index_node(distances)), places, 0)}, wanted);
 }
 
@@ -114,7 +115,7 @@ inline void scatter_rows(const window& target, const operation& write, const nod
     const layout& whole = target.layout;
     window spread = origin_of(target, spliced(whole.shape, 0, rows.shape()));
     for (std::size_t i = 1; i < whole.rank(); ++i) spread.layout.strides[i + rows.ndim() - 1] = whole.strides[i];
-    scatter(spread, write, values, before_axes(rows, whole.rank() - 1) * whole.strides[0],
+    scatter(target, spread, write, values, before_axes(rows, whole.rank() - 1) * whole.strides[0],
             before_axes(wanted, whole.rank() - 1));
 }
 
@@ -175,7 +176,7 @@ inline void copy_where(const window& target, const node_ptr& values, const node_
 template <detail::writable Target, detail::index_source Indices = detail::index_list,
           detail::source_for<detail::value_of<Target>> Values>
 void put(Target&& target, const Indices& indices, const Values& values) {
-    const detail::window& place = window_of(target);
+    const detail::window& place = detail::target_of(std::forward<Target>(target));
     detail::put_values(place, detail::as_positions(indices, place.memory.get()),
                        detail::graph_for<detail::value_of<Target>>(values, place.memory.get()));
 }
@@ -187,7 +188,7 @@ template <detail::writable Target, detail::index_source Indices = detail::index_
 void scatter_add(Target&& target, const Indices& indices, const Values& values) {
     using T = detail::value_of<Target>;
     static_assert(detail::arithmetic<T>, "this operation is not defined for this element type");
-    const detail::window& place = window_of(target);
+    const detail::window& place = detail::target_of(std::forward<Target>(target));
     detail::add_values<T>(place, detail::as_positions(indices, place.memory.get()), detail::assignable_as<T>(values));
 }
 
@@ -195,7 +196,7 @@ void scatter_add(Target&& target, const Indices& indices, const Values& values) 
 template <detail::writable Target, detail::source_for<detail::value_of<Target>> Source, detail::array_like Mask>
     requires std::same_as<detail::value_of<Mask>, bool>
 void copyto(Target&& target, const Source& source, const Mask& mask) {
-    const detail::window& place = window_of(target);
+    const detail::window& place = detail::target_of(std::forward<Target>(target));
     detail::copy_where(place, detail::graph_for<detail::value_of<Target>>(source, place.memory.get()), graph_of(mask));
 }
 

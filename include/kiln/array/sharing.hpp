@@ -16,6 +16,7 @@ namespace kiln {
 namespace detail {
 
 [[nodiscard, KILN_COLD]] inline ipc_bytes share_window(const window& place, ipc_subject subject) {
+    lend(place, subject == ipc_subject::array);
     const allocation* const block = place.memory.get();
     return share_block(place.memory, ipc_record::of(subject, place.type, place.layout,
                                                     block != nullptr ? place.address() - block->address : 0,

@@ -26,13 +26,10 @@ namespace detail {
     return place;
 }
 
-/// What a forwarding reference deduces for an array that is about to be destroyed.
-template <class A>
-concept temporary_array = std::is_same_v<std::remove_const_t<A>, gpu_array<value_of<A>>>;
-
 /// The bytes from a window's lowest element to its highest.
 [[nodiscard, KILN_COLD]] inline device_memory memory_under(const window& place) {
     if (place.memory == nullptr) return device_memory{0};
+    expose(place.memory.get());
     const device_memory whole{place.memory, 0};
     if (place.layout.size() == 0) return whole.subrange(0, 0);
     std::int64_t lowest = 0;

@@ -4,6 +4,7 @@
 #include <kiln/core/arithmetic.hpp>
 #include <kiln/core/layout.hpp>
 #include <kiln/core/number.hpp>
+#include <kiln/core/read_watch.hpp>
 #include <kiln/core/recycled.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
@@ -11,7 +12,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <utility>
 
 namespace kiln::detail {
@@ -39,6 +39,15 @@ struct window {
 /// Of shape `{0}`, with no memory.
 // NOLINTNEXTLINE(bugprone-exception-escape): one axis is never too many
 [[nodiscard]] inline window empty_window(dtype type) noexcept { return {nullptr, 0, type, row_major(0)}; }
+
+/// It points into `place`.
+[[nodiscard]] inline footprint footprint_of(const window& place) noexcept {
+    return {place.address(), place.type.size, &place.layout};
+}
+
+[[nodiscard]] inline bool may_overlap(const window& a, const window& b) noexcept {
+    return may_overlap(footprint_of(a), footprint_of(b));
+}
 
 /// Whether two windows give the same element at every index of a shape of `rank` axes that both broadcast to.
 [[nodiscard]] inline bool same_elements(const window& a, const window& b, std::size_t rank) noexcept {
@@ -73,9 +82,6 @@ struct node final : recycled<node> {
         bool (*write_around)(executor&, const node&, span<const window> targets, span<const node_ptr> values);
     };
 
-    /// The `time` of a load that takes whatever the memory holds.
-    static constexpr std::uint64_t always = std::numeric_limits<std::uint64_t>::max();
-
     node(form kind, dtype type, const layout& arranged) noexcept : is{kind}, place{nullptr, 0, type, arranged} {}
     node(const node&) = default;
     node& operator=(const node&) = delete;
@@ -108,8 +114,7 @@ struct node final : recycled<node> {
     const operation* op = nullptr;
     node_ptr inputs[max_arity];
     number value;
-    std::uint64_t time = always;       ///< in its memory's history, when a load was written down
-    std::uint64_t epoch = 0;           ///< the `capture_epoch` at that time
+    watch_ptr watch;  ///< on `place.memory`, which outlives it. Null where a leaf takes whatever the memory holds.
     const allocation* home = nullptr;  ///< some memory that it reads, which tells its context
     std::size_t depth = 0;
     const reducer* reduce = nullptr;
@@ -138,13 +143,11 @@ private:
     return make_counted<node>(is, type, arranged);
 }
 
-[[nodiscard, gnu::noinline]] inline node_ptr load_node(const window& place, std::uint64_t time = node::always,
-                                                       std::uint64_t epoch = 0) {
+[[nodiscard, gnu::noinline]] inline node_ptr load_node(const window& place, watch_ptr watch = nullptr) {
     auto made = make_node(node::form::load, place.type, place.layout);
     made->place.memory = place.memory;
     made->place.base = place.base;
-    made->time = time;
-    made->epoch = epoch;
+    made->watch.swap(watch);
     made->home = place.memory.get();
     return made;
 }

@@ -98,6 +98,7 @@ struct kernel_plan {
     const operation* fold = nullptr;  ///< how a reduction or a scatter combines values
     std::size_t operator_steps = 0;   ///< the steps of a traced operator, which come first
     bool folds_inner_group = false;
+    footprint scattered = everything;                    ///< where the elements of a scatter may land
     bounded_vector<extra_parameter, max_extras> extras;  ///< the form's own parameters
 
     std::int64_t grid_x = 1;

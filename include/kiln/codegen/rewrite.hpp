@@ -119,9 +119,8 @@ private:
         for (const node_ptr& input : fresh->inputs) hash = hash * 31 + reinterpret_cast<std::uintptr_t>(input.get());
         node_ptr& known = made_[hash];
         bool is_equal = known != nullptr && known->is == fresh->is && known->op == fresh->op &&
-                        known->time == fresh->time && known->epoch == fresh->epoch &&
-                        known->place.memory == fresh->place.memory && known->shape() == fresh->shape() &&
-                        same_elements(known->place, fresh->place, after_.size());
+                        are_interchangeable(known->watch, fresh->watch) && known->place.memory == fresh->place.memory &&
+                        known->shape() == fresh->shape() && same_elements(known->place, fresh->place, after_.size());
         for (std::size_t i = 0; i < max_arity; ++i) is_equal = is_equal && known->inputs[i] == fresh->inputs[i];
         if (!is_equal) known = std::move(fresh);
         return known;
@@ -142,6 +141,8 @@ template <class Change>
 
         node_ptr replace_leaf(shared_ptr<node> leaf) override {
             leaf->place.layout = change(leaf->place.layout);
+            if (leaf->is == node::form::load && leaf->watch != nullptr)
+                leaf->watch = narrowed(leaf->watch, footprint_of(leaf->place));
             return leaf;
         }
 

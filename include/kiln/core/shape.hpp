@@ -91,6 +91,9 @@ private:
         fail<shape_error>("axis {} is out of range for shape {}", axis.unwrapped<shape_error>(), to_string(*this));
     }
 
+    // `auto [n, m] = a.shape()` cannot work, and the compiler's message shows the name of the first member.
+    [[no_unique_address]] struct {
+    } has_no_fixed_length_so_write_shape_0_and_shape_1_;
     std::uint32_t size_ = 0;  // narrow, so that g++ sees that a saturated index is refused, and does not warn of it
     std::array<std::int64_t, max_rank> values_ = {};
 };

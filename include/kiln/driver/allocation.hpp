@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/shape.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/placement.hpp>
@@ -30,6 +31,7 @@ enum class memory_reach : std::uint8_t { own_context, enabled_peers, every_conte
 struct allocation : tracked_resource {
     using tracked_resource::tracked_resource;
     ~allocation() {
+        if (const auto leave = withdraw.load(std::memory_order_relaxed)) leave(*this);
         bytes += spare;
         if (release != nullptr) release(*this);
     }
@@ -41,6 +43,10 @@ struct allocation : tracked_resource {
     memory_reach reach = memory_reach::enabled_peers;
     void* host = nullptr;    ///< the host's address of the same bytes, if it has one
     shared_ptr<void> owner;  ///< whatever else `release` needs
+    shape extents;           ///< of the array that it was made for, for messages
+
+    /// Takes it out of `exposed_blocks`, if it is there.
+    std::atomic<void (*)(allocation&) noexcept> withdraw = nullptr;
 };
 
 using allocation_ptr = shared_ptr<allocation>;
@@ -70,13 +76,11 @@ inline void free_when_idle(allocation& block) noexcept {
 }
 
 /// Memory that kiln did not allocate.
-[[nodiscard]] inline allocation_ptr wrap_memory(const context_ptr& context, CUdeviceptr address, std::size_t bytes,
-                                                void (*release)(allocation&) noexcept) {
+[[nodiscard]] inline allocation_ptr wrap_memory(const context_ptr& context, CUdeviceptr address, std::size_t bytes) {
     if (address == 0 && bytes != 0) fail<argument_error>("a null device pointer does not hold {} bytes", bytes);
     auto block = make_owned<allocation>(context);
     block->address = address;
     block->bytes = bytes;
-    block->release = release;
     return block;
 }
 

@@ -3,6 +3,7 @@
 #include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/captured_resources.hpp>
+#include <kiln/driver/captured_writes.hpp>
 #include <kiln/driver/node_order.hpp>
 #include <kiln/driver/timed_read.hpp>
 
@@ -70,9 +71,9 @@ public:
     /// Leaves `read` to the outermost level that repeats it but not the making of the expression.
     [[KILN_COLD]] void expect_unchanged(const timed_read& read) {
         for (level& each : levels_) {
-            if (!each.repeats || each.epoch <= read.epoch) continue;
+            if (!each.repeats || each.epoch <= read.watch->epoch) continue;
             for (const timed_read& known : each.older_reads) {
-                if (known.memory == read.memory && known.time == read.time && known.epoch == read.epoch) return;
+                if (known.watch == read.watch) return;
             }
             each.older_reads.push_back(read);
             return;
@@ -80,12 +81,15 @@ public:
     }
 
     /// Throws `argument_error` if the innermost level has written to what one of its older expressions reads.
-    [[KILN_COLD]] void check_older_reads(const captured_resources<Deferred>& resources) const {
+    [[KILN_COLD]] void check_older_reads(const captured_writes<Deferred>& writes) const {
         for (const timed_read& read : innermost().older_reads) {
-            if (depth() > 0 && is_written_since(*read.memory, read.time))
-                read.refuse("a captured loop writes, and was made before that loop");
-            if (depth() == 0 && resources.is_written(read.memory.get()))
-                read.refuse("the graph writes, and was made outside the captured work");
+            if (depth() > 0) {
+                writes.refuse_overwritten(read, read.watch->epoch,
+                                          "a captured loop writes a{}, and the {} was made before that loop");
+            } else {
+                writes.refuse_overwritten(read, 0,
+                                          "the graph writes a{}, and the {} was made outside the captured work");
+            }
         }
     }
 

@@ -8,7 +8,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 
 namespace kiln::detail {
 
@@ -41,30 +40,11 @@ public:
         return found != nullptr ? &entries_[*found] : nullptr;
     }
 
-    [[nodiscard]] bool is_written(const tracked_resource* resource) const noexcept {
-        const entry* const known = find(resource);
-        return known != nullptr && known->is_written;
-    }
-
-    /// A write also counts against the expressions made before it, until `forget_writes`.
     [[KILN_COLD]] void note(const access& use, CUstream stream) {
         entry& known = entry_for(*use.resource);
         known.last_use = tick();
         known.stream = stream;
-        if (!use.writes) return;
-        known.is_written = true;
-        const std::lock_guard lock{use.resource->uses.mutex};
-        writes_.push_back({use.resource, use.resource->history.last_by_this_thread()});
-        use.resource->history.add();
-    }
-
-    /// Nothing was really written, so the expressions made before the capture are still good.
-    [[KILN_COLD]] void forget_writes() noexcept {
-        for (; !writes_.empty(); writes_.pop_back()) {
-            const auto [resource, before] = writes_.back();
-            const std::lock_guard lock{resource->uses.mutex};
-            resource->history.rewind_this_thread(before);
-        }
+        known.is_written = known.is_written || use.writes;
     }
 
     /// Memory for the graph's whole life: a dead temporary's if one fits. Since that stays the same resource, the
@@ -108,11 +88,6 @@ private:
     /// Sharing a block makes one branch of the graph wait for another, so that is put off until this many lie idle.
     static constexpr std::size_t most_kept_apart = 8;
 
-    struct write {
-        tracked_resource* resource;
-        std::uint64_t before;
-    };
-
     [[nodiscard]] static std::size_t room_in(const entry& temporary) noexcept {
         const auto& block = static_cast<const allocation&>(*temporary.resource);
         return block.bytes + block.spare;
@@ -150,7 +125,6 @@ private:
     vector<entry> entries_;
     hash_map<const tracked_resource*, std::size_t> positions_;
     vector<std::size_t> temporaries_;  // positions
-    vector<write> writes_;
 };
 
 }  // namespace kiln::detail

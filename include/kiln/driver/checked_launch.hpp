@@ -5,6 +5,7 @@
 #include <kiln/driver/kernel_argument.hpp>
 #include <kiln/driver/kernel_state.hpp>
 #include <kiln/driver/launch_check.hpp>
+#include <kiln/driver/raw_pointers.hpp>
 
 #include <array>
 #include <cstddef>
@@ -97,10 +98,12 @@ inline void check_arguments(const kernel_state& kernel, span<argument* const> ar
             const bool converts = wanted.is == parameter::form::value || wanted.is_reference;
             given.word = (converts ? given.value.converted(wanted.type) : given.value).encoded().low;
         }
+        note_raw_writes(given, wanted.to_const);
         if (given.copies != argument::copy::none || binds_by_value(given, wanted))
             put_on_device(given, wanted, context);
         slots[i] = given.is_in_bytes() ? const_cast<void*>(given.bytes) : &given.word;
-        if (given.memory != nullptr) accesses[used++] = {given.memory.get(), !given.is_const && !wanted.to_const};
+        if (given.memory != nullptr)
+            accesses[used++] = {given.memory.get(), !given.is_const && !wanted.to_const, false, given.part()};
         if (given.object != nullptr) accesses[used++] = {given.object.get(), false};
     }
     launch(stream_for(context), kernel.function, config, slots, {accesses, used},

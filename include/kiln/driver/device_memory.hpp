@@ -20,12 +20,16 @@ class device_memory : public detail::shared_handle<detail::allocation> {
 public:
     /// Uninitialised, and aligned to at least 256 bytes. Throws `out_of_memory`.
     device_memory(const kiln::context& in, detail::any_integer bytes)
-        : shared_handle{detail::allocate(state_of(in), detail::checked_bytes(bytes))}, size_{state().bytes} {}
+        : shared_handle{detail::allocate(state_of(in), detail::checked_bytes(bytes))}, size_{state().bytes} {
+        detail::expose(&state());
+    }
     explicit device_memory(detail::any_integer bytes) : device_memory{kiln::context::current(), bytes} {}
 
     /// Memory of a given kind. Throws `unavailable_error` if the device lacks it.
     device_memory(const kiln::context& in, detail::any_integer bytes, memory_kind kind)
-        : device_memory{detail::allocate_kind(state_of(in), detail::checked_bytes(bytes), kind), 0} {}
+        : device_memory{detail::allocate_kind(state_of(in), detail::checked_bytes(bytes), kind), 0} {
+        detail::expose(&state());
+    }
     device_memory(detail::any_integer bytes, memory_kind kind) : device_memory{kiln::context::current(), bytes, kind} {}
 
     /// The same bytes as kernels see them, across the bus.
@@ -36,14 +40,12 @@ public:
 
     /// Takes over memory of `in` from `cuMemAlloc`, and frees it after its last use.
     [[nodiscard]] static device_memory adopt(const kiln::context& in, CUdeviceptr address, detail::any_integer bytes) {
-        return device_memory{
-            detail::wrap_memory(state_of(in), address, detail::checked_bytes(bytes), detail::free_when_idle), 0};
+        return foreign(in, address, bytes, detail::free_when_idle);
     }
 
-    /// Uses memory of `in` that its owner keeps alive until the work on it has finished. kiln orders the work that
-    /// goes through this handle and its copies, and knows of no other.
+    /// Uses memory of `in` that its owner keeps alive until the work on it has finished.
     [[nodiscard]] static device_memory borrow(const kiln::context& in, CUdeviceptr address, detail::any_integer bytes) {
-        return device_memory{detail::wrap_memory(state_of(in), address, detail::checked_bytes(bytes), nullptr), 0};
+        return foreign(in, address, bytes, nullptr);
     }
 
     /// In bytes.
@@ -126,6 +128,14 @@ public:
     [[nodiscard]] kiln::context context() const noexcept { return kiln::context{state().context}; }
 
 private:
+    [[nodiscard]] static device_memory foreign(const kiln::context& in, CUdeviceptr address, detail::any_integer bytes,
+                                               void (*release)(detail::allocation&) noexcept) {
+        const detail::allocation_ptr block = detail::wrap_memory(state_of(in), address, detail::checked_bytes(bytes));
+        detail::expose(block.get());
+        block->release = release;
+        return device_memory{block, 0};
+    }
+
     [[nodiscard]] detail::device_span matching(std::size_t bytes) const {
         if (bytes != size_)
             detail::fail<argument_error>("cannot copy between {} bytes of device memory and {} bytes", size_, bytes);

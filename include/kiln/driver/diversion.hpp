@@ -22,9 +22,10 @@ struct diversion {
 /// Null while this thread's work runs as usual.
 inline constexpr thread_pointer<const diversion, "diverted"> diverted;
 
-/// Rises whenever a capture or a captured body begins, and so tells which expressions were made before it.
+/// Rises whenever a capture or a captured body begins, and with each write that is recorded. So it tells which
+/// expressions were made before.
 struct epoch_counter : process_wide<std::atomic<std::uint64_t>, "capture_epoch"> {
-    [[nodiscard]] std::uint64_t load(std::memory_order order) const noexcept { return (**this).load(order); }
+    [[nodiscard]] std::uint64_t now() const noexcept { return (**this).load(std::memory_order_relaxed); }
 };
 inline constexpr epoch_counter capture_epoch;
 

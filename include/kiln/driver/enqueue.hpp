@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/footprint.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/driver/recorder.hpp>
@@ -16,11 +17,12 @@ namespace kiln::detail {
 struct access {
     tracked_resource* resource;
     bool writes;
-    bool replaces;  ///< it writes every byte, so nothing of the old contents remains
+    bool replaces;   ///< it writes every byte, so nothing of the old contents remains
+    footprint part;  ///< that it may write. It is good only until the operation is queued or recorded.
 
     access() = default;
-    access(tracked_resource* to, bool is_write, bool is_whole = false) noexcept
-        : resource{to}, writes{is_write}, replaces{is_whole} {}
+    access(tracked_resource* to, bool is_write, bool is_whole = false, const footprint& within = everything) noexcept
+        : resource{to}, writes{is_write}, replaces{is_whole}, part{within} {}
 };
 
 /// Sorts `accesses` by address, and merges those to one resource. It is quick if they are sorted already.
@@ -48,6 +50,13 @@ struct access {
             return find(accesses, storage);
     }
     return accesses;
+}
+
+/// Makes stale whatever stands for the old contents of these bytes.
+[[gnu::noinline]] inline void note_write(tracked_resource& resource, const footprint& part) {
+    access write{&resource, true, false, part};
+    shared_ptr<void> aliases;
+    for (const access& each : with_aliases({&write, 1}, aliases)) each.resource->readers.note_write(each.part);
 }
 
 /// Holds the locks of an operation's resources. Taking them in address order rules out deadlock.
@@ -80,10 +89,9 @@ inline void note_queued(const stream_ptr& stream, const access_locks& locks, con
 template <class Submit>
 void submit_in_order(const stream_ptr& stream, const access_locks& locks, const Submit& submit) {
     bool wants_event = stream->lifetime != stream_lifetime::held;
-    for (const auto [resource, writes, replaces] : locks.held()) {
-        resource->uses.order(stream, writes);
-        if (writes) resource->history.make_room();
-        wants_event = wants_event || resource->uses.wants_event();
+    for (const access& each : locks.held()) {
+        each.resource->uses.order(stream, each.writes);
+        wants_event = wants_event || each.resource->uses.wants_event();
     }
     const event_ptr done = wants_event ? make_event(*stream->context) : nullptr;
     try {
@@ -93,18 +101,15 @@ void submit_in_order(const stream_ptr& stream, const access_locks& locks, const 
         throw;
     }
     note_queued(stream, locks, done);
-    for (const access& each : locks.held()) {
-        if (each.writes) each.resource->history.add();
-    }
 }
 
 /// What an operation's results depend on: the checks of all that it touches, and then the one that it makes.
 [[nodiscard]] inline deferred_checks checks_behind(const access_locks& locks) {
     deferred_checks all;
     tracked_resource* made = nullptr;
-    for (const auto [resource, writes, replaces] : locks.held()) {
-        if (!replaces && !resource->checks.empty()) all.add_all(resource->checks);
-        if (resource->own_check != nullptr) made = resource;
+    for (const access& each : locks.held()) {
+        if (!each.replaces && !each.resource->checks.empty()) all.add_all(each.resource->checks);
+        if (each.resource->own_check != nullptr) made = each.resource;
     }
     if (made != nullptr) all.add({made->shared_from_this(), made->own_check});
     return all;
@@ -117,12 +122,15 @@ void submit_in_order(const stream_ptr& stream, const access_locks& locks, const 
         capture->record(stream, with_aliases(accesses, aliases), submit, work);
         return false;
     }
+    for (const access& each : accesses) {
+        if (each.writes) note_write(*each.resource, each.part);  // first, since work that fails may have begun
+    }
     const context_guard guard{stream->context->handle};
     const access_locks locks{accesses};
     const deferred_checks checks = checks_behind(locks);
     submit_in_order(stream, locks, [&](CUstream on) { submit(work, on); });
-    for (const auto [resource, writes, replaces] : locks.held()) {
-        if (writes && resource->own_check == nullptr) resource->checks = checks;
+    for (const access& each : locks.held()) {
+        if (each.writes && each.resource->own_check == nullptr) each.resource->checks = checks;
     }
     return true;
 }

@@ -53,24 +53,16 @@ inline void enqueue_native_call(span<const argument> operands, access* room, sub
     const stream_ptr stream = stream_for(context_for_native(operands));
     std::size_t count = 0;
     for (const argument& each : operands) {
-        if (each.memory != nullptr) room[count++] = {each.memory.get(), !each.is_const};
+        if (each.memory != nullptr)
+            room[count++] = {each.memory.get(), !each.is_const, false, each.is_contiguous ? each.part() : everything};
         if (each.object != nullptr) room[count++] = {each.object.get(), false};
     }
-    const bool is_captured = active_recorder() != nullptr;
     enqueue(stream, {room, count}, [&](CUstream on) {
         // It runs under the operands' locks, or the capture's, so what it drops is released later.
         static constexpr diversion refusal{nullptr, "through kiln in the function of enqueue_native", true};
         const diversion_scope no_work{&refusal};
         const placement_scope inside{stream};
-        try {
-            queue(work, on);
-        } catch (...) {
-            // It may have queued a write, which the expressions made before must not overlook.
-            for (const argument& each : operands) {
-                if (!is_captured && each.memory != nullptr && !each.is_const) each.memory->history.add();
-            }
-            throw;
-        }
+        queue(work, on);
     });
 }
 

@@ -3,6 +3,7 @@
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
+#include <kiln/driver/captured_writes.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/host_call.hpp>
 #include <kiln/driver/replay_checks.hpp>
@@ -68,13 +69,15 @@ struct graph_contents final : recorded_work {
     vector<shared_ptr<capture_part>> parts;
     vector<host_call*> host_calls;
     vector<timed_read> older_reads;  ///< by expressions that were made outside the graph
-    operation_counts operations;     ///< outside conditionals
+    captured_writes<Deferred> writes;
+    operation_counts operations;  ///< outside conditionals
     bool has_conditionals = false;
     bool has_events = false;
 
     /// Takes on what a child graph needs.
     [[KILN_COLD]] void include(const graph_contents& child, bool always_runs) {
         owned.append(child.owned.begin(), child.owned.end());
+        writes.include(child.writes);
         if (always_runs) operations.add(child.operations);
         has_events = has_events || child.has_events;
         mixes_priorities = mixes_priorities || child.mixes_priorities;
@@ -85,6 +88,7 @@ struct graph_contents final : recorded_work {
         for (const timed_read& read : older_reads) read.check();
         for (host_call* call : host_calls) call->expect_call_on(*stream);
         for (const auto& part : parts) part->before_launch();
+        writes.note_all();
         if (checks.pages().empty()) {
             submit(executable, stream, accesses, nullptr);
         } else {

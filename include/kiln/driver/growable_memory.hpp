@@ -111,6 +111,7 @@ public:
     growable_memory(const kiln::context& in, detail::any_integer bytes, const growable_options& options = {})
         : shared_handle{detail::make_owned<detail::growable_block>(
               state_of(in), detail::checked_bytes(options.max_size.value_or(state_of(in)->total_memory)))} {
+        detail::exposed_blocks::instance().add(state(), max_size());  // for all that it may grow to
         grow(bytes);
     }
     explicit growable_memory(detail::any_integer bytes = 0, const growable_options& options = {})

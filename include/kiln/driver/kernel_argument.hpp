@@ -33,9 +33,10 @@ struct argument {
     enum class copy : std::uint8_t { none, in, out, inout };
 
     form is = form::memory;
-    copy copies = copy::none;       ///< how `bytes` are copied around the launch, if they stand for memory
-    dtype type = unknown_type;      ///< of the value or of the elements; unknown for untyped memory
-    std::string_view members = {};  ///< the marks of `type`
+    copy copies = copy::none;        ///< how `bytes` are copied around the launch, if they stand for memory
+    dtype type = unknown_type;       ///< of the value or of the elements; unknown for untyped memory
+    std::string_view members = {};   ///< the marks of `type`
+    std::string_view pointers = {};  ///< of a record, as `pointers_in` gives them
     bool is_const = false;
     bool is_contiguous = true;
     bool is_checked = false;         ///< its type is known to suit the parameter
@@ -51,6 +52,11 @@ struct argument {
     std::uint64_t word = 0;                    ///< an address, a handle, or a number once it has been converted
 
     [[nodiscard]] bool is_in_bytes() const noexcept { return is == form::record || is == form::tensor_map; }
+
+    /// The bytes of `memory` that it stands for.
+    [[nodiscard]] footprint part() const noexcept {
+        return is == form::memory && size_bytes >= 0 ? footprint{word, size_bytes, nullptr} : everything;
+    }
 };
 
 template <class Source>
@@ -116,7 +122,11 @@ template <class T>
         }
         return result;
     } else {
-        return {.is = form::record, .type = dtype_of<T>, .members = members_of<T>(), .bytes = &given};
+        return {.is = form::record,
+                .type = dtype_of<T>,
+                .members = members_of<T>(),
+                .pointers = pointers_in<std::remove_cv_t<T>>(),
+                .bytes = &given};
     }
 }
 

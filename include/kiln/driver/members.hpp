@@ -66,12 +66,18 @@ bool for_each_member(std::string_view marks, const Visit& visit) {
     return !is_raw && for_each_member(object, [](std::size_t, dtype) {}) ? object : std::string_view{};
 }
 
+/// Which members get marks: all, or only those that may hold a pointer to what can be written.
+enum class marking : bool { types, pointers };
+
 /// Initialises one member with its marks. It converts to no aggregate, whose members are so initialised one by one.
+template <marking What>
 struct member_marker {
     template <class Member>
         requires element<Member> && (!std::is_aggregate_v<Member> || std::is_union_v<Member> || std::is_empty_v<Member>)
     operator Member() const noexcept {
-        if constexpr (std::is_enum_v<Member> || std::is_empty_v<Member>) {
+        constexpr bool may_write = std::is_pointer_v<Member> ? !std::is_const_v<std::remove_pointer_t<Member>>
+                                                             : mark_of(dtype_of<Member>) == opaque_mark;
+        if constexpr (std::is_enum_v<Member> || std::is_empty_v<Member> || (What == marking::pointers && !may_write)) {
             return std::bit_cast<Member>(std::array<char, sizeof(Member)>{});
         } else {
             std::array<char, sizeof(Member)> marks;
@@ -82,8 +88,8 @@ struct member_marker {
     }
 };
 
-template <std::size_t>
-using nth_marker = member_marker;
+template <std::size_t, marking What = marking::types>
+using nth_marker = member_marker<What>;
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wconversion"  // to a bit-field
@@ -95,10 +101,10 @@ consteval bool takes_markers(std::index_sequence<Members...> /*members*/) {
     return requires { T{nth_marker<Members>{}...}; };
 }
 
-template <class T, std::size_t... Members>
-[[nodiscard, KILN_COLD]] std::string_view marks_of_first(std::index_sequence<Members...> /*members*/) {
-    static const T marked{nth_marker<Members>{}...};  // static, so that its padding is blank
-    return marks_in({reinterpret_cast<const char*>(&marked), sizeof marked});
+template <class T, marking What, std::size_t... Members>
+[[nodiscard]] std::string_view marked_object(std::index_sequence<Members...> /*members*/) {
+    static const T marked{nth_marker<Members, What>{}...};  // static, so that its padding is blank
+    return {reinterpret_cast<const char*>(&marked), least_of(sizeof marked, most_marks)};
 }
 
 #pragma GCC diagnostic pop
@@ -131,8 +137,19 @@ template <class T>
     if constexpr (dtype_of<T>.kind != kind::record) {
         return {sixteen_marks<mark_of(dtype_of<T>)>, dtype_of<T>.size};
     } else if constexpr (has_visible_members<plain>) {
-        static const std::string_view marks = marks_of_first<plain>(std::make_index_sequence<member_count<plain>()>{});
+        static const std::string_view marks =
+            marks_in(marked_object<plain, marking::types>(std::make_index_sequence<member_count<plain>()>{}));
         return marks;
+    } else {
+        return {};
+    }
+}
+
+/// Blank where a host struct is known to hold no pointer to what can be written.
+template <class T>
+[[nodiscard]] std::string_view pointers_in() noexcept {
+    if constexpr (has_visible_members<T> && alignof(T) >= alignof(void*)) {
+        return marked_object<T, marking::pointers>(std::make_index_sequence<member_count<T>()>{});
     } else {
         return {};
     }

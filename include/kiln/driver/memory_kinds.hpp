@@ -3,6 +3,7 @@
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/allocation.hpp>
+#include <kiln/driver/exposed_memory.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -152,7 +153,9 @@ inline void finish_uses(allocation& block) noexcept {
 
 template <class T>
 [[nodiscard]] std::span<T> elements_on_host(allocation& block, std::size_t offset, std::size_t bytes) {
-    return {static_cast<T*>(bytes_on_host(block, offset, bytes, sizeof(T), alignof(T))), bytes / sizeof(T)};
+    T* const first = static_cast<T*>(bytes_on_host(block, offset, bytes, sizeof(T), alignof(T)));
+    lend(block, footprint::of(block.address + offset, bytes), !std::is_const_v<T>);
+    return {first, bytes / sizeof(T)};
 }
 
 }  // namespace kiln::detail

@@ -58,6 +58,11 @@ struct pitched_box {
 
     [[nodiscard]] bool is_empty() const noexcept { return width == 0 || height == 0 || depth == 0; }
 
+    /// Of shape `(depth, height, width)`.
+    [[nodiscard, KILN_COLD]] layout byte_layout() const {
+        return {.shape = {depth, height, width}, .strides = {any_integer{pitch * rows}, any_integer{pitch}, 1}};
+    }
+
     /// The bytes from the first to the last.
     [[nodiscard]] std::size_t span() const noexcept {
         return is_empty() ? 0 : ((depth - 1) * rows + height - 1) * pitch + width;
@@ -102,9 +107,10 @@ struct box_end {
     pitched_box box;
     std::uint64_t address;
     tracked_resource* resource;  ///< null for ordinary host memory
+    layout bytes = box.byte_layout();
 
     [[nodiscard]] access overwritten() const noexcept {
-        return device_span{resource, address, box.width * box.height * box.depth}.overwritten();
+        return {resource, true, box.width * box.height * box.depth == resource->bytes, {address, 1, &bytes}};
     }
 };
 

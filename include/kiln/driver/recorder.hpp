@@ -76,6 +76,9 @@ public:
     /// Comes before the operation that makes the read, which a loop or a launch may repeat after a later write.
     virtual void expect_unchanged(const timed_read& read) = 0;
 
+    /// Comes before an operation that may write to `resource` without being ordered by that.
+    virtual void expect_write(tracked_resource& resource) = 0;
+
     /// For what cannot throw, and had no memory to tell the capture something. The capture then fails.
     virtual void run_out_of_memory() noexcept = 0;
 

@@ -46,7 +46,6 @@ public:
         for (const keyed_part& each : parts_) each.part->commit();
         levels_.commit();
         is_open_ = has_new_nodes_ = false;
-        resources_.forget_writes();
     }
 
     /// Puts the host's state back. Nodes cannot be taken back, so after any the recording is of no more use.
@@ -56,7 +55,6 @@ public:
         for (const keyed_part& each : parts_) each.part->undo();
         levels_.undo();
         is_spoilt_ = is_spoilt_ || has_new_nodes_;
-        resources_.forget_writes();
     }
 
     /// Hands everything over.
@@ -102,6 +100,9 @@ public:
 
     [[KILN_COLD]] void record(const stream_ptr& stream, span<access> accesses, submitter submit,
                               const void* work) override {
+        for (const access& each : accesses) {
+            if (each.writes) all_or_nothing([&] { contents_.writes.add(*each.resource, each.part); });
+        }
         add(stream, merged(accesses), [&](CUgraph graph, const graph_nodes& after) {
             return writer_->capture(graph, stream, after, submit, work);
         });
@@ -163,7 +164,15 @@ public:
 
     void run_out_of_memory() noexcept override { is_out_of_memory_ = true; }
 
-    [[KILN_COLD]] void expect_unchanged(const timed_read& read) override { levels_.expect_unchanged(read); }
+    [[KILN_COLD]] void expect_unchanged(const timed_read& read) override {
+        contents_.writes.refuse_overwritten(read);
+        levels_.expect_unchanged(read);
+    }
+
+    [[KILN_COLD]] void expect_write(tracked_resource& resource) override {
+        contents_.owned.push_back(resource.shared_from_this());
+        contents_.writes.add(resource, everything);
+    }
 
     [[KILN_COLD]] void add_child(const stream_ptr& stream, const recorded_work& work) override {
         const auto& child = static_cast<const graph_contents<Deferred>&>(work);
@@ -236,7 +245,7 @@ private:
     [[KILN_COLD]] void end_level() {
         require_whole();
         for (const keyed_part& each : parts_) each.part->end_level(*this);
-        levels_.check_older_reads(resources_);
+        levels_.check_older_reads(contents_.writes);
     }
 
     void require_whole() const {

@@ -1,37 +1,54 @@
 #pragma once
 
-#include <kiln/core/layout.hpp>
+#include <kiln/core/dtype.hpp>
+#include <kiln/core/element_text.hpp>
+#include <kiln/core/errors.hpp>
+#include <kiln/core/read_watch.hpp>
 #include <kiln/driver/allocation.hpp>
 
-#include <cstdint>
-#include <mutex>
+#include <string>
 
 // NumPy would have read an operand when the expression was written down, so one that has changed since is refused.
 
 namespace kiln::detail {
 
-/// Whether this thread has written to `memory` after `time` in its history.
-[[nodiscard]] inline bool is_written_since(allocation& memory, std::uint64_t time) {
-    if (time >= memory.history.now()) return false;
-    const std::lock_guard lock{memory.uses.mutex};
-    return memory.history.last_by_this_thread() > time;
+/// The shape that a message gives to a block, seen as elements of `type`.
+[[nodiscard, KILN_COLD]] inline shape shape_of(const allocation& block, dtype type) {
+    const bool is_as_made = static_cast<std::size_t>(size_of(block.extents)) * type.size == block.bytes;
+    return is_as_made ? block.extents : shape{most_of<std::size_t>(block.bytes / type.size, 1)};
 }
 
-/// An expression's read of an operand, which must find what was there when the expression was made.
+[[nodiscard, KILN_COLD]] inline std::string indices_text(const footprint& part, const allocation& block, dtype type) {
+    return indices_text(part, block.address, type.size, shape_of(block, type));
+}
+
+/// A read that must find what was there when its expression was made, or its element was named.
 struct timed_read {
     allocation_ptr memory;
-    std::uint64_t time;   ///< in the memory's history
-    std::uint64_t epoch;  ///< the `capture_epoch` at that time
-    kiln::shape shape;
+    watch_ptr watch;
+    dtype type;
+    std::string expression;  ///< spelled out, with `a` for the memory
 
     void check() const {
-        if (is_written_since(*memory, time)) refuse("was written after the expression was made");
+        if (watch->is_stale()) refuse(watch->cause(), "a{} was written after the {} was made");
     }
 
-    [[noreturn, KILN_COLD]] void refuse(const char* because) const {
-        fail<argument_error>("this expression reads an array of shape {} that {}. Call eval(e) before the write to "
-                             "keep the old values, or use live(e) for the current ones",
-                             to_string(shape), because);
+    /// `happens` is a pattern for the indices that are `written`, and for what reads them.
+    [[noreturn, KILN_COLD]] void refuse(const footprint& written, const char* happens) const {
+        const bool is_element = watch->by == read_watch::reader::element;
+        const std::string read = indices_text(watch->read, *memory, type);
+        const std::string change =
+            text("{}. Here a is an array of {} and shape {}",
+                 text(happens, indices_text(written, *memory, type), is_element ? "name" : "expression"), name_of(type),
+                 to_string(shape_of(*memory, type)));
+        if (is_element) {
+            fail<argument_error>("the element a{} has a name, and {}. NumPy would have kept a copy: write eval(a{}) "
+                                 "for that, or declare a gpu_view for the current value",
+                                 read, change, read);
+        }
+        fail<argument_error>("the expression {} is out of date: it reads a{}, and {}. Call eval(e) before the write "
+                             "to keep the old values, or use live(e) for the current ones",
+                             expression, read, change);
     }
 };
 

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <kiln/core/read_watch.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/driver/context_state.hpp>
 #include <kiln/driver/deferred_checks.hpp>
 #include <kiln/driver/usage.hpp>
-#include <kiln/driver/write_history.hpp>
 
 #include <atomic>
 #include <cstddef>
@@ -26,10 +26,10 @@ struct tracked_resource : enable_shared_from_this<tracked_resource> {
     const context_ptr context;
     std::size_t bytes = 0;
     usage uses;
-    write_history history;
+    watch_list readers;
     deferred_checks checks;                            ///< under the lock of `uses`
     deferred_check* own_check = nullptr;               ///< itself, if it is a check that the work writing it makes
-    std::atomic<alias_finder> find_aliases = nullptr;  ///< set once another library has lent kiln the same bytes
+    std::atomic<alias_finder> find_aliases = nullptr;  ///< set once another block has had some of the same bytes
 
     /// After a host read of that many bytes: throws what the work behind the contents found wrong. A read of
     /// everything settles the matter, and a read of a part leaves it for the others.

@@ -23,7 +23,9 @@ struct device_span {
     CUdeviceptr address;
     std::size_t bytes;
 
-    [[nodiscard]] access overwritten() const noexcept { return {resource, true, bytes == resource->bytes}; }
+    [[nodiscard]] access overwritten() const noexcept {
+        return {resource, true, bytes == resource->bytes, footprint::of(address, bytes)};
+    }
 };
 
 /// `enqueue`, of one copy.

@@ -129,6 +129,7 @@ template <managed_tensor Tensor>
         std::int64_t strides[max_rank] = {};
     };
     refuse_in_capture("handing an array to another library");
+    lend(place, terms.is_writable);
     auto held = std::make_unique<exported>(place, terms);
     held->loan->make_ready(terms.stream);
     for (std::size_t i = 0; i < place.layout.rank(); ++i) {

@@ -4,6 +4,7 @@
 #include <kiln/core/span.hpp>
 #include <kiln/driver/allocation.hpp>
 #include <kiln/driver/enqueue.hpp>
+#include <kiln/driver/exposed_memory.hpp>
 #include <kiln/driver/memory_kinds.hpp>
 #include <kiln/driver/thread_end.hpp>
 
@@ -51,8 +52,8 @@ inline void meet(allocation& block, const stream_ptr& on, bool writes) {
 
 /// Every block that is lent, by kiln or to it, under the address of its loan.
 ///
-/// The same bytes may arrive twice, or go out and come back, and are then several blocks. Such blocks are aliases: an
-/// access to one counts for all that overlap it.
+/// The same bytes may arrive twice, or go out and come back, and are then several blocks. The other library's work has
+/// to meet that on all of them, also on one that is gone.
 class exchange_table {
 public:
     [[nodiscard]] static exchange_table& instance() { return *process_wide<exchange_table, "exchange_table">{}; }
@@ -60,11 +61,6 @@ public:
     /// `block` stays valid until `retire` or `remove`.
     void add(const void* loan, allocation& block) {
         const std::lock_guard lock{mutex_};
-        for (const entry& each : entries_) {
-            if (each.block == nullptr || !each.is_alias_of(block)) continue;
-            each.block->find_aliases = find_aliases;
-            block.find_aliases = find_aliases;
-        }
         entries_.push_back({loan, block.address, block.address + block.bytes, &block, nullptr});
     }
 
@@ -124,28 +120,6 @@ private:
             if (each.loan == loan) return &each;
         }
         return nullptr;
-    }
-
-    static span<access> find_aliases(span<access> accesses, shared_ptr<void>& storage) {
-        struct widened {
-            std::vector<access> accesses;
-            std::vector<shared_ptr<tracked_resource>> owners;
-        };
-        const auto all = make_counted<widened>();
-        storage = all;
-        all->accesses.assign(accesses.begin(), accesses.end());
-
-        exchange_table& table = instance();
-        const std::lock_guard lock{table.mutex_};
-        for (const access& given : accesses) {
-            if (given.resource->find_aliases.load() == nullptr) continue;
-            for (const entry& each : table.entries_) {
-                if (each.block == nullptr || !each.is_alias_of(static_cast<allocation&>(*given.resource))) continue;
-                if (all->owners.emplace_back(each.block->weak_from_this().lock()) != nullptr)
-                    all->accesses.emplace_back(each.block, given.writes);
-            }
-        }
-        return all->accesses;
     }
 
     std::mutex mutex_;

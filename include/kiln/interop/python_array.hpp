@@ -141,6 +141,8 @@ private:
     /// The stream is always the legacy one, which outlives everything, and is where consumers that ignore it work.
     [[nodiscard]] PyObject* array_interface() {
         if (place.type.brain) raise_python(PyExc_AttributeError, "__cuda_array_interface__ has no bfloat16");
+        lend(place, is_writable);
+        lend(place, is_writable);
         if (described_ == nullptr) described_ = make_owned<outgoing_loan>(place.memory, is_writable, nullptr);
         described_->make_ready(stream_at(CU_STREAM_LEGACY));
 

@@ -128,7 +128,7 @@ void enqueue_library_work(const context_ptr& context, window_list reads, window_
                           access own = {nullptr, false}) {
     bounded_vector<access, 12> accesses;
     for (const window* each : reads) accesses.push_back({each->memory.get(), false});
-    for (const window* each : writes) accesses.push_back({each->memory.get(), true});
+    for (const window* each : writes) accesses.push_back({each->memory.get(), true, false, footprint_of(*each)});
     if (own.resource != nullptr) accesses.push_back(own);
     enqueue(stream_for(context), accesses.span(), submit);
 }

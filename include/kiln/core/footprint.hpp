@@ -1,23 +1,58 @@
 #pragma once
 
-#include <kiln/codegen/graph.hpp>
 #include <kiln/core/arithmetic.hpp>
 #include <kiln/core/bounded_vector.hpp>
+#include <kiln/core/layout.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <utility>
 
+// The bytes that an operation reads or writes, and whether two such sets meet.
+
 namespace kiln::detail {
 
-/// Decides whether two windows share a byte.
+/// A run of adjacent bytes, or one for each element of a layout.
+struct footprint {
+    std::uint64_t address;  ///< of the first run
+    std::int64_t run_bytes;
+    const layout* runs;  ///< not owned, and null for a single run. Its offset is in `address` already.
+
+    [[nodiscard]] static constexpr footprint of(std::uint64_t address, std::size_t bytes) noexcept {
+        return {address, static_cast<std::int64_t>(bytes), nullptr};
+    }
+
+    [[nodiscard]] bool empty() const noexcept { return run_bytes == 0 || (runs != nullptr && runs->size() == 0); }
+    [[nodiscard]] bool is_everything() const noexcept { return address == 0 && run_bytes != 0; }
+};
+
+/// Stands for a whole resource, wherever that lies.
+inline constexpr footprint everything{0, std::int64_t{1} << 62, nullptr};
+
+/// A footprint that outlives its layout.
+class kept_footprint {
+public:
+    kept_footprint(const footprint& part) noexcept
+        : address_{part.address}, run_bytes_{part.run_bytes}, runs_{part.runs != nullptr ? *part.runs : single} {}
+
+    operator footprint() const noexcept { return {address_, run_bytes_, &runs_}; }
+
+private:
+    static constexpr layout single{};
+
+    std::uint64_t address_;
+    std::int64_t run_bytes_;
+    layout runs_;
+};
+
+/// Decides whether two footprints share a byte.
 ///
 /// Counted from its lowest address, a byte of `a` is at a sum of strides times indices, and likewise one of `b` from
 /// its highest. They coincide when the two sums together make up the distance between those addresses. That is a
 /// knapsack problem, but taking the largest stride first leaves few choices for the layouts that slicing makes.
 class overlap_search {
 public:
-    overlap_search(const window& a, const window& b) noexcept {
+    overlap_search(const footprint& a, const footprint& b) noexcept {
         const auto [a_low, a_high] = add(a);
         const auto [b_low, b_high] = add(b);
         distance_ = a_high < b_low ? -1 : b_high - a_low;
@@ -33,20 +68,20 @@ private:
     };
 
     /// Returns the lowest and the highest byte.
-    [[gnu::noinline]] std::pair<std::int64_t, std::int64_t> add(const window& place) noexcept {
-        auto low = static_cast<std::int64_t>(place.address());
+    [[gnu::noinline]] std::pair<std::int64_t, std::int64_t> add(const footprint& part) noexcept {
+        auto low = static_cast<std::int64_t>(part.address);
         const std::int64_t before = total_;
-        add({1, place.type.size - 1});
-        for (std::size_t axis = 0; axis < place.layout.rank(); ++axis) {
-            const std::int64_t stride = place.layout.strides[axis] * place.type.size;
-            const std::int64_t last = place.layout.shape.begin()[axis] - 1;
+        add_term({1, part.run_bytes - 1});
+        for (std::size_t axis = 0; part.runs != nullptr && axis < part.runs->rank(); ++axis) {
+            const std::int64_t stride = part.runs->strides[axis] * part.run_bytes;
+            const std::int64_t last = part.runs->shape.begin()[axis] - 1;
             if (stride < 0) low += stride * last;
-            add({magnitude(stride), last});
+            add_term({magnitude(stride), last});
         }
         return {low, low + total_ - before};
     }
 
-    void add(progression next) noexcept {
+    void add_term(progression next) noexcept {
         if (next.stride == 0 || next.last == 0) return;
         total_ += next.stride * next.last;
         for (progression& known : terms_) {
@@ -77,8 +112,8 @@ private:
     int patience_ = 1000;
 };
 
-[[nodiscard, gnu::noinline]] inline bool may_overlap(const window& a, const window& b) noexcept {
-    return a.layout.size() != 0 && b.layout.size() != 0 && overlap_search{a, b}.may_overlap();
+[[nodiscard, gnu::noinline]] inline bool may_overlap(const footprint& a, const footprint& b) noexcept {
+    return !a.empty() && !b.empty() && (a.address == b.address || overlap_search{a, b}.may_overlap());
 }
 
 }  // namespace kiln::detail
