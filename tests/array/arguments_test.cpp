@@ -27,6 +27,9 @@ TEMPLATE_TEST_CASE("a negated unsigned number is refused wherever it stands", "[
     CHECK_ERROR(diff(a, -k), argument_error, advice);
     CHECK_ERROR(repeat(a, -k), argument_error, advice);
     CHECK_ERROR(kiln::arange(-k, k), argument_error, advice);
+    CHECK_ERROR(kiln::arange(-k, k, 0.5), argument_error, advice);
+    CHECK_ERROR(kiln::arange(k, -k, -1), argument_error, advice);
+    CHECK_ERROR(ldexp(a * 0.5, -k), argument_error, advice);
     CHECK_ERROR(kiln::arange(k, 0, -k), argument_error, advice);
     CHECK_ERROR(kiln::random_generator{1}.skip(-static_cast<unsigned>(k)), argument_error, advice);
     CHECK_ERROR(histogram(a, -k), argument_error, advice);

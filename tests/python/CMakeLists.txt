@@ -46,16 +46,22 @@ add_test(NAME ${name} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -M -H -I${PROJECT
     -x c++ ${PROJECT_SOURCE_DIR}/include/kiln/interop/python.hpp -w)
 set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "^([.]+ [^\n]*/kiln/interop/[^\n]*\n)+[.]+ [^\n]*/Python[.]h\n")
 
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
+list(TRANSFORM headers REPLACE ".+" "#include <\\0>\n")
+string(JOIN "" includes "#include <Python.h>\n" ${headers})
+file(CONFIGURE OUTPUT all_headers.hpp CONTENT "${includes}")
+
+add_test(NAME "every header compiles after the macros of Qt, Windows, X11 and the system"
+    COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -w -I${PROJECT_SOURCE_DIR}/include ${cuda_flags}
+        -I${KILN_DLPACK_INCLUDE_DIR} -I${KILN_PYTHON_INCLUDE_DIR} -include ${PROJECT_SOURCE_DIR}/tests/platform/foreign_macros.hpp
+        -x c++ ${CMAKE_CURRENT_BINARY_DIR}/all_headers.hpp)
+
 option(KILN_TEST_NVCC "Compile every header with nvcc, and test kiln beside the CUDA runtime" ON)
 if(NOT KILN_TEST_NVCC)
     return()
 endif()
 
 # One file that has nvcc compile every header. As PTX, it runs on any GPU.
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
-list(TRANSFORM headers REPLACE ".+" "#include <\\0>\n")
-string(JOIN "" includes "#include <Python.h>\n" ${headers})
-file(CONFIGURE OUTPUT all_headers.hpp CONTENT "${includes}")
 list(TRANSFORM foreign_headers PREPEND -isystem=)
 set(runtime_source ${PROJECT_SOURCE_DIR}/tests/interop/runtime_test.cu)
 add_custom_command(OUTPUT kiln_runtime_test

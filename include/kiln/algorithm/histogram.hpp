@@ -35,7 +35,7 @@ public:
     template <detail::real_number Low, detail::real_number High>
     bin_range(Low low, High high) : ends_{{detail::number{low}.real(), detail::number{high}.real()}} {
         const auto [from, to] = *ends_;
-        constexpr double largest = std::numeric_limits<double>::max();
+        constexpr double largest = detail::largest_of<double>;
         if (!(-largest <= from && from <= to && to <= largest))
             detail::fail<argument_error>("a histogram cannot range from {} to {}", from, to);
     }
@@ -138,8 +138,8 @@ template <class Edge>
         return false;
     } else {
         using limits = std::numeric_limits<Edge>;
-        const double furthest = most_of(most_of(-low, high), double{limits::min()});
-        return furthest < limits::max() / 2 &&
+        const double furthest = most_of(most_of(-low, high), double{(limits::min)()});
+        return furthest < (limits::max)() / 2 &&
                (high - low) / static_cast<double>(bins) > 4 * furthest * limits::epsilon();
     }
 }
@@ -155,7 +155,7 @@ template <detail::array_like A, detail::array_like... Weights>
     static_assert(detail::real_number<detail::value_of<A>>, "a histogram counts real numbers");
     using edge = detail::averaged<detail::value_of<A>>;
     using counted = detail::counted<Weights...>;
-    if (bins.unwrapped() < 1 || bins == std::numeric_limits<std::int64_t>::max())
+    if (bins.unwrapped() < 1 || bins == detail::largest_of<std::int64_t>)
         detail::fail<argument_error>("a histogram cannot have {} bins", bins.value);
     const expression<edge> values = astype<edge>(source);
     expression<edge> spaced;
@@ -166,7 +166,8 @@ template <detail::array_like A, detail::array_like... Weights>
             detail::even_edges<edge>(scalar(low), scalar(high), bins, detail::are_well_apart<edge>(low, high, bins));
     } else {
         using real = detail::combined_type<edge>;
-        spaced = detail::even_edges<edge>(astype<real>(min(values)), astype<real>(max(values)), bins, false);
+        spaced =
+            detail::even_edges<edge>(astype<real>((kiln::min)(values)), astype<real>((kiln::max)(values)), bins, false);
     }
 
     // One kernel makes the edges and clears the counts, of which there is one too many for that.
@@ -224,7 +225,7 @@ template <class Total, array_like A>
         values =
             requiring(values, values >= 0 && values < bins, "bincount was given {}, which has no bin in its length");
     } else if (source.size() != 0) {
-        const auto highest = static_cast<std::int64_t>(kiln::max(astype<std::uint64_t>(values)).item());
+        const auto highest = static_cast<std::int64_t>((kiln::max)(astype<std::uint64_t>(values)).item());
         if (highest < 0) fail<argument_error>("bincount was given {}, and counts only from 0 up", highest);
         bins = most_of(bins, checked_extent(1, highest, 1));
     }

@@ -6,7 +6,7 @@
 
 #define KILN_INSTEAD(method, advice)                                                                                   \
     template <class... Arguments>                                                                                      \
-    const Derived& method(const Arguments&... /*unused*/) const {                                                      \
+    const Derived&(method)(const Arguments&... /*unused*/) const {                                                     \
         static_assert(never<Derived, Arguments...>, advice);                                                           \
         return static_cast<const Derived&>(*this);                                                                     \
     }

@@ -40,12 +40,13 @@ private:
         if constexpr (whole_array<Target>) target = Target{std::move(written)};
     }
 
-    template <class Sources, std::size_t... I>
-    void assign_all(const Sources& sources, std::index_sequence<I...> /*positions*/) {
-        const node_ptr values[] = {assignable_as<value_of<Targets>>(std::get<I>(sources))...};
-        window places[] = {destination(std::get<I>(targets_), std::get<I>(sources), *values[I])...};
+    template <class Sources, std::size_t... Position>
+    void assign_all(const Sources& sources, std::index_sequence<Position...> /*positions*/) {
+        const node_ptr values[] = {assignable_as<value_of<Targets>>(std::get<Position>(sources))...};
+        window places[] = {
+            destination(std::get<Position>(targets_), std::get<Position>(sources), *values[Position])...};
         assign(places, values);
-        (keep(std::get<I>(targets_), places[I]), ...);
+        (keep(std::get<Position>(targets_), places[Position]), ...);
     }
 
     std::tuple<Targets&...> targets_;

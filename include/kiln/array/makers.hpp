@@ -9,9 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
-#include <limits>
 #include <type_traits>
-#include <utility>
 #include <vector>
 
 // Each maker returns a new array in `context::current()`, and throws `shape_error` for a negative or overflowing
@@ -225,12 +223,11 @@ template <class T = detail::deduced, detail::real_number Start, detail::real_num
     constexpr operand_type given[] = {{dtype_of<Start>, true}, {dtype_of<Stop>, true}, {dtype_of<Step>, true}};
     using result = chosen<T, type_of<code_of(common_type(std::begin(given), std::end(given)))>>;
     const std::int64_t count = arange_count(number{start}, number{stop}, number{step});
-    if constexpr (integer<Start> && integer<Stop> && integer<Step>) {
-        // A start or a step that has wrapped round leaves at most one element, and such a stop makes billions.
-        if (count == 0 && std::cmp_greater(+start, +stop)) (void)any_integer{start}.unwrapped(0);
-        if (count <= 1) (void)any_integer{step}.unwrapped();
-        if (count > std::numeric_limits<int>::max()) (void)any_integer{stop}.unwrapped<shape_error>();
-    }
+    // An unsigned number that has wrapped round leaves at most one element, or makes billions.
+    if (count == 0 && number{start}.real() > number{stop}.real()) refuse_if_wrapped(start, 0);
+    if (count == 0 && number{start}.real() < number{stop}.real()) refuse_if_wrapped(stop, 0);
+    if (count <= 1) refuse_if_wrapped(step);
+    if (count > largest_of<int>) refuse_if_wrapped(stop);
     const positions position = index_range(count);
     if constexpr (integer<result>) {
         static_assert(integer<Start> && integer<Step>, "an arange of integers starts and steps by integers");

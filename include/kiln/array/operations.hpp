@@ -3,6 +3,7 @@
 #include <kiln/array/element_view.hpp>
 #include <kiln/array/expression.hpp>
 #include <kiln/array/operation_table.hpp>
+#include <kiln/core/arithmetic.hpp>
 
 #include <bit>
 #include <concepts>
@@ -205,6 +206,7 @@ template <detail::operand A, detail::operand B>
     static_assert(detail::integer<B> || detail::promote(detail::operand_type_of<B>().type, int64) == int64,
                   "the exponent of ldexp is an integer that int64 holds: convert with kiln::astype<int>");
     static_assert(!std::integral<A>, "ldexp scales a floating value: write 1.0 or 1.0F for 1");
+    detail::refuse_if_wrapped(exponent, 0);
     return detail::applied<detail::operations::scale, B, A>{exponent, x};
 }
 
@@ -248,7 +250,7 @@ namespace detail {
 
 [[nodiscard]] constexpr double highest_finite(dtype type) noexcept {
     if (type.is_float16()) return type.brain ? 0x1.fep127 : 0x1.ffcp15;
-    return type.size == 4 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+    return type.size == 4 ? largest_of<float> : largest_of<double>;
 }
 
 }  // namespace detail

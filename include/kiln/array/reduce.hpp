@@ -5,6 +5,7 @@
 #include <kiln/array/operation_table.hpp>
 #include <kiln/codegen/reduction.hpp>
 #include <kiln/codegen/rows.hpp>
+#include <kiln/core/arithmetic.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -48,7 +49,7 @@ struct reduction {
         if (type.is_inexact())
             return number::complex(dtype_of<std::complex<double>>, infinite, infinite).converted(type);
         if (type.kind != kind::signed_integer) return number{is_high ? ~std::uint64_t{0} : 0}.converted(type);
-        const std::int64_t most = std::numeric_limits<std::int64_t>::max() >> (64 - 8 * type.size);
+        const std::int64_t most = largest_of<std::int64_t> >> (64 - 8 * type.size);
         return number{is_high ? most : -most - 1}.converted(type);
     }
 };

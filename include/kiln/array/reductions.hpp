@@ -10,7 +10,6 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <type_traits>
 
 // Each reduction fuses its input, and gives the same bits on every run. A result that fits its type does not overflow
@@ -91,7 +90,7 @@ template <const reduction& How, array_like A>
 /// Defines the public function that reduces `source` to `result`, given a `folding` named `over`.
 #define KILN_REDUCES(function, result)                                                                                 \
     template <detail::array_like A, detail::reduction_option... Options>                                               \
-    [[nodiscard]] auto function(const A& source, const Options&... options) {                                          \
+    [[nodiscard]] auto(function)(const A& source, const Options&... options) {                                         \
         const detail::folding over{source.shape(), options...};                                                        \
         return detail::delivered<Options...>(result);                                                                  \
     }
@@ -180,9 +179,8 @@ template <bool Largest, array_like A>
     if constexpr (complex_type<value_of<A>>) {
         const folding kept = over.keeping_axes();
         const auto extreme = Largest ? fold<reductions::max>(source, kept) : fold<reductions::min>(source, kept);
-        return fold<reductions::min>(where(where(isnan(extreme), isnan(source), source == extreme), places,
-                                           std::numeric_limits<std::int64_t>::max()),
-                                     over);
+        return fold<reductions::min>(
+            where(where(isnan(extreme), isnan(source), source == extreme), places, largest_of<std::int64_t>), over);
     } else {
         static_assert(arithmetic<value_of<A>>, "this reduction is not defined for this element type");
         node_ptr inputs[] = {graph_of(places), graph_of(source)};
@@ -271,12 +269,12 @@ template <detail::operand A, detail::operand B>
 #define KILN_REFUSE_TWO(function, advice)                                                                              \
     template <detail::operand A, detail::operand B>                                                                    \
         requires(detail::array_like<A> || detail::array_like<B>)                                                       \
-    auto function(const A& a, const B& /*b*/) {                                                                        \
+    auto(function)(const A& a, const B& /*b*/) {                                                                       \
         static_assert(detail::never<A, B>, advice);                                                                    \
         return a;                                                                                                      \
     }                                                                                                                  \
     template <detail::array_like A>                                                                                    \
-    auto function(const A& a, const A& /*b*/) {                                                                        \
+    auto(function)(const A& a, const A& /*b*/) {                                                                       \
         static_assert(detail::never<A>, advice);                                                                       \
         return a;                                                                                                      \
     }

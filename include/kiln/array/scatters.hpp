@@ -5,10 +5,10 @@
 #include <kiln/array/indexing_source.hpp>
 #include <kiln/array/slots.hpp>
 #include <kiln/codegen/scatter.hpp>
+#include <kiln/core/arithmetic.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <type_traits>
 
 // Writing to some elements of an array or a view. Values convert as in an assignment, and all operands are read before
@@ -80,11 +80,11 @@ template <class Ticket>
 [[nodiscard]] expression<bool> is_last_of_its_kind(const positions& places, const expression<bool>& wanted,
                                                    const window& target) {
     const context_ptr& context = target.memory->context;
-    const auto [slots, owners] = slots_for(places, target.layout.size(), context);
+    const auto [numbers, owners] = slots_for(places, target.layout.size(), context);
     const window ballots = zeroed_window(context, dtype_of<Ticket>, owners.shape());
     const expression<Ticket> ticket = astype<Ticket>(index_range(places.shape()));
-    scatter(ballots, origin_of(ballots, places.shape()), writes::keep_largest, graph_of(ticket), slots, wanted);
-    return wanted && expression<Ticket>{taken(load_node(ballots), slots, 0)} == ticket;
+    scatter(ballots, origin_of(ballots, places.shape()), writes::keep_largest, graph_of(ticket), numbers, wanted);
+    return wanted && expression<Ticket>{taken(load_node(ballots), numbers, 0)} == ticket;
 }
 
 inline void put_values(const window& target, const positions& given, node_ptr values) {
@@ -99,9 +99,8 @@ inline void put_values(const window& target, const positions& given, node_ptr va
     expression<bool> wanted = in_range(indices, size);
     if (available > 1) {
         values = taken(flattened(values), available < count ? index_range(count) % available : index_range(count), 0);
-        wanted = count <= std::numeric_limits<std::uint32_t>::max()
-                     ? is_last_of_its_kind<std::uint32_t>(places, wanted, target)
-                     : is_last_of_its_kind<std::uint64_t>(places, wanted, target);
+        wanted = count <= largest_of<std::uint32_t> ? is_last_of_its_kind<std::uint32_t>(places, wanted, target)
+                                                    : is_last_of_its_kind<std::uint64_t>(places, wanted, target);
     }
     layout distances = target.layout;
     distances.offset = 0;
@@ -125,9 +124,9 @@ inline void scatter_rows(const window& target, const operation& write, const nod
 inline void add_narrow_values(const window& target, const node_ptr& values, const positions& rows,
                               const expression<bool>& wanted) {
     const dtype wide = target.type.is_integer() ? dtype_of<std::int32_t> : dtype_of<float>;
-    const auto [slots, owners] = slots_for(rows, target.layout.shape[0], target.memory->context);
+    const auto [numbers, owners] = slots_for(rows, target.layout.shape[0], target.memory->context);
     const window totals = zeroed_window(target.memory->context, wide, spliced(target.layout.shape, 0, owners.shape()));
-    scatter_rows(totals, writes::add, cast_node(values, wide), slots, wanted);
+    scatter_rows(totals, writes::add, cast_node(values, wide), numbers, wanted);
     scatter_rows(target, writes::add_total, load_node(totals), owners, owners >= 0);
 }
 

@@ -16,13 +16,13 @@ namespace kiln::detail {
 
 [[nodiscard, KILN_COLD]] inline std::string line_writing_source(const kernel_plan& plan) {
     if (plan.outputs == 0) return {};
-    const emitter emit{plan};
+    const emitter writer{plan};
     const dtype output = plan.operands[0].place->type;
-    return substitute(device_source::line_writing, {{"names", emit.parameter_names()},
-                                                    {"line_coordinates", emit.coordinates(false, "line", "    ")},
+    return substitute(device_source::line_writing, {{"names", writer.parameter_names()},
+                                                    {"line_coordinates", writer.coordinates(false, "line", "    ")},
                                                     {"output_type", stored_type_name(output)},
                                                     {"stored", stored_form(output, "values.lane[k]")},
-                                                    {"stores", emit.stores("    ")}});
+                                                    {"stores", writer.stores("    ")}});
 }
 
 [[nodiscard, KILN_COLD]] inline std::string line_operator_source(const kernel_plan& plan) {
@@ -31,34 +31,34 @@ namespace kiln::detail {
         return substitute(device_source::line_accumulator, {{"total", fold.type()}});
     }
     if (plan.operator_steps == 0) return {};
-    const emitter emit{plan};
+    const emitter writer{plan};
     const std::size_t result = plan.program.results[0];
     return substitute(device_source::line_operator, {{"result_type", value_type_name(plan.program.steps[result].type)},
-                                                     {"names", emit.parameter_names()},
-                                                     {"statements", emit.statements("    ", true)},
+                                                     {"names", writer.parameter_names()},
+                                                     {"statements", writer.statements("    ", true)},
                                                      {"result_step", result}});
 }
 
 [[nodiscard, KILN_COLD]] inline std::string lines_source(const kernel_plan& plan) {
-    const emitter emit{plan};
+    const emitter writer{plan};
     const std::size_t first = plan.program.results.end()[-2];
     const std::size_t second = plan.program.results.end()[-1];
     const dtype type = plan.program.steps[first].type;
     std::string prefetches;
     for (std::size_t n = plan.outputs; n < plan.operands.size(); ++n) {
-        if (plan.operands[n].by == reach::packed) append(prefetches, "    fetch({}, sizeof *p{});\n", emit.row(n), n);
+        if (plan.operands[n].by == reach::packed) append(prefetches, "    fetch({}, sizeof *p{});\n", writer.row(n), n);
     }
     std::string source =
-        substitute(device_source::line_access, {{"prelude", emit.prelude()},
+        substitute(device_source::line_access, {{"prelude", writer.prelude()},
                                                 {"first_type", value_type_name(type)},
                                                 {"stored_type", stored_type_name(type)},
                                                 {"second_type", value_type_name(plan.program.steps[second].type)},
                                                 {"to_memory", stored_form(type, "value")},
                                                 {"from_memory", type.is_float16() ? "value_of(value)" : "value"},
-                                                {"names", emit.parameter_names()},
-                                                {"line_coordinates", emit.coordinates(false, "line", "    ")},
-                                                {"loads", emit.loads("    ")},
-                                                {"statements", emit.statements("        ")},
+                                                {"names", writer.parameter_names()},
+                                                {"line_coordinates", writer.coordinates(false, "line", "    ")},
+                                                {"loads", writer.loads("    ")},
+                                                {"statements", writer.statements("        ")},
                                                 {"first_step", first},
                                                 {"second_step", second},
                                                 {"prefetches", prefetches},

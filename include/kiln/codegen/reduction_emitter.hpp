@@ -13,7 +13,7 @@
 namespace kiln::detail {
 
 [[nodiscard, KILN_COLD]] inline std::string reduction_source(const kernel_plan& plan) {
-    const emitter emit{plan};
+    const emitter writer{plan};
     const bool rows = plan.folds_inner_group;
     const fold_code fold{*plan.fold, plan.program.steps[plan.program.results[0]].type};
     const dtype output = plan.operands[0].place->type;
@@ -25,21 +25,21 @@ namespace kiln::detail {
                     {"stride", text("s0_{}", plan.rank - 1)},
                     {"stored", stored_form(output, fold.result("total", output, "fold_parameter"))}});
     return substitute(device_source::reduction_kernel,
-                      {{"prelude", emit.prelude()},
+                      {{"prelude", writer.prelude()},
                        {"threads", block_threads},
                        {"teamwork", text("{}{}{}", rows ? device_source::shuffles : "",
                                          rows ? device_source::teams : device_source::column_teams,
                                          plan.is_clustered ? device_source::cluster_teams : "")},
-                       {"names", emit.parameter_names()},
+                       {"names", writer.parameter_names()},
                        {"total", fold.type()},
                        {"nothing", fold.identity("fold_parameter")},
                        {"partial", plan.constant("is_narrow") != 0 ? "int32" : "total_type"},
                        {"folds_rows", rows ? "true" : "false"},
-                       {"folded_coordinates", emit.coordinates(rows, "folded", "        ")},
+                       {"folded_coordinates", writer.coordinates(rows, "folded", "        ")},
                        {"fold", fold.joined()},
-                       {"kept_coordinates", emit.coordinates(!rows, "kept", "    ")},
-                       {"loads", emit.loads("        ")},
-                       {"statements", emit.statements("            ")},
+                       {"kept_coordinates", writer.coordinates(!rows, "kept", "    ")},
+                       {"loads", writer.loads("        ")},
+                       {"statements", writer.statements("            ")},
                        {"element", fold.of(text("v{}", plan.program.results[0]))},
                        {"finish", finish}});
 }

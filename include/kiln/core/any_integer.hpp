@@ -44,4 +44,10 @@ private:
     verdict wrapped_ = verdict::no;
 };
 
+/// `unwrapped`, for a value that need not be an integer.
+template <class T>
+void refuse_if_wrapped(const T& value, std::int64_t extent = largest_of<std::int64_t>) {
+    if constexpr (integer<T>) (void)any_integer{value}.unwrapped(extent);
+}
+
 }  // namespace kiln::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/arithmetic.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/driver/argument_check.hpp>
 #include <kiln/driver/kernel_argument.hpp>
@@ -83,7 +84,7 @@ inline void check_arguments(const kernel_state& kernel, span<argument* const> ar
 
 /// `slots` has room for each argument, and `accesses` for two of each and one more.
 [[gnu::noinline]] inline void launch_checked(const kernel_state& kernel, const launch_config& config,
-                                             span<argument* const> arguments, void** slots, access* accesses) {
+                                             span<argument* const> arguments, void** addresses, access* accesses) {
     check_config(kernel, config);
     check_arguments(kernel, arguments);
     if (volume_of(config.grid) == 0) return;
@@ -101,12 +102,12 @@ inline void check_arguments(const kernel_state& kernel, span<argument* const> ar
         note_raw_writes(given, wanted.to_const);
         if (given.copies != argument::copy::none || binds_by_value(given, wanted))
             put_on_device(given, wanted, context);
-        slots[i] = given.is_in_bytes() ? const_cast<void*>(given.bytes) : &given.word;
+        addresses[i] = given.is_in_bytes() ? const_cast<void*>(given.bytes) : &given.word;
         if (given.memory != nullptr)
             accesses[used++] = {given.memory.get(), !given.is_const && !wanted.to_const, false, given.part()};
         if (given.object != nullptr) accesses[used++] = {given.object.get(), false};
     }
-    launch(stream_for(context), kernel.function, config, slots, {accesses, used},
+    launch(stream_for(context), kernel.function, config, addresses, {accesses, used},
            config.starts_early && context->capability.major >= 9);
     for (std::size_t i = 0; i < arguments.size(); ++i) {
         const argument& given = *arguments[i];
@@ -117,9 +118,9 @@ inline void check_arguments(const kernel_state& kernel, span<argument* const> ar
 template <std::same_as<argument>... Arguments>
 void launch_with(const kernel_state& kernel, const launch_config& config, Arguments&&... arguments) {
     const std::array<argument*, sizeof...(Arguments)> all{&arguments...};
-    void* slots[sizeof...(Arguments) + 1];
+    void* addresses[sizeof...(Arguments) + 1];
     access accesses[2 * sizeof...(Arguments) + 1];
-    launch_checked(kernel, config, all, slots, accesses);
+    launch_checked(kernel, config, all, addresses, accesses);
 }
 
 }  // namespace kiln::detail

@@ -41,7 +41,7 @@ template <spellable T>
                                         : std::same_as<counterpart, long>    ? "L"
                                                                              : "");
         // A literal has no sign, and the least number has no positive counterpart.
-        if (std::is_signed_v<T> && number == std::numeric_limits<T>::min())
+        if (std::is_signed_v<T> && number == (std::numeric_limits<T>::min)())
             return text("({}{} - 1)", number + 1, suffix);
         return text("{}{}", number, suffix);
     }

@@ -2,14 +2,13 @@
 
 #include <kiln/array/evaluate.hpp>
 #include <kiln/array/views.hpp>
+#include <kiln/core/arithmetic.hpp>
 
 #include <library_types.h>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
-#include <limits>
 #include <utility>
 
 // Brings arrays, views and expressions into the forms that the libraries take, and queues their calls.
@@ -69,7 +68,7 @@ alignas(16) inline constexpr double zero_in_any_type[2] = {};
 /// The value cropped, or padded with zeros, to `extents`, in new row-major storage.
 [[nodiscard]] inline window cropped_or_padded(const context_ptr& context, const node_ptr& value, const shape& extents) {
     const auto crop = [&](layout arranged) {
-        for (std::size_t i = 0; i < extents.size(); ++i) arranged.shape[i] = std::min(extents[i], value->shape()[i]);
+        for (std::size_t i = 0; i < extents.size(); ++i) arranged.shape[i] = least_of(extents[i], value->shape()[i]);
         return arranged;
     };
     const node_ptr kept = rearranged(value, crop);
@@ -115,7 +114,7 @@ template <class T>
 
 /// For a call that counts in 32 bits. Throws `shape_error` if `count` is too large for it.
 [[nodiscard]] inline int as_int(std::int64_t count, const char* function) {
-    constexpr int most = std::numeric_limits<int>::max();
+    constexpr int most = largest_of<int>;
     if (count > most) fail<shape_error>("{} takes matrices of at most {} elements, not {}", function, most, count);
     return static_cast<int>(count);
 }
