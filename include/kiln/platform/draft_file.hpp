@@ -79,6 +79,7 @@ public:
 
 private:
     static constexpr std::string_view prefix = ".kiln-draft-";
+    static inline constinit std::atomic<unsigned> serial = 0;
 
     /// Unlike `canonical`, also follows a link to a file that does not exist yet.
     [[nodiscard]] static std::filesystem::path behind_links(std::filesystem::path path) {
@@ -95,7 +96,6 @@ private:
     /// Tries names until `claim` finds one free.
     template <class Claim>
     void take_name(const Claim& claim) {
-        static constinit std::atomic<unsigned> serial = 0;
         while (name_.empty()) {
             std::string name = text("{}/{}{}-{}", folder_, prefix, process_id(), serial++);
             if (claim(name)) {
