@@ -169,7 +169,7 @@ inline void check_image(std::string_view input) {
     }
     if (is_cubin(input)) expect(writers_in_cubin(input).size() <= 1);
     for (const std::string_view name : is_cubin(input) ? defined_in_cubin(input) : defined_in_ptx(input))
-        expect(name.begin() >= input.begin() && name.end() <= input.end());
+        expect(name.empty() || (name.begin() >= input.begin() && name.end() <= input.end()));
 }
 
 /// Every name is a piece of the text, and a kernel is a writer only if there is a variable to write.

@@ -35,10 +35,12 @@ class ptx_outline {
 public:
     [[KILN_COLD]] explicit ptx_outline(std::string_view ptx) : tokens_{tokens_of(ptx, "$%.")} {
         while (at_ < tokens_.size()) {
+            const bool is_visible = at_ > 0 && tokens_[at_ - 1] == ".visible";
             if (is(".entry") || is(".func")) {
                 functions.push_back(function());
+                if (is_visible) visible.push_back(functions.back().name);
             } else if (is(".global") || is(".const")) {
-                variables_of_statement();
+                variables_of_statement(is_visible);
             } else {
                 (void)next();
             }
@@ -49,6 +51,7 @@ public:
 
     vector<ptx_variable> variables;
     vector<ptx_function> functions;
+    vector<std::string_view> visible;  ///< the names that other parts of a link see, without the weak ones
 
 private:
     using tokens = span<const std::string_view>;
@@ -83,11 +86,12 @@ private:
         return made;
     }
 
-    [[KILN_COLD]] void variables_of_statement() {
+    [[KILN_COLD]] void variables_of_statement(bool is_visible) {
         ptx_variable last{.name = {}, .type = {}, .is_global = is(".global")};
         do {
             ++at_;
             variables.push_back(last = declarator(last));
+            if (is_visible) visible.push_back(last.name);
         } while (is(","));
     }
 

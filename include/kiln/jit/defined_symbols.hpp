@@ -5,12 +5,13 @@
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/cubin_symbols.hpp>
 #include <kiln/driver/image.hpp>
+#include <kiln/driver/ptx_outline.hpp>
 #include <kiln/jit/object_code.hpp>
 #include <kiln/platform/demangle.hpp>
 
-#include <cstddef>
 #include <string>
 #include <string_view>
+#include <utility>
 
 // Finds a name that two parts of a link define. Outside LTO, nvJitLink 13.0 only prints that, and reports success.
 
@@ -25,23 +26,8 @@ namespace kiln::detail {
     return names;
 }
 
-/// The same for PTX, where the name is the first word after `.visible` that is no directive, number or result.
 [[nodiscard, KILN_COLD]] inline vector<std::string_view> defined_in_ptx(std::string_view ptx) {
-    constexpr std::string_view opening = "\n.visible";
-    constexpr std::string_view gaps = " \t\r\n([=;";
-    vector<std::string_view> names;
-    for (std::size_t at = ptx.find(opening); at != std::string_view::npos; at = ptx.find(opening, at)) {
-        while (at < ptx.size() && ptx[at] != ';') {
-            const std::size_t end = ptx[at] == '(' ? ptx.find(')', at) : ptx.find_first_of(gaps, at);
-            if (end == std::string_view::npos) return names;
-            const std::string_view word = ptx.substr(at, end - at);
-            at = word.empty() || word[0] == '(' ? end + 1 : end;
-            if (word.empty() || word.find_first_of("(.0123456789") == 0) continue;
-            names.push_back(word);
-            break;
-        }
-    }
-    return names;
+    return std::move(ptx_outline{ptx}.visible);
 }
 
 /// A line for the log for each name that two of the cubins and PTX among `parts` define.
