@@ -116,7 +116,15 @@ TEST_CASE("only a kernel that may write a variable holds up its module's others"
     for (const char* name : {"get", "look_up"}) CHECK(!writes(name));
 }
 
-TEST_CASE("the kernels of a cubin are taken to write if it has a variable of the user's", "[driver]") {
+TEST_CASE("a cubin that kiln compiles keeps its writers, as its PTX tells them", "[driver]") {
+    const kiln::object_code code = kiln::compile(sharing_kernels, {.architecture = "sm_90"});
+    kiln::detail::compiled_code cached;
+    REQUIRE(unpack(pack(*state_of(code)->code), 0, cached));
+    CHECK(kiln::detail::is_among_writers(cached.writers, "set"));
+    CHECK(!kiln::detail::is_among_writers(cached.writers, "look_up"));
+}
+
+TEST_CASE("the kernels of another cubin are taken to write if it has a variable of the user's", "[driver]") {
     const auto writers = [](const char* source) {
         return kiln::detail::writers_in_cubin(kiln::compile(source, {.architecture = "sm_90"}).image());
     };

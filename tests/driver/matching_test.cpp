@@ -190,3 +190,20 @@ TEST_CASE("numbers are converted by what PTX declares", "[driver]") {
     CHECK_ERROR(k({}, kiln::out(sum), 2, kiln::out(sum), 4), argument_error, "argument 3", "double");
     CHECK_ERROR((kiln::prepared_kernel<void(double*, int, double, int)>{k}), argument_error, "parameter 2", "float");
 }
+
+TEST_CASE("a link keeps what its parts of PTX declare", "[driver][link][hardware]") {
+    test::require_hardware();
+    const kiln::object_code part = kiln::compile(R"(extern "C" __global__ void k(float* out, float a) { *out = a; })",
+                                                 {.architecture = "compute_75", .relocatable = true});
+    float result = 0;
+    kiln::source_module{kiln::link({kiln::object_code::from_image(part.image())})}.get_kernel("k")(
+        {}, kiln::out(result), 2);
+    CHECK(result == 2);
+}
+
+TEST_CASE("a shared array of structs opens only as a struct with the same members", "[driver]") {
+    auto points = copy(kiln::to_gpu({point{1.5F, 2}}), kiln::memory_kind::shareable);
+    const kiln::ipc_bytes bytes = share(points);
+    CHECK(kiln::open_shared_array<point>(bytes).item().id == 2);
+    CHECK_ERROR(kiln::open_shared_array<swapped>(bytes), argument_error, "float at 0, int32 at 4");
+}

@@ -15,21 +15,21 @@
 namespace kiln {
 namespace detail {
 
-[[nodiscard, KILN_COLD]] inline ipc_bytes share_window(const window& place, ipc_subject subject) {
+[[nodiscard, KILN_COLD]] inline ipc_bytes share_window(const window& place, ipc_subject subject,
+                                                       std::string_view members) {
     lend(place, subject == ipc_subject::array);
     const allocation* const block = place.memory.get();
-    return share_block(place.memory, ipc_record::of(subject, place.type, place.layout,
-                                                    block != nullptr ? place.address() - block->address : 0,
-                                                    block != nullptr ? block->bytes : 0));
+    ipc_record record =
+        ipc_record::of(subject, place.type, place.layout, block != nullptr ? place.address() - block->address : 0,
+                       block != nullptr ? block->bytes : 0);
+    members.copy(record.members, sizeof record.members);
+    return share_block(place.memory, record);
 }
 
 [[nodiscard, KILN_COLD]] inline window open_window(span<const std::byte> bytes, ipc_subject subject, dtype type,
-                                                   const context_ptr& in) {
+                                                   std::string_view members, const context_ptr& in) {
     const ipc_record record = unsealed(bytes, subject);
-    if (record.type != type) {
-        fail<argument_error>("these shared bytes describe an array of {}, not of {}", name_of(record.type),
-                             name_of(type));
-    }
+    record.require_type(type, members);
     window place{open_block(record, in), 0, type, record.layout()};
     place.base = place.memory->address + record.first;
     if (place.layout.size() == 0) place.layout = row_major(place.layout.shape);
@@ -48,7 +48,8 @@ template <detail::stored A>
     static_assert(!detail::temporary_array<A>,
                   "a temporary array would be freed before another process could open it: give it a name");
     return detail::share_window(window_of(array),
-                                detail::writable<A> ? detail::ipc_subject::array : detail::ipc_subject::const_array);
+                                detail::writable<A> ? detail::ipc_subject::array : detail::ipc_subject::const_array,
+                                detail::members_of<typename std::remove_cvref_t<A>::value_type>());
 }
 
 /// A view of the elements that `share` described. The destructor of the last view of that storage waits for the work on
@@ -57,7 +58,7 @@ template <detail::element T>
 [[nodiscard]] gpu_view<T> open_shared_array(std::span<const std::byte> bytes, const context& in = context::current()) {
     return gpu_view<T>{
         detail::open_window(bytes, std::is_const_v<T> ? detail::ipc_subject::const_array : detail::ipc_subject::array,
-                            detail::dtype_of<T>, state_of(in))};
+                            detail::dtype_of<T>, detail::members_of<T>(), state_of(in))};
 }
 
 }  // namespace kiln

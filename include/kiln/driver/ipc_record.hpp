@@ -5,6 +5,7 @@
 #include <kiln/core/layout.hpp>
 #include <kiln/core/sha256.hpp>
 #include <kiln/core/span.hpp>
+#include <kiln/driver/members.hpp>
 
 #include <array>
 #include <cstddef>
@@ -45,6 +46,7 @@ struct ipc_record {
     std::uint64_t first = 0;  ///< the bytes from the start of the block to the first element
     std::int64_t extents[max_rank] = {};
     std::int64_t strides[max_rank] = {};
+    char members[88] = {};  ///< as many of the marks of `type` as there is room for
 
     [[nodiscard]] static ipc_record of(ipc_subject subject, dtype type, const detail::layout& arranged,
                                        std::uint64_t first, std::uint64_t block_bytes) {
@@ -62,6 +64,14 @@ struct ipc_record {
         detail::layout arranged{.shape = {}};
         for (std::size_t i = 0; i < rank; ++i) arranged.push_axis(extents[i], strides[i]);
         return arranged;
+    }
+
+    /// Throws `argument_error` unless the elements are of that type, which has those marks.
+    [[KILN_COLD]] void require_type(dtype wanted, std::string_view marks) const {
+        const std::string_view own = marks_in({members, least_of<std::size_t>(type.size, sizeof members)});
+        if (type == wanted && members_agree(own, marks.substr(0, sizeof members))) return;
+        fail<argument_error>("these shared bytes describe an array of {}, not of {}", name_with_members(type, own),
+                             name_with_members(wanted, marks));
     }
 
     /// Throws `argument_error` unless a block of that size holds every element, of which there are some.

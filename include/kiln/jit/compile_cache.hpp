@@ -21,7 +21,7 @@ namespace kiln::detail {
 /// A digest of all that the result depends on. Empty if that cannot be known, and the result must not be cached.
 [[nodiscard, KILN_COLD]] inline std::string key_of(const compile_job& job) {
     sha256 hash;
-    hash.add_field("kiln code 2");  // names the format of an entry
+    hash.add_field("kiln code 3");  // names the format of an entry
     for (const char* field : {job.tools->nvrtc->build.c_str(), job.tools->target.c_str(), job.name, job.source})
         hash.add_field(field);
     for (const compile_job::strings* list :
@@ -32,7 +32,7 @@ namespace kiln::detail {
     return job.hash_includes == nullptr || job.hash_includes(job, hash) ? hash.finish() : std::string{};
 }
 
-/// The image, the log and the symbols, each after its size in eight bytes.
+/// The image, the log, the writers and the symbols, each after its size in eight bytes.
 [[nodiscard, KILN_COLD]] inline std::string pack(const compiled_code& code) {
     std::string packed;
     const auto put = [&](const std::string& field) {
@@ -41,6 +41,7 @@ namespace kiln::detail {
     };
     put(code.image);
     put(code.log);
+    put(code.writers);
     for (const std::string& symbol : code.symbols) put(symbol);
     return packed;
 }
@@ -58,7 +59,7 @@ namespace kiln::detail {
         return true;
     };
     code.symbols = vector<std::string>(symbols);
-    bool whole = take(code.image) && take(code.log);
+    bool whole = take(code.image) && take(code.log) && take(code.writers);
     for (std::string& symbol : code.symbols) whole = whole && take(symbol);
     return whole && packed.empty();
 }

@@ -5,6 +5,7 @@
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/handle.hpp>
 #include <kiln/driver/tallies.hpp>
+#include <kiln/driver/variable_writers.hpp>
 #include <kiln/jit/nvrtc.hpp>
 #include <kiln/jit/toolchain.hpp>
 #include <kiln/platform/thread_locale.hpp>
@@ -31,6 +32,8 @@ struct compile_job {
     /// Adds the files that the source can include to a hash. Returns false if they cannot be known. Null if there are
     /// none.
     bool (*hash_includes)(const compile_job&, sha256&) = nullptr;
+    /// Null for a generated kernel, whose module nothing else shares.
+    std::string (*find_writers)(std::string_view ptx) = nullptr;
 
     /// Returns false, and adds nothing, if there is one of that name.
     [[KILN_COLD]] bool add_header(const char* header_name, const char* contents) {
@@ -49,7 +52,8 @@ struct compiled_code {
     std::string key;  ///< in the caches; empty if it has none
     std::string image;
     std::string log;
-    vector<std::string> symbols;  ///< one for each name expression
+    vector<std::string> symbols;         ///< one for each name expression
+    std::string writers = every_kernel;  ///< of the variables of a cubin, as the PTX that it was made from tells
 };
 
 /// One run of NVRTC.
@@ -76,7 +80,12 @@ public:
         code.log = without(output(nvrtc_.nvrtcGetProgramLogSize, nvrtc_.nvrtcGetProgramLog, true), impossible_folder);
         check(outcome, code.log);
         code.image = output(nvrtc_.nvrtcGetCUBINSize, nvrtc_.nvrtcGetCUBIN, false);
-        if (code.image.empty()) code.image = output(nvrtc_.nvrtcGetPTXSize, nvrtc_.nvrtcGetPTX, true);
+        if (code.image.empty()) {
+            code.image = output(nvrtc_.nvrtcGetPTXSize, nvrtc_.nvrtcGetPTX, true);
+        } else if (job_.find_writers != nullptr) {
+            const std::string ptx = output(nvrtc_.nvrtcGetPTXSize, nvrtc_.nvrtcGetPTX, true);
+            if (!ptx.empty()) code.writers = job_.find_writers(ptx);
+        }
         if (code.image.empty()) code.image = output(nvrtc_.nvrtcGetLTOIRSize, nvrtc_.nvrtcGetLTOIR, false);
         if (code.image.empty())
             throw compile_error{text("{} gave no cubin, PTX or LTO-IR with these flags", job_.name), code.log};

@@ -89,7 +89,7 @@ namespace detail {
                 given.name);
         }
         linked->sources.append(given.sources.begin(), given.sources.end());
-        linked->has_other_code = linked->has_other_code || given.has_other_code;
+        linked->other_code.append(given.other_code.begin(), given.other_code.end());
     }
     const detail::toolchain tools = detail::link_target(parts, options);
     const detail::link_job job{parts, tools, detail::link_flags(parts, options)};

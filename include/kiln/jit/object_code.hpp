@@ -28,7 +28,7 @@ struct object_state {
     shared_ptr<const compiled_code> code;
     std::string name;  ///< for messages
     vector<shared_ptr<const source_unit>> sources = {};
-    bool has_other_code = false;  ///< than that of `sources`
+    vector<shared_ptr<const compiled_code>> other_code = {};  ///< than that of `sources`
     bool needs_linking = false;
 };
 
@@ -73,11 +73,11 @@ public:
 
 private:
     [[nodiscard]] static object_code holding(std::string image, std::string_view name) {
-        auto code = detail::make_counted<detail::compiled_code>();
+        const auto code = detail::make_counted<detail::compiled_code>();
         code->image = std::move(image);
         const bool needs_linking = detail::image_defect(code->image) != nullptr;
         return object_code{detail::make_counted<detail::object_state>(
-            detail::object_state{std::move(code), std::string{name}, {}, true, needs_linking})};
+            detail::object_state{code, std::string{name}, {}, {code}, needs_linking})};
     }
 };
 

@@ -103,6 +103,7 @@ template <class Result>
         for (const std::string& folder : folders) is_users = is_users || status_of(text("{}/{}", folder, name)).is_file;
         if (!is_users) job.add_header(name, contents);
     }
+    job.find_writers = [](std::string_view ptx) { return writers_in(ptx_outline{ptx}); };
     job.hash_includes = [](const compile_job& whole, sha256& hash) {
         hash.add_field(allowances::edition);
         return include_hasher{whole, immortal<toolkit_headers>().of(*whole.tools->nvrtc), hash}.run();

@@ -29,6 +29,10 @@ public:
                 instantiations_.push_back({unit->options.instantiate[i], unit->code->symbols[i]});
         }
         load(code.image());
+        if (writers_ == every_kernel) writers_ = object_->code->writers;
+        for (const auto& part : object_->other_code) {
+            if (part != object_->code && is_ptx(part->image)) told_.read(ptx_outline{part->image});
+        }
     }
 
 private:
@@ -60,7 +64,7 @@ private:
             if (refusal.empty()) refusal = problem;
         }
         // Otherwise the kernel may be a precompiled one, of which only the symbol and the sizes are known.
-        if (!object_->has_other_code) fail<argument_error>("{}", refusal);
+        if (object_->other_code.empty()) fail<argument_error>("{}", refusal);
     }
 
     /// A variable that was asked for by its symbol has no name in the source, and stays unknown.
