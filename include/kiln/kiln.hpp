@@ -30,6 +30,7 @@
 #include <kiln/array/makers.hpp>
 #include <kiln/array/operation_table.hpp>
 #include <kiln/array/operations.hpp>
+#include <kiln/array/power.hpp>
 #include <kiln/array/printing.hpp>
 #include <kiln/array/random.hpp>
 #include <kiln/array/reductions.hpp>

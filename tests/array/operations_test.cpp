@@ -57,7 +57,7 @@ TEST_CASE("integer arithmetic wraps, and divides as Python does", "[array]") {
     CHECK(fmod(a, b).to_host() == ints{-1, 1, -1, 0, 0});
     CHECK((a / b).to_host() == std::vector<double>{-3.5, -3.5, 3.5, INFINITY, 2147483648.0});
     CHECK(abs(a).to_host() == ints{7, 7, 7, 5, INT32_MIN});
-    CHECK(pow(to_gpu({3, 2, -1, 0, 2}), to_gpu({4, -1, -3, 0, 32})).to_host() == ints{81, 0, -1, 1, 0});
+    CHECK(pow(to_gpu({3, 2, -1, 0, 2}), to_gpu({4, 1, 3, 0, 32})).to_host() == ints{81, 2, -1, 1, 0});
     CHECK((a >> to_gpu({1, 1, 40, -1, 31})).to_host() == ints{-4, 3, -1, 0, -1});
     CHECK((a << to_gpu({1, 1, 32, 2, 1})).to_host() == ints{-14, 14, 0, 20, 0});
     CHECK((to_gpu<std::uint8_t>({200}) + 100).item() == 44);
@@ -98,6 +98,18 @@ TEST_CASE("casts truncate, wrap and round", "[array]") {
     const auto halves = kiln::full<kiln::half>(1, 60'000);
     CHECK(((halves + halves) / 4).item() == INFINITY);
     CHECK(((kiln::astype<float>(halves) + halves) / 4).item() == 30'000);
+}
+
+TEST_CASE("an integer to a negative integer is an error", "[array]") {
+    const auto exponents = to_gpu({3, -1, 2});
+    CHECK_ERROR(pow(2, exponents).to_host(), argument_error, "pow of integers", "exponent -1", "floating");
+    CHECK_ERROR(sum(pow(exponents, exponents)).item(), argument_error, "exponent -1");
+    CHECK_ERROR(pow(to_gpu<std::uint8_t>({2}), to_gpu<std::int8_t>({-2})).item(), argument_error, "exponent -2");
+    CHECK(pow(2.0, exponents).to_host() == std::vector<double>{8, 0.5, 4});
+    CHECK(pow(2, exponents(kiln::slice{.step = 2})).to_host() == ints{8, 4});
+
+    // The lanes past the end of an array hold zeros, which are no exponents.
+    CHECK(sum(pow(2, kiln::ones<int>(5001) - 1)).item() == 5001);
 }
 
 TEST_CASE("maximum and minimum keep NaN", "[array]") {

@@ -36,10 +36,11 @@ double normal_up_to(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; 
 }  // namespace
 
 TEST_CASE("Philox gives the known answers that its authors publish", "[array]") {
-    const kiln::source_module module{
-        std::string{"using uint32 = unsigned; using uint64 = unsigned long long;"} +
-        kiln::detail::device_source::philox +
-        "__global__ void k(random_bits* out, uint64 low, uint64 high, uint64 key) { *out = philox(low, key, high); }"};
+    const kiln::source_module module{std::string{"using uint32 = unsigned; using uint64 = unsigned long long;"} +
+                                     kiln::detail::device_source::philox +
+                                     "__global__ void k(void* out, uint64 low, uint64 high, uint64 key) {"
+                                     "    *static_cast<random_bits*>(out) = philox(low, key, high);"
+                                     "}"};
     using words = std::array<std::uint32_t, 4>;
     const auto philox = [&](std::uint64_t low, std::uint64_t high, std::uint64_t key) {
         std::array<words, 1> result{};

@@ -5,7 +5,6 @@
 #include <kiln/array/operation_table.hpp>
 #include <kiln/codegen/rewrite.hpp>
 
-#include <cstddef>
 #include <utility>
 
 namespace kiln {
@@ -54,9 +53,7 @@ inline constexpr operation approximated{
     .name = "approximate", .arity = 1, .rule = typing::same, .code = "$0", .on_complex = "$0", .as_term = "$0"};
 
 class approximating final : public graph_rewriter {
-    [[nodiscard]] bool enters(const node& old, std::size_t /*input*/) const noexcept override {
-        return old.op != &approximated;
-    }
+    [[KILN_COLD]] node_ptr shortcut(const node_ptr& old) override { return old->op == &approximated ? old : nullptr; }
 
     [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) override {
         for (const approximation& each : approximations) {

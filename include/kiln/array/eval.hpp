@@ -53,8 +53,11 @@ private:
 };
 
 class watch_remover final : public graph_rewriter {
+    [[KILN_COLD]] node_ptr shortcut(const node_ptr& old) override { return old->is_watched ? nullptr : old; }
+
     [[KILN_COLD]] node_ptr replace(const node_ptr& /*old*/, shared_ptr<node> copy) override {
         copy->watch = nullptr;
+        copy->note_inputs();
         return copy;
     }
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/array/computed_parts.hpp>
 #include <kiln/array/executor.hpp>
 #include <kiln/array/placement.hpp>
 #include <kiln/codegen/apply.hpp>
@@ -68,31 +69,57 @@ namespace kiln::detail {
 }
 
 /// Computes the reductions in graphs, and enough of any oversized part that each root then fits one kernel.
-class graph_lowering final : public graph_rewriter {
+class graph_lowering final : graph_rewriter {
 public:
     explicit graph_lowering(executor& on) noexcept : on_{on} {}
 
+    [[KILN_COLD]] void rewrite(span<node_ptr> roots) {
+        for (const node_ptr& root : roots) is_deep_ = is_deep_ || root->depth >= computed_parts::least_depth;
+        if (!is_deep_ || !on_.computes()) return graph_rewriter::rewrite(roots);
+        const vector<node_ptr> originals(roots.begin(), roots.end());  // which own the parts
+        graph_rewriter::rewrite(roots);
+        program last;
+        for (const node_ptr& root : roots) (void)last.add(*root);
+        if (!is_live_) parts_.keep_for(last);
+    }
+
 private:
-    [[KILN_COLD]] node_ptr replace(const node_ptr& /*old*/, shared_ptr<node> copy) override {
+    [[KILN_COLD]] node_ptr shortcut(const node_ptr& old) override { return is_deep_ ? parts_.recall(*old) : nullptr; }
+
+    [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) override {
+        is_live_ = is_live_ || (old->place.memory != nullptr && old->watch == nullptr);
         if (copy->is == node::form::operand)
             fail<argument_error>(
                 "an operator's operands have no value on the host: write where(condition, a, b) instead of branching");
-        if (copy->is == node::form::reduce) return reduced(std::move(copy));
+        if (copy->is == node::form::reduce) return noted(*old, reduced(std::move(copy)));
         if (copy->is == node::form::view) {
-            window place = copy->inputs[0]->place;
+            window place = in_temporary(*old->inputs[0], copy->inputs[0])->place;
             place.layout = copy->place.layout;
             return load_node(place);
         }
         if (copy->is == node::form::gather && copy->inputs[1] != nullptr) {
-            copy->place.memory = copy->inputs[1]->place.memory;
-            copy->place.base = copy->inputs[1]->place.base;
+            const node_ptr table = in_temporary(*old->inputs[1], copy->inputs[1]);
+            copy->place.memory = table->place.memory;
+            copy->place.base = table->place.base;
             copy->set_input(1, nullptr);
         }
         while (!program{}.add(*copy)) {
             const std::size_t largest = largest_input(*copy);
-            copy->set_input(largest, load_node(stage(on_, copy->inputs[largest])));
+            copy->set_input(largest, in_temporary(*old->inputs[largest], copy->inputs[largest]));
         }
         return copy;
+    }
+
+    /// A leaf with the value of `old`, which has been replaced by `lowered`. A load is such a leaf already.
+    [[nodiscard, KILN_COLD]] node_ptr in_temporary(const node& old, const node_ptr& lowered) {
+        if (lowered->is == node::form::load) return lowered;
+        const node_ptr known = parts_.find(old);
+        return known != nullptr ? known : noted(old, load_node(stage(on_, lowered)));
+    }
+
+    [[nodiscard, KILN_COLD]] node_ptr noted(const node& old, node_ptr leaf) {
+        parts_.note(old, leaf->place.memory);
+        return leaf;
     }
 
     /// Whether `next` folds the same elements in the same way as `known`, whose input is a load.
@@ -129,7 +156,10 @@ private:
     }
 
     executor& on_;
-    node_ptr last_;  // the last reduction of an array, and its result
+    computed_parts parts_;
+    bool is_deep_ = false;
+    bool is_live_ = false;  // whether it reads memory that may have other values the next time
+    node_ptr last_;         // the last reduction of an array, and its result
     node_ptr last_result_;
 };
 

@@ -56,6 +56,9 @@ public:
     virtual void zero(const window& temporary) = 0;
     virtual void run(const kernel_plan& plan) = 0;
 
+    /// Whether its temporaries really get their values.
+    [[nodiscard]] virtual bool computes() const noexcept = 0;
+
     const context_ptr& context;
 
 protected:
@@ -71,6 +74,8 @@ public:
     }
 
     void zero(const window& temporary) override { fill_bytes(bytes_of(temporary), 0, 1); }
+
+    [[nodiscard]] bool computes() const noexcept override { return true; }
 
     void run(const kernel_plan& plan) override {
         check_unchanged(plan.program);

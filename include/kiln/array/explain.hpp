@@ -25,6 +25,8 @@ public:
 
     void zero(const window& /*temporary*/) override {}
 
+    [[nodiscard]] bool computes() const noexcept override { return false; }
+
     void run(const kernel_plan& plan) override {
         constexpr const char* orders[] = {"aligned", "peeled", "spread", "apart"};
         append(steps_, "kernel {}: {} over {}, {} in and {} out, {} {} at a time, {}-bit indices, {} blocks\n",

@@ -262,23 +262,20 @@ template <detail::array_like A>
     if (order < 0) detail::fail<argument_error>("diff's order cannot be negative: {}", order.value);
     const std::size_t along = detail::only_axis(axes, source.shape());
     const std::int64_t steps = detail::least_of(order.unwrapped(source.shape()[along]), source.shape()[along]);
-    const std::int64_t length = source.shape()[along] - steps;
-    std::vector<expression<T>> shifted;  // shifting the source once for each step keeps the graph's size quadratic
-    const expression<T> whole = source;
-    for (std::int64_t i = 0; i <= steps; ++i) {
-        shifted.push_back(detail::with_layout(
-            whole, [&](const detail::layout& from) { return detail::narrowed(from, along, i, i + length); }));
-    }
-    for (; shifted.size() > 1; shifted.pop_back()) {
-        for (std::size_t i = 0; i + 1 < shifted.size(); ++i) {
-            if constexpr (std::is_same_v<T, bool>) {
-                shifted[i] = shifted[i + 1] != shifted[i];
-            } else {
-                shifted[i] = expression<T>{graph_of(shifted[i + 1] - shifted[i])};
-            }
+    expression<T> result = source;
+    const auto part = [&](std::int64_t first) {
+        const std::int64_t last = first + result.shape()[along] - 1;
+        return detail::with_layout(
+            result, [&](const detail::layout& from) { return detail::narrowed(from, along, first, last); });
+    };
+    for (std::int64_t i = 0; i < steps; ++i) {
+        if constexpr (std::is_same_v<T, bool>) {
+            result = part(1) != part(0);
+        } else {
+            result = expression<T>{graph_of(part(1) - part(0))};
         }
     }
-    return shifted[0];
+    return result;
 }
 
 /// With an order of 1.

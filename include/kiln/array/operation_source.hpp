@@ -44,7 +44,7 @@ template <class T> __device__ inline T floored_real_quotient(T a, T b) {
 )";
 
 inline constexpr const char* integer_power = R"(
-// Wraps on overflow. A negative exponent truncates toward zero.
+// Wraps on overflow. A negative exponent, which has been reported, truncates toward zero.
 template <class Wrapping, class T> __device__ inline T integer_power(T base, T exponent) {
     if (exponent < 0) return base == 1 || base == T(-1) ? (exponent & 1 ? base : 1) : 0;
     Wrapping power = 1;

@@ -86,11 +86,12 @@ KILN_FUNCTION(remainder, 2, numeric, .on_integer = "floored_remainder($0, $1)",
 /// The remainder with the sign of `a`.
 KILN_FUNCTION(fmod, 2, numeric, .on_integer = "truncated_remainder($0, $1)", .on_floating = "fmod($0, $1)",
               .helpers = {division})
-/// `a` to the power `b`. Throws `argument_error` for integers to a negative scalar.
-KILN_FUNCTION(pow, 2, numeric, .on_integer = "integer_power<$U>($0, $1)",
-              .on_floating = "$1 == 2 ? $0 * $0 : pow($0, $1)", .on_complex = "pow($0, $1)", .helpers = {integer_power},
-              .complex_helpers = {floating_point, complex_division, complex_exp, complex_log, complex_power},
-              .negative_scalar_allowed = false)
+/// `pow`, whose function is in power.hpp.
+KILN_OPERATION(pow, 2, numeric, .on_integer = "integer_power<$U>($0, $1)",
+               .on_floating = "$1 == 2 ? $0 * $0 : pow($0, $1)", .on_complex = "pow($0, $1)",
+               .helpers = {integer_power},
+               .complex_helpers = {floating_point, complex_division, complex_exp, complex_log, complex_power},
+               .negative_scalar_allowed = false)
 
 // Signs and parts.
 

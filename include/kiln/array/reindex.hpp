@@ -25,16 +25,6 @@ struct coordinate_source {
     std::size_t axis = 0;
 };
 
-/// A node that has the graph's value, and reads it from a temporary.
-[[nodiscard]] inline node_ptr computed_first(const node_ptr& graph) {
-    auto made = make_node(node::form::reduce, graph->type(), row_major(graph->shape()));
-    static constexpr node::reducer staging{[](executor& on, const node& self) { return stage(on, self.inputs[0]); },
-                                           nullptr};
-    made->reduce = &staging;
-    made->set_input(0, graph);
-    return made;
-}
-
 class reindexing final : public leaf_rewriter {
 public:
     /// Each old axis starts out as the new one of the same number.
@@ -49,11 +39,7 @@ public:
         for (const coordinate_source& each : sources) {
             if (each.computed) check_same_context(graph_->home, graph_of(*each.computed)->home);
         }
-        // A graph that needs several kernels anyway is computed first. Else a loop of `roll(e, 1) + roll(e, -1)` would
-        // double it each time.
-        if (count(graph_) > max_steps) graph_ = computed_first(graph_);
-        rewrite({&graph_, 1});
-        return graph_;
+        return rewritten(graph_);
     }
 
     coordinate_source sources[max_rank];
@@ -182,7 +168,7 @@ template <index_source A>
         for (const any_integer index : indices) values.push_back(index);
         const window place = new_window(context_of(home), dtype_of<std::int64_t>, values.size());
         upload_frozen(bytes_of(place), values.data());
-        return positions{load_node(place)};
+        return positions{current_values(place)};
     }
 }
 

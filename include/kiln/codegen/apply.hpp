@@ -24,7 +24,10 @@ struct term {
     }
 };
 
-/// Throws `shape_error` if the inputs do not broadcast.
+/// An expression holds every operation that it was made by, so a loop that builds one must end somewhere.
+inline constexpr std::size_t max_depth = 1'000'000;
+
+/// Throws `shape_error` if the inputs do not broadcast, and `argument_error` past `max_depth`.
 [[nodiscard, gnu::noinline]] inline node_ptr apply_node(const operation& op, dtype result, span<node_ptr> inputs) {
     const node* widest = inputs[0].get();
     for (const node_ptr& input : inputs) widest = input->shape().size() > widest->shape().size() ? input.get() : widest;
@@ -38,6 +41,11 @@ struct term {
         made->inputs[i].swap(inputs[i]);
     }
     made->note_inputs();
+    if (made->depth > max_depth) {
+        fail<argument_error>("this expression is over {} operations deep: in a loop, write e = eval(...), or declare a "
+                             "kiln::gpu_array",
+                             max_depth);
+    }
     return made;
 }
 

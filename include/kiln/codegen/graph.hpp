@@ -10,6 +10,7 @@
 #include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -58,10 +59,23 @@ struct window {
     return true;
 }
 
+/// What evaluations have left of a node's value, for `computed_parts`. A copy of a node is made to be changed, so it
+/// starts with nothing.
+struct kept_value {
+    kept_value() = default;
+    kept_value(const kept_value& /*other*/) noexcept {}
+    kept_value& operator=(const kept_value&) = delete;
+    ~kept_value() = default;
+
+    shared_ptr<allocation> memory;
+    std::uint64_t scope = 0;
+    std::atomic<bool> was_computed = false;
+};
+
 struct node;
 using node_ptr = shared_ptr<const node>;
 
-/// One value of an expression. Nodes never change once made, so expressions share them freely.
+/// One value of an expression. Its value never changes once it is made, so expressions share it freely.
 struct node final : recycled<node> {
     enum class form : std::uint8_t {
         load,     ///< the elements of `place`
@@ -97,18 +111,21 @@ struct node final : recycled<node> {
         note_inputs();
     }
 
-    /// Brings `depth` and `home` up to date.
+    /// Brings `depth`, `home` and `is_watched` up to date.
     void note_inputs() noexcept {
         depth = 0;
         home = place.memory.get();
+        is_watched = watch != nullptr;
         for (const node_ptr& each : inputs) {
             if (each == nullptr) break;
             depth = most_of(depth, each->depth + 1);
             if (each->home != nullptr) home = each->home;
+            is_watched = is_watched || each->is_watched;
         }
     }
 
     form is;
+    bool is_watched = false;  ///< whether it, or any node below it, has a `watch`
     std::uint32_t axes = 0;
     window place;  ///< the type and shape of every node, and the memory and strides of some
     const operation* op = nullptr;
@@ -118,6 +135,7 @@ struct node final : recycled<node> {
     const allocation* home = nullptr;  ///< some memory that it reads, which tells its context
     std::size_t depth = 0;
     const reducer* reduce = nullptr;
+    mutable kept_value kept;
 
 private:
     static constexpr std::size_t deepest_recursion = 128;
@@ -148,6 +166,7 @@ private:
     made->place.memory = place.memory;
     made->place.base = place.base;
     made->watch.swap(watch);
+    made->is_watched = made->watch != nullptr;
     made->home = place.memory.get();
     return made;
 }
@@ -179,7 +198,7 @@ private:
     return made;
 }
 
-[[nodiscard]] inline node_ptr cast_node(node_ptr input, dtype type, bool /*unused*/ = false) {
+[[nodiscard]] inline node_ptr cast_node(node_ptr input, dtype type) {
     if (input->type() == type) return input;
     auto made = make_node(node::form::apply, type, input->place.layout);
     made->op = &cast_operation;

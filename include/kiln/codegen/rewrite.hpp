@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/codegen/graph.hpp>
+#include <kiln/codegen/program.hpp>
 #include <kiln/core/hash_map.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
@@ -17,21 +18,27 @@ class graph_rewriter {
 public:
     /// Replaces each root.
     [[KILN_COLD]] void rewrite(span<node_ptr> roots) {
-        for (const node_ptr& root : roots) walk(root, pass::count);
-        for (const node_ptr& root : roots) walk(root, pass::rebuild);
-        for (node_ptr& root : roots) root = take(root.get());
-    }
-
-    /// How many nodes a rewrite would visit.
-    [[nodiscard, KILN_COLD]] std::size_t count(const node_ptr& root) {
-        walk(root, pass::count);
-        const std::size_t visited = records_.size();
-        records_.clear();
-        return visited;
+        survey(roots);
+        rebuild(roots);
     }
 
 protected:
     ~graph_rewriter() = default;
+
+    /// The first half of a rewrite. Returns how many nodes the second will visit.
+    [[KILN_COLD]] std::size_t survey(span<const node_ptr> roots) {
+        records_.clear();
+        for (const node_ptr& root : roots) walk(root, pass::count);
+        return records_.size();
+    }
+
+    [[KILN_COLD]] void rebuild(span<node_ptr> roots) {
+        for (const node_ptr& root : roots) walk(root, pass::rebuild);
+        for (node_ptr& root : roots) root = take(root.get());
+    }
+
+    /// What stands for `old`, if that is known without a look at its inputs. It is asked once, and first.
+    virtual node_ptr shortcut(const node_ptr& /*old*/) { return nullptr; }
 
     /// What stands for `old`. `copy` is like it, with its inputs replaced already.
     virtual node_ptr replace(const node_ptr& old, shared_ptr<node> copy) = 0;
@@ -53,18 +60,20 @@ private:
     };
 
     [[KILN_COLD]] void walk(const node_ptr& root, pass doing) {
-        const auto is_new = [&](const node* old) {
-            record& known = records_[old];
-            return doing == pass::count ? known.users++ == 0 : known.replacement == nullptr;
+        const auto is_new = [&](const node_ptr& old) {
+            record& known = records_[old.get()];
+            if (doing == pass::count && known.users++ != 0) return false;
+            if (doing == pass::count) known.replacement = shortcut(old);
+            return known.replacement == nullptr;
         };
         vector<frame> path;
-        if (is_new(root.get())) path.push_back({&root, 0});
+        if (is_new(root)) path.push_back({&root, 0});
         while (!path.empty()) {
             const auto [owner, position] = path.back();
             const node* const old = owner->get();
             if (position < max_arity && old->inputs[position] != nullptr && enters(*old, position)) {
                 ++path.back().next_input;
-                if (is_new(old->inputs[position].get())) path.push_back({&old->inputs[position], 0});
+                if (is_new(old->inputs[position])) path.push_back({&old->inputs[position], 0});
                 continue;
             }
             path.pop_back();
@@ -84,8 +93,30 @@ private:
     hash_map<const node*, record> records_;
 };
 
+/// A leaf that has the value of `whole`, and reads it from a temporary.
+[[nodiscard, KILN_COLD]] inline shared_ptr<node> computed_first(node_ptr whole) {
+    auto made = make_node(node::form::view, whole->type(), row_major(whole->shape()));
+    made->set_input(0, std::move(whole));
+    return made;
+}
+
 /// Changes which elements of a graph's value are taken, by changing its leaves. So only those are computed.
 class leaf_rewriter : public graph_rewriter {
+public:
+    /// A graph that needs several kernels anyway becomes one leaf, which is computed first. Else a loop of
+    /// `e = flip(e) + x` would copy all of it each time, and one of `roll(e, 1) + roll(e, -1)` would double it. But the
+    /// smaller the part that is taken, the more kernels it takes for that to pay.
+    [[nodiscard, KILN_COLD]] node_ptr rewritten(node_ptr root) {
+        const std::size_t nodes = survey({&root, 1});
+        const auto kernels = static_cast<std::int64_t>((nodes + max_steps - 1) / max_steps + (was_split_ ? 1 : 0));
+        if (kernels > 1 && size_of(before_) / kernels <= size_of(after_)) {
+            root = computed_first(std::move(root));
+            survey({&root, 1});
+        }
+        rebuild({&root, 1});
+        return root;
+    }
+
 protected:
     leaf_rewriter(const shape& before, const shape& after) noexcept : before_{before}, after_{after} {}
     ~leaf_rewriter() = default;
@@ -94,6 +125,11 @@ protected:
     virtual node_ptr replace_leaf(shared_ptr<node> leaf) = 0;
 
 private:
+    [[KILN_COLD]] node_ptr shortcut(const node_ptr& old) final {
+        was_split_ = was_split_ || (old->is == node::form::apply && old->kept.was_computed);
+        return nullptr;
+    }
+
     [[nodiscard]] bool enters(const node& old, std::size_t input) const noexcept final {
         return old.is == node::form::apply || (old.is == node::form::gather && input == 0);
     }
@@ -104,10 +140,8 @@ private:
             copy->place.layout = {.shape = after_};
             return merged(std::move(copy));
         }
-        if (copy->is == node::form::reduce) {  // the old node, so that all the parts taken of it share its result
-            copy = make_node(node::form::view, old->type(), old->place.layout);
-            copy->set_input(0, old);
-        }
+        if (copy->is == node::form::reduce)
+            copy = computed_first(old);  // so that all the parts taken of it share its result
         copy->place.layout = broadcast(copy->place.layout, before_);
         return merged(replace_leaf(std::move(copy)));
     }
@@ -129,6 +163,7 @@ private:
     hash_map<std::uint64_t, node_ptr> made_;
     shape before_;
     shape after_;
+    bool was_split_ = false;  // by an evaluation, whose results a copy would lose
 };
 
 /// The graph with `change(layout)` applied, as slicing or transposing would be to its value. `change` throws before
@@ -148,8 +183,8 @@ template <class Change>
 
         const Change& change;
     };
-    rewriter{root->shape(), change}.rewrite({&root, 1});
-    return root;
+    rewriter changing{root->shape(), change};
+    return changing.rewritten(std::move(root));
 }
 
 }  // namespace kiln::detail

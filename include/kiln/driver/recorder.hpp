@@ -88,6 +88,9 @@ public:
     /// How many conditionals enclose the work that is being recorded. Level 0 is the graph's own.
     [[nodiscard]] virtual std::size_t depth() const noexcept = 0;
 
+    /// The `capture_epoch` at which the innermost level began, which is that of no other.
+    [[nodiscard]] virtual std::uint64_t level_epoch() const noexcept = 0;
+
     /// Whether `resource` was made before that level began.
     [[nodiscard]] virtual bool is_older(const tracked_resource* resource, std::size_t level) const noexcept = 0;
     [[nodiscard]] virtual bool has_used(const tracked_resource* resource) const noexcept = 0;

@@ -75,6 +75,7 @@ public:
         return writer_ != nullptr ? writer_->context : default_context();
     }
     [[nodiscard]] std::size_t depth() const noexcept override { return levels_.depth(); }
+    [[nodiscard]] std::uint64_t level_epoch() const noexcept override { return levels_.innermost().epoch; }
 
     [[nodiscard]] bool is_older(const tracked_resource* resource, std::size_t level) const noexcept override {
         const auto* const known = resources_.find(resource);

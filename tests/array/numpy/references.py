@@ -98,7 +98,7 @@ def joined(real: Any, imaginary: Any) -> Array:
 def power(base: Any, exponent: Any) -> Any:
     if np.result_type(base, exponent).kind != "i" or np.ndim(exponent) == 0:
         return np.power(base, exponent)
-    # NumPy refuses a negative exponent in an array of integers, and kiln truncates toward zero.
+    # NumPy refuses a negative exponent in an array of integers, and so does kiln, before this operation runs.
     is_negative = exponent < 0
     result = np.power(base, np.where(is_negative, exponent % 2, exponent).astype(exponent.dtype))
     return np.where(is_negative & (base != 1) & (base != -1), 0, result)
