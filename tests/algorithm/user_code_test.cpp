@@ -58,7 +58,8 @@ TEST_CASE("a user's names and macros do not reach generated code", "[algorithm]"
         #define sqrt n::times<float, 10>
         #/**/define floor ceil
         #define value 1)"};
-    const function twice{"n::times<float, 2>", "\n#include <cstdio>"};
+    const function twice{"n::times<float, 2>",
+                         "namespace n { template <class T, int N> __device__ T times(T x) { return N * x; } }"};
     CHECK((not_sqrt(x) + floor(sqrt(x) + 0.5F) + twice(x)).to_host() == floats{50, 111});
     for (const char* name : {"f(1)+g", "f<1>+g<2>", "f<1", "f<1;>", "f/*", "f\\", "f\r", "n::", "f g", "$0"})
         CHECK_ERROR(function(name, ""), argument_error, "not the name of a function");
@@ -79,8 +80,6 @@ TEST_CASE("a device function must be what it was declared to be", "[algorithm]")
     const function generic{"f", "template <class T> __device__ T f(T x) { return 2 * x; }"};
     CHECK(generic(generic(x)).item() == 18);
     CHECK(function("sqrtf", "")(2 * x).item() == 3);
-    CHECK_ERROR((generic(x) + function("f", "__device__ float f(float x) { return x; }")(x)).item(), argument_error,
-                "different sources");
 }
 
 TEST_CASE("an elementwise kernel counts in its pointer's units, and has n and continue", "[algorithm]") {

@@ -13,8 +13,8 @@
 
 namespace {
 
-constexpr fuzz::target targets[] = {fuzz::cache,      fuzz::npy,      fuzz::ipc,   fuzz::image,     fuzz::ptx,
-                                    fuzz::signatures, fuzz::includes, fuzz::words, fuzz::statements};
+constexpr fuzz::target targets[] = {fuzz::cache,      fuzz::npy,      fuzz::ipc,   fuzz::image,      fuzz::ptx,
+                                    fuzz::signatures, fuzz::includes, fuzz::words, fuzz::statements, fuzz::joins};
 const fuzz::target* running = nullptr;
 
 }  // namespace

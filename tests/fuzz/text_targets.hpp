@@ -6,7 +6,9 @@
 #include <kiln/algorithm/user_operations.hpp>
 #include <kiln/driver/checkpoint.hpp>
 #include <kiln/interop/python_offer.hpp>
+#include <kiln/jit/allowances.hpp>
 #include <kiln/jit/include_scan.hpp>
+#include <kiln/jit/ptx_join.hpp>
 #include <kiln/jit/signature_probe.hpp>
 
 #include <algorithm>
@@ -73,6 +75,13 @@ inline void check_includes(std::string_view input) {
     expect(found.is_unpredictable || std::ranges::count(found.names, "a/b.h") != 0);
     for (const std::string& name : found.names) expect(!contains(name, "\n"));
 
+    const std::string plain = plain_text(input);
+    expect(!contains(without(plain, "\r\n"), "\r") &&
+           std::ranges::count(plain, '\n') >= std::ranges::count(input, '\n'));
+    allowances allowed;
+    allowed.for_conditions_in(input);
+    if (allowed.for_errors_in(input)) expect(!allowed.for_errors_in(input));  // so that the attempts end
+
     const std::string flag{before};
     const path_list folders = option_values({flag.c_str(), "--std=c++20", "-I", "a"}, "-I", "--include-path");
     expect(!folders.empty() && folders.back() == "a");
@@ -83,6 +92,21 @@ inline constexpr target includes{"includes", check_includes, [] {
                                          "\1#include <cuda_fp16.h>\n# include \"x.h\"\1#if defined(__has_include)\n",
                                          "abcdefg\1--include-path=x\1#include NAME\n__DATE__ __TIME__"};
                                  }};
+
+/// Joining takes away linkages and lengthens names, and does no more.
+inline void check_join(std::string_view input) {
+    const std::string joined = kept_apart(input, "shared", "own_");
+    for (const char mark : std::string_view{";{}()\n"})
+        expect(std::ranges::count(joined, mark) == std::ranges::count(input, mark));
+    expect(contains(input, "shared") || kept_apart(input, "shared", "") == input);
+}
+
+inline constexpr target joins{
+    "join", check_join, [] {
+        return std::vector<std::string>{
+            ".extern .func (.param .b32 r) vprintf(.param .b64 a);\n.weak .global .u32 x[2] = {1, 2};\n"
+            ".visible .func shared_f() { ld.global.u32 %r1, [x]; ret; }"};
+    }};
 
 inline void check_words(std::string_view input) {
     const std::string word{input};
@@ -99,8 +123,6 @@ inline void check_words(std::string_view input) {
     if (is_function_name(word)) {
         expect(word.find_first_of(";{}#/\\\"'\r\n") == std::string::npos);
         expect(std::ranges::count(word, '<') == std::ranges::count(word, '>'));
-        const std::string caller = caller_of(word, dtype_of<int>);
-        expect(identifier_at(caller, 0) == caller);
     }
 
     if (const auto uuid = unless_refused<kiln::argument_error>([&] { return parse_uuid(word); })) {

@@ -73,6 +73,10 @@ void misuse_nccl(const kiln::nccl::communicator& comm, kiln::gpu_array<int>& i, 
     comm.receive(fixed, 0);                   // says: const elements cannot receive
 }
 
+void misuse_device_function(kiln::gpu_array<float>& x, const kiln::device_function<float(const float*, int)>& look_up) {
+    (void)look_up(x, 0);  // says: one element of each array, not a pointer
+}
+
 void misuse_math(kiln::gpu_array<std::complex<float>>& z, kiln::gpu_array<kiln::half>& halves) {
     (void)rfft(z);           // says: rfft takes real numbers
     (void)cholesky(halves);  // says: convert with kiln::astype<float>

@@ -4,6 +4,7 @@
 #include <kiln/array/array_base.hpp>
 
 #include <string_view>
+#include <type_traits>
 
 namespace kiln {
 
@@ -16,27 +17,41 @@ class device_function;
 ///     kiln::device_function<float(float, int)> power{"power", "__device__ float power(float x, int n) { ... }"};
 ///
 /// Numbers must have the types that the source gives them, and a 16-bit float is a float there. A struct or a complex
-/// number matches any type of its size. The source is compiled with each kernel that uses it, and a `compile_error` has
-/// its own line numbers.
+/// number matches a type of its size whose members agree with its own. The source is compiled for each kernel that uses
+/// it, with its headers as they were when this was made, and sees no other function's source. A `compile_error` has its
+/// own line numbers.
 template <detail::element Result, detail::element... Parameters>
 class device_function<Result(Parameters...)> {
     static_assert(sizeof...(Parameters) >= 1, "a device_function takes at least one parameter");
 
 public:
-    device_function(std::string_view name, std::string_view source)
-        : op_{&detail::immortal<detail::user_operations>().find(name, source, detail::dtype_of<Result>,
-                                                                parameter_types)} {}
+    device_function(std::string_view name, std::string_view source) {
+        const detail::declared_type types[] = {{detail::dtype_of<Result>, detail::members_of<Result>()},
+                                               {detail::dtype_of<Parameters>, detail::members_of<Parameters>()}...};
+        op_ = &detail::immortal<detail::user_operations>().find(name, source, types);
+    }
 
     /// An expression. The operands broadcast, and convert to the parameters' types as in an assignment.
     template <detail::operand... Operands>
         requires(sizeof...(Operands) == sizeof...(Parameters) && (detail::array_like<Operands> || ...))
     [[nodiscard]] detail::expression_from<Result, Operands...> operator()(const Operands&... operands) const {
-        detail::node_ptr inputs[] = {detail::assignable_as<Parameters>(operands)...};
+        detail::node_ptr inputs[] = {input<Parameters>(operands)...};
         return detail::expression_from<Result, Operands...>{detail::call_node(*op_, detail::dtype_of<Result>, inputs)};
     }
 
 private:
-    static constexpr detail::dtype parameter_types[] = {detail::dtype_of<Parameters>...};
+    template <class Parameter, class Operand>
+    [[nodiscard]] static detail::node_ptr input(const Operand& operand) {
+        if constexpr (std::is_pointer_v<Parameter> &&
+                      detail::operand_type_of<Operand>().type != detail::dtype_of<Parameter>) {
+            static_assert(!std::is_pointer_v<Parameter>,
+                          "a device_function is given one element of each array, not a pointer: pass it "
+                          "kiln::take(array, indices), or write an elementwise_kernel");
+            return {};
+        } else {
+            return detail::assignable_as<Parameter>(operand);
+        }
+    }
 
     const detail::operation* op_;
 };

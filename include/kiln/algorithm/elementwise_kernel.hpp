@@ -6,10 +6,12 @@
 #include <kiln/core/arithmetic.hpp>
 #include <kiln/core/slice.hpp>
 #include <kiln/jit/source_module.hpp>
+#include <kiln/jit/source_text.hpp>
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -17,11 +19,14 @@
 namespace kiln {
 namespace detail {
 
-[[nodiscard, KILN_COLD]] inline bool has_identifier(std::string_view source, std::string_view name) noexcept {
-    for (std::size_t at = 0; at < source.size(); at += identifier_at(source, at).size() + 1) {
-        if (identifier_at(source, at) == name) return true;
-    }
-    return false;
+/// A parameter named `n` takes that name from the length.
+[[nodiscard, KILN_COLD]] inline std::string elementwise_source(std::string_view parameters, std::string_view statement,
+                                                               std::string_view preamble) {
+    const std::string declared = plain_text(parameters);
+    const char* length = "n";
+    for (const subscripts& each : named_parameters(declared)) length = each.name == "n" ? "kiln_n" : length;
+    return substitute(device_source::statement_loop,
+                      {{"preamble", preamble}, {"parameters", declared}, {"statement", statement}, {"length", length}});
 }
 
 /// An argument of an `elementwise_kernel`, in the units that its parameter points to: for a `float4*`, four elements.
@@ -67,15 +72,9 @@ public:
     /// `preamble` comes first in the source. Throws `compile_error`, with line numbers within each part.
     elementwise_kernel(std::string_view parameters, std::string_view statement, std::string_view preamble = "",
                        const compile_options& options = {})
-        : kernel_{source_module{
-              detail::substitute(detail::device_source::statement_loop,
-                                 {{"preamble", preamble},
-                                  {"parameters", parameters},
-                                  {"statement", statement},
-                                  {"length", detail::has_identifier(parameters, "n") ? "kiln_n" : "n"}}),
-              options}
-                      .get_kernel("elementwise_kernel")},
-          uses_{detail::subscripts_in(parameters, statement)} {}
+        : kernel_{source_module{detail::elementwise_source(parameters, statement, preamble), options}.get_kernel(
+              "elementwise_kernel")},
+          uses_{detail::subscripts_in(detail::plain_text(parameters), detail::plain_text(statement))} {}
 
     /// Queues it for the positions that `range` selects.
     template <class... Arguments>

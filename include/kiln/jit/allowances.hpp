@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/core/text.hpp>
+#include <kiln/core/tokens.hpp>
 #include <kiln/jit/c_headers_source.hpp>
 #include <kiln/jit/compile_job.hpp>
 #include <kiln/jit/cpp_headers_source.hpp>
@@ -161,12 +162,18 @@ private:
     [[KILN_COLD]] void allow(std::string_view complaint, std::string_view word) {
         for (const allowance& each : known_allowances) {
             if (complaint != each.complaint || source_.find(each.source) != std::string::npos) continue;
-            if (each.words == nullptr ? has_word(each.source, word) : is_among(word, each.words))
-                source_ += each.source;
+            if (is_allowed_by(each, word)) source_ += each.source;
         }
     }
 
-    [[nodiscard, KILN_COLD]] static bool is_among(std::string_view word, std::string_view words) {
+    [[nodiscard, KILN_COLD]] static bool is_allowed_by(const allowance& rule, std::string_view word) {
+        if (rule.words == nullptr) {
+            for (const std::string_view token : tokens_of(rule.source)) {
+                if (token == word) return true;
+            }
+            return false;
+        }
+        const std::string_view words = rule.words;
         bool is_found = words.find(text(" {} ", word)) != std::string_view::npos;
         for (; !is_found && !word.empty(); word.remove_suffix(1))
             is_found = words.find(text(" {}*", word)) != std::string_view::npos;

@@ -47,21 +47,4 @@ namespace kiln::detail {
     return first == std::string_view::npos ? std::string_view{} : line.substr(first);
 }
 
-/// Whether `name` is a whole identifier in `source`, outside its comments.
-[[nodiscard, KILN_COLD]] inline bool has_word(std::string_view source, std::string_view name) noexcept {
-    for (std::size_t at = 0; at < source.size(); ++at) {
-        const std::string_view word = identifier_at(source, at);
-        if (!word.empty()) {
-            if (word == name) return true;
-            at += word.size() - 1;
-        } else if (source.substr(at).starts_with("//") || source.substr(at).starts_with("/*")) {
-            const std::string_view closing = source[at + 1] == '/' ? "\n" : "*/";
-            at = source.find(closing, at + 2);
-            if (at == std::string_view::npos) break;
-            at += closing.size() - 1;
-        }
-    }
-    return false;
-}
-
 }  // namespace kiln::detail
