@@ -73,9 +73,21 @@ TEST_CASE("running and ordered sums that fit do not overflow on the way", "[algo
     const auto x = to_gpu(terms);
     std::partial_sum(terms.begin(), terms.end(), expected.begin());
     CHECK((cumsum(x).to_host() == expected));
+    CHECK((exclusive_scan(x(slice{1}), 0x1p127F, std::plus{}).to_host() ==
+           std::vector(expected.begin(), expected.end() - 1)));
     CHECK(cumsum(x(slice{1}))(-1).item() == -0x1p127F);
     CHECK(reduce(x(slice{1}), 0x1p127F, std::plus{}).item() == 0);
     CHECK(reduce_by_key(kiln::index_range(20'000) > 0, x).values.to_host() == std::vector{0x1p127F, -0x1p127F});
+}
+
+TEST_CASE("a running sum comes back from beyond its type, with small terms on the way", "[algorithm]") {
+    auto x = kiln::zeros<float>(30'000);
+    x(slice{5, 9}) = 0x1p127F;
+    x(slice{20'000, 20'004}) = -0x1p127F;
+    x(0) = 0x1p-149F;
+    const auto totals = cumsum(x);
+    CHECK(take(totals, {4, 5, 10'000, 20'002, 29'999}).to_host() ==
+          std::vector<float>{0x1p-149F, 0x1p127F, INFINITY, 0x1p127F, 0});
 }
 
 TEST_CASE("sums and products of small integers and bools have 64 bits, as NumPy's do", "[algorithm]") {

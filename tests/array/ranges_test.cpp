@@ -98,9 +98,31 @@ TEMPLATE_TEST_CASE("an outlier in the first place costs a variance nothing", "[a
     CHECK(std::abs(var(x).item() / (1e4 * (count - 1) / count / count) - 1) < 1e-14);
 }
 
+TEST_CASE("a mean that shares its pass with a variance is the same mean", "[array]") {
+    const auto a =
+        to_gpu<float>({INFINITY, 1, 2, 3, 1e7F + 1, 1e7F + 3, 1e7F + 1, 1e7F + 3, 3e38F, 3e38F, 3e38F, 3e38F}, {3, 4});
+    kiln::gpu_array<float> means, deviations, variances;
+    const auto counts = test::growth([&] {
+        std::tie(deviations, means, variances) =
+            eval(stddev(a, axis(1)), mean(a, axis(1)), var(a, axis(1)) + mean(a, axis(1)) * 0);
+    });
+    CHECK(counts.kernel_launches == 1);
+    CHECK(means.to_host() == std::vector{INFINITY, 1e7F + 2, 3e38F});
+    CHECK(deviations(slice{1}).to_host() == std::vector{1.0F, 0.0F});
+    CHECK(variances(slice{1}).to_host() == std::vector{1.0F, 0.0F});
+}
+
 TEST_CASE("evenly spaced values may span more than the highest double", "[array]") {
     CHECK(kiln::linspace(-0x1p1023, 0x1p1023, 5).to_host() ==
           std::vector{-0x1p1023, -0x1p1022, 0.0, 0x1p1022, 0x1p1023});
+}
+
+TEST_CASE("isclose tells neighbouring 64-bit integers apart", "[array]") {
+    constexpr std::int64_t far = std::int64_t{1} << 62;
+    const auto a = to_gpu({far, far + 1, far + 2, INT64_MIN});
+    CHECK(isclose(a, far, {.rtol = 0, .atol = 1}).to_host() == std::vector{true, true, false, false});
+    CHECK(isclose(a, kiln::full<std::uint64_t>(1, far + 1), {.rtol = 0}).to_host() ==
+          std::vector{false, true, false, false});
 }
 
 TEMPLATE_TEST_CASE("uniform draws stay below their upper bound, and give each value its share", "[array]", kiln::half,

@@ -213,9 +213,9 @@ TEST_CASE("long rows on many streams and on a few multiprocessors all finish", "
 }
 
 TEST_CASE("a sum that rows too long to fuse need twice is computed once", "[array]") {
-    const auto a = kiln::ones<float>({2, kiln::device{0}.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE) / 16});
+    const auto a = kiln::ones<float>({2, kiln::device{0}.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE) / 8});
     const auto one_sum = kernels_of(sum(a, axis(1)));
-    CHECK(kernels_of((a - mean(a, axis(1), keepdims)) / stddev(a, axis(1), keepdims)) == 2 * one_sum + 1);
+    CHECK(kernels_of((a - mean(a, axis(1), keepdims)) / mean(a, axis(1), keepdims)) == one_sum + 1);
     CHECK((sum(a(0, kiln::newaxis), axis(1)) - sum(a(1, kiln::newaxis, slice{.start = 1}), axis(1))).item() == 1);
 }
 

@@ -5,7 +5,8 @@
 //
 // At each level a value is folded with the last result of what lies before it on that level, from the innermost level
 // out (Sklansky, "Conditional-sum addition logic", 1960). So neighbours are rounded alike: a floating sum of terms that
-// are not negative never goes down, and a zero leaves it as it was.
+// are not negative never goes down, and a zero leaves it as it was. Unless the constant `rounds` is set, the order
+// cannot show, and the outer levels take a shorter way.
 
 namespace kiln::detail::device_source {
 
@@ -16,6 +17,7 @@ template <class T> struct running {
     bool exists;
 
     template <class Fold> __device__ running then(T next, Fold fold) const { return {exists ? fold(value, next) : next, true}; }
+    template <class Fold> __device__ running then(running next, Fold fold) const { return next.exists ? then(next.value, fold) : *this; }
 };
 
 // Makes each value the total up to and with it, over the chunks of a team of lanes.
@@ -51,20 +53,37 @@ template <class T, int size> __device__ inline running<T> before_chunk(const T (
     return {from_lane(lane == 31 && turn > 0 ? chunks[turn - 1][size - 1] : chunks[turn][size - 1], lane - 1), turn > 0 || lane > 0};
 }
 
+// The total of the first `count` lanes up to and with this one.
+template <int count, class T, class Fold> __device__ inline T through_lane(T own, Fold fold) {
+    T through[1] = {own};
+    if constexpr (rounds) {
+        through[0] = from_lane(own, 0);
+#pragma unroll(sizeof(T) <= 16 ? count : 1)
+        for (int other = 1; other < count; ++other) {
+            const T theirs = from_lane(own, other);
+            if (other <= threadIdx.x % 32) through[0] = fold(through[0], theirs);
+        }
+    } else {
+        scan_lanes(through, count, fold);
+    }
+    return through[0];
+}
+
 // What lies before a warp in its line: the warps of its tile, the tiles of its group, and the whole groups.
+// Unless totals round, the first stands for all.
 template <class T> struct lead_in {
     running<T> levels[3];
 
     template <class Fold> __device__ running<T> then(running<T> within_warp, Fold fold) const {
 #pragma unroll
-        for (const running<T>& level : levels) within_warp = within_warp.exists ? level.then(within_warp.value, fold) : level;
+        for (int i = 0; i < (rounds ? 3 : 1); ++i) within_warp = levels[i].then(within_warp, fold);
         return within_warp;
     }
 };
 
 // The outer two levels, by decoupled look-back (Merrill and Garland, "Single-pass parallel prefix scan with decoupled
 // look-back", 2016). A tile folds the totals before it in its group of 32, and looks back only over whole groups. It
-// folds both strictly from the left, so where it stopped does not show in the bits.
+// folds those strictly from the left, so where it stopped does not show in the bits.
 template <class T, class Fold>
 __device__ inline lead_in<T> before_tile(T total, mailbox<T>* of_tiles, index tiles, index tile, Fold fold) {
     const int lane = threadIdx.x % 32, place = uint32(tile) % 32;
@@ -72,17 +91,11 @@ __device__ inline lead_in<T> before_tile(T total, mailbox<T>* of_tiles, index ti
     mailbox<T>* const of_group = of_tiles + tiles + group;
     if (lane == 0) of_tiles[tile].post(own_total, total);
 
-    T of_tile = total, of_other = total;
+    T of_other = total;
     const auto peek_groups = [&] { return lane < group ? of_group[-1 - lane].peek(of_other) : nothing_yet; };
     uint32 status = peek_groups();
-    while (lane < place && of_tiles[tile - place + lane].peek(of_tile) == nothing_yet) {}
-    running<T> in_group = {from_lane(of_tile, 0), place > 0};
-#pragma unroll(sizeof(T) <= 16 ? 30 : 1)
-    for (int other = 1; other < 31; ++other) {
-        const T theirs = from_lane(of_tile, other);
-        if (other < place) in_group.value = fold(in_group.value, theirs);
-    }
-    total = in_group.then(total, fold).value;
+    while (lane < place && of_tiles[tile - place + lane].peek(total) == nothing_yet) {}
+    total = through_lane<32>(total, fold);
     if (place == 31 && lane == 31) of_group->post(group > 0 ? own_total : running_total, total);
 
     running<T> groups = {};
@@ -93,35 +106,30 @@ __device__ inline lead_in<T> before_tile(T total, mailbox<T>* of_tiles, index ti
         if (place == 31 && lane == 31) of_group->post(running_total, fold(groups.value, total));
         break;
     }
-    return {{{}, in_group, groups}};
+    return {{{}, {from_lane(total, place - 1), place > 0}, groups}};
 }
 
 // The whole block calls this. Without `mailboxes`, tiles are not linked.
 template <class T, class Fold>
 __device__ inline lead_in<T> before_warp(T of_warp, uint64* mailboxes, index tiles, tile_share share, Fold fold) {
-    __shared__ T through[warps];
-    __shared__ running<T> outer[2];
-    const int warp = threadIdx.x / 32;
-    if (threadIdx.x % 32 == 0) through[warp] = of_warp;
+    __shared__ running<T> inner[warps], outer[2];
+    const int lane = threadIdx.x % 32;
+    if (lane == 0) inner[threadIdx.x / 32].value = of_warp;
     __syncthreads();
-    if (warp == 0) {
-        T total = through[0], own = total;
-#pragma unroll(sizeof(T) <= 16 ? warps : 1)
-        for (int other = 1; other < warps; ++other) {
-            total = fold(total, through[other]);
-            if (other == threadIdx.x) own = total;
-        }
-        __syncwarp();
-        if (threadIdx.x < warps) through[threadIdx.x] = own;
+    if (threadIdx.x < 32) {
+        const T through = through_lane<warps>(inner[lane % warps].value, fold);
         lead_in<T> found = {};
         if (mailboxes != nullptr) {
             mailbox<T>* const of_line = reinterpret_cast<mailbox<T>*>(mailboxes) + share.line * (tiles + (tiles + 31) / 32);
-            found = before_tile(total, of_line, tiles, share.tile, fold);
+            found = before_tile(from_lane(through, warps - 1), of_line, tiles, share.tile, fold);
         }
-        if (threadIdx.x == 0) outer[0] = found.levels[1], outer[1] = found.levels[2];
+        const running<T> in_tile = {from_lane(through, lane - 1), lane > 0};
+        __syncwarp();
+        if (lane < warps) inner[lane] = rounds ? in_tile : found.levels[2].then(found.levels[1].then(in_tile, fold), fold);
+        if (rounds && lane == 0) outer[0] = found.levels[1], outer[1] = found.levels[2];
     }
     __syncthreads();
-    return {{{through[max(warp - 1, 0)], warp > 0}, outer[0], outer[1]}};
+    return rounds ? lead_in<T>{{inner[threadIdx.x / 32], outer[0], outer[1]}} : lead_in<T>{{inner[threadIdx.x / 32]}};
 }
 )";
 

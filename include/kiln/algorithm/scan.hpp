@@ -42,13 +42,18 @@ inline window run_scan(const context_ptr& context, const line_inputs& inputs, st
     const bool is_alone = is_across && (lines >= 4096 || length <= 256);
     const bool by_teams = is_alone || length <= 4096;
     const std::int64_t threads = is_alone ? 64 : block_threads;
-    const std::int64_t tile = kernel.fill_tile(threads, by_teams && !is_alone ? 32 : look_back_bytes, total.size);
+    const dtype element = inputs.first->type();
+    const bool adds_plainly = !by_teams && element.is_floating() && inputs.accumulator == accumulators::sum(element);
+    const std::int64_t tile =
+        kernel.fill_tile(threads, by_teams && !is_alone ? 32 : look_back_bytes, (adds_plainly ? element : total).size);
     const std::int64_t tiles = by_teams ? 1 : divide_up(length, tile);
     const int team_bits = is_alone ? 0 : least_of(bits_to_count(kernel.chunks()), 5);
 
     window totals =
         output == nullptr ? new_window(context, tiles > 1 ? total : finished, {lines, tiles}) : no_buffer(total);
-    const window mailboxes = link_tiles(kernel, output != nullptr ? tiles : 1, total.size);
+    const window mailboxes =
+        link_tiles(kernel, output != nullptr ? tiles : 1, total.size, output != nullptr && element.is_inexact());
+    kernel.constant("adds_plainly", adds_plainly);
     kernel.constant("mode", static_cast<int>(mode));
     kernel.constant("has_start", inputs.second != nullptr);
     kernel.pass("tiles", static_cast<std::uint32_t>(tiles));

@@ -48,11 +48,10 @@ extern "C" __global__ void __launch_bounds__(threads) kiln_segments(const parame
 #pragma unroll
         for (int k = 1; k < width; ++k) of_chunks[turn][0] = fold(of_chunks[turn][0], own(turn, k));
     }
-    const running<stretch> earlier = before_warp(scan_warp(of_chunks, fold), given.mailboxes, gridDim.x, share, fold).then({}, fold);
+    const running<stretch> earlier = before_warp(scan_warp(of_chunks, fold), given.mailboxes, gridDim.x, share, fold).levels[0];
 #pragma unroll
     for (int turn = 0; turn < turns; ++turn) {
-        const running<stretch> in_warp = before_chunk(of_chunks, turn);
-        running<stretch> so_far = in_warp.exists ? earlier.then(in_warp.value, fold) : earlier;
+        running<stretch> so_far = earlier.then(before_chunk(of_chunks, turn), fold);
 #pragma unroll
         for (int k = 0; k < width; ++k) {
             so_far = so_far.then(own(turn, k), fold);

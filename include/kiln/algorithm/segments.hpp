@@ -50,8 +50,9 @@ template <index_array Offsets>
         if (size_of(fed.first->shape()) == 0) fed.first = load_node(zeroed_window(context, total, 1));
         line_kernel kernel{context, fed, 0};
         const dtype partial = inputs.partial();
-        const std::int64_t tiles = divide_up(
-            kernel.length(), kernel.fill_tile(threads_sharing(partial, "a segmented reduction"), 64, partial.size));
+        const std::int64_t tiles =
+            divide_up(kernel.length(), kernel.fill_tile(threads_sharing(partial, "a segmented reduction"),
+                                                        inputs.accumulator != nullptr ? 128 : 64, partial.size));
         const window mailboxes = link_tiles(kernel, tiles, partial.size + partial.alignment);
         kernel.constant("has_start", inputs.second != nullptr);
         kernel.pass("segments", segments);

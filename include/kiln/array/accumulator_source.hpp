@@ -87,14 +87,15 @@ template <class T> struct product {
 
     __device__ static product nothing() { return {T(1), 0}; }
     template <class Element> __device__ static product of(Element x) { return within_bounds(in_double(x), 0); }
+    __device__ static product of(float x) { return {T(x), 0}; }
     __device__ friend product operator+(product a, product b) { return within_bounds(a.factor * b.factor, a.exponent + b.exponent); }
     __device__ T result(double) const { return exponent == 0 ? factor : shifted(factor, max(-4096ll, min(exponent, 4096ll))); }
 
     // One step brings any double within 2^-500 and 2^500.
     __device__ static product within_bounds(T factor, int64 exponent) {
         const double size = size_of(factor);
-        const int step = size > 0x1p500 ? 600 : size < 0x1p-500 && size > 0 ? -600 : 0;
-        return {step == 0 ? factor : factor * (step > 0 ? 0x1p-600 : 0x1p600), exponent + step};
+        if (uint32(__double2hiint(size)) - (523u << 20) < 1000u << 20 || !(size > 0)) return {factor, exponent};
+        return size > 1 ? product{factor * 0x1p-600, exponent + 600} : product{factor * 0x1p600, exponent - 600};
     }
 };
 )";
@@ -117,12 +118,14 @@ struct shifted_moments {
 
     __device__ static shifted_moments of(double x) { return {1, x, -0.0, -0.0}; }
     __device__ friend shifted_moments operator+(shifted_moments a, shifted_moments b) {
-        const double pivot = a.count == 0 ? b.pivot : a.pivot, distance = b.pivot - pivot, moved = b.count * distance;
+        const double pivot = a.count == 0 && isfinite(b.pivot) ? b.pivot : a.pivot;
+        const double distance = b.pivot - pivot, moved = b.count * distance;
         return {a.count + b.count, pivot, a.sum + (b.sum + moved), fma(distance, 2 * b.sum + moved, a.squares + b.squares)};
     }
+    __device__ double mean() const { return pivot + sum / count; }
     __device__ double total() const {
-        const double mean = sum / count, rest = fma(-mean, count, sum);
-        const double deviations = fma(-mean, rest, fma(-mean, sum, squares));
+        const double offset = sum / count, rest = fma(-offset, count, sum);
+        const double deviations = fma(-offset, rest, fma(-offset, sum, squares));
         return deviations < 0 ? 0 : deviations;
     }
 };
@@ -151,6 +154,7 @@ template <class Squares, bool is_root> struct spread {
     template <class T> __device__ static spread of(T x) { return {Squares::of(x)}; }
     __device__ friend spread operator+(spread a, spread b) { return {a.squares + b.squares}; }
     __device__ double result(double divisor) const { return is_root ? sqrt(squares.total() / divisor) : squares.total() / divisor; }
+    __device__ double mean() const { return squares.mean(); }
     __device__ static double of_parts(double re, double im) { return is_root && re == re && im == im ? hypot(re, im) : re + im; }
 };
 

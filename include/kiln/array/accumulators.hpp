@@ -57,10 +57,11 @@ struct by_kind {
     return element.is_inexact() ? any(element) : nullptr;
 }
 
+inline constexpr by_kind means_in_double = KILN_BY_PARTS("mean_in_double", 8, sum_states);
+
 [[nodiscard]] inline const operation* mean(dtype element) noexcept {
-    static constexpr by_kind narrower = KILN_BY_PARTS("mean_in_double", 8, sum_states);
     static constexpr by_kind doubles = KILN_BY_PARTS("guarded_sum<double, true>", 16, sum_states);
-    return has_doubles(element) ? doubles(element) : narrower(element);
+    return has_doubles(element) ? doubles(element) : means_in_double(element);
 }
 
 [[nodiscard]] inline const operation* norm(dtype element) noexcept {
@@ -69,10 +70,16 @@ struct by_kind {
     return has_doubles(element) ? doubles(element) : narrower(element);
 }
 
+[[nodiscard]] constexpr by_kind giving_mean(by_kind folds) noexcept {
+    folds.real.gives_mean = &means_in_double.real;
+    return folds;
+}
+
 /// The variance, or with `is_root` the standard deviation.
 [[nodiscard]] inline const operation* deviation(dtype element, bool is_root) noexcept {
-    static constexpr by_kind narrower[] = {KILN_BY_PARTS("spread<shifted_moments, false>", 32, spread_states),
-                                           KILN_BY_PARTS("spread<shifted_moments, true>", 32, spread_states)};
+    static constexpr by_kind narrower[] = {
+        giving_mean(KILN_BY_PARTS("spread<shifted_moments, false>", 32, spread_states)),
+        giving_mean(KILN_BY_PARTS("spread<shifted_moments, true>", 32, spread_states))};
     static constexpr operation integers[] = {
         of_state("spread<centred_moments, false>", 32, device_source::spread_states),
         of_state("spread<centred_moments, true>", 32, device_source::spread_states)};

@@ -2,6 +2,7 @@
 
 #include <kiln/array/element_view.hpp>
 #include <kiln/array/expression.hpp>
+#include <kiln/array/long_integers.hpp>
 #include <kiln/array/operation_table.hpp>
 #include <kiln/core/arithmetic.hpp>
 
@@ -233,7 +234,11 @@ template <detail::operand A, detail::operand B>
     using common = std::conditional_t<compared.is_inexact(), detail::type_of<detail::code_of(compared)>, double>;
     const expression<common> value{detail::assignable_as<common>(a)};
     const expression<common> wanted{detail::assignable_as<common>(b)};
-    const auto is_within = kiln::abs(value - wanted) <= options.atol + options.rtol * kiln::abs(wanted);
+    const auto tolerance = options.atol + options.rtol * kiln::abs(wanted);
+    if constexpr (detail::long_integers<A, B>)
+        return detail::expression_from<bool, A, B>{
+            graph_of(kiln::abs(detail::integer_difference(a, b)) <= tolerance || kiln::equal(a, b))};
+    const auto is_within = kiln::abs(value - wanted) <= tolerance;
     const auto is_close = (is_within && kiln::isfinite(wanted)) || value == wanted;
     return detail::expression_from<bool, A, B>{
         options.equal_nan ? graph_of(is_close || (kiln::isnan(value) && kiln::isnan(wanted))) : graph_of(is_close)};

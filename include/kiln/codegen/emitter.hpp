@@ -114,7 +114,9 @@ public:
                 append(out, "{}const lanes<{}> a{} = gather(tile{} + slot, 1, {0, 1, width, true});\n", indent, type, n,
                        n);
             } else if (source.by == reach::strided) {
-                append(out, "{}const lanes<{}> a{} = gather({}, s{}_{}, c);\n", indent, type, n, row(n), n,
+                const bool saves_registers = plan_.fold != nullptr && plan_.fold->accumulator != nullptr;
+                const std::string start = saves_registers ? text("p{}, {}", n, offset(n, 0, plan_.rank - 1)) : row(n);
+                append(out, "{}const lanes<{}> a{} = gather({}, s{}_{}, c);\n", indent, type, n, start, n,
                        plan_.rank - 1);
             } else {
                 append(out, "{}lanes<{}> a{};\n", indent, type, n);
@@ -183,12 +185,16 @@ public:
         return plan_.is_packed() ? by_fullness(whole, partial, indent) : partial;
     }
 
-    /// The address of operand `n` at the coordinates of the axes from `first` up to `last`.
-    [[nodiscard, KILN_COLD]] static std::string address(std::size_t n, std::size_t first, std::size_t last) {
-        std::string terms;
+    /// How many elements into operand `n` the coordinates of the axes from `first` up to `last` lead.
+    [[nodiscard, KILN_COLD]] static std::string offset(std::size_t n, std::size_t first, std::size_t last) {
+        std::string terms = text(first == last ? "0" : "");
         for (std::size_t axis = first; axis < last; ++axis)
             append(terms, axis == first ? "i{} * s{}_{}" : " + i{} * s{}_{}", axis, n, axis);
-        return text(terms.empty() ? "p{}" : "p{} + ({})", n, terms);
+        return terms;
+    }
+
+    [[nodiscard, KILN_COLD]] static std::string address(std::size_t n, std::size_t first, std::size_t last) {
+        return text(first == last ? "p{}" : "p{} + ({})", n, offset(n, first, last));
     }
 
     /// The start of operand `n`'s innermost row.

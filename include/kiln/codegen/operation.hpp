@@ -67,6 +67,7 @@ struct operation {
     /// For a fold whose partial totals have a device type of their own, and no code: its name, and its size.
     const char* accumulator = nullptr;
     std::uint32_t accumulator_bytes = 0;
+    const operation* gives_mean = nullptr;  ///< the fold whose result that type has too, as its `mean`
 
     [[nodiscard]] constexpr const char* code_for(dtype type) const noexcept {
         if (type.kind == kind::record) return on_record;

@@ -49,6 +49,14 @@ template <class T> __device__ inline lanes<T> gather(const T* row, index stride,
     return values;
 }
 
+// The same in fewer registers. The unsigned sum keeps the compiler from widening its terms.
+template <class T> __device__ inline lanes<T> gather(const T* start, index row, index stride, chunk c) {
+    lanes<T> values = {};
+#pragma unroll
+    for (int k = 0; k < width; ++k) if (c.has(k)) values.lane[k] = start[index(unsigned_index(row) + unsigned_index(c.at(k) * stride))];
+    return values;
+}
+
 template <class T> __device__ inline void scatter(T* row, index stride, chunk c, const lanes<T>& values) {
 #pragma unroll
     for (int k = 0; k < width; ++k) if (c.has(k)) row[c.at(k) * stride] = values.lane[k];

@@ -100,7 +100,7 @@ struct reduction_setting {
 
 /// Completes a plan whose program is the input of `reduction`. `output` has the input's rank, with extent 1 along the
 /// folded axes, and is not empty. If `grid_y` comes out above 1 and is no cluster, the kernel writes that many partial
-/// results for each element, `share_stride` apart. They total under 1% of the input.
+/// results for each element, `share_stride` apart. They total under 2% of the input.
 inline void plan_reduction(kernel_plan& plan, const node& reduction, const window& output,
                            const reduction_setting& setting) {
     const shape& space = reduction.inputs[0]->shape();
@@ -117,7 +117,8 @@ inline void plan_reduction(kernel_plan& plan, const node& reduction, const windo
     add_axes(plan, space, rows ? reduction.axes : ~reduction.axes, guide.layout);
     choose_access(plan, 1);
 
-    const std::int64_t share_bytes = partial_type(*reduction.op, reduction.type()).size;
+    const std::int64_t share_bytes =
+        most_of(widened(reduction.type()).size, partial_type(*reduction.op, reduction.type()).size / 2);
     const std::int64_t affordable = size_of(space) / output.layout.size() * guide.type.size / (128 * share_bytes);
     const std::int64_t members = choose_reduction_grid(plan, setting, most_of<std::int64_t>(affordable, 1));
 

@@ -141,10 +141,10 @@ private:
         constexpr std::int64_t most_folds = 4;  // as each pass computes again what the earlier ones did
         std::int64_t folds = 0;
         std::int64_t words = 0;
-        for (const step& each : plan_.program.steps) {
-            if (each.form() != node::form::reduce) continue;
+        for (std::size_t n = 0; n < plan_.program.steps.size(); ++n) {
+            if (!ends_pass(plan_.program, n)) continue;
             ++folds;
-            words += divide_up(partial_type(*each.op, each.type).size, 4);
+            words += divide_up(partial_type(fold_of_pass(plan_.program, n), plan_.program.steps[n].type).size, 4);
         }
         std::int64_t thread_bytes = 0;
         for (const plan_operand& each : plan_.operands.span().subspan(plan_.outputs)) {

@@ -22,6 +22,31 @@ inline constexpr std::int64_t largest_block = 1024;
 /// Who takes one row. In a relay, each pass over it has other blocks.
 enum class row_team : std::uint8_t { thread, lanes, block, cluster, relay };
 
+/// The step that shares a pass with the reduction at step `n`, or else `n`: a variance finds its mean on the way.
+[[nodiscard]] inline std::size_t partner_of(const program& code, std::size_t n) noexcept {
+    const auto first_match = [&](std::size_t of) {
+        const step& own = code.steps[of];
+        for (std::size_t i = 0; i < code.steps.size(); ++i) {
+            const step& other = code.steps[i];
+            if (other.form() == node::form::reduce && other.inputs[0] == own.inputs[0] &&
+                (own.op->gives_mean == other.op || other.op->gives_mean == own.op))
+                return i;
+        }
+        return of;
+    };
+    return first_match(first_match(n)) == n ? first_match(n) : n;
+}
+
+/// Whether step `n` is a reduction that no earlier pass has done.
+[[nodiscard]] inline bool ends_pass(const program& code, std::size_t n) noexcept {
+    return code.steps[n].form() == node::form::reduce && partner_of(code, n) >= n;
+}
+
+/// The fold of the pass that ends at step `n`.
+[[nodiscard]] inline const operation& fold_of_pass(const program& code, std::size_t n) noexcept {
+    return *code.steps[code.steps[n].op->gives_mean != nullptr ? n : partner_of(code, n)].op;
+}
+
 /// What the steps of such a plan need of each other.
 class row_steps {
 public:
@@ -35,7 +60,7 @@ public:
             if (is == node::form::load)
                 facts_[n].varies = plan.operands[plan.outputs + at.inputs[0]].by != reach::repeated;
             if (is == node::form::gather) facts_[at.inputs[1]].last_use = pass;
-            if (is == node::form::reduce) facts_[at.inputs[0]].last_use = pass++;
+            if (ends_pass(plan.program, n)) facts_[at.inputs[0]].last_use = pass++;
             for (std::size_t i = 0; is == node::form::apply && i < at.op->arity; ++i) {
                 facts_[at.inputs[i]].last_use = pass;
                 facts_[n].varies = facts_[n].varies || varies(at.inputs[i]);
@@ -72,7 +97,7 @@ public:
         std::string passes;
         std::string shortcuts;
         for (std::size_t first = 0, last = 0, pass = 0; last <= steps.size(); ++last) {
-            if (last < steps.size() && steps[last].form() != node::form::reduce) continue;
+            if (last < steps.size() && !ends_pass(plan_.program, last)) continue;
             if (last == steps.size() && plan_.is_clustered) passes += "    const cluster_farewell farewell;\n";
             passes += pass_source(pass, first, last);
             if (is_relay()) shortcuts += substitute(device_source::relay_shortcut, {{"own", pass}, {"passes", passes}});
@@ -112,6 +137,7 @@ private:
         for (std::size_t n = first; n < last; ++n) {
             const step& at = plan_.program.steps[n];
             const bool is_load = at.form() == node::form::load;
+            if (at.form() == node::form::reduce) continue;  // it came with its partner
             if (!steps_.varies(n)) {
                 if (is_load) once += emit_.loads("    ", 1U << at.inputs[0]);
                 once += emit_.statement(n, "    ");
@@ -139,7 +165,8 @@ private:
     [[nodiscard, KILN_COLD]] std::string folding(std::size_t pass, std::size_t n, const std::string& taken,
                                                  const std::string& lane) const {
         const step& at = plan_.program.steps[n];
-        const fold_code fold{*at.op, plan_.program.steps[at.inputs[0]].type};
+        const operation& op = fold_of_pass(plan_.program, n);
+        const fold_code fold{op, plan_.program.steps[at.inputs[0]].type};
         const std::string type = fold.type();
         const std::string parameter = text("c{}", at.inputs[1]);
         const std::string own = text("total{}, {}", n, fold.identity(parameter));
@@ -152,10 +179,18 @@ private:
                                n, type, type, type, fold.joined(), type, n, fold.identity(parameter));
         out += each_turn(taken + each_lane(text("{}{}if (c.has(k)) total{} = fold{}(total{}, {});\n", lane, in_lane, n,
                                                 n, n, fold.of(text("v{}", at.inputs[0])))));
-        const std::string total = fold.result(of_team, at.type, parameter);
-        // A 16-bit total is rounded, as it would be on its way through memory.
-        append(out, "    const {} v{} = {};\n", value_type_name(at.type), n,
-               at.type.is_float16() ? cast_code(at.type, at.type, total) : total);
+        append(out, "    total{} = {};\n", n, of_team);
+        const auto declare = [&](std::size_t which) {
+            const step& result = plan_.program.steps[which];
+            const std::string total = result.op == &op
+                                          ? fold.result(text("total{}", n), result.type, text("c{}", result.inputs[1]))
+                                          : text("{}(total{}.state.mean())", value_type_name(result.type), n);
+            // A 16-bit total is rounded, as it would be on its way through memory.
+            append(out, "    const {} v{} = {};\n", value_type_name(result.type), which,
+                   result.type.is_float16() ? cast_code(result.type, result.type, total) : total);
+        };
+        declare(n);
+        if (const std::size_t partner = partner_of(plan_.program, n); partner != n) declare(partner);
         if (is_relay()) append(out, "    if (pass == {}) return;\n", pass);
         return out;
     }
