@@ -46,6 +46,12 @@ check_copies(const kernel_state& kernel, span<argument* const> arguments, std::s
     return is_null || is_short ? "a reference needs a whole object to refer to" : nullptr;
 }
 
+[[noreturn, KILN_COLD, gnu::noinline]] inline void refuse_argument(const kernel_state& kernel, const argument& given,
+                                                                   std::size_t position, const char* reason) {
+    fail<argument_error>("kernel {}: argument {} is {}, and the parameter is {}: {}", kernel.declared.name,
+                         position + 1, to_string(given), to_string(kernel.parameters[position]), reason);
+}
+
 inline void check_arguments(const kernel_state& kernel, span<argument* const> arguments) {
     if (arguments.size() != kernel.parameters.size()) {
         fail<argument_error>("kernel {}({}) takes {} arguments, and was given {}", kernel.declared.name,
@@ -57,10 +63,7 @@ inline void check_arguments(const kernel_state& kernel, span<argument* const> ar
             reason = check_copies(kernel, arguments, i);
         if (reason == nullptr && kernel.parameters[i].is_reference)
             reason = check_referent(*arguments[i], kernel.parameters[i]);
-        if (reason != nullptr) {
-            fail<argument_error>("kernel {}: argument {} is {}, and the parameter is {}: {}", kernel.declared.name,
-                                 i + 1, to_string(*arguments[i]), to_string(kernel.parameters[i]), reason);
-        }
+        if (reason != nullptr) refuse_argument(kernel, *arguments[i], i, reason);
     }
 }
 
