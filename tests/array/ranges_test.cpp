@@ -112,6 +112,12 @@ TEST_CASE("a mean that shares its pass with a variance is the same mean", "[arra
     CHECK(variances(slice{1}).to_host() == std::vector{1.0F, 0.0F});
 }
 
+TEST_CASE("variances that differ only in their degrees of freedom stay apart", "[array]") {
+    const auto a = to_gpu({1.0F, 3.0F, 3.0F, 5.0F}, {2, 2});
+    for (const int along : {0, 1})
+        CHECK((var(a, axis(along), kiln::ddof(1)) - var(a, axis(along))).to_host() == std::vector{1.0F, 1.0F});
+}
+
 TEST_CASE("evenly spaced values may span more than the highest double", "[array]") {
     CHECK(kiln::linspace(-0x1p1023, 0x1p1023, 5).to_host() ==
           std::vector{-0x1p1023, -0x1p1022, 0.0, 0x1p1022, 0x1p1023});

@@ -126,12 +126,12 @@ private:
     [[nodiscard, KILN_COLD]] static bool repeats(const node& next, const node& known) noexcept {
         const node& a = *next.inputs[0];
         const node& b = *known.inputs[0];
-        return next.op == known.op && next.axes == known.axes && next.shape() == known.shape() && a.is == b.is &&
+        return folds_alike(next, known) && next.axes == known.axes && next.shape() == known.shape() && a.is == b.is &&
                a.place.memory == b.place.memory && are_interchangeable(a.watch, b.watch) && a.shape() == b.shape() &&
                same_elements(a.place, b.place, a.shape().size());
     }
 
-    /// `x - mean(x, ...)` over `stddev(x, ...)` asks for the same sum twice in a row.
+    /// An expression may ask for the same reduction twice in a row, as `(x - mean(x, ...)) / mean(x, ...)` does.
     [[nodiscard, KILN_COLD]] node_ptr reduced(node_ptr reducing) {
         if (last_ != nullptr && repeats(*reducing, *last_)) return last_result_;
         const node& input = *reducing->inputs[0];
