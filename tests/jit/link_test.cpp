@@ -99,6 +99,9 @@ TEST_CASE("cubins, PTX, LTO-IR and nvcc's objects link with each other", "[jit][
     if (std::system(command.c_str()) != 0) SKIP("nvcc is not on the path");
     CHECK(applied(kiln::link({user, object_code::from_file(folder.path("callee.o"))})) == 43);
     CHECK(applied(kiln::link({user, object_code::from_file(folder.path("callee.a"))})) == 43);
+    CHECK_ERROR(kiln::link({user, object_code::from_file(folder.path("callee.o")),
+                            kiln::compile(callee, {.relocatable = true})}),
+                compile_error, "scaled(int) is defined in both");
 }
 
 TEST_CASE("a kernel launches kernels, from its own source and from another", "[jit][link][hardware]") {
@@ -240,4 +243,14 @@ TEST_CASE("a link gives a cubin only for a GPU that can load it", "[jit][link]")
     CHECK(kiln::detail::for_cubin(tools, {9, 1}).target == "sm_90");
     CHECK_ERROR(kiln::detail::for_cubin(tools, {13, 0}), kiln::unavailable_error, "sm_130", ".lto",
                 "newer CUDA toolkit");
+}
+
+TEST_CASE("a name that LTO-IR and a cubin both define is refused, in either order", "[jit][link]") {
+    const object_code optimised = kiln::compile(callee, {.architecture = "sm_90", .name = "again.cu", .lto = true});
+    const object_code library = part(callee, "callee.cu");
+    CHECK_ERROR(kiln::link({library, optimised}), compile_error,
+                "scaled(int) is defined in both callee.cu and again.cu");
+    CHECK_ERROR(kiln::link({optimised, library}), compile_error,
+                "scaled(int) is defined in both again.cu and callee.cu");
+    CHECK(kiln::link({part(caller, "caller.cu"), optimised}).log().empty());
 }

@@ -30,19 +30,21 @@ namespace kiln::detail {
     return std::move(ptx_outline{ptx}.visible);
 }
 
-/// A line for the log for each name that two of the cubins and PTX among `parts` define.
-[[nodiscard, KILN_COLD]] inline std::string repeated_definitions(span<const object_code> parts) {
+/// A line for the log for each name that two of `parts` define. Each has an image in `readable`, which is passed over
+/// unless it is a cubin or PTX.
+[[nodiscard, KILN_COLD]] inline std::string repeated_definitions(span<const object_code> parts,
+                                                                 span<const std::string> readable) {
     hash_map<std::string_view, const object_code*> owners;
     std::string log;
-    for (const object_code& part : parts) {
-        const std::string& image = part.image();
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+        const std::string& image = readable[i];
         if (!is_cubin(image) && !is_ptx(image)) continue;
         for (const std::string_view name : is_cubin(image) ? defined_in_cubin(image) : defined_in_ptx(image)) {
             const object_code*& owner = owners[name];
-            if (owner == nullptr) owner = &part;
-            if (owner == &part) continue;
+            if (owner == nullptr) owner = &parts[i];
+            if (owner == &parts[i]) continue;
             append(log, "error: {} is defined in both {} and {}\n", demangle(std::string{name}), state_of(*owner)->name,
-                   state_of(part)->name);
+                   state_of(parts[i])->name);
         }
     }
     return log;

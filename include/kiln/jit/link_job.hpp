@@ -57,7 +57,7 @@ public:
         has_failed_ = has_failed_ || linker_.complete(handle_) != 0;
         code.log =
             text_of(linker_.error_log_size, linker_.error_log) + text_of(linker_.info_log_size, linker_.info_log);
-        if (has_failed_) return code;
+        if (has_failed_ || code.log.find("Multiple definition") != std::string::npos) return code;
         code.image = to_ptx ? text_of(linker_.ptx_size, linker_.ptx) : output(linker_.cubin_size, linker_.cubin);
         return code;
     }
@@ -157,8 +157,35 @@ private:
         return is_named;
     }
 
+    /// A cubin or PTX with the definitions of a part, if there is a way to one. A library gives only what is missing.
+    [[nodiscard, KILN_COLD]] std::string readable(const object_code& part) const {
+        const std::string& image = part.image();
+        if (is_cubin(image) || is_ptx(image)) return image;
+        if (!state_of(part)->sources.empty()) {
+            source_unit unit = *state_of(part)->sources[0];
+            unit.options.lto = false;
+            unit.options.relocatable = true;
+            try {
+                return compile_source(unit.source, unit.options, unit.tools, unit.options.instantiate)->image;
+            } catch (const compile_error&) {  // its headers need not be there any more
+                return {};
+            }
+        }
+        if (is_archive(image) || linker_.version < 13000) return {};
+        vector<std::string> flags{text("-arch={}", tools_.target), text("-r")};  // which leaves names undefined
+        if (is_lto_ir(image)) flags.push_back(text("-lto"));
+        link_run alone{linker_, flags};
+        alone.add(part);
+        return alone.finish(false).image;
+    }
+
     [[nodiscard, KILN_COLD]] compiled_code attempt(const object_code* runtime) const {
-        if (std::string repeated = repeated_definitions(parts_); !repeated.empty())
+        bool is_all_lto = true;  // which the linker checks itself
+        for (const object_code& part : parts_) is_all_lto = is_all_lto && is_lto_ir(part.image());
+        vector<std::string> images(parts_.size());
+        for (std::size_t i = 0; i < parts_.size() && parts_.size() > 1 && !is_all_lto; ++i)
+            images[i] = readable(parts_[i]);
+        if (std::string repeated = repeated_definitions(parts_, images); !repeated.empty())
             return {{}, {}, std::move(repeated), {}};
         link_run link{linker_, flags_};
         for (const object_code& part : parts_) link.add(part);
