@@ -41,7 +41,8 @@ TEST_CASE("clip saturates scalar bounds, and keeps NaN", "[array]") {
     using bytes = std::vector<std::uint8_t>;
     const auto pixels = to_gpu<std::uint8_t>({0, 100, 255});
     CHECK(clip(pixels, -5, 300).to_host() == bytes{0, 100, 255});
-    CHECK(clip(pixels, 300, UINT64_MAX).to_host() == bytes{255, 255, 255});
+    CHECK_ERROR(clip(pixels, 300, UINT64_MAX), kiln::argument_error, "300 does not fit uint8");
+    CHECK_ERROR(clip(pixels, -9, -5), kiln::argument_error, "-5 does not fit uint8");
     CHECK(clip(pixels, 7, 3).to_host() == bytes{3, 3, 3});
     CHECK(clip(pixels, 0.5, 200).to_host() == doubles{0.5, 100, 200});
     CHECK(clip(to_gpu({INT64_MIN, INT64_MAX}), -1, UINT64_MAX).to_host() == std::vector<std::int64_t>{-1, INT64_MAX});

@@ -100,6 +100,18 @@ TEST_CASE("casts truncate, wrap and round", "[array]") {
     CHECK(((kiln::astype<float>(halves) + halves) / 4).item() == 30'000);
 }
 
+TEMPLATE_TEST_CASE("floating values beyond an integer type convert as NumPy's do on x86-64", "[array]", float, double) {
+    const auto x = to_gpu<TestType>({NAN, INFINITY, -INFINITY, -1.5, 300, 3e9, 0x1.8p63});
+    CHECK(kiln::astype<std::uint8_t>(x).to_host() == std::vector<std::uint8_t>{0, 0, 0, 255, 44, 0, 0});
+    CHECK(kiln::astype<int>(x).to_host() == ints{INT32_MIN, INT32_MIN, INT32_MIN, -1, 300, INT32_MIN, INT32_MIN});
+    CHECK(kiln::astype<std::uint32_t>(x).to_host() ==
+          std::vector<std::uint32_t>{0, 0, 0, UINT32_MAX, 300, 3'000'000'000, 0});
+    CHECK(kiln::astype<std::int64_t>(x).to_host() ==
+          std::vector<std::int64_t>{INT64_MIN, INT64_MIN, INT64_MIN, -1, 300, 3'000'000'000, INT64_MIN});
+    CHECK(kiln::astype<std::uint64_t>(x).to_host() ==
+          std::vector<std::uint64_t>{1ULL << 63, 0, 1ULL << 63, UINT64_MAX, 300, 3'000'000'000, 3ULL << 62});
+}
+
 TEST_CASE("an integer to a negative integer is an error", "[array]") {
     const auto exponents = to_gpu({3, -1, 2});
     CHECK_ERROR(pow(2, exponents).to_host(), argument_error, "pow of integers", "exponent -1", "floating");

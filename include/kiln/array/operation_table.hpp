@@ -137,7 +137,7 @@ KILN_FUNCTION(fmax, 2, same, .code = "$0 >= $1 || $1 != $1 ? $0 : $1", .on_compl
 /// The smaller of two, and NaN only if both are.
 KILN_FUNCTION(fmin, 2, same, .code = "$0 <= $1 || $1 != $1 ? $0 : $1", .on_complex = "$0 <= $1 || $1 != $1 ? $0 : $1",
               .complex_helpers = {complex_order}, .finish = rounding::none)
-/// `minimum(maximum(a, low), high)`, in which an integer scalar that does not fit the type is the nearest that does.
+/// `minimum(maximum(a, low), high)`, in which an integer bound may lie beyond the type on its own side.
 KILN_FUNCTION(clip, 3, same, .code = "smaller(larger($0, $1), $2)", .on_complex = "smaller(larger($0, $1), $2)",
               .helpers = {extremes}, .complex_helpers = {complex_order, extremes}, .saturates_scalars = true,
               .finish = rounding::none)

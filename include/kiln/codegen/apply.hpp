@@ -91,7 +91,9 @@ inline constexpr std::size_t max_depth = 1'000'000;
         const dtype wanted = input_type(op.rule, types.computing, i);
         number& scalar = terms[i].value;
         if (wanted.kind == kind::boolean) scalar = scalar.converted(wanted);
-        if (op.saturates_scalars && wanted.is_integer()) scalar = saturated(scalar, wanted);
+        // No result fits the type if a lower bound is above it, or an upper bound below.
+        const bool may_exceed = i == 0 || scalar.is_negative() == (i == 1);
+        if (op.saturates_scalars && wanted.is_integer() && may_exceed) scalar = saturated(scalar, wanted);
         inputs[i] = terms[i].take_as(wanted);
     }
     return apply_node(op, types.result, {inputs, terms.size()});

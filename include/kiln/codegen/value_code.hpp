@@ -33,6 +33,20 @@ namespace kiln::detail {
     return text("{}", value);
 }
 
+/// A floating value as an integer. C++ leaves one that is out of range undefined, so this takes the steps of NumPy on
+/// x86-64: through a signed type, whose lowest value stands for any that it cannot hold.
+[[nodiscard, KILN_COLD]] inline std::string truncation_code(dtype to, std::string_view value) {
+    constexpr const char* by_int32 = "$R(fabs($0) < 0x1p31f ? int32($0) : int32(1u << 31))";
+    constexpr const char* by_int64 = "$R(fabs($0) < 0x1p63f ? int64($0) : int64(1ull << 63))";
+    constexpr const char* to_uint64 =
+        "$0 >= 0x1p63f ? ($0 < 0x1p64f ? uint64($0) : 0) : $0 > -0x1p63f ? int64($0) : 1ull << 63";
+    const bool is_short = to.size < 4 || to == dtype_of<std::int32_t>;
+    return substitute(is_short                        ? by_int32
+                      : to == dtype_of<std::uint64_t> ? to_uint64
+                                                      : by_int64,
+                      {{"0", value}, {"R", name_of(to)}});
+}
+
 [[nodiscard, KILN_COLD]] inline std::string cast_code(dtype from, dtype to, std::string_view value) {
     if (to.kind == kind::boolean) return text(from.is_complex() ? "{}.re != 0 || {}.im != 0" : "{} != 0", value, value);
     if (to.is_complex()) return text(from.is_complex() ? "{}({}.re, {}.im)" : "{}({})", name_of(to), value, value);
@@ -40,10 +54,7 @@ namespace kiln::detail {
         const bool fits_float = from.size <= 2 || from == dtype_of<float>;
         return text(fits_float ? "rounded_to_{}({})" : "value_of(to_{}(double({})))", name_of(to), value);
     }
-    // The GPU saturates where NumPy wraps, so a floating value goes through a signed type that holds it.
-    if (from.is_floating() && to.is_integer() && to.size < 8 && to != dtype_of<std::int32_t>) {
-        return text("{}({}({}))", name_of(to), to.size < 4 ? "int32" : "int64", value);
-    }
+    if (from.is_floating() && to.is_integer()) return truncation_code(to, value);
     return text("{}({})", name_of(to), value);
 }
 

@@ -122,9 +122,10 @@ def where(condition: Any, a: Any, b: Any) -> Any:
 
 def clip(*operands: Any) -> Any:
     dtype = np.result_type(*operands)
-    if dtype.kind in "iu":  # NumPy lets a scalar bound exceed the type only on its own side, and kiln on both
+    if dtype.kind in "iu":  # NumPy lets a scalar bound exceed the type only on its own side
         info = np.iinfo(dtype)
-        operands = tuple(x if np.ndim(x) else min(max(x, info.min), info.max) for x in operands)
+        limits = [(info.min, info.max), (info.min, math.inf), (-math.inf, info.max)]
+        operands = tuple(x if np.ndim(x) else min(max(x, a), b) for x, (a, b) in zip(operands, limits, strict=False))
     x, low, high = in_type(dtype, *operands)
     # The definition in NumPy's manual. Its own loop also drops a complex bound that has a NaN.
     return np.minimum(np.maximum(x, low), high).astype(np.clip(x, low, high).dtype)
