@@ -10,8 +10,23 @@ struct known_product {
     std::array<slot, 2> factors;
     bool is_negated;
     std::string_view modifiers;  ///< which an addition must share
-    std::size_t known_since;     ///< the index of the statement that wrote the register
+    std::size_t origin;          ///< the index of the `mul`
+    std::size_t known_since;     ///< that of the statement that wrote the register
 };
+
+/// An `add` or a `sub`, one of whose sides is a product.
+struct candidate {
+    instruction* sum;
+    bool subtracts;
+    std::size_t side;
+    known_product product;
+};
+
+/// How many of an instruction's first operands it may write.
+std::size_t results_of(const syntax::statement& written, const instruction& at) {
+    return written.operands.empty() ? 0
+                                    : std::clamp<std::size_t>(written.operands[0].parts.size(), 1, at.operands.size());
+}
 
 /// For each statement, the earliest one that branches to it. That is 0 where a loop or a table might.
 std::vector<std::size_t> earliest_branches(const syntax::function& source, std::span<const instruction> code,
@@ -33,13 +48,19 @@ std::vector<std::size_t> earliest_branches(const syntax::function& source, std::
 /// Follows products through one function, from top to bottom.
 class contractor {
 public:
+    contractor(const syntax::function& source, std::span<const instruction> code) {
+        for (std::size_t i = 0; i < source.body.size(); ++i) {
+            for (const slot read : std::span{code[i].operands}.subspan(results_of(source.body[i], code[i])))
+                ++reads_[read];
+        }
+    }
+
     /// Forgets what a branch from `origin` would have skipped.
     void join(std::size_t origin) {
         std::erase_if(products_, [&](const auto& each) { return each.second.known_since >= origin; });
     }
 
     void visit(const syntax::statement& written, instruction& at, std::size_t index) {
-        if (written.operands.empty()) return;
         const std::string_view opcode = written.opcode;
         const std::string_view name = opcode.substr(0, opcode.find('.'));
         const std::string_view modifiers = opcode.substr(name.size());
@@ -48,33 +69,43 @@ public:
 
         std::optional<known_product> made;
         if (name == "add" || name == "sub") {
-            fuse(at, modifiers, name == "sub");
+            note_sum(at, modifiers, name == "sub");
         } else if (name == "mul" && at.type.is_floating() && !modifiers.starts_with(".r") && !at.saturates) {
-            made = {{at.operands[1], at.operands[2]}, false, modifiers, index};
-        } else if ((name == "mov" || name == "neg") && is_scalar && products_.contains(at.operands[1])) {
-            made = products_.at(at.operands[1]);
-            made->is_negated = made->is_negated != (name == "neg");
-            made->known_since = index;
-            if (name == "neg" && modifiers != made->modifiers) made.reset();
+            made = {{at.operands[1], at.operands[2]}, false, modifiers, index, index};
+        } else if (const auto from = products_.find(at.operands[1]); from != products_.end() && is_scalar) {
+            if (name == "mov" || (name == "neg" && modifiers == from->second.modifiers)) {
+                made = from->second;
+                made->is_negated = made->is_negated != (name == "neg");
+                made->known_since = index;
+            }
         }
 
-        const std::size_t results = std::clamp<std::size_t>(written.operands[0].parts.size(), 1, at.operands.size());
-        for (const slot result : std::span{at.operands}.first(results)) forget(result);
-        if (made && at.guard == sink_slot && std::ranges::count(made->factors, at.operands[0]) == 0)
-            products_.emplace(at.operands[0], *made);
+        for (const slot result : std::span{at.operands}.first(results_of(written, at))) forget(result);
+        if (!made || at.guard != sink_slot || std::ranges::count(made->factors, at.operands[0]) != 0) return;
+        products_.emplace(at.operands[0], *made);
+        other_uses_[made->origin] += reads_[at.operands[0]] - (made->origin == index ? 0 : 1);
+    }
+
+    void fuse() {
+        const instruction* last = nullptr;
+        for (const auto& [sum, subtracts, side, product] : candidates_) {
+            if (sum == last || other_uses_[product.origin] != 0) continue;
+            sum->variant = product.is_negated != (subtracts && side == 2) ? negates_product : 0;
+            if (subtracts && side == 1) sum->variant |= negates_addend;
+            sum->operands = {sum->operands[0], product.factors[0], product.factors[1], sum->operands[3 - side]};
+            sum->run = contracted_handler(sum->type);
+            last = sum;
+        }
     }
 
 private:
-    void fuse(instruction& at, std::string_view modifiers, bool subtracts) const {
+    void note_sum(instruction& at, std::string_view modifiers, bool subtracts) {
+        if (at.operands[1] == at.operands[2]) return;
         for (const std::size_t side : {1U, 2U}) {
             const auto found = products_.find(at.operands[side]);
             if (found == products_.end() || found->second.modifiers != modifiers) continue;
-            const known_product& product = found->second;
-            at.variant = product.is_negated != (subtracts && side == 2) ? negates_product : 0;
-            if (subtracts && side == 1) at.variant |= negates_addend;
-            at.operands = {at.operands[0], product.factors[0], product.factors[1], at.operands[3 - side]};
-            at.run = contracted_handler(at.type);
-            return;
+            candidates_.push_back({&at, subtracts, side, found->second});
+            --other_uses_[found->second.origin];
         }
     }
 
@@ -84,18 +115,22 @@ private:
         });
     }
 
+    std::map<slot, int> reads_;
     std::map<slot, known_product> products_;
+    std::map<std::size_t, int> other_uses_;  // of each `mul`: those that are no candidates
+    std::vector<candidate> candidates_;
 };
 
 }  // namespace
 
 void contract(const syntax::function& source, std::span<instruction> code, std::size_t entry) {
     const std::vector<std::size_t> earliest = earliest_branches(source, code, entry);
-    contractor state;
+    contractor state{source, code};
     for (std::size_t i = 0; i < source.body.size(); ++i) {
         if (earliest[i] != SIZE_MAX) state.join(earliest[i]);
         state.visit(source.body[i], code[i], i);
     }
+    state.fuse();
 }
 
 }  // namespace kiln::simulator

@@ -20,7 +20,8 @@ void run_to_the_end(const gpu& device, shape on) {
 
 }  // namespace
 
-TEST_CASE_METHOD(gpu, "a plain product is contracted with its sum, and one with a rounding is not", "[conformance]") {
+TEST_CASE_METHOD(gpu, "a product is contracted with its sum, unless it has a rounding or another use",
+                 "[conformance]") {
     load(R"(
         extern "C" __global__ void cancel(const float* x, const float* y, const double* wide, float* out) {
             const float results[] = {x[0] * x[0] - y[0] * y[0],
@@ -29,28 +30,31 @@ TEST_CASE_METHOD(gpu, "a plain product is contracted with its sum, and one with 
                                      float(wide[0] * wide[0] - wide[1]),
                                      __fmul_rn(x[0], x[0]) - y[2],
                                      __fsub_rn(x[3] * x[3], y[2]),
-                                     __fadd_rn(y[3] * y[3], -0.0f) - y[2]};
-            for (int i = 0; i < 7; ++i) out[i] = results[i];
+                                     __fadd_rn(y[3] * y[3], -0.0f) - y[2],
+                                     x[4] * x[4] - y[2],
+                                     x[4] * x[4]};
+            for (int i = 0; i < 9; ++i) out[i] = results[i];
         })");
     constexpr float root = 1 + 0x1p-20F;  // the last term of its square, 2^-40, is rounded away
-    const std::vector<float> values{root, root, 1 + 0x1p-19F, root};
-    const CUdeviceptr out = allocate(7 * sizeof(float));
+    const std::vector<float> values{root, root, 1 + 0x1p-19F, root, root};
+    const CUdeviceptr out = allocate(9 * sizeof(float));
     launch("cancel", {}, upload(values), upload(values), upload<double>({1 + 0x1p-40, 1 + 0x1p-39}), out);
-    std::vector<float> results = download<float>(out, 7);
+    std::vector<float> results = download<float>(out, 9);
     results[0] = std::abs(results[0]);  // either product may be the one
-    CHECK(results == std::vector<float>{0x1p-40F, 0x1p-40F, -0x1p-40F, 0x1p-80F, 0, 0, 0});
+    CHECK(results == std::vector<float>{0x1p-40F, 0x1p-40F, -0x1p-40F, 0x1p-80F, 0, 0, 0, 0, values[2]});
 }
 
 TEST_CASE_METHOD(gpu, "a product whose factor has changed, or that a branch skips, is not contracted",
                  "[conformance]") {
     load_ptx(R"(.version 8.0 .target sm_80 .address_size 64
         .entry run(.param .u64 values) {
-            .reg .u64 at; .reg .f32 a, b, product, sum; .reg .pred skips;
+            .reg .u64 at; .reg .f32 a, b, first, product, sum; .reg .pred skips;
             ld.param.u64 at, [values];
             ld.v2.f32 {a, b}, [at];
-            mul.f32 product, a, b;
+            mul.f32 first, a, b;
             ld.v2.f32 {sum, b}, [at + 8];
-            add.f32 sum, product, sum;
+            add.f32 sum, first, sum;
+            mov.f32 product, 0f40C00000;
             st.f32 [at], sum;
             setp.lt.f32 skips, a, b;
             @skips bra joined;
