@@ -134,7 +134,7 @@ TEST_CASE("rearrangements fuse, and may read the array that they are assigned to
     CHECK(x.to_host() == test::table(3000, [](int i) { return (i + 2000) % 3000; }));
 }
 
-TEST_CASE("an index out of range is reported by the next host read of its results, and by no other", "[array]") {
+TEST_CASE("an index out of range is reported by the host reads of its results, and by no others", "[array]") {
     const auto x = counting(5);
     const int wrong = GENERATE(5, -6, INT32_MAX);
     const auto bad = eval(take(x, to_gpu({0, wrong, 1})));
@@ -143,7 +143,6 @@ TEST_CASE("an index out of range is reported by the next host read of its result
     CHECK(good.to_host() == ints{0, 0, 4});
     CHECK_ERROR(derived.item(), argument_error, std::to_string(wrong), "out of range for 5");
     CHECK_ERROR(bad.to_host(), argument_error, "out of range");
-    CHECK(bad.to_host().size() == 3);
     CHECK_ERROR(take(x(slice{0, 1}), to_gpu({UINT64_MAX})).item(), argument_error, "out of range");
 
     auto total = kiln::zeros<int>(1);
@@ -168,7 +167,7 @@ TEST_CASE("put repeats its values, and the last of equal indices wins", "[array]
 
     put(a(0), to_gpu({0, 3}), to_gpu({-1, -2}));
     CHECK_ERROR(a.to_host(), argument_error, "holds 3");
-    CHECK(a.to_host() == ints{-1, 0, 7, 5, 0, 8});
+    CHECK(a(1).to_host() == ints{5, 0, 8});
 }
 
 TEMPLATE_TEST_CASE("scatter_add counts every occurrence", "[array]", std::uint8_t, int, std::int64_t, kiln::half, float,
@@ -192,9 +191,9 @@ TEMPLATE_TEST_CASE("a few indices need no scratch memory or work of the target's
               return TestType(i % 10 == 0 ? 2056 : i % 5 == 0 ? 2048 : 0);
           }));
 
-    scatter_add(storage, {1, 5000}, 3);
-    CHECK_ERROR(storage.to_host(), argument_error, "holds 5000");
-    CHECK(storage(slice{0, 2}).to_host() == std::vector<TestType>{2056, 3});
+    scatter_add(storage(slice{0, 10}), to_gpu({1, 10}), 3);
+    CHECK_ERROR(storage.to_host(), argument_error, "holds 10");
+    CHECK(storage(10).item() == TestType(2056));
 }
 
 TEST_CASE("scatter_add takes rows, bools and subnormals", "[array]") {
@@ -222,12 +221,12 @@ TEST_CASE("put and scatter_add write through offset and reversed views", "[array
     CHECK(a.to_host() == ints{9, 0, 0, 7, 8, 4});
 }
 
-TEST_CASE("an index error stays until the array is read whole or replaced", "[array]") {
+TEST_CASE("an index error stays until the array is replaced", "[array]") {
     const auto x = counting(5);
     const auto bad = to_gpu({0, 99, 1});
     auto u = kiln::zeros<int>({2, 3});
     u(0) = take_along_axis(x, bad);
-    CHECK_THROWS_AS(u(1).to_host(), argument_error);
+    CHECK(u(1).to_host() == ints(3));
     CHECK_THROWS_AS(u(0).to_host(), argument_error);
     u += 1;
     CHECK_THROWS_AS(u(0).to_host(), argument_error);

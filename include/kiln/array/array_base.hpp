@@ -91,6 +91,7 @@ void assign_to(const window& target, const A& source) {
 template <class Element, class ConstElement>
 class array_base : public readable<array_base<Element, ConstElement>, std::remove_const_t<Element>> {
     using T = std::remove_const_t<Element>;
+    static constexpr bool is_array = !std::is_same_v<Element, ConstElement>;
 
 public:
     [[nodiscard]] const kiln::shape& shape() const& noexcept { return place_.layout.shape; }
@@ -149,20 +150,20 @@ public:
     /// The reverse of `copy_to`. A range or a `host_view` may be reused at once, and `pinned_memory` is read later.
     template <class Host>
     void copy_from(const Host& from) {
-        copy_from_host<Element>(place_, from);
+        copy_from_host<Element>(used_place(), from);
     }
     template <class Host>
     void copy_from(const Host& from) const {
-        copy_from_host<ConstElement>(place_, from);
+        copy_from_host<ConstElement>(used_place(), from);
     }
 
     /// A new array with these elements, in any context.
     [[nodiscard]] gpu_array<T> to(const kiln::context& where) const {
-        return gpu_array<T>{copied_to(state_of(where), place_)};
+        return gpu_array<T>{copied_to(state_of(where), used_place())};
     }
 
-    friend const window& window_of(const array_base& array) noexcept { return array.place_; }
-    friend node_ptr graph_of(const array_base& array) { return current_values(array.place_); }
+    friend const window& window_of(const array_base& array) noexcept { return array.used_place(); }
+    friend node_ptr graph_of(const array_base& array) { return current_values(array.used_place(), is_array); }
 
 protected:
     array_base() noexcept = default;
@@ -170,23 +171,30 @@ protected:
 
     [[nodiscard]] static window nothing() noexcept { return empty_window(dtype_of<T>); }
 
+    /// `place_`, for a use of the elements. A capture notes an array, where a view only stands for its storage.
+    [[nodiscard]] const window& used_place() const noexcept {
+        if (is_array && diverted != nullptr && diverted->to != nullptr && place_.memory != nullptr)
+            diverted->to->note_array(*place_.memory);
+        return place_;
+    }
+
     window place_ = nothing();
 
 private:
     [[nodiscard]] std::uint64_t exposed_address() const {
-        expose(place_.memory.get());
+        expose(used_place().memory.get());
         return place_.address();
     }
 
     template <class... Indices>
     [[nodiscard]] window part(const Indices&... indices) const {
-        return {place_.memory, place_.base, place_.type,
+        return {used_place().memory, place_.base, place_.type,
                 indexed(place_.layout, std::array<subscript, sizeof...(Indices)>{subscript{indices}...})};
     }
 
     template <class Seen>
     [[nodiscard]] gpu_view<Seen> seen_as(const layout& arranged) const {
-        return gpu_view<Seen>{window{place_.memory, place_.base, place_.type, arranged}};
+        return gpu_view<Seen>{window{used_place().memory, place_.base, place_.type, arranged}};
     }
 };
 

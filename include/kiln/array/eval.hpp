@@ -56,7 +56,7 @@ class watch_remover final : public graph_rewriter {
     [[KILN_COLD]] node_ptr shortcut(const node_ptr& old) override { return old->is_watched ? nullptr : old; }
 
     [[KILN_COLD]] node_ptr replace(const node_ptr& /*old*/, shared_ptr<node> copy) override {
-        copy->watch = nullptr;
+        make_live(*copy);
         copy->note_inputs();
         return copy;
     }
@@ -98,7 +98,8 @@ template <detail::writable... Targets>
     return detail::tied<Targets&...>{targets...};
 }
 
-/// An expression that reads whatever its operands' storage holds when it is evaluated, for reuse in a loop.
+/// An expression that reads whatever its operands hold when it is evaluated, for reuse in a loop. That is an
+/// `argument_error` while an array among them has other storage, after an assignment or a swap.
 template <detail::array_like A>
 [[nodiscard]] expression<detail::value_of<A>> live(const A& source) {
     detail::node_ptr graph = graph_of(source);

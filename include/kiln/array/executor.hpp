@@ -14,7 +14,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <string>
 
 namespace kiln::detail {
@@ -94,17 +93,20 @@ public:
         for (std::size_t i = 0; i < plan.operands.size(); ++i) {
             const window& place = *plan.operands[i].place;
             if (place.memory == nullptr) continue;
-            const bool writes_each = i < plan.outputs && plan.operands[i].is == node::form::load;
-            const bool fills = writes_each && bytes_of(place).bytes == place.memory->bytes;
-            accesses.push_back(
-                {place.memory.get(), i < plan.outputs, fills, writes_each ? footprint_of(place) : plan.scattered});
+            const bool writes = i < plan.outputs;
+            if (plan.operands[i].is == node::form::load) {
+                const bool fills = writes && bytes_of(place).bytes == place.memory->bytes;
+                accesses.push_back({place.memory.get(), writes, fills, footprint_of(place), coverage::all});
+            } else {
+                accesses.push_back(
+                    {place.memory.get(), writes, false, writes ? plan.scattered : everything, coverage::some});
+            }
         }
         launch(stream_for(context), kernel.function,
                {.grid = {plan.grid_x, plan.grid_y},
                 .block = plan.threads,
                 .cluster = plan.is_clustered ? dimensions{1, plan.grid_y} : no_cluster},
                parameters, accesses.span(), kernel.starts_early);
-        if (check != nullptr) mark_outputs(plan, check);
     }
 
 private:
@@ -113,17 +115,6 @@ private:
         if (recorder* const capture = active_recorder()) return capture->new_report(context);
         check = make_owned<index_check>(context);
         return check->address();
-    }
-
-    [[KILN_COLD]] static void mark_outputs(const kernel_plan& plan, const shared_ptr<index_check>& check) {
-        const auto mark = [&](allocation& output) {
-            const std::lock_guard lock{output.uses.mutex};
-            output.checks.add(check);
-        };
-        for (std::size_t i = 0; i < plan.outputs; ++i) mark(*plan.operands[i].place->memory);
-        for (const extra_parameter& each : plan.extras) {
-            if (each.memory != nullptr && each.is == extra_parameter::use::writes) mark(*each.memory);
-        }
     }
 
     [[nodiscard, KILN_COLD, gnu::noinline]] kernel_table::loaded build(const kernel_plan& plan) const {

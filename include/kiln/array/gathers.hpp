@@ -163,6 +163,7 @@ public:
     }
     const std::int64_t extent = std::exchange(others[along], 1);
     reindexing map{graph, broadcast_shapes(others, indices.shape())};
+    map.is_selection = true;
     map.sources[along].computed = checked(indices, extent);
     return map.result();
 }
@@ -190,14 +191,17 @@ template <detail::whole_array A>
 }
 
 /// The elements at `indices` along an axis, which the axes of `indices` replace. They are on the device, or else one
-/// integer, a host range or a list in braces. Negative ones count from the end. One out of range reads nothing foreign,
-/// and is an `argument_error` at the next host read of the result.
+/// integer, a host range or a list in braces. Negative ones count from the end. One out of range is an
+/// `argument_error`: at once if it is on the host. Else it reads nothing foreign, and each host read of the result
+/// throws.
 template <detail::array_like A, detail::index_source Indices = detail::index_list>
 [[nodiscard]] auto take(const A& source, const Indices& indices, const axis& axes) {
     const std::size_t along = detail::only_axis(axes, source.shape());
     const detail::node_ptr graph = graph_of(source);
-    return expression<detail::value_of<A>>{detail::taken(
-        graph, detail::checked(detail::as_positions(indices, graph->home), source.shape()[along]), along)};
+    const std::int64_t extent = source.shape()[along];
+    const detail::positions given = detail::as_positions(indices, extent, graph->home);
+    return expression<detail::value_of<A>>{
+        detail::taken(graph, detail::index_array<Indices> ? detail::checked(given, extent) : given, along, true)};
 }
 
 /// By position in row-major order.

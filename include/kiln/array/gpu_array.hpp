@@ -26,18 +26,13 @@ public:
     gpu_array(const A& source) : base{detail::evaluated(detail::assignable_as<T>(detail::for_now(source)))} {}
 
     gpu_array(const gpu_array& other)
-        : base{other.place_.memory != nullptr ? detail::evaluated(detail::load_node(other.place_)) : other.place_} {}
-    gpu_array(gpu_array&& other) noexcept : base{other.exchange(base::nothing())} {
-        witness_.tell(this->place_, base::nothing());
-    }
+        : base{other.place_.memory != nullptr ? detail::evaluated(detail::load_node(other.used_place()))
+                                              : other.place_} {}
+    gpu_array(gpu_array&& other) noexcept { witness_.move(this->place_, other.place_, other.witness_); }
     ~gpu_array() = default;
 
     gpu_array& operator=(gpu_array&& other) & noexcept {
-        if (this->place_.memory == other.place_.memory) {  // as after `tie` has written in place
-            this->place_ = std::exchange(other.place_, base::nothing());
-        } else {
-            exchange(other.exchange(base::nothing()));
-        }
+        witness_.move(this->place_, other.place_, other.witness_);
         return *this;
     }
 
@@ -62,7 +57,7 @@ public:
     /// Always writes in place, with broadcasting, as if all of `source` were read first.
     template <detail::source_for<T> A>
     void assign(const A& source) & {
-        detail::assign_to<T>(this->place_, source);
+        detail::assign_to<T>(this->used_place(), source);
     }
 
     /// A temporary, such as the result of `extract`, takes no write.
@@ -76,16 +71,11 @@ public:
     }
 
     friend void swap(gpu_array& a, gpu_array& b) noexcept {
-        if (&a != &b) b.exchange(a.exchange(b.place_));
+        if (&a != &b) a.witness_.swap(a.place_, b.place_, b.witness_);
     }
 
 private:
-    detail::window exchange(detail::window storage) noexcept {
-        witness_.tell(this->place_, this->place_);
-        return std::exchange(this->place_, std::move(storage));
-    }
-
-    detail::move_witness witness_;
+    detail::move_witness witness_{this->place_};
 };
 
 template <detail::array_like A>

@@ -119,10 +119,12 @@ template <class T>
     return result;
 }
 
-/// The graph with one axis replaced by the axes of `indices`, which are in range.
-[[nodiscard]] inline node_ptr taken(const node_ptr& graph, const positions& indices, std::size_t along) {
+/// The graph with one axis replaced by the axes of `indices`, which are in range. A user's may leave any element out.
+[[nodiscard]] inline node_ptr taken(const node_ptr& graph, const positions& indices, std::size_t along,
+                                    bool is_users = false) {
     const std::size_t rank = graph->shape().size();
     reindexing map{graph, spliced(graph->shape(), along, indices.shape())};
+    map.is_selection = map.is_selection || is_users;
     map.sources[along].computed = before_axes(indices, rank - along - 1);
     for (std::size_t i = along + 1; i < rank; ++i) map.sources[i].axis = i + indices.ndim() - 1;
     return map.result();
@@ -156,16 +158,24 @@ using index_list = std::initializer_list<listed_index>;
 template <class A>
 concept index_source = index_array<A> || integer<A> || integer_range<A> || std::same_as<A, index_list>;
 
-/// Indices of any of those kinds. A host range is uploaded to the context of `home`.
+/// An index on the host, counted from the start. Throws `argument_error` if it is out of range.
+[[nodiscard]] inline std::int64_t position_among(any_integer index, std::int64_t extent) {
+    if (index < -extent || index >= extent)
+        fail<argument_error>("the index {} is out of range for {} elements", index.value, extent);
+    return index < 0 ? index + extent : index.value;
+}
+
+/// Indices of any of those kinds, among `extent` elements. Those on the host are checked at once, and a range of them
+/// is uploaded to the context of `home`.
 template <index_source A>
-[[nodiscard]] positions as_positions(const A& indices, const allocation* home) {
+[[nodiscard]] positions as_positions(const A& indices, std::int64_t extent, const allocation* home) {
     if constexpr (index_array<A>) {
         return as_positions(indices);
     } else if constexpr (integer<A>) {
-        return index_range({}) + any_integer{indices}.value;
+        return index_range({}) + position_among(indices, extent);
     } else {
         vector<std::int64_t> values;
-        for (const any_integer index : indices) values.push_back(index);
+        for (const any_integer index : indices) values.push_back(position_among(index, extent));
         const window place = new_window(context_of(home), dtype_of<std::int64_t>, values.size());
         upload_frozen(bytes_of(place), values.data());
         return positions{current_values(place)};

@@ -12,8 +12,8 @@
 #include <type_traits>
 
 // Writing to some elements of an array or a view. Values convert as in an assignment, and all operands are read before
-// anything is written. Indices are given as to `take`, and negative ones count from the end. One out of range writes
-// nothing, and is an `argument_error` at the next host read of the target.
+// anything is written. Indices are given as to `take`, and negative ones count from the end. One out of range is an
+// `argument_error`: at once if it is on the host. Else it writes nothing, and each host read of the target throws.
 
 namespace kiln {
 namespace detail {
@@ -176,7 +176,7 @@ template <detail::writable Target, detail::index_source Indices = detail::index_
           detail::source_for<detail::value_of<Target>> Values>
 void put(Target&& target, const Indices& indices, const Values& values) {
     const detail::window& place = detail::target_of(std::forward<Target>(target));
-    detail::put_values(place, detail::as_positions(indices, place.memory.get()),
+    detail::put_values(place, detail::as_positions(indices, place.layout.size(), place.memory.get()),
                        detail::graph_for<detail::value_of<Target>>(values, place.memory.get()));
 }
 
@@ -188,7 +188,8 @@ void scatter_add(Target&& target, const Indices& indices, const Values& values) 
     using T = detail::value_of<Target>;
     static_assert(detail::arithmetic<T>, "this operation is not defined for this element type");
     const detail::window& place = detail::target_of(std::forward<Target>(target));
-    detail::add_values<T>(place, detail::as_positions(indices, place.memory.get()), detail::assignable_as<T>(values));
+    detail::add_values<T>(place, detail::as_positions(indices, place.layout.shape[0], place.memory.get()),
+                          detail::assignable_as<T>(values));
 }
 
 /// Assignment under a mask: writes `source` where `mask` is true. Both broadcast to the target.

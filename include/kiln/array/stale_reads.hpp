@@ -3,12 +3,14 @@
 #include <kiln/codegen/graph.hpp>
 #include <kiln/codegen/program.hpp>
 #include <kiln/codegen/spelling.hpp>
+#include <kiln/driver/array_binding.hpp>
 #include <kiln/driver/exposed_memory.hpp>
 #include <kiln/driver/recorder.hpp>
 #include <kiln/driver/timed_read.hpp>
 
 #include <cstddef>
 #include <string>
+#include <utility>
 
 // The leaves of a graph watch what they read, and are checked when it is evaluated.
 
@@ -20,9 +22,27 @@ namespace kiln::detail {
     return make_counted<read_watch>(place.memory->readers, footprint_of(place), capture_epoch.now(), by);
 }
 
-/// A leaf that reads `place` as it is now.
-[[nodiscard]] inline node_ptr current_values(const window& place) {
-    return load_node(place, watch_on(place, read_watch::reader::expression));
+/// A leaf that reads `place` as it is now. That may be an array's own window.
+[[nodiscard]] inline node_ptr current_values(const window& place, bool is_array = false) {
+    return load_node(place, watch_on(place, read_watch::reader::expression), is_array ? &place : nullptr);
+}
+
+inline constexpr const char* renewing_live = "write the expression again";
+
+/// Has a leaf read whatever its operand holds when it is evaluated.
+[[KILN_COLD]] inline void make_live(node& leaf) {
+    leaf.watch = nullptr;
+    const window* const array = std::exchange(leaf.array, nullptr);
+    allocation* const storage = leaf.place.memory.get();
+    if (array == nullptr || storage == nullptr) return;
+    if (storage->holder != array || storage->is_replaced) refuse_other_storage("this expression", renewing_live);
+    leaf.tracker = storage->track();
+}
+
+/// Throws `argument_error` for a live leaf whose array has other storage by now.
+inline void check_storage(const node& leaf) {
+    if (leaf.tracker != nullptr)
+        array_binding{leaf.tracker, leaf.place.memory.get()}.require("this live expression", renewing_live);
 }
 
 /// `lend`, of the elements of `place`.
@@ -53,12 +73,14 @@ inline void lend(const window& place, bool can_write) {
 
 /// Throws `argument_error` if what a leaf reads has changed since it was made. A capture goes on watching it.
 inline void check_unchanged(const node& leaf) {
+    check_storage(leaf);
     if (needs_check(leaf.watch)) check_read(leaf, leaf);
 }
 
 /// The same for each leaf of a program.
 inline void check_unchanged(const program& code) {
     for (const program::visit& each : code.visited) {
+        check_storage(*each.at);
         if (!needs_check(each.at->watch)) continue;
         // Nodes are listed after their inputs, so one pass climbs from the leaf to a result.
         const program::visit* root = &each;

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstddef>
 #include <new>
+#include <utility>
 
 // Moving storage from one array to another happens on the host, where a graph's launch cannot repeat it.
 
@@ -21,14 +22,15 @@ using array_address = shared_ptr<std::atomic<window*>>;
 class storage_moves final : public capture_part {
 public:
     /// The array is about to give up `old`.
-    [[KILN_COLD]] void add(const recorder& capture, const array_address& array, const window& old) {
+    [[KILN_COLD]] void add(const recorder& capture, const array_address& array, array_identity& identity,
+                           const window& old) {
         const auto is_older_than = [&](std::size_t level) { return capture.is_older(old.memory.get(), level); };
         // A body may run never or often, and yet the array would have changed exactly once.
         if (capture.depth() > 0 && is_older_than(capture.depth()) && old.layout.size() != 0 && !refused_) {
             refused_ = true;
             refused_shape_ = old.layout.shape;
         }
-        changes_.push_back({array, is_older_than(0) ? old : empty_window(old.type)});
+        changes_.push_back({array, &identity, is_older_than(0) ? old : empty_window(old.type)});
     }
 
     [[KILN_COLD]] void end_level(recorder& capture) override {
@@ -52,7 +54,10 @@ public:
         }
         for (; !changes_.empty(); changes_.pop_back()) {
             const change& latest = changes_.back();
-            if (!latest.stays) *latest.array->load() = latest.old;
+            if (latest.stays) continue;
+            window& place = *latest.array->load();
+            place = latest.old;
+            latest.identity->restore(&place, place.memory.get());
         }
         commit();
     }
@@ -60,7 +65,8 @@ public:
 private:
     struct change {
         array_address array;
-        window old;  ///< empty for storage that the capture allocated, which holds nothing yet
+        array_identity* identity;  ///< valid while the array lives
+        window old;                ///< empty for storage that the capture allocated, which holds nothing yet
         bool stays = false;
     };
 
@@ -76,10 +82,11 @@ private:
             const window* const now = *each.array;
             if (now == nullptr || now->layout.size() == 0 || capture.is_older(now->memory.get(), capture.depth()))
                 continue;
-            fail<argument_error>("an array got storage of shape {} in a captured loop or branch that it outlives, and "
-                                 "would hold nothing if that never ran. Give it the shape before, and write to it "
-                                 "with a.assign(value)",
-                                 to_string(now->layout.shape));
+            fail<argument_error>(
+                "an array got storage of shape {} in a captured loop or branch that it outlives, and "
+                "would hold nothing if that never ran. Make it, with its shape, before, and write to it "
+                "with a.assign(value)",
+                to_string(now->layout.shape));
         }
     }
 
@@ -96,28 +103,56 @@ private:
     shape refused_shape_;
 };
 
-/// An array's means of telling a capture that its storage changes.
+/// An array's means of changing its storage, which a capture hears of, and so does whatever keeps the array for later.
+/// `place` is always the array's window.
 class move_witness : immovable {
 public:
-    move_witness() = default;
+    /// The array is being constructed.
+    explicit move_witness(window& place) noexcept {
+        if (place.memory == nullptr) return;
+        place.memory->holder.store(&place, std::memory_order_relaxed);
+        place.memory->is_replaced.store(false, std::memory_order_relaxed);
+        if (recorder::current() != nullptr) tell(place, empty_window(place.type));
+    }
     ~move_witness() {
         if (address_ != nullptr) *address_ = nullptr;
     }
 
-    /// The array's window, `place`, has changed from `old` or is about to.
+    /// The array takes the storage of another, and leaves that empty.
+    void move(window& place, window& from, move_witness& source) noexcept {
+        if (place.memory != from.memory) {  // else as after `tie` has written in place
+            source.tell(from, from);
+            tell(place, place);
+            identity_.take(&place, place.memory.get(), from.memory.get(), source.identity_);
+        } else if (place.memory != nullptr) {
+            place.memory->holder.store(&place, std::memory_order_relaxed);
+        }
+        place = std::exchange(from, empty_window(from.type));
+    }
+
+    void swap(window& place, window& theirs, move_witness& other) noexcept {
+        tell(place, place);
+        other.tell(theirs, theirs);
+        identity_.swap(&place, place.memory.get(), theirs.memory.get(), other.identity_, &theirs);
+        std::swap(place, theirs);
+    }
+
+private:
+    /// The array has given up `old`, or is about to.
     void tell(window& place, const window& old) noexcept {
         if (recorder* const capture = recorder::current()) tell(*capture, place, old);
     }
 
-private:
     [[KILN_COLD, gnu::noinline]] void tell(recorder& capture, window& place, const window& old) noexcept try {
         if (address_ == nullptr) address_ = make_counted<std::atomic<window*>>(&place);
-        capture.part<storage_moves>(&capture).add(capture, address_, old);
+        capture.part<storage_moves>(&capture).add(capture, address_, identity_, old);
+        if (place.memory != nullptr) capture.note_array(*place.memory);
     } catch (const std::bad_alloc&) {
         capture.run_out_of_memory();
     }
 
     array_address address_;
+    array_identity identity_;
 };
 
 }  // namespace kiln::detail

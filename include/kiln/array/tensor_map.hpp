@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/array/array_base.hpp>
+#include <kiln/array/kept_array.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/kernel_argument.hpp>
 
@@ -167,15 +168,16 @@ private:
 
 /// Describes a view to the unit that copies tiles between global and shared memory. As a kernel argument it matches a
 /// `const __grid_constant__ CUtensorMap`, keeps the view's storage alive, and orders a launch as a read if the
-/// elements are const, else as a write.
+/// elements are const, else as a write. A launch throws `argument_error` once an array that it was made from has been
+/// assigned other storage.
 class tensor_map : public detail::shared_handle<const detail::tensor_map_state> {
 public:
     /// Throws `shape_error` or `argument_error` for what the unit cannot describe, and `unavailable_error` before
     /// compute capability 9.0.
     template <detail::stored A>
     tensor_map(A&& view, const tensor_map_options& options)
-        : shared_handle{
-              detail::make_counted<detail::tensor_map_state>(window_of(view), !detail::writable<A>, options)} {}
+        : shared_handle{detail::make_counted<detail::tensor_map_state>(window_of(view), !detail::writable<A>, options)},
+          source_{view} {}
 
     /// For making a like map of another view.
     [[nodiscard]] const tensor_map_options& options() const noexcept { return state().options; }
@@ -184,11 +186,17 @@ public:
 
     /// kiln neither orders what is done through it nor keeps the memory alive for it.
     [[nodiscard]] const CUtensorMap& native_handle() const noexcept { return state().native; }
+
+private:
+    friend struct kernel_argument<tensor_map>;
+
+    detail::kept_array source_;
 };
 
 template <>
 struct kernel_argument<tensor_map> {
-    static detail::argument convert(const tensor_map& given) noexcept {
+    static detail::argument convert(const tensor_map& given) {
+        given.source_.require("this tensor map");
         const auto& state = state_of(given);
         detail::argument described = sample();
         described.is_const = state->is_const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/array/cuda_array.hpp>
+#include <kiln/array/kept_array.hpp>
 #include <kiln/driver/texel_object.hpp>
 #include <kiln/driver/texture_options.hpp>
 
@@ -17,9 +18,11 @@ public:
         : shared_handle{detail::make_texture(*state_of(texels), options)} {}
 
     /// Over the memory of a 1-D or 2-D array or view, with no copy. Throws `argument_error` unless it is aligned as
-    /// the device demands, and its rows are contiguous.
+    /// the device demands, and its rows are contiguous, and so does a launch once an array has been assigned other
+    /// storage.
     template <detail::stored A>
-    explicit texture(const A& texels, const texture_options& options = {}) : texture{window_of(texels), options} {}
+    explicit texture(const A& texels, const texture_options& options = {})
+        : texture{window_of(texels), detail::kept_array{texels}, options} {}
 
     [[nodiscard]] kiln::context context() const noexcept { return kiln::context{state().context}; }
 
@@ -27,8 +30,13 @@ public:
     [[nodiscard]] CUtexObject native_handle() const noexcept { return state().handle; }
 
 private:
-    texture(const detail::window& place, const texture_options& options)
-        : shared_handle{detail::make_texture(place.memory, place.address(), place.type, place.layout, options)} {}
+    friend struct kernel_argument<texture>;
+
+    texture(const detail::window& place, detail::kept_array source, const texture_options& options)
+        : shared_handle{detail::make_texture(place.memory, place.address(), place.type, place.layout, options)},
+          source_{source} {}
+
+    detail::kept_array source_;
 };
 
 /// A kernel argument through which the texels of a CUDA array are read and written. It keeps them alive, and orders a
@@ -47,7 +55,10 @@ public:
 
 template <>
 struct kernel_argument<texture> {
-    static detail::argument convert(const texture& given) noexcept { return detail::as_argument(state_of(given)); }
+    static detail::argument convert(const texture& given) {
+        given.source_.require("this texture");
+        return detail::as_argument(state_of(given));
+    }
     static detail::argument sample() noexcept {
         return {.is = detail::argument::form::texels, .device_type = "kiln::texture"};
     }

@@ -17,8 +17,9 @@
 
 namespace kiln::detail {
 
-// Both are opaque here: a graph carries them for the evaluator.
+// These are opaque here: a graph carries them for the evaluator.
 struct allocation;
+struct array_tracker;
 class executor;
 
 /// Elements in device memory.
@@ -132,7 +133,9 @@ struct node final : recycled<node> {
     node_ptr inputs[max_arity];
     number value;
     watch_ptr watch;  ///< on `place.memory`, which outlives it. Null where a leaf takes whatever the memory holds.
-    const allocation* home = nullptr;  ///< some memory that it reads, which tells its context
+    const window* array = nullptr;      ///< of the array that a watched leaf was made from, if any. Only to compare.
+    shared_ptr<array_tracker> tracker;  ///< follows that array once the leaf is live
+    const allocation* home = nullptr;   ///< some memory that it reads, which tells its context
     std::size_t depth = 0;
     const reducer* reduce = nullptr;
     mutable kept_value kept;
@@ -161,11 +164,13 @@ private:
     return make_counted<node>(is, type, arranged);
 }
 
-[[nodiscard, gnu::noinline]] inline node_ptr load_node(const window& place, watch_ptr watch = nullptr) {
+[[nodiscard, gnu::noinline]] inline node_ptr load_node(const window& place, watch_ptr watch = nullptr,
+                                                       const window* array = nullptr) {
     auto made = make_node(node::form::load, place.type, place.layout);
     made->place.memory = place.memory;
     made->place.base = place.base;
     made->watch.swap(watch);
+    made->array = array;
     made->is_watched = made->watch != nullptr;
     made->home = place.memory.get();
     return made;

@@ -117,8 +117,13 @@ public:
         return root;
     }
 
+    /// Whether elements may be left out. NumPy would have raised for a bad index among those too, so whatever can
+    /// report an error is then computed whole, and first.
+    bool is_selection;
+
 protected:
-    leaf_rewriter(const shape& before, const shape& after) noexcept : before_{before}, after_{after} {}
+    leaf_rewriter(const shape& before, const shape& after) noexcept
+        : is_selection{size_of(after) < size_of(before)}, before_{before}, after_{after} {}
     ~leaf_rewriter() = default;
 
     /// What stands for a node with a layout, which has been broadcast to the graph's old shape.
@@ -131,17 +136,21 @@ private:
     }
 
     [[nodiscard]] bool enters(const node& old, std::size_t input) const noexcept final {
-        return old.is == node::form::apply || (old.is == node::form::gather && input == 0);
+        return (old.is == node::form::apply && !stays_whole(old)) || (old.is == node::form::gather && input == 0);
+    }
+
+    [[nodiscard]] bool stays_whole(const node& old) const noexcept {
+        return old.is == node::form::reduce ||
+               (is_selection && old.is == node::form::apply && old.op->reports && size_of(old.shape()) > 1);
     }
 
     [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) final {
         if (copy->is == node::form::scalar) return old;
+        if (stays_whole(*old)) copy = computed_first(old);  // so that all the parts taken of it share its result
         if (copy->is == node::form::apply) {
             copy->place.layout = {.shape = after_};
             return merged(std::move(copy));
         }
-        if (copy->is == node::form::reduce)
-            copy = computed_first(old);  // so that all the parts taken of it share its result
         copy->place.layout = broadcast(copy->place.layout, before_);
         return merged(replace_leaf(std::move(copy)));
     }
@@ -153,7 +162,8 @@ private:
         for (const node_ptr& input : fresh->inputs) hash = hash * 31 + reinterpret_cast<std::uintptr_t>(input.get());
         node_ptr& known = made_[hash];
         bool is_equal = known != nullptr && known->is == fresh->is && known->op == fresh->op &&
-                        are_interchangeable(known->watch, fresh->watch) && known->place.memory == fresh->place.memory &&
+                        are_interchangeable(known->watch, fresh->watch) && known->array == fresh->array &&
+                        known->tracker == fresh->tracker && known->place.memory == fresh->place.memory &&
                         known->shape() == fresh->shape() && same_elements(known->place, fresh->place, after_.size());
         for (std::size_t i = 0; i < max_arity; ++i) is_equal = is_equal && known->inputs[i] == fresh->inputs[i];
         if (!is_equal) known = std::move(fresh);

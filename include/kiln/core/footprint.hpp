@@ -29,6 +29,17 @@ struct footprint {
 /// Stands for a whole resource, wherever that lies.
 inline constexpr footprint everything{0, std::int64_t{1} << 62, nullptr};
 
+/// Whether two footprints are described alike, and so are the same bytes.
+[[nodiscard]] inline bool are_alike(const footprint& a, const footprint& b) noexcept {
+    const auto rank_of = [](const footprint& part) { return part.runs != nullptr ? part.runs->rank() : 0; };
+    bool is_same = a.address == b.address && a.run_bytes == b.run_bytes && rank_of(a) == rank_of(b);
+    for (std::size_t axis = 0; is_same && a.runs != nullptr && b.runs != nullptr && axis < rank_of(a); ++axis) {
+        is_same = a.runs->shape.begin()[axis] == b.runs->shape.begin()[axis] &&
+                  a.runs->strides[axis] == b.runs->strides[axis];
+    }
+    return is_same;
+}
+
 /// A footprint that outlives its layout.
 class kept_footprint {
 public:

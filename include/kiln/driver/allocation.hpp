@@ -2,6 +2,7 @@
 
 #include <kiln/core/shape.hpp>
 #include <kiln/core/shared_ptr.hpp>
+#include <kiln/driver/array_identity.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/placement.hpp>
 #include <kiln/driver/tallies.hpp>
@@ -28,7 +29,7 @@ namespace kiln::detail {
 enum class memory_reach : std::uint8_t { own_context, enabled_peers, every_context };
 
 /// A block of memory that kernels can address. Its last owner frees it, behind all the work that uses it.
-struct allocation : tracked_resource {
+struct allocation : tracked_resource, tenancy {
     using tracked_resource::tracked_resource;
     ~allocation() {
         if (const auto leave = withdraw.load(std::memory_order_relaxed)) leave(*this);
@@ -36,12 +37,10 @@ struct allocation : tracked_resource {
         if (release != nullptr) release(*this);
     }
 
-    CUdeviceptr address = 0;  ///< zero when it has no bytes
-    std::size_t spare = 0;    ///< bytes beyond `bytes`, when a capture has used it again for less
+    std::size_t spare = 0;  ///< bytes beyond `bytes`, when a capture has used it again for less
     void (*release)(allocation&) noexcept = nullptr;
     memory_kind kind = memory_kind::device;
     memory_reach reach = memory_reach::enabled_peers;
-    void* host = nullptr;    ///< the host's address of the same bytes, if it has one
     shared_ptr<void> owner;  ///< whatever else `release` needs
     shape extents;           ///< of the array that it was made for, for messages
 

@@ -3,54 +3,17 @@
 #include <kiln/core/footprint.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
+#include <kiln/driver/access.hpp>
+#include <kiln/driver/check_flow.hpp>
 #include <kiln/driver/recorder.hpp>
 #include <kiln/driver/thread_end.hpp>
-#include <kiln/driver/tracked_resource.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <utility>
 
 namespace kiln::detail {
-
-/// What an operation does to a resource.
-struct access {
-    tracked_resource* resource;
-    bool writes;
-    bool replaces;   ///< it writes every byte, so nothing of the old contents remains
-    footprint part;  ///< that it may write. It is good only until the operation is queued or recorded.
-
-    access() = default;
-    access(tracked_resource* to, bool is_write, bool is_whole = false, const footprint& within = everything) noexcept
-        : resource{to}, writes{is_write}, replaces{is_whole}, part{within} {}
-};
-
-/// Sorts `accesses` by address, and merges those to one resource. It is quick if they are sorted already.
-[[nodiscard]] inline span<access> merged(span<access> accesses) noexcept {
-    const auto rank_of = [](access use) { return reinterpret_cast<std::uintptr_t>(use.resource); };
-    std::size_t count = 0;
-    for (const access next : accesses) {
-        std::size_t at = count;
-        while (at > 0 && rank_of(accesses[at - 1]) > rank_of(next)) --at;
-        if (at > 0 && accesses[at - 1].resource == next.resource) {
-            access& known = accesses[at - 1];
-            known = {next.resource, known.writes || next.writes, known.replaces && next.replaces};
-            continue;
-        }
-        for (std::size_t i = count++; i > at; --i) accesses[i] = accesses[i - 1];
-        accesses[at] = next;
-    }
-    return accesses.first(count);
-}
-
-/// `accesses`, and those that they amount to where several resources stand for the same bytes.
-[[nodiscard]] inline span<access> with_aliases(span<access> accesses, shared_ptr<void>& storage) {
-    for (const access& each : accesses) {
-        if (const alias_finder find = each.resource->find_aliases.load(std::memory_order_relaxed))
-            return find(accesses, storage);
-    }
-    return accesses;
-}
 
 /// Makes stale whatever stands for the old contents of these bytes.
 [[gnu::noinline]] inline void note_write(tracked_resource& resource, const footprint& part) {
@@ -59,10 +22,10 @@ struct access {
     for (const access& each : with_aliases({&write, 1}, aliases)) each.resource->readers.note_write(each.part);
 }
 
-/// Holds the locks of an operation's resources. Taking them in address order rules out deadlock.
+/// Holds the locks of an operation's resources, aliases included. Taking them in address order rules out deadlock.
 class access_locks : immovable {
 public:
-    explicit access_locks(span<access> accesses) : held_{merged(with_aliases(accesses, aliases_))} {
+    explicit access_locks(span<access> accesses) : held_{merged(accesses)} {
         for (const access& each : held_) each.resource->uses.mutex.lock();
     }
     ~access_locks() {
@@ -72,7 +35,6 @@ public:
     [[nodiscard]] span<const access> held() const noexcept { return held_; }
 
 private:
-    shared_ptr<void> aliases_;
     span<const access> held_;
 };
 
@@ -103,34 +65,33 @@ void submit_in_order(const stream_ptr& stream, const access_locks& locks, const 
     note_queued(stream, locks, done);
 }
 
-/// What an operation's results depend on: the checks of all that it touches, and then the one that it makes.
-[[nodiscard]] inline deferred_checks checks_behind(const access_locks& locks) {
-    deferred_checks all;
-    tracked_resource* made = nullptr;
-    for (const access& each : locks.held()) {
-        if (!each.replaces && !each.resource->checks.empty()) all.add_all(each.resource->checks);
-        if (each.resource->own_check != nullptr) made = each.resource;
-    }
-    if (made != nullptr) all.add({made->shared_from_this(), made->own_check});
-    return all;
+/// The rest of `enqueue_call`, for an operation that `involves_checks`.
+[[KILN_UNHURRIED, gnu::noinline]] inline void submit_with_checks(const stream_ptr& stream, span<access> accesses,
+                                                                 submitter submit, const void* work) {
+    const vector<access> unmerged{span<const access>{accesses}};
+    const access_locks locks{accesses};
+    check_flow flow = check_flow::through(unmerged);
+    flow.announce(*stream);
+    submit_in_order(stream, locks, [&](CUstream on) { submit(work, on); });
+    flow.commit();
 }
 
 [[gnu::noinline]] inline bool enqueue_call(const stream_ptr& stream, span<access> accesses, submitter submit,
                                            const void* work) {
+    shared_ptr<void> aliases;
+    accesses = with_aliases(accesses, aliases);
     if (recorder* const capture = active_recorder()) {
-        shared_ptr<void> aliases;
-        capture->record(stream, with_aliases(accesses, aliases), submit, work);
+        capture->record(stream, accesses, submit, work);
         return false;
     }
     for (const access& each : accesses) {
-        if (each.writes) note_write(*each.resource, each.part);  // first, since work that fails may have begun
+        if (each.writes) each.resource->readers.note_write(each.part);  // first, since work that fails may have begun
     }
     const context_guard guard{stream->context->handle};
-    const access_locks locks{accesses};
-    const deferred_checks checks = checks_behind(locks);
-    submit_in_order(stream, locks, [&](CUstream on) { submit(work, on); });
-    for (const access& each : locks.held()) {
-        if (each.writes && each.resource->own_check == nullptr) each.resource->checks = checks;
+    if (involves_checks(accesses)) {
+        submit_with_checks(stream, accesses, submit, work);
+    } else {
+        submit_in_order(stream, access_locks{accesses}, [&](CUstream on) { submit(work, on); });
     }
     return true;
 }

@@ -99,7 +99,7 @@ private:
             for (const allocation_ptr& alias : instance().blocks_in(block.address, block.address + block.bytes)) {
                 if (alias.get() == &block) continue;
                 all->owners.push_back(alias);
-                all->accesses.emplace_back(alias.get(), given.writes, false, part);
+                all->accesses.emplace_back(alias.get(), given.writes, false, part, given.covers);
             }
         }
         return all->accesses;

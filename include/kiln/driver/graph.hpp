@@ -37,8 +37,8 @@ public:
     /// capture, the graph as it is now becomes part of the one being recorded.
     void launch() const { launch(stream::current(context())); }
 
-    /// Throws `argument_error` for a stream of another context, or if the graph reads an expression that was made
-    /// outside it and has had an operand written since.
+    /// Throws `argument_error` for a stream of another context, if an array that the work named has other storage
+    /// by now, or if the graph reads an expression that was made outside it and has had an operand written since.
     void launch(const stream& on) const {
         const std::lock_guard lock{state().mutex};
         check_context(on);
@@ -90,6 +90,7 @@ public:
     /// Valid until an update. A launch through it has none of kiln's ordering, checks or fresh random numbers.
     [[nodiscard]] CUgraphExec native_handle() const {
         const std::lock_guard lock{state().mutex};
+        if (state().contents != nullptr) state().contents->presume_launched();
         return state().executable->handle;
     }
 
@@ -97,7 +98,9 @@ public:
     /// `argument_error` for a foreign graph.
     [[nodiscard]] CUgraph native_graph_handle() const {
         const std::lock_guard lock{state().mutex};
-        return state().contents_for("taking this graph's CUgraph").definition->handle;
+        const detail::recorded_work& work = state().contents_for("taking this graph's CUgraph");
+        work.presume_launched();
+        return work.definition->handle;
     }
 
 private:
@@ -116,7 +119,7 @@ private:
 };
 
 /// Records the work that `work()` queues from this thread, and runs none of it. Host scalars are frozen, and random
-/// draws advance with each launch.
+/// draws advance with each launch. An array that is made in the work cannot be read before the first.
 ///
 /// Throws `argument_error` for what a launch could not repeat: a wait for the device, a copy from ordinary host memory,
 /// work in a second context, an older array that the work used and also moved, swapped or gave new storage, or an older

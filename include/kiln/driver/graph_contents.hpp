@@ -5,6 +5,7 @@
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/captured_writes.hpp>
 #include <kiln/driver/enqueue.hpp>
+#include <kiln/driver/graph_bindings.hpp>
 #include <kiln/driver/host_call.hpp>
 #include <kiln/driver/replay_checks.hpp>
 #include <kiln/driver/tallies.hpp>
@@ -49,6 +50,9 @@ struct recorded_work {
     /// Queues `executable`, which was made from this, as one operation with all its accesses.
     virtual void launch(CUgraphExec executable, const stream_ptr& stream) = 0;
 
+    /// Comes before the program is given a handle, through which it may launch the work.
+    virtual void presume_launched() const = 0;
+
     vector<shared_ptr<const void>> owned;
     shared_ptr<graph_definition> definition;
     std::size_t nodes = 0;  ///< outside conditionals and children
@@ -70,6 +74,7 @@ struct graph_contents final : recorded_work {
     vector<host_call*> host_calls;
     vector<timed_read> older_reads;  ///< by expressions that were made outside the graph
     captured_writes<Deferred> writes;
+    shared_ptr<graph_bindings<Deferred>> bindings = make_counted<graph_bindings<Deferred>>();
     operation_counts operations;  ///< outside conditionals
     bool has_conditionals = false;
     bool has_events = false;
@@ -78,6 +83,7 @@ struct graph_contents final : recorded_work {
     [[KILN_COLD]] void include(const graph_contents& child, bool always_runs) {
         owned.append(child.owned.begin(), child.owned.end());
         writes.include(child.writes);
+        for (const array_binding& each : child.bindings->all()) bindings->add(each);
         if (always_runs) operations.add(child.operations);
         has_events = has_events || child.has_events;
         mixes_priorities = mixes_priorities || child.mixes_priorities;
@@ -85,6 +91,7 @@ struct graph_contents final : recorded_work {
     }
 
     void launch(CUgraphExec executable, const stream_ptr& stream) override {
+        bindings->check();
         for (const timed_read& read : older_reads) read.check();
         for (host_call* call : host_calls) call->expect_call_on(*stream);
         for (const auto& part : parts) part->before_launch();
@@ -96,7 +103,10 @@ struct graph_contents final : recorded_work {
         }
         for (const auto& part : parts) part->after_launch();
         operations.count_launch();
+        if (!host_calls.empty()) host_call::report_checks(stream);
     }
+
+    void presume_launched() const override { checks.presume_launched(); }
 
 private:
     [[KILN_COLD]] void submit_with_reports(CUgraphExec executable, const stream_ptr& stream) {
@@ -111,14 +121,16 @@ private:
     void submit(CUgraphExec executable, const stream_ptr& stream, span<access> all,
                 const pinned_memory* reports) const {
         const context_guard guard{stream->context->handle};
-        const access_locks locks{all};
-        const vector<deferred_checks> after = checks.checks_after(reports);
+        shared_ptr<void> aliases;
+        const access_locks locks{with_aliases(all, aliases)};
+        check_flow flow = checks.through_launch(reports);
+        flow.announce(*stream);
         submit_in_order(stream, locks, [&](CUstream on) {
             checks.clear_reports(on);
             api::cuGraphLaunch(executable, on);
             if (reports != nullptr) checks.copy_reports(*reports, on);
         });
-        checks.mark_results(after);
+        flow.commit();
     }
 };
 

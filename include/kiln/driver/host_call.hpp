@@ -37,6 +37,19 @@ public:
         enqueue(stream, access{this, true}, [&](CUstream on) { api::cuLaunchHostFunc(on, enter, target_); });
     }
 
+    /// Comes after a user's callback has been queued. It may read what the stream has written to host memory, and so
+    /// throws what the work behind that finds wrong.
+    [[KILN_COLD]] static void report_checks(const stream_ptr& stream) {
+        if (recorder::current() != nullptr) return;  // each launch does it
+        auto checks = callback_checks::instance().take(*stream);
+        if (checks.empty()) return;
+        make_owned<host_call>(stream->context->shared_from_this(), [checks = std::move(checks)] {
+            for (const auto& check : checks) {
+                if (check->has_visibly_failed()) check->report();
+            }
+        })->queue(stream);
+    }
+
 private:
     /// What the driver points to. It has the function to the end only if an expected call never comes.
     class target : immovable {

@@ -23,14 +23,16 @@ public:
     /// For the kernel: host and device share one address space.
     [[nodiscard]] std::uint64_t address() const noexcept { return reinterpret_cast<std::uintptr_t>(report_); }
 
-    [[nodiscard, KILN_COLD]] verdict outcome(bool wait) override {
+    [[nodiscard]] bool has_visibly_failed() const noexcept override { return report_->failed != 0; }
+
+private:
+    [[nodiscard, KILN_COLD]] verdict find_outcome(bool wait) override {
         if (!uses.has_ended(wait)) return verdict::pending;
-        return report_->failed != 0 ? verdict::failed : verdict::passed;
+        return has_visibly_failed() ? verdict::failed : verdict::passed;
     }
 
     [[noreturn]] void raise() const override { report_->raise(); }
 
-private:
     index_report* report_ = nullptr;
 };
 

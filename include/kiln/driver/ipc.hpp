@@ -114,7 +114,7 @@ inline void close_shared(allocation& block) noexcept {
                              "or share copy(a, memory_kind::shareable)",
                              name_of(block->kind));
     }
-    settle(*block, 0);
+    settle(*block, everything);
     record.key = ipc_objects->memory.key_of(block, [&] {
         CUipcMemHandle handle{};
         api::cuIpcGetMemHandle(&handle, block->address);

@@ -109,11 +109,11 @@ private:
 }
 
 /// Blocks until the work on a block has finished, and throws what a host callback on its streams threw, or what it
-/// found wrong with `bytes` of the contents.
-inline void settle(allocation& block, std::size_t bytes) {
+/// found wrong with `part` of the contents.
+inline void settle(allocation& block, const footprint& part) {
     require_running_process();
     for (const stream_ptr& stream : block.uses.wait_on_host()) end_wait(*stream);
-    block.verify(bytes);
+    verify(block, part);
 }
 
 /// For a destructor that may not return while work still uses the block.
@@ -142,7 +142,7 @@ inline void finish_uses(allocation& block) noexcept {
         fail<argument_error>("{} bytes at offset {} are not a whole number of aligned {}-byte elements", bytes, offset,
                              element_bytes);
     }
-    settle(block, bytes);
+    settle(block, footprint::of(block.address + offset, bytes));
     // On such a device, the host faults if it touches managed memory while any kernel runs.
     if (block.kind == memory_kind::managed &&
         block.context->device.attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) == 0) {

@@ -140,7 +140,7 @@ inline void queue_copy(const device_span& to, const pinned_memory& from) {
 /// The two have one size.
 inline void queue_copy(const pinned_memory& to, const device_span& from) {
     if (from.bytes == 0) return;
-    access accesses[] = {{state_of(to).get(), true, true}, {from.resource, false}};
+    access accesses[] = {{state_of(to).get(), true, true}, from.read()};
     enqueue_copy(stream_for(from.resource->context), accesses,
                  [&](CUstream on) { api::cuMemcpyDtoHAsync(to.data(), from.address, from.bytes, on); });
 }

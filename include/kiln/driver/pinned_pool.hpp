@@ -84,7 +84,7 @@ private:
         }
         if (best == nullptr) return nullptr;
         best->block->bytes = size;
-        best->block->checks = {};
+        best->block->set_checks({});
         return best->block;
     }
 

@@ -109,8 +109,10 @@ struct box_end {
     tracked_resource* resource;  ///< null for ordinary host memory
     layout bytes = box.byte_layout();
 
+    [[nodiscard]] access read() const noexcept { return {resource, false, false, {address, 1, &bytes}}; }
+
     [[nodiscard]] access overwritten() const noexcept {
-        return {resource, true, box.width * box.height * box.depth == resource->bytes, {address, 1, &bytes}};
+        return {resource, true, box.width * box.height * box.depth == resource->bytes, read().part, coverage::all};
     }
 };
 
@@ -141,7 +143,7 @@ template <class Description>
     access accesses[2];
     std::size_t count = 0;
     if (to.resource != nullptr) accesses[count++] = to.overwritten();
-    if (from.resource != nullptr) accesses[count++] = {from.resource, false};
+    if (from.resource != nullptr) accesses[count++] = from.read();
     const stream_ptr stream = stream_for(accesses[0].resource->context);
     enqueue_copy(stream, span{accesses, count}, [&](CUstream on) {
         // A graph cannot hold the call for peers, and does as well with the other.
@@ -156,7 +158,7 @@ template <class Description>
     });
     if (is_queued) return;
     synchronize(*stream);
-    if (from.resource != nullptr) from.resource->verify(from.box.span());
+    if (from.resource != nullptr) verify(*from.resource, from.read().part);
 }
 
 /// Repeats the low `size` bytes of `pattern`: 1, 2 or 4.

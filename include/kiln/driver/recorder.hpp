@@ -13,6 +13,7 @@ namespace kiln::detail {
 
 struct access;
 struct allocation;
+struct array_binding;
 struct device_span;
 class host_call;
 struct recorded_work;
@@ -78,6 +79,12 @@ public:
 
     /// Comes before an operation that may write to `resource` without being ordered by that.
     virtual void expect_write(tracked_resource& resource) = 0;
+
+    /// The work has named the array that holds `storage`, or made it.
+    virtual void note_array(allocation& storage) noexcept = 0;
+
+    /// Has each launch check that it still holds.
+    virtual void expect_binding(const array_binding& binding) = 0;
 
     /// For what cannot throw, and had no memory to tell the capture something. The capture then fails.
     virtual void run_out_of_memory() noexcept = 0;

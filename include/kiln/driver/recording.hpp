@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/hash_map.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
@@ -7,6 +8,7 @@
 #include <kiln/driver/captured_resources.hpp>
 #include <kiln/driver/graph_contents.hpp>
 #include <kiln/driver/graph_writer.hpp>
+#include <kiln/driver/placeholder_check.hpp>
 #include <kiln/driver/timed_read.hpp>
 #include <kiln/driver/transfer.hpp>
 
@@ -36,9 +38,12 @@ public:
         const diversion_scope scope{&diversion_};
         require_whole();
         is_open_ = true;
+        named_.clear();
+        pending_bindings_.clear();
         levels_.restart(resources_.tick(), std::move(after));
         work();
         end_level();
+        bind_arrays();
         return levels_[0].order.tails();
     }
 
@@ -66,6 +71,7 @@ public:
             contents_.accesses.emplace_back(each.resource.get(), each.is_written || each.born != 0);
         }
         (void)merged(contents_.accesses);
+        contents_.bindings->publish(contents_.accesses);
         for (const keyed_part& each : parts_) contents_.parts.push_back(each.part);
         contents_.older_reads = levels_[0].older_reads;
         return make_counted<graph_contents<Deferred>>(std::move(contents_));
@@ -104,7 +110,7 @@ public:
         for (const access& each : accesses) {
             if (each.writes) all_or_nothing([&] { contents_.writes.add(*each.resource, each.part); });
         }
-        add(stream, merged(accesses), [&](CUgraph graph, const graph_nodes& after) {
+        add(stream, accesses, [&](CUgraph graph, const graph_nodes& after) {
             return writer_->capture(graph, stream, after, submit, work);
         });
     }
@@ -130,8 +136,10 @@ public:
     [[nodiscard, KILN_COLD]] allocation_ptr allocate(const context_ptr& in, std::size_t bytes) override {
         const std::size_t known = resources_.entries().size();
         allocation_ptr block = resources_.allocate(in, bytes, levels_.loops());
+        const bool is_reused = resources_.entries().size() == known;
+        if (!is_reused) placeholder_check::put_on(*block);
         // A body's accesses are followed together at its end, and a reused block's earlier life may be among them.
-        if (depth() == 0 || resources_.entries().size() != known) contents_.checks.forget(*block);
+        if (depth() == 0 || !is_reused) contents_.checks.renew(*block);
         return block;
     }
 
@@ -163,6 +171,14 @@ public:
         contents_.host_calls.push_back(&call);
     }
 
+    [[KILN_COLD]] void note_array(allocation& storage) noexcept override try {
+        named_[&storage] = true;
+    } catch (const std::bad_alloc&) {
+        run_out_of_memory();
+    }
+
+    [[KILN_COLD]] void expect_binding(const array_binding& binding) override { pending_bindings_.push_back(binding); }
+
     void run_out_of_memory() noexcept override { is_out_of_memory_ = true; }
 
     [[KILN_COLD]] void expect_unchanged(const timed_read& read) override {
@@ -182,6 +198,7 @@ public:
                                  "code that it captured instead");
         }
         if (child.has_events) levels_.refuse_in_body("a graph with an event");
+        child.bindings->check();
         for (const timed_read& read : child.older_reads) {
             read.check();
             expect_unchanged(read);
@@ -199,7 +216,8 @@ public:
     /// Records an operation, whose nodes `make(graph, after)` adds. That returns the last of them, as this does.
     template <class Make>
     CUgraphNode add(const stream_ptr& stream, span<const access> accesses, const Make& make) {
-        CUgraphNode node = add_unchecked(stream, accesses, make);
+        vector<access> each_once{accesses};
+        CUgraphNode node = add_unchecked(stream, merged(each_once), make);
         if (depth() == 0) contents_.checks.follow(accesses);
         return node;
     }
@@ -249,6 +267,18 @@ private:
         levels_.check_older_reads(contents_.writes);
     }
 
+    /// Ties each array that the work named to the storage that it ends with, if the graph uses that.
+    [[KILN_COLD]] void bind_arrays() {
+        for (const auto& each : resources_.entries()) {
+            if (named_.find(each.resource.get()) == nullptr || each.last_use == 0 || each.is_dead()) continue;
+            auto& storage = static_cast<allocation&>(*each.resource);
+            contents_.bindings->add({storage.track(), &storage});
+        }
+        for (const array_binding& each : pending_bindings_) {
+            if (has_used(each.storage)) contents_.bindings->add(each);
+        }
+    }
+
     void require_whole() const {
         if (is_out_of_memory_) throw std::bad_alloc{};
         if (is_spoilt_) fail<argument_error>("this graph is incomplete: an exception interrupted its recording");
@@ -293,6 +323,8 @@ private:
     captured_resources<Deferred> resources_;
     graph_contents<Deferred> contents_;
     vector<recorded_event> events_;
+    hash_map<const tracked_resource*, bool> named_;  // in this `run`, as are the next
+    vector<array_binding> pending_bindings_;
     bool is_open_ = false;  // from `run` to `commit` or `undo`
     bool has_new_nodes_ = false;
     bool is_spoilt_ = false;

@@ -5,11 +5,13 @@
 #include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/allocation.hpp>
-#include <kiln/driver/deferred_checks.hpp>
+#include <kiln/driver/check_flow.hpp>
 #include <kiln/driver/pinned_memory.hpp>
+#include <kiln/driver/placeholder_check.hpp>
+#include <kiln/driver/replay_flow.hpp>
 #include <kiln/driver/report_pool.hpp>
 
-#include <bit>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -19,59 +21,40 @@
 
 namespace kiln::detail {
 
-/// A set of small numbers.
-class number_set {
-public:
-    [[KILN_COLD]] void add(std::size_t number) {
-        if (words_.size() <= number / 64) words_.resize(number / 64 + 1);
-        words_[number / 64] |= std::uint64_t{1} << number % 64;
-    }
+/// What the checks of one launch share.
+struct launch_reports {
+    explicit launch_reports(const pinned_memory& to) noexcept : copy{to} {}
 
-    [[KILN_COLD]] void add_all(const number_set& others) {
-        if (words_.size() < others.words_.size()) words_.resize(others.words_.size());
-        for (std::size_t i = 0; i < others.words_.size(); ++i) words_[i] |= others.words_[i];
-    }
-
-    [[nodiscard]] bool empty() const noexcept { return words_.empty(); }
-
-    [[nodiscard]] bool has(std::size_t number) const noexcept {
-        return number / 64 < words_.size() && (words_[number / 64] >> number % 64 & 1) != 0;
-    }
-
-    template <class Visit>
-    void for_each(const Visit& visit) const {
-        for (std::size_t i = 0; i < words_.size(); ++i) {
-            for (std::uint64_t left = words_[i]; left != 0; left &= left - 1)
-                visit(64 * i + static_cast<std::size_t>(std::countr_zero(left)));
-        }
-    }
-
-private:
-    vector<std::uint64_t> words_;
+    pinned_memory copy;
+    std::atomic<unsigned> times_reported = 0;
 };
 
 /// Some of the reports of one launch.
 class replay_check final : public deferred_check {
 public:
-    replay_check(const pinned_memory& reports, number_set which) noexcept
-        : reports_{reports}, which_{std::move(which)} {}
+    replay_check(shared_ptr<launch_reports> reports, number_set which) noexcept
+        : reports_{std::move(reports)}, which_{std::move(which)} {}
 
-    [[nodiscard, KILN_COLD]] verdict outcome(bool wait) override {
-        if (!state_of(reports_)->uses.has_ended(wait)) return verdict::pending;
-        return first_failure() != nullptr ? verdict::failed : verdict::passed;
+    [[nodiscard]] bool has_visibly_failed() const noexcept override { return first_failure() != nullptr; }
+
+private:
+    [[nodiscard, KILN_COLD]] verdict find_outcome(bool wait) override {
+        if (!state_of(reports_->copy)->uses.has_ended(wait)) return verdict::pending;
+        return has_visibly_failed() ? verdict::failed : verdict::passed;
     }
 
     [[noreturn]] void raise() const override { first_failure()->raise(); }
 
-private:
+    [[nodiscard]] std::atomic<unsigned>& report_count() noexcept override { return reports_->times_reported; }
+
     [[nodiscard]] const index_report* first_failure() const noexcept {
-        const auto* const all = static_cast<const index_report*>(reports_.data());
+        const auto* const all = static_cast<const index_report*>(state_of(reports_->copy)->host);
         const index_report* found = nullptr;
         which_.for_each([&](std::size_t i) { found = found == nullptr && all[i].failed != 0 ? all + i : found; });
         return found;
     }
 
-    pinned_memory reports_;
+    shared_ptr<launch_reports> reports_;
     number_set which_;
 };
 
@@ -90,48 +73,73 @@ public:
         return pages_[report / page_size]->address + report % page_size * sizeof(index_report);
     }
 
-    /// Does for a launch of `child` what `follow` does for an operation, result by result.
-    [[KILN_COLD]] void follow_child(const replay_checks& child) {
-        vector<origins> after(child.flows_.size());
-        for (std::size_t i = 0; i < after.size(); ++i) {
-            const origins& inside = child.flows_[i].from;
-            inside.inputs.for_each(
-                [&](std::size_t input) { after[i].add(flow_of(*child.flows_[input].resource).from); });
-            inside.reports.for_each([&](std::size_t report) { after[i].reports.add(adopted(child, report)); });
+    /// Does for a recorded operation what `check_flow::through` does for a queued one.
+    [[KILN_COLD]] void follow(span<const access> accesses) {
+        origins inherited{.reports = std::exchange(pending_, {})};
+        const auto begin_write = [&](const access& each) {
+            flow_of(*each.resource).begin_write(each.written(), each.covers);
+        };
+        for (const access& each : accesses) {
+            if (each.writes && each.may_read()) begin_write(each);
         }
-        for (std::size_t i = 0; i < after.size(); ++i) {
-            if (child.flows_[i].is_hidden) hide(*child.flows_[i].resource);
-            if (child.flows_[i].is_result) set(*child.flows_[i].resource, after[i]);
+        for (const access& each : accesses) {
+            if (each.may_read()) inherited.add(flow_of(*each.resource).read());
+        }
+        for (const access& each : accesses) {
+            if (!each.writes) continue;
+            begin_write(each);
+            flow_of(*each.resource).add_write(each.written(), each.covers, inherited);
+        }
+    }
+
+    /// The same for a launch of `child`, result by result.
+    [[KILN_COLD]] void follow_child(const replay_checks& child) {
+        vector<origins> inputs;
+        for (const replay_flow& theirs : child.flows_) {
+            replay_flow& mine = flow_of(*theirs.resource);
+            for (const auto& write : theirs.first_writes) mine.begin_write(write.part, write.covers);
+            inputs.push_back(theirs.is_read ? mine.read() : origins{});
+        }
+        for (const replay_flow& theirs : child.flows_) {
+            for (const auto& write : theirs.writes) {
+                origins data;
+                write.from.inputs.for_each([&](std::size_t input) { data.add(inputs[input]); });
+                write.from.reports.for_each([&](std::size_t report) { data.reports.add(adopted(child, report)); });
+                flow_of(*theirs.resource).add_write(write.part, write.covers, data);
+            }
+            if (theirs.is_new) flow_of(*theirs.resource).is_new = true;
+            if (theirs.is_hidden) flow_of(*theirs.resource).is_hidden = true;
         }
     }
 
     /// The next operation is a conditional that has `child` in a body.
     [[KILN_COLD]] void expect_child(const replay_checks& child) {
-        for (const flow& each : child.flows_) {
+        for (const replay_flow& each : child.flows_) {
             each.from.reports.for_each([&](std::size_t report) { pending_.add(adopted(child, report)); });
-            if (each.is_hidden) hide(*each.resource);
+            if (each.is_new) renew(*each.resource);
+            if (each.is_hidden) flow_of(*each.resource).is_hidden = true;
         }
     }
 
-    /// Its contents depend on nothing from here on.
-    [[KILN_COLD]] void forget(tracked_resource& resource) { flow_of(resource).from = {}; }
-
-    /// Does for a recorded operation what `checks_behind` does for a queued one.
-    [[KILN_COLD]] void follow(span<const access> accesses) {
-        origins all{.reports = std::exchange(pending_, {})};
-        for (const access& each : accesses) {
-            if (!each.replaces) all.add(flow_of(*each.resource).from);
-        }
-        for (const access& each : accesses) {
-            if (each.writes) set(*each.resource, all);
-        }
+    /// The capture has allocated it, so its contents depend on nothing from here on.
+    [[KILN_COLD]] void renew(tracked_resource& resource) {
+        replay_flow& known = flow_of(resource);
+        known.begin_write(everything, coverage::all);
+        known.add_write(everything, coverage::all, {});
+        known.is_new = true;
     }
 
     /// For what only the graph can reach.
     [[KILN_COLD]] void hide(tracked_resource& resource) {
-        flow& known = flow_of(resource);
-        known.is_hidden = true;
-        known.is_result = false;
+        flow_of(resource).is_hidden = true;
+        placeholder_check::take_off(resource);
+    }
+
+    /// From here on the graph may be launched behind kiln's back, so its new arrays may hold something.
+    [[KILN_COLD]] void presume_launched() const {
+        for (const replay_flow& each : flows_) {
+            if (each.is_new) placeholder_check::take_off(*each.resource);
+        }
     }
 
     [[nodiscard]] span<const allocation_ptr> pages() const noexcept { return pages_; }
@@ -149,58 +157,27 @@ public:
     }
 
     void copy_reports(const pinned_memory& to, CUstream stream) const {
-        auto* const bytes = static_cast<std::byte*>(to.data());
+        auto* const bytes = static_cast<std::byte*>(state_of(to)->host);
         for (std::size_t i = 0; i < pages_.size(); ++i)
             api::cuMemcpyDtoHAsync(bytes + i * page_bytes, pages_[i]->address, page_bytes, stream);
     }
 
-    /// What each resource will depend on after a launch, or nothing if no check is involved. Under the locks of the
-    /// resources. `reports` is null for a graph that makes no checks.
-    [[nodiscard]] vector<deferred_checks> checks_after(const pinned_memory* reports) const {
+    /// Through a launch, under the locks of the resources. `reports` is null for a graph that makes no checks.
+    [[nodiscard]] check_flow through_launch(const pinned_memory* reports) const {
         bool has_checks = reports != nullptr;
-        for (const flow& each : flows_) has_checks = has_checks || !each.resource->checks.empty();
-        return has_checks ? trace_checks(reports) : vector<deferred_checks>{};
-    }
-
-    /// Once that launch is queued, under the same locks.
-    void mark_results(span<const deferred_checks> after) const noexcept {
-        for (std::size_t i = 0; i < after.size(); ++i) {
-            if (flows_[i].is_result) flows_[i].resource->checks = after[i];
-        }
+        for (const replay_flow& each : flows_) has_checks = has_checks || each.resource->has_checks();
+        return has_checks ? trace_checks(reports) : check_flow{};
     }
 
 private:
     static constexpr std::size_t page_size = 64;
     static constexpr std::size_t page_bytes = page_size * sizeof(index_report);
 
-    struct origins {
-        number_set inputs = {};  ///< the flows whose resources count with the contents that they had before the launch
-        number_set reports = {};
-
-        void add(const origins& more) {
-            inputs.add_all(more.inputs);
-            reports.add_all(more.reports);
-        }
-    };
-
-    struct flow {
-        tracked_resource* resource;
-        origins from = {};
-        bool is_result = false;
-        bool is_hidden = false;
-    };
-
-    [[KILN_COLD]] flow& flow_of(tracked_resource& resource) {
+    [[KILN_COLD]] replay_flow& flow_of(tracked_resource& resource) {
         if (const std::size_t* const known = positions_.find(&resource)) return flows_[*known];
         const std::size_t position = positions_[&resource] = flows_.size();
         flows_.push_back({&resource}).from.inputs.add(position);
         return flows_[position];
-    }
-
-    [[KILN_COLD]] void set(tracked_resource& written, const origins& from) {
-        flow& known = flow_of(written);
-        known.from = from;
-        known.is_result = !known.is_hidden;
     }
 
     /// The number that a report of `child` has here.
@@ -212,18 +189,31 @@ private:
         return at * page_size + report % page_size;
     }
 
-    [[nodiscard, KILN_COLD]] vector<deferred_checks> trace_checks(const pinned_memory* reports) const {
-        vector<deferred_checks> after(flows_.size());
+    [[nodiscard, KILN_COLD]] check_flow trace_checks(const pinned_memory* copy) const {
+        check_flow traced;
+        vector<deferred_checks> inputs(flows_.size());
         for (std::size_t i = 0; i < flows_.size(); ++i) {
-            if (!flows_[i].is_result) continue;
-            const origins& from = flows_[i].from;
-            from.inputs.for_each([&](std::size_t input) { after[i].add_all(flows_[input].resource->checks); });
-            if (!from.reports.empty()) after[i].add(make_counted<replay_check>(*reports, from.reports));
+            tracked_resource& resource = *flows_[i].resource;
+            if (!resource.has_checks()) continue;
+            for (const auto& write : flows_[i].first_writes) traced.overwrite(write.to(resource));
+            inputs[i] = traced.read(resource, everything);
         }
-        return after;
+        const auto reports = copy != nullptr ? make_counted<launch_reports>(*copy) : nullptr;
+        for (const replay_flow& each : flows_) {
+            if (each.is_hidden) continue;
+            for (const auto& write : each.writes) {
+                deferred_checks checks;
+                write.from.inputs.for_each([&](std::size_t input) { checks.add_all(inputs[input]); });
+                if (!write.from.reports.empty())
+                    checks.add(traced.expect(make_counted<replay_check>(reports, write.from.reports)));
+                traced.overwrite(write.to(*each.resource));
+                traced.add(checks, write.to(*each.resource));
+            }
+        }
+        return traced;
     }
 
-    vector<flow> flows_;
+    vector<replay_flow> flows_;
     hash_map<const tracked_resource*, std::size_t> positions_;
     vector<allocation_ptr> pages_;
     std::size_t next_report_ = 0;

@@ -22,7 +22,7 @@ struct index_report {
     [[noreturn]] void raise() const {
         if (failed != 1) fail<argument_error>(reinterpret_cast<const char*>(failed), index);
         fail<argument_error>("this result was made with an index array that holds {}, which is out of range for {} "
-                             "elements. Its contents are unspecified",
+                             "elements. Its contents are unspecified until they are overwritten",
                              index, extent);
     }
 };

@@ -113,6 +113,7 @@ public:
     template <std::invocable Function>
     void call_on_host(Function function) const {
         detail::make_owned<detail::host_call>(state_of(context()), std::move(function))->queue(state_of(*this));
+        detail::host_call::report_checks(state_of(*this));
     }
 
     [[nodiscard]] int priority() const { return detail::priority_of(state()); }

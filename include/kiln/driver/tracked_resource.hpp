@@ -3,13 +3,12 @@
 #include <kiln/core/read_watch.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
+#include <kiln/driver/content_checks.hpp>
 #include <kiln/driver/context_state.hpp>
-#include <kiln/driver/deferred_checks.hpp>
 #include <kiln/driver/usage.hpp>
 
 #include <atomic>
 #include <cstddef>
-#include <mutex>
 #include <utility>
 
 namespace kiln::detail {
@@ -25,20 +24,30 @@ struct tracked_resource : enable_shared_from_this<tracked_resource> {
 
     const context_ptr context;
     std::size_t bytes = 0;
+    CUdeviceptr address = 0;  ///< zero unless it is memory that kernels address, and has bytes
+    void* host = nullptr;     ///< the host's address of the same bytes, if it has one
     usage uses;
     watch_list readers;
-    deferred_checks checks;                            ///< under the lock of `uses`
     deferred_check* own_check = nullptr;               ///< itself, if it is a check that the work writing it makes
     std::atomic<alias_finder> find_aliases = nullptr;  ///< set once another block has had some of the same bytes
 
-    /// After a host read of that many bytes: throws what the work behind the contents found wrong. A read of
-    /// everything settles the matter, and a read of a part leaves it for the others.
-    [[KILN_UNHURRIED]] void verify(std::size_t read) {
-        std::unique_lock lock{uses.mutex};
-        const deferred_checks made = read < bytes ? checks : std::exchange(checks, {});
-        lock.unlock();
-        made.verify();
+    /// Where its bytes lie, as far as that is known.
+    [[nodiscard]] footprint bounds() const noexcept {
+        return address != 0 ? footprint::of(address, bytes) : everything;
     }
+
+    [[nodiscard]] bool has_checks() const noexcept { return has_checks_.load(std::memory_order_relaxed); }
+
+    /// These two need the lock of `uses`.
+    [[nodiscard]] const content_checks& checks() const noexcept { return checks_; }
+    void set_checks(content_checks next) noexcept {
+        checks_ = std::move(next);
+        has_checks_.store(!checks_.empty(), std::memory_order_relaxed);
+    }
+
+private:
+    content_checks checks_;
+    std::atomic<bool> has_checks_ = false;
 };
 
 }  // namespace kiln::detail

@@ -24,7 +24,12 @@ struct device_span {
     std::size_t bytes;
 
     [[nodiscard]] access overwritten() const noexcept {
-        return {resource, true, bytes == resource->bytes, footprint::of(address, bytes)};
+        return {resource, true, bytes == resource->bytes, footprint::of(address, bytes), coverage::all};
+    }
+
+    /// An `exclusive` read is ordered as a write.
+    [[nodiscard]] access read(bool exclusive = false) const noexcept {
+        return {resource, exclusive, false, footprint::of(address, bytes), coverage::some};
     }
 };
 
@@ -64,9 +69,9 @@ inline void upload_frozen(const device_span& to, const void* from) {
     refuse_in_capture("a host read (such as to_host, item, printing, or a result whose size depends on the data)");
     const stream_ptr stream = stream_for(from.resource->context);
     staged_copy copy{*stream->context, from.address, to, from.bytes, false};
-    enqueue_copy(stream, access{from.resource, exclusive}, [&](CUstream on) { copy.submit(on); });
+    enqueue_copy(stream, from.read(exclusive), [&](CUstream on) { copy.submit(on); });
     synchronize(*stream);
-    from.resource->verify(from.bytes);
+    verify(*from.resource, from.read().part);
 }
 
 template <class T>
@@ -86,7 +91,7 @@ template <class T>
     if (to.bytes == 0) return;
     const context_state& destination = *to.resource->context;
     const context_state& source = *from.resource->context;
-    access accesses[] = {to.overwritten(), {from.resource, false}};
+    access accesses[] = {to.overwritten(), from.read()};
     enqueue_copy(stream_for(to.resource->context), accesses, [&](CUstream on) {
         // A peer copy cannot be captured, and a plain one finds the contexts from the addresses.
         if (same_context(destination, source) || diverted != nullptr)

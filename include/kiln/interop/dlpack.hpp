@@ -131,7 +131,7 @@ template <managed_tensor Tensor>
     refuse_in_capture("handing an array to another library");
     lend(place, terms.is_writable);
     auto held = std::make_unique<exported>(place, terms);
-    held->loan->make_ready(terms.stream);
+    held->loan->make_ready(terms.stream, footprint_of(place));
     for (std::size_t i = 0; i < place.layout.rank(); ++i) {
         held->extents[i] = place.layout.shape[i];
         held->strides[i] = place.layout.strides[i];

@@ -148,12 +148,12 @@ public:
         table.remove(this);
     }
 
-    /// Has what follows on a stream, if one is given, wait for kiln's work. Throws what that work finds wrong, since no
-    /// host read of kiln's will.
-    void make_ready(const stream_ptr& on) const {
+    /// Has what follows on a stream, if one is given, wait for kiln's work. Throws what that work finds wrong with
+    /// `part`, since no host read of kiln's will.
+    void make_ready(const stream_ptr& on, const footprint& part = everything) const {
         refuse_in_capture("handing an array to another library");
         if (block_ == nullptr) return;
-        block_->verify(0);
+        verify(*block_, part);
         if (on != nullptr) exchange_table::instance().meet_all(*block_, on, is_writable_);
     }
 

@@ -225,10 +225,7 @@ private:
     }
 
     void deliver(const nccl_transfer& done) {
-        {
-            const std::lock_guard lock{done.output.memory->uses.mutex};
-            done.output.memory->checks.add(lane_of(done).check);
-        }
+        add_checks(*done.output.memory, deferred_checks{lane_of(done).check}, footprint_of(done.output));
         const stream_scope on{stream{done.stream}};
         if (done.result != nullptr) assign({&done.target, 1}, {&done.result, 1});
     }

@@ -28,7 +28,7 @@ public:
     nccl_check(shared_ptr<const nccl_fate> fate, std::uint64_t number, event_ptr done_event) noexcept
         : done{std::move(done_event)}, fate_{std::move(fate)}, number_{number} {}
 
-    [[nodiscard]] verdict outcome(bool wait) override {
+    [[nodiscard]] verdict find_outcome(bool wait) override {
         const context_guard guard{done->context->handle};
         if (wait) api::cuEventSynchronize(done->handle);
         if (!wait && !api::cuEventQuery.poll(done->handle)) return verdict::pending;

@@ -116,13 +116,14 @@ public:
     }
 
     /// Takes on the checks of what an operation sends, when this rank gets no result whose read would report them.
-    void inherit_checks(allocation& sent) {
-        const std::scoped_lock lock{sent.uses.mutex, unread_.uses.mutex};
-        unread_.checks.add_all(sent.checks);
-    }
+    void inherit_checks(allocation& sent) { add_checks(unread_, checks_behind(sent)); }
 
     /// Throws, once, what those found wrong.
-    void verify_sent() { unread_.verify(0); }
+    void verify_sent() {
+        deferred_checks sent;
+        edit_checks(unread_, [&](content_checks& known) { sent = std::exchange(known, {}).behind(everything); });
+        sent.verify();
+    }
 
     /// Throws what the communicator failed with, if it has. The streams then need not tell of it too.
     void require_working() {

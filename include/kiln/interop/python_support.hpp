@@ -90,7 +90,7 @@ public:
 
     /// Gives the checks of a block that is ending to this thread's innermost call, if there is one.
     static void inherit(allocation& block) {
-        if (innermost != nullptr && !block.checks.empty()) innermost->kept_.push_back(std::exchange(block.checks, {}));
+        if (innermost != nullptr && block.has_checks()) innermost->kept_.push_back(block.checks().behind(everything));
     }
 
     void verify() {

@@ -55,7 +55,10 @@ auto with_thrust(Work&& work, Arrays&&... arrays) {
         std::optional<result> answer;
         enqueue_native([&](CUstream on) { answer.emplace(call(on)); }, arrays...);
         // A result on the host is a host read, by which errors in device data surface.
-        ((window_of(arrays).memory != nullptr ? window_of(arrays).memory->verify(0) : void()), ...);
+        ((window_of(arrays).memory != nullptr
+              ? detail::verify(*window_of(arrays).memory, detail::footprint_of(window_of(arrays)))
+              : void()),
+         ...);
         return *std::move(answer);
     }
 }

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <kiln/core/hash_map.hpp>
+#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
+#include <kiln/core/vector.hpp>
+#include <kiln/driver/access.hpp>
+#include <kiln/driver/array_binding.hpp>
+
+#include <mutex>
+#include <utility>
+
+namespace kiln::detail {
+
+/// The arrays that a graph's work named, each with the storage that the graph uses for it. A launch is refused if one
+/// has other storage by now, since the graph would read or write what the program no longer means by that name.
+///
+/// A program that captures both ways round knows that, so two cases are allowed. One graph may have used an array with
+/// several storages, of which it has one now. And a graph may have a partner in a ping-pong: one that uses the same
+/// storage, fits the arrays as they are, and writes one of those that were swapped, as this does.
+template <class Deferred>
+class graph_bindings : immovable {
+public:
+    [[KILN_COLD]] graph_bindings() = default;
+    [[KILN_COLD]] ~graph_bindings() {
+        if (!is_listed_) return;
+        const std::lock_guard lock{*tracking};
+        (previous_ != nullptr ? previous_->next_ : *first_listed) = next_;
+        if (next_ != nullptr) next_->previous_ = previous_;
+    }
+
+    [[nodiscard]] span<const array_binding> all() const noexcept { return bindings_; }
+
+    [[KILN_COLD]] void add(const array_binding& binding) {
+        const array_tracker*& latest = uses_[binding.storage].latest;
+        if (binding.array != nullptr && latest == binding.array.get()) return;
+        bindings_.push_back(binding);
+        latest = binding.array.get();
+    }
+
+    /// The graph is complete, and so can be another's partner.
+    [[KILN_COLD]] void publish(span<const access> accesses) noexcept {
+        for (const access& each : accesses) {
+            if (use* const known = uses_.find(each.resource)) known->writes = each.writes;
+        }
+        const std::lock_guard lock{*tracking};
+        next_ = std::exchange(*first_listed, this);
+        if (next_ != nullptr) next_->previous_ = this;
+        is_listed_ = true;
+    }
+
+    /// Throws `argument_error` unless the graph may be launched.
+    void check() const {
+        for (const array_binding& each : bindings_) {
+            if (each.holds()) continue;
+            if (is_excused()) return;
+            refuse_other_storage("this graph", "capture the work again, as graph::update does");
+        }
+    }
+
+private:
+    struct use {
+        const array_tracker* latest = nullptr;  // of the last binding
+        bool writes = false;
+    };
+
+    static constexpr process_wide<graph_bindings*, "graph_bindings"> first_listed{};
+
+    [[nodiscard, KILN_COLD]] bool is_excused() const {
+        const std::lock_guard lock{*tracking};
+        vector<const array_binding*> swapped;
+        for (const array_binding& each : bindings_) {
+            if (each.holds_under_lock() || has_alternative(each)) continue;
+            if (each.storage->is_replaced) return false;
+            swapped.push_back(&each);
+        }
+        for (const graph_bindings* other = *first_listed; other != nullptr && !swapped.empty(); other = other->next_) {
+            if (is_partner(*other, swapped)) return true;
+        }
+        return swapped.empty();
+    }
+
+    /// Whether the graph also named that array while it had the storage that it has now.
+    [[nodiscard]] bool has_alternative(const array_binding& binding) const noexcept {
+        for (const array_binding& each : bindings_) {
+            if (each.array != nullptr && each.array == binding.array && each.holds_under_lock()) return true;
+        }
+        return false;
+    }
+
+    [[nodiscard]] bool is_partner(const graph_bindings& other,
+                                  span<const array_binding* const> swapped) const noexcept {
+        bool both_write = false;
+        for (const array_binding* mine : swapped) {
+            const use* const theirs = other.use_of(mine->array->latest());
+            if (theirs == nullptr || other.uses_.find(mine->storage) == nullptr) return false;
+            both_write = both_write || (theirs->writes && uses_.find(mine->storage)->writes);
+        }
+        return both_write;
+    }
+
+    /// Null unless the graph named `array` while that had the storage that it has now.
+    [[nodiscard]] const use* use_of(const array_tracker& array) const noexcept {
+        for (const array_binding& each : bindings_) {
+            if (each.storage == array.storage && each.array != nullptr && &each.array->latest() == &array)
+                return uses_.find(each.storage);
+        }
+        return nullptr;
+    }
+
+    vector<array_binding> bindings_;
+    hash_map<const tracked_resource*, use> uses_;
+    bool is_listed_ = false;
+    graph_bindings* previous_ = nullptr;
+    graph_bindings* next_ = nullptr;
+};
+
+}  // namespace kiln::detail
