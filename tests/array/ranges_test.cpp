@@ -88,6 +88,7 @@ TEST_CASE("a large mean costs a variance nothing", "[array]") {
     CHECK(stddev(kiln::full(4097, 0.1)).item() == 0);
     CHECK(is_near(var(repeating<double>({1e16, 1e16 + 2, 1e16 + 4, 1e16 + 6}, 80'000)).item(), 5.0));
     CHECK(is_near(var(kiln::arange<std::int64_t>(4) + (INT64_MAX - 3)).item(), 1.25));
+    CHECK(is_near(var(repeating<int>({2000, 2000, 2001}, 3000)).item(), 2.0 / 9));
     CHECK(is_near(var(to_gpu<std::complex<double>>({{1e200, 1}, {1e200, 3}})).item(), 1.0));
 }
 

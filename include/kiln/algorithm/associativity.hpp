@@ -77,6 +77,10 @@ private:
         if (op == &ops::sqrt) return __builtin_sqrt(a);
         if (op == &ops::exp) return __builtin_exp(a);
         if (op == &ops::log && a > 0) return __builtin_log(a);
+        if (op == &ops::log1p && a > -1) return __builtin_log1p(a);
+        if (op == &ops::hypot) return __builtin_hypot(a, b);
+        if (op == &ops::sin) return __builtin_sin(a);
+        if (op == &ops::cos) return __builtin_cos(a);
         if (op == &ops::tanh) return __builtin_tanh(a);
         if (op == &ops::maximum || op == &ops::fmax) return most_of(a, b);
         if (op == &ops::minimum || op == &ops::fmin) return least_of(a, b);

@@ -136,7 +136,9 @@ struct centred_moments {
     double count, pivot, offset, squares;
 
     __device__ static centred_moments of(double x) { return {1, x, -0.0, x - x}; }
-    template <class Integer> __device__ static centred_moments of(Integer x) { return {1, double(x - (x & 2047)), double(int(x & 2047)), -0.0}; }
+    template <class Integer> __device__ static centred_moments of(Integer x) {
+        return {1, double(x), sizeof x < 8 ? -0.0 : double(x - (x & 2047)) - double(x) + int(x & 2047), -0.0};
+    }
     __device__ friend centred_moments operator+(centred_moments a, centred_moments b) {
         const double pivot = a.count == 0 ? b.pivot : a.pivot, count = a.count + b.count;
         const double distance = (b.pivot - pivot) + (b.offset - a.offset), moved = distance * (b.count / fmax(count, 1.0));
