@@ -120,6 +120,10 @@ TEST_CASE("an integer to a negative integer is an error", "[array]") {
     CHECK(pow(2.0, exponents).to_host() == std::vector<double>{8, 0.5, 4});
     CHECK(pow(2, exponents(kiln::slice{.step = 2})).to_host() == ints{8, 4});
 
+    const auto by_powers = [](const auto& a, const auto& b) { return pow(2, a) > pow(2, b); };
+    CHECK(sort(exponents + 1, by_powers).to_host() == ints{4, 3, 0});
+    CHECK_ERROR(sort(exponents, by_powers).to_host(), argument_error, "exponent -1");
+
     // The lanes past the end of an array hold zeros, which are no exponents.
     CHECK(sum(pow(2, kiln::ones<int>(5001) - 1)).item() == 5001);
 }

@@ -2,11 +2,11 @@
 
 #include <kiln/algorithm/histogram_source.hpp>
 #include <kiln/algorithm/operators.hpp>
-#include <kiln/algorithm/requirement.hpp>
 #include <kiln/algorithm/search.hpp>
 #include <kiln/array/indexing_source.hpp>
 #include <kiln/array/makers.hpp>
 #include <kiln/array/reductions.hpp>
+#include <kiln/array/requirement.hpp>
 #include <kiln/core/arithmetic.hpp>
 
 #include <cstdint>

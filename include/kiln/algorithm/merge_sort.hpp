@@ -3,7 +3,7 @@
 #include <kiln/algorithm/line_kernel.hpp>
 #include <kiln/algorithm/merge_source.hpp>
 #include <kiln/algorithm/order_source.hpp>
-#include <kiln/algorithm/requirement.hpp>
+#include <kiln/array/requirement.hpp>
 #include <kiln/core/arithmetic.hpp>
 
 #include <cstdint>

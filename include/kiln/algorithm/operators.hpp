@@ -2,11 +2,11 @@
 
 #include <kiln/algorithm/associativity.hpp>
 #include <kiln/algorithm/line_kernel.hpp>
-#include <kiln/algorithm/requirement.hpp>
 #include <kiln/array/accumulators.hpp>
 #include <kiln/array/array_base.hpp>
 #include <kiln/array/operations.hpp>
 #include <kiln/array/reduce.hpp>
+#include <kiln/array/requirement.hpp>
 
 #include <concepts>
 #include <cstdint>

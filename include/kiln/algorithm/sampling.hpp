@@ -1,11 +1,11 @@
 #pragma once
 
-#include <kiln/algorithm/requirement.hpp>
 #include <kiln/algorithm/runs.hpp>
 #include <kiln/algorithm/scan.hpp>
 #include <kiln/algorithm/search.hpp>
 #include <kiln/algorithm/top_k.hpp>
 #include <kiln/array/random.hpp>
+#include <kiln/array/requirement.hpp>
 
 #include <cstdint>
 #include <type_traits>

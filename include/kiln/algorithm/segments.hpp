@@ -2,10 +2,10 @@
 
 #include <kiln/algorithm/look_back.hpp>
 #include <kiln/algorithm/operators.hpp>
-#include <kiln/algorithm/requirement.hpp>
 #include <kiln/algorithm/search.hpp>
 #include <kiln/algorithm/segment_source.hpp>
 #include <kiln/algorithm/sort.hpp>
+#include <kiln/array/requirement.hpp>
 #include <kiln/core/arithmetic.hpp>
 
 #include <cstdint>

@@ -19,11 +19,12 @@ struct approximation {
                             .code = code,
                             .on_complex = on_complex,
                             .helpers = {device_source::approximations},
+                            .is_product = of.is_product,
                             .finish = rounding::float16_only} {}
 
     /// The approximate instructions are for floats. A product may be contracted in any type.
     [[nodiscard]] constexpr bool suits(dtype type) const noexcept {
-        return exact->as_term != nullptr ? type.is_inexact() : widened(type) == dtype_of<float>;
+        return exact->is_product ? type.is_inexact() : widened(type) == dtype_of<float>;
     }
 
     const operation* exact;

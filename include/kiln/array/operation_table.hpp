@@ -55,8 +55,8 @@ KILN_FUNCTION(subtract, 2, same, .code = "$0 - $1", .on_bool = nullptr, .on_inte
               .on_complex = "$0 - $1", .finish = rounding::float16_only)
 /// `a * b`, which for bools is "and".
 KILN_FUNCTION(multiply, 2, same, .on_bool = "$0 && $1", .on_integer = "$U($0) * $U($1)",
-              .on_floating = "rounded_product($0, $1)", .on_complex = "$0 * $1", .as_term = "$0 * $1",
-              .finish = rounding::float16_only)
+              .on_floating = "rounded_product($0, $1)", .on_complex = "$0 * $1", .is_product = true,
+              .as_term = "$0 * $1", .finish = rounding::float16_only)
 /// `a / b`, which for integers is a double.
 KILN_FUNCTION(divide, 2, division, .code = "$0 / $1",
               .on_complex = "$0 / $1", .complex_helpers = {floating_point, complex_division},
@@ -68,7 +68,7 @@ KILN_FUNCTION(negative, 1, same, .code = "-$0", .on_bool = nullptr, .on_integer 
 KILN_FUNCTION(positive, 1, same, .code = "$0", .on_bool = nullptr, .on_complex = "$0", .finish = rounding::none)
 /// `a * a`.
 KILN_FUNCTION(square, 1, numeric, .on_integer = "$U($0) * $U($0)", .on_floating = "rounded_product($0, $0)",
-              .on_complex = "$0 * $0", .as_term = "$0 * $0", .finish = rounding::float16_only)
+              .on_complex = "$0 * $0", .is_product = true, .as_term = "$0 * $0", .finish = rounding::float16_only)
 /// `1 / a` in the type of `a`, so truncated for integers.
 KILN_FUNCTION(reciprocal, 1, numeric, .code = "1 / $0", .on_integer = "$0 == 0 ? 0 : 1 / $0",
               .on_complex = "reciprocal($0)", .complex_helpers = {floating_point, complex_division},

@@ -124,7 +124,7 @@ KILN_INFIX(||, logical_or)
 namespace kiln {
 
 /// An expression of the elements converted to `T`. A floating value is truncated toward zero to make an integer, and
-/// the result is unspecified if that is out of range.
+/// one that is out of range gives what NumPy does on x86-64.
 template <detail::arithmetic T, detail::array_like A>
 [[nodiscard]] detail::expression_from<T, A> astype(const A& source) {
     static_assert(detail::element<T> && detail::dtype_of<detail::value_of<A>>.kind != detail::kind::record,

@@ -98,6 +98,8 @@ $stores)";
 inline constexpr const char* line_operator = R"(
 __device__ inline $result_type apply_operator(const parameters& given, first_type left, first_type right) {
     auto [$names] = given;
+    constexpr chunk c = {0, 0, 1, true};  // one real lane, for an operation that reports errors
+    constexpr int k = 0;
 $statements    return v$result_step;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <kiln/algorithm/requirement.hpp>
 #include <kiln/array/eval.hpp>
 #include <kiln/array/reductions.hpp>
+#include <kiln/array/requirement.hpp>
 #include <kiln/math/operands.hpp>
 
 #include <cstdint>

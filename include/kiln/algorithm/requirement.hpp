@@ -1,3 +1,0 @@
-#pragma once
-
-#include <kiln/array/requirement.hpp>
