@@ -10,6 +10,7 @@
 #include <kiln/driver/image.hpp>
 #include <kiln/driver/index_check.hpp>
 #include <kiln/driver/launch.hpp>
+#include <kiln/driver/launch_check.hpp>
 #include <kiln/jit/compile_cache.hpp>
 
 #include <cstddef>
@@ -46,6 +47,20 @@ struct user_code {
     return kernel;
 }
 
+/// The answer is for blocks of any size that the kernel takes. Unloads it on failure.
+[[KILN_COLD]] inline void ask_for_largest_cluster(context_state& context, kernel_table::loaded& kernel) {
+    const context_guard guard{context.handle};
+    try {
+        int threads = 0;
+        api::cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel.function);
+        const native_config native{{.block = threads}};
+        api::cuOccupancyMaxPotentialClusterSize(&kernel.largest_cluster, kernel.function, &native);
+    } catch (...) {
+        context.unload(kernel.owner);
+        throw;
+    }
+}
+
 /// Carries out the steps of an evaluation, or only writes them down.
 class executor {
 public:
@@ -54,6 +69,9 @@ public:
     [[nodiscard]] virtual window temporary(dtype type, const shape& extents) = 0;
     virtual void zero(const window& temporary) = 0;
     virtual void run(const kernel_plan& plan) = 0;
+
+    /// The most blocks that a cluster of the kernel of a clustered plan can have.
+    [[nodiscard]] virtual std::int64_t largest_cluster(const kernel_plan& plan) = 0;
 
     /// Whether its temporaries really get their values.
     [[nodiscard]] virtual bool computes() const noexcept = 0;
@@ -76,10 +94,13 @@ public:
 
     [[nodiscard]] bool computes() const noexcept override { return true; }
 
+    [[nodiscard]] std::int64_t largest_cluster(const kernel_plan& plan) override {
+        return kernel_of(plan).largest_cluster;
+    }
+
     void run(const kernel_plan& plan) override {
         check_unchanged(plan.program);
-        const kernel_table::lease kernel =
-            generated_kernel(context, plan_identity{plan}.words(), [&] { return build(plan); });
+        const kernel_table::lease kernel = kernel_of(plan);
 
         shared_ptr<index_check> check;
         parameter_block block{plan, plan.program.reports ? new_report(check) : 0};
@@ -110,6 +131,10 @@ public:
     }
 
 private:
+    [[nodiscard]] kernel_table::lease kernel_of(const kernel_plan& plan) const {
+        return generated_kernel(context, plan_identity{plan}.words(), [&] { return build(plan); });
+    }
+
     /// Where the next kernel reports. A capture keeps track of that itself, and leaves `check` null.
     [[nodiscard, KILN_COLD]] std::uint64_t new_report(shared_ptr<index_check>& check) const {
         if (recorder* const capture = active_recorder()) return capture->new_report(context);
@@ -125,7 +150,9 @@ private:
             user = each.op != nullptr && each.op->user != nullptr ? each.op->user : user;
         const auto code =
             user != nullptr ? user->compile(plan, source, tools) : compile_own(plan.form->name, source, tools);
-        return load_kernel(*context, *code, plan.form->name, tools);
+        kernel_table::loaded kernel = load_kernel(*context, *code, plan.form->name, tools);
+        if (plan.is_clustered) ask_for_largest_cluster(*context, kernel);
+        return kernel;
     }
 };
 

@@ -27,6 +27,9 @@ public:
 
     [[nodiscard]] bool computes() const noexcept override { return false; }
 
+    /// The driver could tell only once the kernel was compiled.
+    [[nodiscard]] std::int64_t largest_cluster(const kernel_plan& plan) override { return plan.grid_y; }
+
     void run(const kernel_plan& plan) override {
         constexpr const char* orders[] = {"aligned", "peeled", "spread", "apart"};
         append(steps_, "kernel {}: {} over {}, {} in and {} out, {} {} at a time, {}-bit indices, {} blocks\n",

@@ -54,13 +54,21 @@ struct reduction {
     }
 };
 
-/// Whether kernels can be launched in clusters. A green context may have too few neighbouring multiprocessors.
-[[nodiscard]] inline bool has_clusters(const context_ptr& context) {
-    return context->has_clusters && stream_for(context)->part == nullptr;
+/// The blocks in a cluster to plan for at first. Whether so many fit depends on the kernel too, so the driver is asked
+/// afterwards. A green context may have too few neighbouring multiprocessors.
+[[nodiscard]] inline std::int64_t hoped_cluster_blocks(const context_ptr& context) {
+    return context->has_clusters && stream_for(context)->part == nullptr ? portable_cluster_blocks : 1;
+}
+
+/// The blocks in a cluster to plan again for, if those of `plan` cannot be launched. Otherwise 0.
+[[nodiscard]] inline std::int64_t fewer_cluster_blocks(executor& on, const kernel_plan& plan) {
+    if (!plan.is_clustered) return 0;
+    const std::int64_t most = on.largest_cluster(plan);
+    return most < plan.grid_y ? most_of<std::int64_t>(most, 1) : 0;
 }
 
 /// Writes a reduction whose input fits one kernel to the contiguous `result`, which the input does not overlap.
-inline void reduce_into(executor& on, const node& reducing, const window& result) {
+inline void reduce_into(executor& on, const node& reducing, const window& result, std::int64_t cluster_blocks) {
     if (result.layout.size() == 0) return;
     window output{result.memory, result.address(), result.type,
                   row_major(reduced_shape(reducing.inputs[0]->shape(), reducing.axes, true))};
@@ -68,8 +76,9 @@ inline void reduce_into(executor& on, const node& reducing, const window& result
     (void)plan.program.add(*reducing.inputs[0]);
     plan_reduction(plan, reducing, output,
                    {.multiprocessors = on.context->multiprocessors,
-                    .has_clusters = has_clusters(on.context),
+                    .cluster_blocks = cluster_blocks,
                     .is_sum = reducing.op == &operations::add});
+    if (const std::int64_t fewer = fewer_cluster_blocks(on, plan)) return reduce_into(on, reducing, result, fewer);
     if (plan.grid_y == 1 || plan.is_clustered) return on.run(plan);
 
     // Each row of blocks writes its share of every result, and a second reduction folds those.
@@ -79,18 +88,18 @@ inline void reduce_into(executor& on, const node& reducing, const window& result
     node over_shares = reducing;
     over_shares.axes = 1;
     over_shares.set_input(0, load_node(shares));
-    reduce_into(on, over_shares, result);
+    reduce_into(on, over_shares, result, cluster_blocks);
 }
 
 [[nodiscard]] inline window run_reduction(executor& on, const node& reducing) {
     window result = on.temporary(reducing.type(), reducing.shape());
-    reduce_into(on, reducing, result);
+    reduce_into(on, reducing, result, hoped_cluster_blocks(on.context));
     return result;
 }
 
 /// Writes graphs whose reductions are all like `reducing` in one kernel, if their rows suit that.
 [[nodiscard]] inline bool write_rows(executor& on, const node& reducing, span<const window> targets,
-                                     span<const node_ptr> values) {
+                                     span<const node_ptr> values, std::int64_t cluster_blocks) {
     kernel_plan plan;
     plan.program.row_reduction = &reducing;
     for (std::size_t i = 0; i < targets.size(); ++i) {
@@ -99,9 +108,11 @@ inline void reduce_into(executor& on, const node& reducing, const window& result
     row_planner planner{plan};
     const row_setting setting{.multiprocessors = on.context->multiprocessors,
                               .l2_bytes = on.context->l2_bytes,
-                              .has_clusters = has_clusters(on.context)};
+                              .cluster_blocks = cluster_blocks};
     if (!planner.plan(targets, values, setting) || have_hazard(targets, plan.program, planner.writes_whole_rows()))
         return false;
+    if (const std::int64_t fewer = fewer_cluster_blocks(on, plan))
+        return write_rows(on, reducing, targets, values, fewer);
     window mailboxes;
     if (planner.mailbox_words() != 0) {
         mailboxes = on.temporary(dtype_of<std::uint64_t>, planner.mailbox_words());
@@ -115,13 +126,14 @@ inline void reduce_into(executor& on, const node& reducing, const window& result
 /// Writes graphs that contain `reducing` without a temporary for its result, if that can be done.
 [[nodiscard]] inline bool write_around_fold(executor& on, const node& reducing, span<const window> targets,
                                             span<const node_ptr> values) {
-    if (values.size() > 1 || values[0].get() != &reducing) return write_rows(on, reducing, targets, values);
+    const std::int64_t cluster_blocks = hoped_cluster_blocks(on.context);
     program input;
-    if (!input.add(*reducing.inputs[0])) return write_rows(on, reducing, targets, values);
+    if (values.size() > 1 || values[0].get() != &reducing || !input.add(*reducing.inputs[0]))
+        return write_rows(on, reducing, targets, values, cluster_blocks);
     if (reducing.shape() != targets[0].layout.shape || !targets[0].layout.is_contiguous() ||
         have_hazard(targets, input, false))
         return false;
-    reduce_into(on, reducing, targets[0]);
+    reduce_into(on, reducing, targets[0], cluster_blocks);
     return true;
 }
 

@@ -22,7 +22,6 @@ namespace kiln::detail {
 
 inline constexpr std::int64_t block_threads = 256;
 inline constexpr std::int64_t most_shared_bytes = 24 << 10;  // of a block, so that eight fit on a multiprocessor
-inline constexpr std::int64_t cluster_blocks = 8;            // the most that every GPU with clusters allows
 
 /// Which elements the lanes of a chunk are.
 enum class lane_order : std::uint8_t {

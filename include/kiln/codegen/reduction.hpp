@@ -59,7 +59,7 @@ inline constexpr std::int64_t longest_grid = (std::int64_t{1} << 31) - 1;
 
 struct reduction_setting {
     int multiprocessors;
-    bool has_clusters;
+    std::int64_t cluster_blocks;  ///< the most in a cluster; 1 without clusters
     bool is_sum;
 };
 
@@ -92,9 +92,9 @@ struct reduction_setting {
 
     // Up to here, a few blocks that finish the job are done before a second kernel could be launched.
     constexpr std::int64_t most_clustered_turns = 16;
-    plan.is_clustered = setting.has_clusters && rows && members == block_threads && plan.grid_y > 1 &&
-                        folded <= cluster_blocks * members * most_clustered_turns;
-    if (plan.is_clustered) plan.grid_y = least_of(plan.grid_y, cluster_blocks);
+    plan.is_clustered = setting.cluster_blocks > 1 && rows && members == block_threads && plan.grid_y > 1 &&
+                        folded <= setting.cluster_blocks * members * most_clustered_turns;
+    if (plan.is_clustered) plan.grid_y = least_of(plan.grid_y, setting.cluster_blocks);
     return members;
 }
 

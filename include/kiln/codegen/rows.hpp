@@ -12,7 +12,7 @@ namespace kiln::detail {
 struct row_setting {
     int multiprocessors;
     int l2_bytes;
-    bool has_clusters;
+    std::int64_t cluster_blocks;  ///< the most in a cluster; 1 without clusters
 };
 
 /// Completes a plan whose program has reductions among its steps. The plan then points into the planner.
@@ -108,8 +108,7 @@ private:
         const std::int64_t chunks = plan_.inner_count();
         auto turns = least_of<std::int64_t>(usual_lanes / plan_.width, chunks <= 32 ? 2 : 4);
         if (chunks > turns * usual_block) turns *= 2;
-        const std::int64_t blocks =
-            setting.has_clusters ? least_of(divide_up(chunks, turns * usual_block), cluster_blocks) : 1;
+        const std::int64_t blocks = least_of(divide_up(chunks, turns * usual_block), setting.cluster_blocks);
         const std::int64_t members = divide_up(chunks, turns * blocks);
         if (members > largest_block) return writes_whole_rows() && choose_relay(turns, setting);
 

@@ -29,6 +29,7 @@ public:
         CUmodule owner = nullptr;
         CUfunction function = nullptr;
         bool starts_early = false;  ///< it waits for the kernel before it by itself
+        int largest_cluster = 0;    ///< in blocks, if it is made for clusters
     };
 
     /// A kernel that stays loaded while this lives, and until the work that was queued by then has finished.

@@ -18,7 +18,7 @@ KILN_ENTRY_POINT(cuOccupancyMaxActiveClusters, 11070);
 KILN_ENTRY_POINT(cuOccupancyMaxPotentialClusterSize, 11070);
 }  // namespace api
 
-/// The most blocks in a cluster that every GPU with clusters supports.
+/// The most blocks in a cluster that a kernel may have without asking. A small GPU or a MIG slice allows fewer.
 inline constexpr std::int64_t portable_cluster_blocks = 8;
 
 [[nodiscard, KILN_COLD, gnu::noinline]] inline std::string to_string(const dimensions& extents) {
