@@ -13,7 +13,7 @@ install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY
     COMMAND \"${CMAKE_COMMAND}\" \"-DOUTPUT=${generated}/kiln.hpp\" -P \"${CMAKE_CURRENT_LIST_DIR}/amalgamate.cmake\")")
 install(FILES ${generated}/kiln.hpp DESTINATION ${CMAKE_INSTALL_DATADIR}/kiln)
 
-# CMake. Nothing is removed within a major version, 0 included.
+# CMake. A release stands in for the earlier ones of its major version, 0 included.
 set(config_folder ${CMAKE_INSTALL_DATADIR}/cmake/kiln)
 install(TARGETS kiln EXPORT kiln-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT kiln-targets NAMESPACE kiln:: DESTINATION ${config_folder})

@@ -11,6 +11,6 @@ if [ "${1:-}" = --refresh ]; then
     echo "$current" >$listing
 elif ! diff --unified=0 $listing - <<<"$current"; then
     fail "the public API differs from $listing." \
-        "A line with - has gone or changed, which may break a user's program: only a major release may do that." \
+        "A line with - has gone or changed, which may break a user's program: if so, CHANGELOG.md needs the upgrade step." \
         "If all is as you meant, run tests/packaging/public_api.sh --refresh"
 fi

@@ -1,11 +1,10 @@
 #pragma once
 
-// The one source of kiln's version, which CMake and Conan read. A public name is removed only in a major release,
-// after a release that marks it deprecated.
+// The one source of kiln's version, which CMake and Conan read. docs/install.md says what a release promises.
 
 // NOLINTBEGIN(modernize-macro-to-enum): they are for #if
 #define KILN_VERSION_MAJOR 0
-#define KILN_VERSION_MINOR 1
+#define KILN_VERSION_MINOR 2
 #define KILN_VERSION_PATCH 0
 // NOLINTEND(modernize-macro-to-enum)
 
