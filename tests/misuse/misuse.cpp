@@ -25,6 +25,32 @@ void misuse(kiln::gpu_array<float>& x, kiln::gpu_array<int>& i, kiln::gpu_view<c
     k({}, std::vector<float>{});                        // says: wrap host data in kiln::in, out or inout
 }
 
+void misuse_habits(kiln::gpu_array<float>& x, kiln::gpu_array<int>& i, kiln::gpu_view<float> named, double total,
+                   const std::vector<float>& host) {
+    const double m = mean(x);  // says: call_item_for_a_host_number
+    total = dot(x, x);         // says: call_item_for_a_host_number
+    total = x(0);              // says: call_item_for_a_host_number
+    total += tanh(x(0, 0));    // says: write total .= value.item
+    auto y = sum(x, kiln::axis(0));
+    y += 1;                                // says: an expression has no storage to update: declare a kiln::gpu_array
+    y = i;                                 // says: of its own element type: write astype
+    (void)(x + host);                      // says: copy it to the device with kiln::to_gpu
+    (void)maximum(x, std::vector<int>{});  // says: copy it to the device with kiln::to_gpu
+    x = host;                              // says: write a.copy_from
+    (void)x.sum(kiln::axis(0));            // says: sum is a free function: write sum
+    (void)y.reshape(2);                    // says: reshape is a free function
+    (void)x.T();                           // says: write a.transpose
+    (void)x[0];                            // says: indices go in parentheses: write a.k.
+    const auto [n, k] = x.shape();         // says: write_shape_0_and_shape_1
+    named = x;                             // says: assign_to_copy_elements_or_rebind
+    named = x.view();                      // says: assign_to_copy_elements_or_rebind
+    (void)(1 < x < 3);                     // says: write low < a && a < high
+    (void)(x == x == i);                   // says: comparisons do not chain
+    extract(x > 0, x) = 0;                 // says: a_write_to_a_temporary_is_lost
+    take(x, i) = 0;                        // says: a_write_to_a_temporary_is_lost
+    extract(x > 0, x) += 1;                // says: a write to a temporary array would be lost
+}
+
 void misuse_copies(kiln::gpu_array<float>& x, kiln::gpu_view<const float> fixed, const std::vector<float>& host) {
     x.copy_from(std::vector<double>{});  // says: a copy does not convert
     x.copy_from(host.data());            // says: take a contiguous host range, a kiln::host_view or

@@ -14,6 +14,15 @@
 
 namespace kiln::detail {
 
+// A deleted function and a missing conversion have no message of their own, but the compiler's shows their types. A
+// function with a `static_assert` would say more, but traits and overload resolution would take it for a real one.
+
+struct write_assign_to_copy_elements_or_rebind_to_retarget;
+struct a_write_to_a_temporary_is_lost_so_name_a_gpu_array_or_write_copyto_or_put;
+
+template <class Array>
+using call_item_for_a_host_number = Array;
+
 // NOLINTBEGIN(bugprone-crtp-constructor-accessibility, modernize-use-nodiscard, readability-identifier-naming)
 template <class Derived>
 struct numpy_habits {

@@ -90,7 +90,7 @@ void assign_to(const window& target, const A& source) {
 /// What arrays and views share. Their elements are `Element`, or `ConstElement` through a const object.
 template <class Element, class ConstElement>
 class array_base : public readable<array_base<Element, ConstElement>, std::remove_const_t<Element>> {
-    using T = std::remove_const_t<Element>;
+    using plain = std::remove_const_t<Element>;
     static constexpr bool is_array = !std::is_same_v<Element, ConstElement>;
 
 public:
@@ -118,11 +118,12 @@ public:
     /// Under a name, as in `auto pivot = m(0, 0)`, a single element stands for its value of that moment, as in NumPy.
     /// Reading it once that has changed, or writing through the name, is an `argument_error`.
     template <std::convertible_to<subscript>... Indices>
-    [[nodiscard]] view_by<Element, Indices...> operator()(const Indices&... indices) {
+    [[nodiscard]] call_item_for_a_host_number<view_by<Element, Indices...>> operator()(const Indices&... indices) {
         return view_by<Element, Indices...>{part(indices...)};
     }
     template <std::convertible_to<subscript>... Indices>
-    [[nodiscard]] view_by<ConstElement, Indices...> operator()(const Indices&... indices) const {
+    [[nodiscard]] call_item_for_a_host_number<view_by<ConstElement, Indices...>>
+    operator()(const Indices&... indices) const {
         return view_by<ConstElement, Indices...>{part(indices...)};
     }
 
@@ -158,8 +159,8 @@ public:
     }
 
     /// A new array with these elements, in any context.
-    [[nodiscard]] gpu_array<T> to(const kiln::context& where) const {
-        return gpu_array<T>{copied_to(state_of(where), used_place())};
+    [[nodiscard]] gpu_array<plain> to(const kiln::context& where) const {
+        return gpu_array<plain>{copied_to(state_of(where), used_place())};
     }
 
     friend const window& window_of(const array_base& array) noexcept { return array.used_place(); }
@@ -169,7 +170,7 @@ protected:
     array_base() noexcept = default;
     explicit array_base(window place) noexcept : place_{std::move(place)} {}
 
-    [[nodiscard]] static window nothing() noexcept { return empty_window(dtype_of<T>); }
+    [[nodiscard]] static window nothing() noexcept { return empty_window(dtype_of<plain>); }
 
     /// `place_`, for a use of the elements. A capture notes an array, where a view only stands for its storage.
     [[nodiscard]] const window& used_place() const noexcept {

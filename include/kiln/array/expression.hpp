@@ -173,10 +173,7 @@ public:
     }
 
     template <class A>
-    void operator=(const A& /*source*/) && {  // NOLINT(misc-unconventional-assign-operator)
-        static_assert(detail::never<A>, "an expression has no storage to write to: declare a kiln::gpu_array, or write "
-                                        "put(a, indices, values) or copyto(a, values, mask)");
-    }
+    detail::a_write_to_a_temporary_is_lost_so_name_a_gpu_array_or_write_copyto_or_put operator=(const A&) && = delete;
 
     [[nodiscard]] const kiln::shape& shape() const& noexcept { return graph_->shape(); }
     [[nodiscard]] kiln::shape shape() const&& noexcept { return graph_->shape(); }

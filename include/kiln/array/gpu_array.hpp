@@ -62,13 +62,9 @@ public:
 
     /// A temporary, such as the result of `extract`, takes no write.
     template <class A>
-    void assign(const A& /*source*/) && {
-        (void)detail::target_of(std::move(*this));
-    }
+    detail::a_write_to_a_temporary_is_lost_so_name_a_gpu_array_or_write_copyto_or_put assign(const A&) && = delete;
     template <class A>
-    void operator=(const A& source) && {  // NOLINT(misc-unconventional-assign-operator)
-        std::move(*this).assign(source);
-    }
+    detail::a_write_to_a_temporary_is_lost_so_name_a_gpu_array_or_write_copyto_or_put operator=(const A&) && = delete;
 
     friend void swap(gpu_array& a, gpu_array& b) noexcept {
         if (&a != &b) a.witness_.swap(a.place_, b.place_, b.witness_);

@@ -13,9 +13,6 @@ namespace detail {
 template <class A, class T>
 concept stored_as = stored<A> && std::same_as<value_of<A>, T>;
 
-/// What a deleted assignment returns, so that the compiler's message says it.
-struct write_assign_to_copy_elements_or_rebind_to_retarget;
-
 }  // namespace detail
 
 /// A window on an array's storage, with any strides. It shares ownership of the storage, so it never dangles.

@@ -72,11 +72,9 @@ private:
 };
 
 /// An expression if the options name an axis, and otherwise an array.
-template <class... Options, array_like Result>
-[[nodiscard]] auto delivered(const Result& result) {
-    return std::conditional_t<one_of<axis, Options...>, expression<value_of<Result>>, gpu_array<value_of<Result>>>(
-        result);
-}
+template <class Result, class... Options>
+using delivered =
+    std::conditional_t<one_of<axis, Options...>, expression<value_of<Result>>, gpu_array<value_of<Result>>>;
 
 template <const reduction& How, array_like A>
 [[nodiscard]] auto fold(const A& source, const folding& over) {
@@ -87,19 +85,27 @@ template <const reduction& How, array_like A>
 
 }  // namespace detail
 
-/// Defines the public function that reduces `source` to `result`, given a `folding` named `over`.
-#define KILN_REDUCES(function, result)                                                                                 \
-    template <detail::array_like A, detail::reduction_option... Options>                                               \
-    [[nodiscard]] auto(function)(const A& source, const Options&... options) {                                         \
-        const detail::folding over{source.shape(), options...};                                                        \
-        return detail::delivered<Options...>(result);                                                                  \
+/// Defines the public function that reduces `source` to `result`, given a `folding` named `over`. It takes `axis`,
+/// `keepdims` and `option`.
+#define KILN_REDUCES(function, result, option)                                                                         \
+    namespace detail::reductions {                                                                                     \
+    template <array_like A>                                                                                            \
+    [[nodiscard]] auto lazy_##function(const A& source, const folding& over) {                                         \
+        return result;                                                                                                 \
+    }                                                                                                                  \
+    }                                                                                                                  \
+    template <detail::array_like A, detail::reduction_option<option>... Options>                                       \
+    [[nodiscard]] auto function(const A& source, const Options&... options)                                            \
+        -> detail::call_item_for_a_host_number<detail::delivered<                                                      \
+            decltype(detail::reductions::lazy_##function(source, std::declval<detail::folding>())), Options...>> {     \
+        return detail::reductions::lazy_##function(source, detail::folding{source.shape(), options...});               \
     }
 
 #define KILN_FOLD(function, combining, ...)                                                                            \
     namespace detail::reductions {                                                                                     \
     inline constexpr reduction function{.name = #function, .fold = &operations::combining, __VA_ARGS__};               \
     }                                                                                                                  \
-    KILN_REDUCES(function, detail::fold<detail::reductions::function>(source, over))
+    KILN_REDUCES(function, detail::fold<detail::reductions::function>(source, over), axis)
 
 // The table of folds.
 // clang-format off
@@ -198,39 +204,30 @@ inline constexpr reduction inner_product{
 
 // clang-format off
 /// In double for integers and bools. NaN for no elements.
-KILN_REDUCES(mean, detail::mean_of(source, over))
+KILN_REDUCES(mean, detail::mean_of(source, over), axis)
 
 /// The 2-norm: for two axes, the Frobenius norm.
-KILN_REDUCES(norm, detail::norm_of(source, over))
+KILN_REDUCES(norm, detail::norm_of(source, over), axis)
 
-KILN_REDUCES(count_nonzero, detail::fold<detail::reductions::sum>(astype<bool>(source), over))
+/// The variance, and NumPy's `std`, its square root. They take `ddof(1)` among their options for those of a sample.
+KILN_REDUCES(var, detail::deviation_of(source, over, false), ddof)
+KILN_REDUCES(stddev, detail::deviation_of(source, over, true), ddof)
+
+KILN_REDUCES(count_nonzero, detail::fold<detail::reductions::sum>(astype<bool>(source), over), axis)
 
 /// The position of the first NaN, or else of the first smallest or largest element. Over several axes, or all, it
 /// counts in row-major order whatever the layout.
-KILN_REDUCES(argmin, detail::position_of_extreme<false>(source, over))
-KILN_REDUCES(argmax, detail::position_of_extreme<true>(source, over))
+KILN_REDUCES(argmin, detail::position_of_extreme<false>(source, over), axis)
+KILN_REDUCES(argmax, detail::position_of_extreme<true>(source, over), axis)
 // clang-format on
 
 #undef KILN_FOLD
 #undef KILN_REDUCES
 
-/// The variance. It takes `ddof(1)` among its options for that of a sample.
-template <detail::array_like A, detail::reduction_option<ddof>... Options>
-[[nodiscard]] auto var(const A& source, const Options&... options) {
-    return detail::delivered<Options...>(
-        detail::deviation_of(source, detail::folding{source.shape(), options...}, false));
-}
-
-/// NumPy's `std`: the square root of `var`.
-template <detail::array_like A, detail::reduction_option<ddof>... Options>
-[[nodiscard]] auto stddev(const A& source, const Options&... options) {
-    return detail::delivered<Options...>(
-        detail::deviation_of(source, detail::folding{source.shape(), options...}, true));
-}
-
 /// The sum of the products, as a 0-d array. Throws `shape_error` unless both are 1-D and of one length.
 template <detail::array_like A, detail::array_like B>
-[[nodiscard]] auto dot(const A& a, const B& b) {
+[[nodiscard]] auto dot(const A& a, const B& b)
+    -> detail::call_item_for_a_host_number<gpu_array<detail::value_of<decltype(a * b)>>> {
     if (a.ndim() != 1 || a.shape() != b.shape()) {
         detail::fail<shape_error>(
             "dot takes two 1-D arrays of one length, not shapes {} and {}{}", to_string(a.shape()),

@@ -136,8 +136,9 @@ struct layout {
 /// Throws `shape_error` if no strides can describe the result.
 [[nodiscard]] inline layout reshaped(const layout& from, const shape& wanted) {
     if (const std::optional<layout> result = try_reshaped(from, wanted)) return *result;
-    fail<shape_error>("this view of shape {} has no view of shape {}: reshape a copy, eval(a).reshape(...)",
-                      to_string(from.shape), to_string(wanted));
+    fail<shape_error>(
+        "this view of shape {} has no view of shape {}: write reshape(a, shape), or eval(a).reshape(shape)",
+        to_string(from.shape), to_string(wanted));
 }
 
 /// Whether no two indices reach the same element, by the test that every sliced or permuted array passes.
