@@ -394,3 +394,24 @@ TEST_CASE("child: branch under a CUDA 12.4 driver", "[.child]") {
 TEST_CASE("an older driver refuses to capture a branch of several bodies, and runs it uncaptured", "[graph]") {
     test::pass_child("child: branch under a CUDA 12.4 driver", test::on_simulator({{"KILN_SIM_VERSION", "12040"}}));
 }
+
+TEST_CASE("two threads that launch loops on one generator draw different numbers", "[graph][conditional]") {
+    constexpr int launches = 40;
+    kiln::random_generator random{5};
+    const auto yes = kiln::ones<bool>({});
+    std::vector<double> drawn[2];
+    kiln::gpu_array<double> latest[] = {kiln::zeros(1), kiln::zeros(1)};
+    std::vector<kiln::graph> graphs;
+    for (auto& each : latest)
+        graphs.push_back(capture_of([&] { kiln::if_then(yes, [&] { each = random.uniform<double>(1); }); }));
+    const auto run = [&](std::size_t which) {
+        for (int i = 0; i < launches; ++i) {
+            graphs[which].launch();
+            drawn[which].push_back(latest[which].item());
+        }
+    };
+    std::thread other{run, 1};
+    run(0);
+    other.join();
+    for (const double value : drawn[0]) CHECK(std::ranges::count(drawn[1], value) == 0);
+}

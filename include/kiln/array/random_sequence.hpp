@@ -44,6 +44,9 @@ public:
         counted_ = counted;
     }
 
+    /// Keeps other threads from drawing.
+    [[nodiscard]] std::recursive_mutex& mutex() noexcept { return mutex_; }
+
 private:
     [[KILN_COLD]] void catch_up() {
         std::uint64_t counted = 0;
@@ -55,7 +58,7 @@ private:
         counted_.memory = nullptr;
     }
 
-    std::mutex mutex_;
+    std::recursive_mutex mutex_;
     mark next_;
     window counted_;
 };
@@ -116,6 +119,11 @@ public:
 
     void undo() noexcept override {
         if (!drawn_.empty()) drawn_.front() = committed_;
+    }
+
+    /// Until `after_launch`, nobody knows where the next draw starts.
+    [[nodiscard]] std::recursive_mutex* launch_mutex() const noexcept override {
+        return has_drawn_in_body_ ? &sequence_->mutex() : nullptr;
     }
 
     void before_launch() override {

@@ -12,6 +12,8 @@
 #include <kiln/driver/timed_read.hpp>
 
 #include <cstddef>
+#include <cstdint>
+#include <mutex>
 
 namespace kiln::detail {
 namespace api {
@@ -71,6 +73,7 @@ struct graph_contents final : recorded_work {
     vector<access> accesses;  ///< in the order of their locks
     replay_checks<Deferred> checks;
     vector<shared_ptr<capture_part>> parts;
+    vector<std::recursive_mutex*> mutexes;  ///< of the parts, in address order, which rules out deadlock
     vector<host_call*> host_calls;
     vector<timed_read> older_reads;  ///< by expressions that were made outside the graph
     captured_writes<Deferred> writes;
@@ -78,6 +81,16 @@ struct graph_contents final : recorded_work {
     operation_counts operations;  ///< outside conditionals
     bool has_conditionals = false;
     bool has_events = false;
+
+    [[KILN_COLD]] void add_part(const shared_ptr<capture_part>& part) {
+        parts.push_back(part);
+        std::recursive_mutex* const added = part->launch_mutex();
+        if (added == nullptr) return;
+        const auto rank_of = [](const void* mutex) { return reinterpret_cast<std::uintptr_t>(mutex); };
+        const auto* later = mutexes.begin();
+        while (later != mutexes.end() && rank_of(*later) < rank_of(added)) ++later;
+        mutexes.insert(later, added);
+    }
 
     /// Takes on what a child graph needs.
     [[KILN_COLD]] void include(const graph_contents& child, bool always_runs) {
@@ -94,6 +107,8 @@ struct graph_contents final : recorded_work {
         bindings->check();
         for (const timed_read& read : older_reads) read.check();
         for (host_call* call : host_calls) call->expect_call_on(*stream);
+        vector<std::unique_lock<std::recursive_mutex>> held;
+        for (std::recursive_mutex* mutex : mutexes) held.emplace_back(*mutex);
         for (const auto& part : parts) part->before_launch();
         writes.note_all();
         if (checks.pages().empty()) {

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 
 namespace kiln::detail {
 
@@ -39,6 +40,9 @@ public:
     /// Keeps, or takes back, what has happened since the last call of either.
     virtual void commit() noexcept = 0;
     virtual void undo() noexcept = 0;
+
+    /// What a launch must hold from before the first of the next two until after the second, if anything.
+    [[nodiscard]] virtual std::recursive_mutex* launch_mutex() const noexcept { return nullptr; }
 
     /// In these two, the stream of the launch is the current one.
     virtual void before_launch() {}

@@ -72,7 +72,7 @@ public:
         }
         (void)merged(contents_.accesses);
         contents_.bindings->publish(contents_.accesses);
-        for (const keyed_part& each : parts_) contents_.parts.push_back(each.part);
+        for (const keyed_part& each : parts_) contents_.add_part(each.part);
         contents_.older_reads = levels_[0].older_reads;
         return make_counted<graph_contents<Deferred>>(std::move(contents_));
     }
