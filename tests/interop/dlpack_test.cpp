@@ -185,6 +185,7 @@ TEST_CASE("an exported tensor describes the array, and keeps its storage", "[int
 }
 
 TEST_CASE("a tensor may be deleted in native work on its own array, captured or not", "[interop]") {
+    kiln::context::current().synchronize();
     const auto before = kiln::statistics().bytes_in_use;
     {
         auto x = kiln::zeros<int>(6);
@@ -232,6 +233,25 @@ TEST_CASE("managed, mapped and private memory keep their place through DLPack", 
     CHECK_ERROR(kiln::from_dlpack<int>(kiln::to_dlpack(view)), kiln::argument_error, "private context");
     CHECK(kiln::memory_of(kiln::from_dlpack<int>(kiln::to_dlpack(view), {.stream = apart})).context() ==
           apart.context());
+}
+
+TEST_CASE("a fault that was written to another library's tensor is thrown once, though kiln never reads it",
+          "[interop]") {
+    producer other;
+    const auto gather = [&](int index) {
+        auto x = kiln::from_dlpack<int>(other.tensor());
+        x.assign(take(kiln::arange<int>(6), kiln::full(1, index)));
+        return x;
+    };
+    const kiln::context context = kiln::context::current();
+    (void)gather(5);
+    context.synchronize();
+
+    (void)gather(6);
+    CHECK_ERROR(context.synchronize(), kiln::argument_error, "out of range");
+
+    CHECK_ERROR(gather(7).to_host(), kiln::argument_error, "out of range");
+    context.synchronize();
 }
 
 TEST_CASE("child: exchange managed memory of the second device", "[.child]") {

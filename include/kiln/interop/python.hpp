@@ -35,6 +35,12 @@ private:
     void end(allocation& block) noexcept override {
         exchange_table::instance().remove(this);
         clean_up([&] { python_call_checks::inherit(block); });
+        if (block.has_checks()) {
+            clean_up_python([&] {
+                const without_gil waiting;
+                report_faults(block);
+            });
+        }
         bool is_idle = true;
         bool is_queued = false;
         clean_up([&] {
