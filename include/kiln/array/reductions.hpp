@@ -95,8 +95,8 @@ template <const reduction& How, array_like A>
     }                                                                                                                  \
     }                                                                                                                  \
     template <detail::array_like A, detail::reduction_option<option>... Options>                                       \
-    [[nodiscard]] auto function(const A& source, const Options&... options)                                            \
-        -> detail::call_item_for_a_host_number<detail::delivered<                                                      \
+    [[nodiscard]] auto(function)(const A& source, const Options&... options)                                           \
+        ->detail::call_item_for_a_host_number<detail::delivered<                                                       \
             decltype(detail::reductions::lazy_##function(source, std::declval<detail::folding>())), Options...>> {     \
         return detail::reductions::lazy_##function(source, detail::folding{source.shape(), options...});               \
     }
