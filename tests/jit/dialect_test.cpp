@@ -4,7 +4,7 @@
 
 #include <clocale>
 
-// Sources as people write them for nvcc, which gives the same values for all that compile here.
+// Sources as people write them for nvcc.
 
 using kiln::compile_error;
 
@@ -62,10 +62,13 @@ TEST_CASE("complex numbers and algorithms are those of libcu++", "[jit]") {
                    "sorted + 4, 3)") == 5 + 9 + 3 + 4);
 }
 
+TEST_CASE("the driver's header compiles, also beside kiln's for tensor maps", "[jit]") {
+    CHECK(value_of("#include <kiln/tensor_map.cuh>\n#include <cuda.h>",
+                   "sizeof(CUtensorMap) + CUDA_ERROR_INVALID_VALUE") == 129);
+}
+
 TEST_CASE("a thread runs Thrust's algorithms, and has its complex numbers", "[jit]") {
     CHECK(value_of(R"(
-        #include <kiln/tensor_map.cuh>
-        #include <cuda.h>
         #include <thrust/complex.h>
         #include <thrust/count.h>
         #include <thrust/execution_policy.h>
@@ -80,6 +83,7 @@ TEST_CASE("host code beside a kernel is passed over, or the error says what to c
                    "x") == 3);
     const std::string program = "#include <iostream>\nint main() { void* p; cudaMalloc(&p, 4); std::cout << p; }\n";
     CHECK_ERROR(value_of(program, "x"), compile_error, "kernel.cu(2)", "#ifndef __CUDACC_RTC__");
+    CHECK_THROWS_WITH(value_of("#include <iostream>", "oops"), !test::ContainsSubstring("host code"));
     CHECK(value_of("#ifndef __CUDACC_RTC__\n" + program + "#endif", "x") == 3);
     CHECK_ERROR(value_of("texture<float, 2> image;", "tex2D(image, x, x)"), compile_error, "cudaTextureObject_t",
                 "kiln::texture");

@@ -28,6 +28,7 @@ struct declared_type {
 
 struct user_function : user_code {
     std::string name;
+    std::string source;
     std::vector<header> headers;  ///< the user's files that `source` includes, as they were when it was given
     std::string unit;             ///< a digest of `source` and `headers`
     std::string id;               ///< a digest of all, which ends the names that stand for it in generated code

@@ -21,8 +21,6 @@ namespace kiln::detail {
 
 /// CUDA source of a user's, that operations call into.
 struct user_code {
-    std::string source;
-    std::string kinds;  ///< of the numbers in the signature that the host declared
     /// Compiles generated source behind all the user code of its plan. Only programs that have some need this.
     shared_ptr<const compiled_code> (*compile)(const kernel_plan&, const std::string& generated, const toolchain&);
 };

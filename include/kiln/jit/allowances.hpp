@@ -24,7 +24,7 @@ struct allowance {
 };
 
 inline constexpr const char* is_undefined = "identifier \"";
-inline constexpr const char* is_not_in_std = "namespace \"std\" has no member \"";
+inline constexpr const char* is_not_in_std = R"(namespace "std" has no member ")";
 inline constexpr const char* is_ambiguous = "instance of overloaded function \"";
 
 inline constexpr const char* maths = "#include <kiln/maths>\n";
@@ -84,11 +84,16 @@ inline constexpr allowance known_allowances[] = {
     {is_undefined, nullptr, device_source::whole_algorithm},
     {"no instance of function template \"", " min max clamp ", device_source::whole_algorithm},
     {is_not_in_std, " min max ", device_source::algorithm},
+    {is_not_in_std,
+     " common_type* conditional* decay* enable_if* false_type integral_constant is_* make_signed* make_unsigned* "
+     "remove_* true_type ",
+     "#include <type_traits>\n"},
     {is_not_in_std, " numeric_limits ", "#include <limits>\n"},
     {"/thrust/system/", " cuda ", device_source::sequential_thrust},
     {"\"", " CUtensorMap_st ", "#include <cuda.h>\n"},  // which cannot come after <kiln/tensor_map.cuh>
     // With nvcc these come before any macro of the user's.
     {"invocation of macro \"", " min max ", "#include <array>\n#include <limits>\n"},
+    {"#undefing ", " min max ", "#include <array>\n#include <limits>\n"},
 };
 
 #undef KILN_TYPE
@@ -108,7 +113,7 @@ public:
     static constexpr const char* header_name = "kiln/allowances";
 
     /// For the keys of the cache. It changes with any allowance whose source is not a standard header's.
-    static constexpr const char* edition = "allowances 1";
+    static constexpr const char* edition = "allowances 2";
 
     /// `#if` takes a macro that it does not know for 0, without a complaint.
     [[KILN_COLD]] void for_conditions_in(std::string_view source) {
@@ -156,7 +161,10 @@ public:
         return job;
     }
 
-    [[nodiscard]] bool has_host_code() const noexcept { return has_host_code_ || !headers_.empty(); }
+    /// Whether the errors that are left may be those of host code.
+    [[nodiscard, KILN_COLD]] bool blames_host_code(std::string_view log) const noexcept {
+        return has_host_code_ || (!headers_.empty() && log.find(is_not_in_std) != std::string_view::npos);
+    }
 
 private:
     [[KILN_COLD]] void allow(std::string_view complaint, std::string_view word) {

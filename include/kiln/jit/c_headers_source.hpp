@@ -173,12 +173,26 @@ namespace std { using ::ptrdiff_t, ::size_t; typedef decltype(nullptr) nullptr_t
 
 inline constexpr const char* cstdint = KILN_ANY_DIALECT R"(extern "C++" {
 #include <cuda/std/cstdint>
+#ifndef SIZE_MAX
+#define SIZE_MAX UINT64_MAX
+#endif
 #define KILN_SIGNS(name) using ::name##_t, ::u##name##_t;
 #define KILN_SIZES(name) KILN_SIGNS(name##8) KILN_SIGNS(name##16) KILN_SIGNS(name##32) KILN_SIGNS(name##64)
 namespace std { KILN_SIZES(int) KILN_SIZES(int_fast) KILN_SIZES(int_least) KILN_SIGNS(intmax) KILN_SIGNS(intptr) using ::size_t; }
 #undef KILN_SIZES
 #undef KILN_SIGNS
 }
+)";
+
+inline constexpr const char* cinttypes = R"(#include <stdint.h>
+#define PRId32 "d"
+#define PRIi32 "i"
+#define PRIu32 "u"
+#define PRIx32 "x"
+#define PRId64 "lld"
+#define PRIi64 "lli"
+#define PRIu64 "llu"
+#define PRIx64 "llx"
 )";
 
 // The functions are those that a device has, and are built in. RAND_MAX is the host's, for numbers that were drawn

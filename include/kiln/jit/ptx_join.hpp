@@ -44,23 +44,26 @@ struct ptx_statement {
                                                        std::string_view prefix) {
     const vector<std::string_view> tokens = tokens_of(ptx, "$%.");
     hash_map<std::string_view, bool> is_renamed;
-    vector<const char*> dropped;
+    const auto place_of = [&](std::string_view token) {
+        return static_cast<std::size_t>(&token.front() - &ptx.front());
+    };
+    vector<std::size_t> dropped;
     for (const auto& [linkage, name] : statements_of(tokens)) {
         const bool is_own = !prefix.empty() && linkage != ".extern";
-        if (!linkage.empty() && (is_own || name.starts_with(shared))) dropped.push_back(linkage.data());
+        if (!linkage.empty() && (is_own || name.starts_with(shared))) dropped.push_back(place_of(linkage));
         if (is_own && !name.starts_with(shared)) is_renamed[name] = true;
     }
-    std::string joined;
-    const char* copied = ptx.data();
-    std::size_t drops = 0;
+    std::string apart;
+    std::size_t copied = 0;
+    const std::size_t* next_dropped = dropped.begin();
     for (const std::string_view token : tokens) {
-        const bool is_dropped = drops < dropped.size() && token.data() == dropped[drops];
+        const bool is_dropped = next_dropped != dropped.end() && *next_dropped == place_of(token);
         if (!is_dropped && is_renamed.find(token) == nullptr) continue;
-        append(joined, "{}{}", std::string_view{copied, token.data()}, is_dropped ? "" : prefix);
-        copied = token.data() + (is_dropped ? token.size() : 0);
-        drops += is_dropped ? 1 : 0;
+        append(apart, "{}{}", ptx.substr(copied, place_of(token) - copied), is_dropped ? "" : prefix);
+        copied = place_of(token) + (is_dropped ? token.size() : 0);
+        if (is_dropped) ++next_dropped;
     }
-    return joined += std::string_view{copied, ptx.data() + ptx.size()};
+    return apart += ptx.substr(copied);
 }
 
 /// The first of `modules`, with the functions whose names begin with `shared` defined as in the others. Nothing else

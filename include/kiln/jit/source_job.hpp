@@ -132,7 +132,8 @@ template <class Result>
         try {
             return compile_once(allowed.applied_to(job));
         } catch (const compile_error& failure) {
-            if (!allowed.for_errors_in(failure.log())) throw with_advice(failure, job, allowed.has_host_code());
+            const std::string log = failure.log();
+            if (!allowed.for_errors_in(log)) throw with_advice(failure, job, allowed.blames_host_code(log));
         }
     }
 }
