@@ -77,6 +77,12 @@ TEMPLATE_TEST_CASE("medians, quantiles and even bins reach to the ends of the ra
     CHECK(counts.to_host() == longs{1, 1, 2, 1});
 }
 
+TEST_CASE("interp refuses points that do not ascend", "[algorithm]") {
+    const auto points = to_gpu({0.0, 1.0, 1.0, 2.0});
+    CHECK(interp(1.5, points, points).item() == 1.5);
+    CHECK_ERROR(interp(1.5, flip(points), points).item(), argument_error, "does not ascend");
+}
+
 TEST_CASE("interp needs no slope that a double holds", "[algorithm]") {
     const auto ends = to_gpu({-0x1p1023, 0x1p1023}), unit = to_gpu({0.0, 1.0}), tiny = to_gpu({0.0, 0x1p-1000});
     CHECK(interp(0.75, unit, ends).item() == 0x1p1022);

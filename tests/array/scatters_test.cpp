@@ -27,6 +27,7 @@ TEMPLATE_TEST_CASE("threads that add to narrow elements of one array lose nothin
 TEST_CASE("threads that write under masks of their own lose nothing", "[array]") {
     auto values = kiln::zeros<int>(8);
     // Each reads the element opposite its own, which nobody writes and which makes the source overlap the target.
-    in_threads(100, [&](int thread) { copyto(values, values + flip(values) + 1, kiln::index_range(8) == thread); });
+    in_threads(100,
+               [&](int thread) { copyto(values, live(values + flip(values) + 1), kiln::index_range(8) == thread); });
     CHECK(values.to_host() == std::vector{100, 100, 100, 100, 0, 0, 0, 0});
 }

@@ -58,7 +58,7 @@ template <int count, class T, class Fold> __device__ inline T through_lane(T own
     T through[1] = {own};
     if constexpr (rounds) {
         through[0] = from_lane(own, 0);
-#pragma unroll(sizeof(T) <= 16 ? count : 1)
+#pragma unroll(sizeof(T) == sizeof(first_type) ? count : 1)
         for (int other = 1; other < count; ++other) {
             const T theirs = from_lane(own, other);
             if (other <= threadIdx.x % 32) through[0] = fold(through[0], theirs);

@@ -54,6 +54,15 @@ template <class T> struct quick_fold<true, T> {
     }
 };
 
+// The fold between warps and tiles, which keeps the guard, and takes the quick way through a run of tame totals.
+template <bool is_plain> struct outer_fold : line_fold {};
+
+template <int count, class Total> __device__ inline Total through_lane(Total own, outer_fold<true> fold) {
+    using quick = quick_fold<true, decltype(own.state.plain)>;
+    if (__all_sync(~0u, quick::is_tame(own.state.plain))) return quick::whole(through_lane<count>(own.state.plain, quick{fold}));
+    return through_lane<count>(own, line_fold(fold));
+}
+
 // The slow way through a warp's share, which reads it again a turn at a time. Returns its total.
 __device__ inline total_type walk_share(const parameters& given, tile_share share, index last, bool writes, lead_in<total_type> earlier) {
     const line_fold fold{given};
@@ -109,7 +118,7 @@ extern "C" __global__ void __launch_bounds__(threads, 1024 / threads / (sizeof(t
         if (!is_tame) of_warp = walk_share(given, share, last, false, {});
     }
 
-    const lead_in<total_type> guarded = before_warp(of_warp, given.mailboxes, given.tiles, share, line_fold{given});
+    const lead_in<total_type> guarded = before_warp(of_warp, given.mailboxes, given.tiles, share, outer_fold<adds_plainly>{{given}});
     const lead_in<quick_total> earlier = quick::narrowed(guarded);
     if constexpr (adds_plainly) {
 #pragma unroll

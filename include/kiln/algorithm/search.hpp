@@ -5,6 +5,7 @@
 #include <kiln/array/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/array/long_integers.hpp>
+#include <kiln/array/requirement.hpp>
 
 #include <cstdint>
 #include <optional>
@@ -70,8 +71,9 @@ template <detail::array_like Sorted, detail::operand Values>
     return detail::places_in(detail::contiguous_in(detail::context_of(table, sought), table), sought, end);
 }
 
-/// The piecewise linear function through the points `(xp, fp)` at each `x`, in double. `xp` must ascend. Throws
-/// `shape_error` unless `xp` and `fp` are 1-D, of one length and not empty.
+/// The piecewise linear function through the points `(xp, fp)` at each `x`, in double. Throws `shape_error` unless
+/// `xp` and `fp` are 1-D, of one length and not empty. An `xp` that does not ascend is an `argument_error` at the next
+/// host read of the result.
 template <detail::operand X, detail::array_like Xp, detail::array_like Fp>
 [[nodiscard]] gpu_array<double> interp(const X& x, const Xp& xp, const Fp& fp, const interp_options& options = {}) {
     static_assert(detail::real_number<detail::value_of<Xp>> && detail::real_number<detail::value_of<Fp>>,
@@ -83,7 +85,8 @@ template <detail::operand X, detail::array_like Xp, detail::array_like Fp>
     }
     const expression<double> at{detail::assignable_as<double>(x)};
     const expression<double> values{detail::assignable_as<double>(fp)};
-    const detail::node_ptr points = graph_of(xp);
+    const detail::node_ptr points = graph_of(
+        detail::requiring(xp, detail::ascends(xp), "interp's xp does not ascend: sort it, or flip both xp and fp"));
     const detail::window table = detail::contiguous_in(
         detail::context_of(detail::common_home({{points, graph_of(values), graph_of(at)}})), points);
     const std::int64_t last = table.layout.size() - 1;

@@ -16,6 +16,9 @@ template <class To, class From> __device__ inline To bits_as(From from) {
     return to;
 }
 
+// A state that holds an element already, with one more.
+template <class State, class T> __device__ inline State extended(State state, T x) { return state + State::of(x); }
+
 // Between two kernels a state travels as a record.
 template <class State> struct accumulator {
     State state;
@@ -24,6 +27,7 @@ template <class State> struct accumulator {
     template <class T> __device__ static accumulator of(T x) { return {State::of(x)}; }
     template <int Size> __device__ static accumulator of(record<Size, 8> bytes) { return {bits_as<State>(bytes)}; }
     __device__ friend accumulator operator+(accumulator a, accumulator b) { return {a.state + b.state}; }
+    template <class T> __device__ accumulator then(T x) const { return {extended(state, x)}; }
 
     template <class T> __device__ T as(double divisor) const { return as(T(), divisor); }
     template <class T> __device__ T as(T, double divisor) const { return state.result(divisor); }
@@ -159,6 +163,12 @@ template <class Squares, bool is_root> struct spread {
     __device__ double mean() const { return squares.mean(); }
     __device__ static double of_parts(double re, double im) { return is_root && re == re && im == im ? hypot(re, im) : re + im; }
 };
+
+template <bool is_root, class T> __device__ inline auto extended(spread<shifted_moments, is_root> state, T x) {
+    const auto [count, pivot, sum, squares] = state.squares;
+    const double distance = x - pivot;
+    return decltype(state){{count + 1, pivot, sum + distance, fma(distance, distance, squares)}};
+}
 
 // For doubles, whose squares no double holds: it counts in units of 2^-600, 1 or 2^600, whichever its largest element
 // needs (Blue, "A portable Fortran program to find the Euclidean norm of a vector", 1978).

@@ -108,13 +108,13 @@ inline void put_values(const window& target, const positions& given, node_ptr va
             positions{taken(flattened(index_node(distances)), places, 0)}, wanted);
 }
 
-/// Where `wanted` holds, writes `values` to what `rows` select along the first axis of `target`.
-inline void scatter_rows(const window& target, const operation& write, const node_ptr& values, const positions& rows,
+/// Where `wanted` holds, writes `values` to what `rows` select along the first axis of `array`.
+inline void scatter_rows(const window& array, const operation& write, const node_ptr& values, const positions& rows,
                          const expression<bool>& wanted) {
-    const layout& whole = target.layout;
-    window spread = origin_of(target, spliced(whole.shape, 0, rows.shape()));
+    const layout& whole = array.layout;
+    window spread = origin_of(array, spliced(whole.shape, 0, rows.shape()));
     for (std::size_t i = 1; i < whole.rank(); ++i) spread.layout.strides[i + rows.ndim() - 1] = whole.strides[i];
-    scatter(target, spread, write, values, before_axes(rows, whole.rank() - 1) * whole.strides[0],
+    scatter(array, spread, write, values, before_axes(rows, whole.rank() - 1) * whole.strides[0],
             before_axes(wanted, whole.rank() - 1));
 }
 

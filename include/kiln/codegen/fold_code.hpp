@@ -31,6 +31,13 @@ public:
         return is_plain() ? text("{}", element) : text("{}::of({})", type(), element);
     }
 
+    /// `total` with one more element, by the function `fold`. `is_first` tells whether it may have none so far.
+    [[nodiscard, KILN_COLD]] std::string extended(std::string_view fold, std::string_view total,
+                                                  std::string_view element, std::string_view is_first) const {
+        const std::string joined = text("{}({}, {})", fold, total, of(element));
+        return is_plain() ? joined : text("{} ? {} : {}.then({})", is_first, joined, total, element);
+    }
+
     /// The total of the totals `a` and `b`.
     [[nodiscard, KILN_COLD]] std::string joined() const {
         return is_plain() ? operation_code(fold_, elements_, elements_, "a", "b") : text("a + b");

@@ -177,8 +177,9 @@ private:
                        own, n);
         std::string out = text("    const auto fold{} = []({} a, {} b) -> {} { return {}; };\n    {} total{} = {};\n",
                                n, type, type, type, fold.joined(), type, n, fold.identity(parameter));
-        out += each_turn(taken + each_lane(text("{}{}if (c.has(k)) total{} = fold{}(total{}, {});\n", lane, in_lane, n,
-                                                n, n, fold.of(text("v{}", at.inputs[0])))));
+        const std::string extended =
+            fold.extended(text("fold{}", n), text("total{}", n), text("v{}", at.inputs[0]), "turn + k == 0");
+        out += each_turn(taken + each_lane(text("{}{}if (c.has(k)) total{} = {};\n", lane, in_lane, n, extended)));
         append(out, "    total{} = {};\n", n, of_team);
         const auto declare = [&](std::size_t which) {
             const step& result = plan_.program.steps[which];
