@@ -168,8 +168,7 @@ TEST_CASE_METHOD(arrays, "captured work on several streams has the edges that it
         }
         x = y + z;
         const kiln::stream_scope on{kiln::stream{}};
-        auto unread = kiln::full<int>(4, 1);  // a branch that nothing joins
-        unread = 2;
+        gpu_array<int>{kiln::full<int>(4, 1)}.assign(2);  // a branch that nothing joins
     });
     step.launch();
     CHECK(x.to_host() == ints{220, 330, 440, 550});

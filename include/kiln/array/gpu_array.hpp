@@ -56,13 +56,11 @@ public:
 
     /// Always writes in place, with broadcasting, as if all of `source` were read first.
     template <detail::source_for<T> A>
-    void assign(const A& source) & {
+    void assign(const A& source) {
         detail::assign_to<T>(this->used_place(), source);
     }
 
-    /// A temporary, such as the result of `extract`, takes no write.
-    template <class A>
-    detail::a_write_to_a_temporary_is_lost_so_name_a_gpu_array_or_write_copyto_or_put assign(const A&) && = delete;
+    /// A temporary, such as the result of `extract`, is not assigned to.
     template <class A>
     detail::a_write_to_a_temporary_is_lost_so_name_a_gpu_array_or_write_copyto_or_put operator=(const A&) && = delete;
 
