@@ -33,7 +33,7 @@ inline constexpr operation doubted_operation{.name = "doubted",
                                              .rule = typing::same,
                                              .code = "$0",
                                              .helpers = {device_source::check_index, device_source::requirement},
-                                             .reports = true};
+                                             .reports = &to_host_reads};
 
 inline constexpr const char* no_order = "the comparison is no strict weak order on these elements, so they cannot be "
                                         "sorted: give NaN a place in it, and make it transitive";

@@ -100,8 +100,9 @@ public:
         check_unchanged(plan.program);
         const kernel_table::lease kernel = kernel_of(plan);
 
-        shared_ptr<index_check> check;
-        parameter_block block{plan, plan.program.reports ? new_report(check) : 0};
+        shared_ptr<tracked_resource> check;
+        const reporting* const reports = plan.program.reports;
+        parameter_block block{plan, reports != nullptr ? reports->new_report(context, check) : 0};
         void* parameters[] = {block.data()};
 
         bounded_vector<access, max_results + max_sources + max_extras + 2> accesses;
@@ -131,13 +132,6 @@ public:
 private:
     [[nodiscard]] kernel_table::lease kernel_of(const kernel_plan& plan) const {
         return generated_kernel(context, plan_identity{plan}.words(), [&] { return build(plan); });
-    }
-
-    /// Where the next kernel reports. A capture keeps track of that itself, and leaves `check` null.
-    [[nodiscard, KILN_COLD]] std::uint64_t new_report(shared_ptr<index_check>& check) const {
-        if (recorder* const capture = active_recorder()) return capture->new_report(context);
-        check = make_owned<index_check>(context);
-        return check->address();
     }
 
     [[nodiscard, KILN_COLD, gnu::noinline]] kernel_table::loaded build(const kernel_plan& plan) const {

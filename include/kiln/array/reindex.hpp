@@ -187,7 +187,7 @@ inline constexpr operation check_index_operation{.name = "check_index",
                                                  .rule = typing::same,
                                                  .code = "check_index($0, $1, c.has(k), report)",
                                                  .helpers = {device_source::check_index},
-                                                 .reports = true};
+                                                 .reports = &to_host_reads};
 
 /// The user's indices, with negative ones counted from the end. One out of range becomes 0, and is reported.
 [[nodiscard]] inline positions checked(const positions& indices, std::int64_t extent) {

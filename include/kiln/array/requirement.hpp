@@ -12,7 +12,7 @@ inline constexpr operation require_operation{.name = "require",
                                              .rule = typing::same,
                                              .code = "required($0 || !c.has(k), $1, $2, report)",
                                              .helpers = {device_source::check_index, device_source::requirement},
-                                             .reports = true};
+                                             .reports = &to_host_reads};
 
 /// `values`, unchanged. Where `holds` is false, the next host read of anything made from them throws an
 /// `argument_error` with this `message`, a literal whose `{}` is the value there. So no algorithm waits to check its

@@ -36,8 +36,9 @@ enum class rounding : std::uint8_t {
     none,          ///< the code is exact in every type
 };
 
-/// CUDA source of a user's. Opaque here.
+/// CUDA source of a user's, and the host's side of a kernel's reports. Both are opaque here.
 struct user_code;
+struct reporting;
 
 /// An element-wise operation: all that the library knows of it.
 ///
@@ -58,7 +59,7 @@ struct operation {
     const char* helpers[5] = {};          ///< device functions that the code calls, each after those that it calls
     const char* complex_helpers[5] = {};  ///< likewise, for `on_complex`
     const user_code* user = nullptr;      ///< the source that the code calls into, if that is not kiln's own
-    bool reports = false;                 ///< its code writes errors to the parameter `report`
+    const reporting* reports = nullptr;   ///< set if its code writes errors to the parameter `report`
     bool negative_scalar_allowed = true;  ///< as the last operand of an integer computation
     bool saturates_scalars = false;       ///< takes an integer scalar that does not fit as the nearest that does
     bool is_sum = false;                  ///< as a fold, it may be contracted with the products that it adds

@@ -56,7 +56,7 @@ template <class Visit>
     visit({"extent", role::value, index, bits(plan.extents[plan.rank - 1])});
     visit({"inner_count", role::value, index, bits(plan.inner_count())});
     if (plan.form->has_outer_group) visit({"outer_count", role::value, index, bits(plan.outer_count())});
-    if (plan.program.reports) visit({"report", role::report, word, {}});
+    if (plan.program.reports != nullptr) visit({"report", role::report, word, {}});
     for (std::size_t i = 0; i < plan.extras.size(); ++i) {
         const extra_parameter& each = plan.extras[i];
         if (each.is == extra_parameter::use::constant) continue;

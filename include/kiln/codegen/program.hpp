@@ -56,7 +56,7 @@ public:
     bounded_vector<const node*, max_scalars> scalars;
     bounded_vector<std::uint16_t, max_results> results;
     bounded_vector<visit, 2 * max_steps> visited;  ///< every node, merged or not
-    bool reports = false;
+    const reporting* reports = nullptr;
     bool takes_operands = false;  ///< whether the graphs being added may be a traced operator
     /// Reductions of the same axes of the same shape as this one become steps, whose second input is their value's
     /// place among the scalars. If it is null, the first reduction that is refused is left here.
@@ -76,7 +76,7 @@ private:
         std::uint16_t inputs[max_arity] = {};
         const std::size_t known_leaves = sources.size() + scalars.size();
         if (at.is == node::form::apply) {
-            reports = reports || at.op->reports;
+            if (at.op->reports != nullptr) reports = at.op->reports;
             for (std::size_t i = 0; i < at.op->arity && fits_; ++i) inputs[i] = number_of(*at.inputs[i]);
         } else if (at.is == node::form::operand) {
             fits_ = fits_ && takes_operands;

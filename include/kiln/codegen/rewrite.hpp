@@ -141,7 +141,7 @@ private:
 
     [[nodiscard]] bool stays_whole(const node& old) const noexcept {
         return old.is == node::form::reduce ||
-               (is_selection && old.is == node::form::apply && old.op->reports && size_of(old.shape()) > 1);
+               (is_selection && old.is == node::form::apply && old.op->reports != nullptr && size_of(old.shape()) > 1);
     }
 
     [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) final {

@@ -2,9 +2,9 @@
 
 #include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
-#include <kiln/driver/access.hpp>
 #include <kiln/driver/callback_checks.hpp>
 #include <kiln/driver/content_checks.hpp>
+#include <kiln/driver/enqueue.hpp>
 
 #include <cstddef>
 #include <mutex>
@@ -14,12 +14,12 @@
 
 namespace kiln::detail {
 
-/// Whether an operation makes a check, or touches anything that depends on one. Most do not.
-[[nodiscard]] inline bool involves_checks(span<const access> accesses) noexcept {
-    for (const access& each : accesses) {
-        if (each.resource->has_checks() || each.resource->own_check != nullptr) return true;
-    }
-    return false;
+[[nodiscard]] inline const check_routines* passing_checks() noexcept;
+
+/// Under the resource's lock.
+inline void set_checks(tracked_resource& resource, content_checks next) noexcept {
+    resource.checks = std::move(next);
+    resource.checker.store(resource.checks.empty() ? nullptr : passing_checks(), std::memory_order_relaxed);
 }
 
 /// What resources will depend on once an operation is queued. It is worked out beforehand, since that can fail. All of
@@ -34,7 +34,7 @@ public:
         }
         deferred_checks inherited;
         for (const access& each : accesses) {
-            if (!each.may_read() || !each.resource->has_checks()) continue;
+            if (!each.may_read() || each.resource->checks.empty()) continue;
             const deferred_checks behind = flow.read(*each.resource, each.part);
             for (const auto& check : behind.all()) {
                 if (!each.writes && check->is_placeholder()) check->report();
@@ -68,7 +68,7 @@ public:
 
     /// The writes to one resource that had no checks must follow each other.
     void overwrite(const access& write) {
-        if (write.resource->has_checks() || (!changes_.empty() && changes_.back().resource == write.resource))
+        if (!write.resource->checks.empty() || (!changes_.empty() && changes_.back().resource == write.resource))
             of(*write.resource).overwrite(write.written(), write.covers, write.resource->bounds());
     }
 
@@ -86,7 +86,7 @@ public:
     /// Comes after.
     void commit() noexcept {
         for (const auto& check : made_) check->is_queued = true;
-        for (change& each : changes_) each.resource->set_checks(std::move(each.checks));
+        for (change& each : changes_) set_checks(*each.resource, std::move(each.checks));
     }
 
 private:
@@ -100,7 +100,7 @@ private:
         for (std::size_t i = changes_.size(); i-- > 0;) {
             if (changes_[i].resource == &resource) return changes_[i].checks;
         }
-        content_checks& copy = changes_.push_back({&resource, resource.checks()}).checks;
+        content_checks& copy = changes_.push_back({&resource, resource.checks}).checks;
         copy.remove_spent();
         return copy;
     }
@@ -110,15 +110,11 @@ private:
     deferred_checks on_host_;
 };
 
-/// The checks behind some bytes, under whichever resources stand for them.
-[[nodiscard, KILN_COLD]] inline deferred_checks checks_behind(tracked_resource& resource,
-                                                              const footprint& part = everything) {
-    access read{&resource, false, false, part};
-    shared_ptr<void> aliases;
+[[nodiscard, KILN_COLD]] inline deferred_checks checks_behind(span<const access> reads) {
     deferred_checks found;
-    for (const access& each : with_aliases({&read, 1}, aliases)) {
+    for (const access& each : reads) {
         const std::lock_guard lock{each.resource->uses.mutex};
-        found.add_all(each.resource->checks().behind(each.part));
+        found.add_all(each.resource->checks.behind(each.part));
     }
     return found;
 }
@@ -127,9 +123,9 @@ private:
 template <class Change>
 void edit_checks(tracked_resource& resource, const Change& change) {
     const std::lock_guard lock{resource.uses.mutex};
-    content_checks edited = resource.checks();
+    content_checks edited = resource.checks;
     change(edited);
-    resource.set_checks(std::move(edited));
+    set_checks(resource, std::move(edited));
 }
 
 /// Has `part` of a resource depend on `checks` too.
@@ -138,11 +134,24 @@ void edit_checks(tracked_resource& resource, const Change& change) {
     edit_checks(resource, [&](content_checks& known) { known.add(checks, part, resource.bounds()); });
 }
 
-/// For a host read of `part`: throws what the work behind it found wrong.
-[[KILN_UNHURRIED]] inline void verify(tracked_resource& resource, const footprint& part = everything) {
-    if (!resource.has_checks() && resource.find_aliases.load() == nullptr) return;
-    checks_behind(resource, part).verify();
-    edit_checks(resource, [](content_checks& known) { known.remove_spent(); });
+[[KILN_UNHURRIED]] inline void submit_with_checks(const stream_ptr& stream, span<access> accesses, submitter submit,
+                                                  const void* work) {
+    const vector<access> unmerged{span<const access>{accesses}};
+    const access_locks locks{accesses};
+    check_flow flow = check_flow::through(unmerged);
+    flow.announce(*stream);
+    submit_in_order(stream, locks, [&](CUstream on) { submit(work, on); });
+    flow.commit();
+}
+
+[[KILN_COLD]] inline void verify_checks(span<const access> reads) {
+    checks_behind(reads).verify();
+    for (const access& each : reads) edit_checks(*each.resource, [](content_checks& known) { known.remove_spent(); });
+}
+
+inline const check_routines* passing_checks() noexcept {
+    static constexpr check_routines routines{submit_with_checks, verify_checks};
+    return &routines;
 }
 
 }  // namespace kiln::detail

@@ -3,9 +3,7 @@
 #include <kiln/core/footprint.hpp>
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/core/span.hpp>
-#include <kiln/core/vector.hpp>
 #include <kiln/driver/access.hpp>
-#include <kiln/driver/check_flow.hpp>
 #include <kiln/driver/recorder.hpp>
 #include <kiln/driver/thread_end.hpp>
 
@@ -65,15 +63,27 @@ void submit_in_order(const stream_ptr& stream, const access_locks& locks, const 
     note_queued(stream, locks, done);
 }
 
-/// The rest of `enqueue_call`, for an operation that `involves_checks`.
-[[KILN_UNHURRIED, gnu::noinline]] inline void submit_with_checks(const stream_ptr& stream, span<access> accesses,
-                                                                 submitter submit, const void* work) {
-    const vector<access> unmerged{span<const access>{accesses}};
-    const access_locks locks{accesses};
-    check_flow flow = check_flow::through(unmerged);
-    flow.announce(*stream);
-    submit_in_order(stream, locks, [&](CUstream on) { submit(work, on); });
-    flow.commit();
+/// What passes deferred checks on. It is reached through the resources that have some, so that a program that makes
+/// none does not compile it.
+struct check_routines {
+    void (*submit)(const stream_ptr&, span<access>, submitter, const void* work);
+    void (*verify)(span<const access> reads);
+};
+
+/// Null unless an operation makes a check, or touches anything that depends on one.
+[[nodiscard]] inline const check_routines* routines_for(span<const access> accesses) noexcept {
+    for (const access& each : accesses) {
+        if (const check_routines* const found = each.resource->checker.load(std::memory_order_relaxed)) return found;
+    }
+    return nullptr;
+}
+
+/// For a host read of `part`: throws what the work behind it found wrong.
+[[KILN_UNHURRIED]] inline void verify(tracked_resource& resource, const footprint& part = everything) {
+    access read{&resource, false, false, part};
+    shared_ptr<void> aliases;
+    const span<const access> reads = with_aliases({&read, 1}, aliases);
+    if (const check_routines* const checker = routines_for(reads)) checker->verify(reads);
 }
 
 [[gnu::noinline]] inline bool enqueue_call(const stream_ptr& stream, span<access> accesses, submitter submit,
@@ -88,8 +98,8 @@ void submit_in_order(const stream_ptr& stream, const access_locks& locks, const 
         if (each.writes) each.resource->readers.note_write(each.part);  // first, since work that fails may have begun
     }
     const context_guard guard{stream->context->handle};
-    if (involves_checks(accesses)) {
-        submit_with_checks(stream, accesses, submit, work);
+    if (const check_routines* const checker = routines_for(accesses)) {
+        checker->submit(stream, accesses, submit, work);
     } else {
         submit_in_order(stream, access_locks{accesses}, [&](CUstream on) { submit(work, on); });
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/core/shared_ptr.hpp>
+#include <kiln/driver/callback_checks.hpp>
 #include <kiln/driver/enqueue.hpp>
 
 #include <cstddef>

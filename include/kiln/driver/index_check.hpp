@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/driver/deferred_checks.hpp>
+#include <kiln/driver/check_flow.hpp>
 #include <kiln/driver/enqueue.hpp>
 #include <kiln/driver/report_pool.hpp>
 
@@ -16,12 +16,13 @@ public:
         context->retired.collect();
         report_ = context->reports.take();
         own_check = this;
+        checker = passing_checks();
         uses.expect_waits();
     }
     ~index_check() { retire_alone(*this, report_pool::give_back, report_); }
 
     /// For the kernel: host and device share one address space.
-    [[nodiscard]] std::uint64_t address() const noexcept { return reinterpret_cast<std::uintptr_t>(report_); }
+    [[nodiscard]] std::uint64_t report_address() const noexcept { return reinterpret_cast<std::uintptr_t>(report_); }
 
     [[nodiscard]] bool has_visibly_failed() const noexcept override { return report_->failed != 0; }
 
@@ -35,5 +36,22 @@ private:
 
     index_report* report_ = nullptr;
 };
+
+/// How a kernel comes by a report. It is reached through the operations that need one, so that a program without them
+/// does not compile it.
+struct reporting {
+    /// The address for the next kernel, which must write `check`. A capture sees to that itself, and leaves it null.
+    std::uint64_t (*new_report)(const context_ptr&, shared_ptr<tracked_resource>& check);
+};
+
+[[nodiscard, KILN_COLD]] inline std::uint64_t new_report(const context_ptr& context,
+                                                         shared_ptr<tracked_resource>& check) {
+    if (recorder* const capture = active_recorder()) return capture->new_report(context);
+    const auto made = make_owned<index_check>(context);
+    check = made;
+    return made->report_address();
+}
+
+inline constexpr reporting to_host_reads{new_report};
 
 }  // namespace kiln::detail

@@ -84,7 +84,8 @@ private:
         }
         if (best == nullptr) return nullptr;
         best->block->bytes = size;
-        best->block->set_checks({});
+        best->block->checks = {};
+        best->block->checker = nullptr;
         return best->block;
     }
 

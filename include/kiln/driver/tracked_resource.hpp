@@ -14,6 +14,7 @@
 namespace kiln::detail {
 
 struct access;
+struct check_routines;
 
 /// Gives the same accesses, and as many to each other resource that has some of the same bytes. `storage` owns them.
 using alias_finder = span<access> (*)(span<access>, shared_ptr<void>& storage);
@@ -28,26 +29,17 @@ struct tracked_resource : enable_shared_from_this<tracked_resource> {
     void* host = nullptr;     ///< the host's address of the same bytes, if it has one
     usage uses;
     watch_list readers;
-    deferred_check* own_check = nullptr;               ///< itself, if it is a check that the work writing it makes
-    std::atomic<alias_finder> find_aliases = nullptr;  ///< set once another block has had some of the same bytes
+    content_checks checks;                                 ///< under the lock of `uses`
+    std::atomic<const check_routines*> checker = nullptr;  ///< null unless it has checks, or is one
+    deferred_check* own_check = nullptr;                   ///< itself, if it is a check that the work writing it makes
+    std::atomic<alias_finder> find_aliases = nullptr;      ///< set once another block has had some of the same bytes
 
     /// Where its bytes lie, as far as that is known.
     [[nodiscard]] footprint bounds() const noexcept {
         return address != 0 ? footprint::of(address, bytes) : everything;
     }
 
-    [[nodiscard]] bool has_checks() const noexcept { return has_checks_.load(std::memory_order_relaxed); }
-
-    /// These two need the lock of `uses`.
-    [[nodiscard]] const content_checks& checks() const noexcept { return checks_; }
-    void set_checks(content_checks next) noexcept {
-        checks_ = std::move(next);
-        has_checks_.store(!checks_.empty(), std::memory_order_relaxed);
-    }
-
-private:
-    content_checks checks_;
-    std::atomic<bool> has_checks_ = false;
+    [[nodiscard]] bool has_checks() const noexcept { return checker.load(std::memory_order_relaxed) != nullptr; }
 };
 
 }  // namespace kiln::detail

@@ -2,6 +2,7 @@
 
 #include <kiln/array/evaluate.hpp>
 #include <kiln/core/shared_ptr.hpp>
+#include <kiln/driver/check_flow.hpp>
 #include <kiln/driver/stream.hpp>
 #include <kiln/driver/thread_end.hpp>
 #include <kiln/interop/nccl_transfer.hpp>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/core/shared_ptr.hpp>
+#include <kiln/driver/check_flow.hpp>
 #include <kiln/driver/make_stream.hpp>
 #include <kiln/driver/pinned_memory.hpp>
 #include <kiln/interop/nccl_fate.hpp>
@@ -116,7 +117,10 @@ public:
     }
 
     /// Takes on the checks of what an operation sends, when this rank gets no result whose read would report them.
-    void inherit_checks(allocation& sent) { add_checks(unread_, checks_behind(sent)); }
+    void inherit_checks(allocation& sent) {
+        const access read{&sent, false};
+        add_checks(unread_, checks_behind({&read, 1}));
+    }
 
     /// Throws, once, what those found wrong.
     void verify_sent() {

@@ -91,7 +91,7 @@ public:
     /// Gives the checks of a block that is ending to this thread's innermost call, if there is one.
     static void inherit(allocation& block) {
         if (innermost == nullptr || !block.has_checks()) return;
-        innermost->kept_.push_back(block.checks().behind(everything));
+        innermost->kept_.push_back(block.checks.behind(everything));
         block.set_checks({});
     }
 

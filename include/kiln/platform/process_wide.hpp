@@ -60,7 +60,7 @@ private:
     static void* own() {
         if constexpr (is_plain) {
             static T object{};
-            return &object;
+            return static_cast<void*>(&object);
         } else {
             return &immortal<T>();
         }
