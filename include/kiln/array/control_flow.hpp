@@ -87,8 +87,8 @@ void call_one(std::uint64_t which, Bodies&... bodies) {
 /// calls it twice.
 ///
 /// In all of these, a captured body may hold no host callback and no event, and must not change the storage of an
-/// older array, even an empty one. A loop must not write an operand of an older expression that it reads. Each is an
-/// `argument_error`, and a condition of another size is a `shape_error`.
+/// older array, even an empty one, nor construct an array that outlives it. A loop must not write an operand of an
+/// older expression that it reads. Each is an `argument_error`, and a condition of another size is a `shape_error`.
 template <std::invocable Condition, std::invocable Body>
 void while_loop(Condition&& condition, Body&& body) {
     // A reduction in a bare expression would run once, and the loop for ever.
