@@ -186,7 +186,7 @@ protected:
     [[KILN_COLD]] static void report_faults(allocation& block) noexcept {
         if (!block.has_checks()) return;
         clean_up([&] {
-            deferred_checks unheard = block.checks().behind(everything);
+            deferred_checks unheard = block.checks.behind(everything);
             unheard.remove_if([](deferred_check& check) { return was_reported(check) || check.is_placeholder(); });
             try {
                 unheard.verify();

@@ -92,7 +92,7 @@ public:
     static void inherit(allocation& block) {
         if (innermost == nullptr || !block.has_checks()) return;
         innermost->kept_.push_back(block.checks.behind(everything));
-        block.set_checks({});
+        set_checks(block, {});
     }
 
     void verify() {
