@@ -67,7 +67,7 @@ TEST_CASE_METHOD(indices, "an index error ends as its elements are overwritten p
     for (int column = 0; column < 3; ++column) {
         CHECK_BAD_INDEX(wide.to_host());
         wide(slice{}, column) = column;
-        CHECK(sum(wide(slice{}, column)).item() == 100 * column);
+        CHECK(sum(wide(slice{}, column)).item() == std::int64_t{100} * column);
     }
     CHECK(sum(wide).item() == 300);
 
@@ -75,6 +75,18 @@ TEST_CASE_METHOD(indices, "an index error ends as its elements are overwritten p
     y(slice{0, 2}).copy_from(ints{1, 2});
     y(2) = 3;
     CHECK(y.to_host() == ints{1, 2, 3});
+}
+
+TEST_CASE_METHOD(indices, "among many rows, just those with an index error are refused", "[array]") {
+    constexpr int rows = 200;
+    auto table = kiln::zeros<int>({rows, 3});
+    for (int row = 0; row < rows; ++row) table(row) = take(x, row % 2 == 0 ? bad : good);
+    CHECK(sum(table(slice{1, rows, 2})).item() == 60 * rows / 2);
+    for (int row = 0; row < rows; row += 2) {
+        CHECK_THROWS_AS(table(row).to_host(), kiln::argument_error);
+        table(row) = 1;
+    }
+    CHECK(sum(table).item() == 63 * rows / 2);
 }
 
 TEST_CASE_METHOD(indices, "a user's kernel ends an index error only once that has been thrown", "[array]") {

@@ -25,15 +25,7 @@ public:
                     found.push_back({found[i].first + step * each.stride, found[i].end + step * each.stride});
             }
         }
-        std::qsort(found.data(), found.size(), sizeof(run), [](const void* a, const void* b) {
-            const std::uint64_t left = static_cast<const run*>(a)->first;
-            const std::uint64_t right = static_cast<const run*>(b)->first;
-            return left < right ? -1 : static_cast<int>(left > right);
-        });
-        for (const run& each : found) {
-            if (runs_.empty() || runs_.back().end < each.first) runs_.push_back(each);
-            runs_.back().end = most_of(runs_.back().end, each.end);
-        }
+        set_to(found);
     }
 
     /// How many runs it takes to spell `part` out, at most.
@@ -51,6 +43,12 @@ public:
             if (may_overlap(footprint::of(each.first, each.end - each.first), part)) return true;
         }
         return false;
+    }
+
+    [[KILN_COLD]] void add(const byte_set& others) {
+        vector<run> both = runs_;
+        both.append(others.runs_.begin(), others.runs_.end());
+        set_to(both);
     }
 
     [[KILN_COLD]] void remove(const byte_set& others) {
@@ -99,6 +97,20 @@ private:
         std::uint64_t bytes;
         bounded_vector<loop, max_rank> outer;
     };
+
+    /// `found` is in any order, and may overlap.
+    [[KILN_COLD]] void set_to(vector<run>& found) {
+        runs_.clear();
+        std::qsort(found.data(), found.size(), sizeof(run), [](const void* a, const void* b) {
+            const std::uint64_t left = static_cast<const run*>(a)->first;
+            const std::uint64_t right = static_cast<const run*>(b)->first;
+            return left < right ? -1 : static_cast<int>(left > right);
+        });
+        for (const run& each : found) {
+            if (runs_.empty() || runs_.back().end < each.first) runs_.push_back(each);
+            runs_.back().end = most_of(runs_.back().end, each.end);
+        }
+    }
 
     vector<run> runs_;  // ascending, with gaps between them
 };

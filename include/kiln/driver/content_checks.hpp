@@ -2,6 +2,7 @@
 
 #include <kiln/core/footprint.hpp>
 #include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/span.hpp>
 #include <kiln/core/vector.hpp>
 #include <kiln/driver/byte_set.hpp>
 #include <kiln/driver/deferred_checks.hpp>
@@ -43,8 +44,7 @@ public:
         for (mark& each : marks_) {
             if (each.is_exactly(part)) return each.checks.add_all(checks);
         }
-        if (marks_.size() >= most_marks) remove_if(has_passed);
-        if (marks_.size() >= most_marks) marks_ = {{behind(everything), whole}};
+        if (marks_.size() >= most_marks) settle_oldest(whole);
         marks_.push_back({checks, part});
     }
 
@@ -75,15 +75,11 @@ public:
     }
 
 private:
-    /// Beyond this many parts with errors or pending checks, the whole resource depends on all of them.
+    /// A loop that writes part after part runs at most this many ahead of the device.
     static constexpr std::size_t most_marks = 64;
 
     /// More runs than this are spelled out only for an error, which is rare.
     static constexpr std::uint64_t few_runs = 64;
-
-    [[nodiscard]] static bool has_passed(deferred_check& check) {
-        return check.outcome(false) == deferred_check::verdict::passed;
-    }
 
     struct mark {
         deferred_checks checks;
@@ -98,11 +94,13 @@ private:
             return left == nullptr && are_alike(part, other);
         }
 
+        [[nodiscard]] byte_set bytes() const { return left != nullptr ? *left : byte_set{part}; }
+
         [[KILN_COLD]] void take_away(const footprint& written) {
             if (are_alike(part, written)) checks = {};
             if (checks.empty() || !meets(written)) return;
             if (byte_set::runs_in(part) + byte_set::runs_in(written) > few_runs && !has_failed()) return;
-            byte_set rest = left != nullptr ? *left : byte_set{part};
+            byte_set rest = bytes();
             rest.remove(byte_set{written});
             if (rest.empty()) checks = {};
             left = make_counted<byte_set>(std::move(rest));
@@ -115,6 +113,25 @@ private:
             return false;
         }
     };
+
+    /// Waits for the older half of the marks. Those that have failed become one, with the first one's error.
+    [[KILN_COLD]] void settle_oldest(const footprint& whole) {
+        mark* failed = nullptr;
+        for (mark& each : span{marks_.data(), most_marks / 2}) {
+            each.checks.remove_if(
+                [](deferred_check& check) { return check.outcome(true) == deferred_check::verdict::passed; });
+            if (!each.has_failed()) continue;
+            if (failed == nullptr) {
+                failed = &each;
+                continue;
+            }
+            byte_set both = failed->bytes();
+            both.add(each.bytes());
+            *failed = {failed->checks, whole, make_counted<byte_set>(std::move(both))};
+            each.checks = {};
+        }
+        drop_blank_marks();
+    }
 
     void drop_blank_marks() noexcept {
         for (std::size_t i = marks_.size(); i-- > 0;) {
