@@ -75,7 +75,11 @@ TEST_CASE("approximate contracts within its expression, and not beyond", "[array
     CHECK(nonzeros(approximate(x * x) + opposite) == 0);
 }
 
-TEST_CASE("a product that is summed is rounded for its other uses", "[array]") {
+TEST_CASE("the terms of a sum are rounded, and so are their other uses", "[array]") {
+    const auto pair = kiln::to_gpu({0.1F, 0.1F});
+    CHECK(dot(pair, kiln::to_gpu({0.3F, -0.3F})).item() == 0);
+    CHECK(sum(approximate(pair * kiln::to_gpu({0.3F, -0.3F}))).item() == 0);
+
     const kiln::gpu_array x = ragged<float>().reshape({10, 20});
     const kiln::gpu_array squares = x * x;
     const auto product = x * x;

@@ -56,7 +56,7 @@ template <class T, bool is_mean> struct guarded_sum {
 
     __device__ static guarded_sum nothing() { return {0, 0}; }
     __device__ static guarded_sum of(T x) { return {x, x * T(0x1p-40)}; }
-    __device__ friend guarded_sum operator+(guarded_sum a, guarded_sum b) { return {a.plain + b.plain, a.shrunk + b.shrunk}; }
+    __device__ friend guarded_sum operator+(guarded_sum a, guarded_sum b) { return {rounded_sum(a.plain, b.plain), a.shrunk + b.shrunk}; }
     __device__ T result(double divisor) const {
         if (is_mean) return isfinite(plain) ? plain / divisor : shrunk / divisor * 0x1p40;
         return isfinite(plain) ? plain : shrunk * T(0x1p40);

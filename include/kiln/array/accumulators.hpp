@@ -11,14 +11,14 @@
 namespace kiln::detail::accumulators {
 
 [[nodiscard]] constexpr operation of_state(const char* state, std::uint32_t bytes, const char* source,
-                                           bool is_sum = false) noexcept {
+                                           bool may_contract = true) noexcept {
     using device_source::accumulator_shell, device_source::complex_type, device_source::records;
     return {.name = "accumulate",
             .arity = 2,
             .rule = typing::same,
             .helpers = {complex_type, records, accumulator_shell, source},
             .complex_helpers = {complex_type, records, accumulator_shell, source},
-            .is_sum = is_sum,
+            .may_contract = may_contract,
             .accumulator = state,
             .accumulator_bytes = bytes};
 }
@@ -44,8 +44,8 @@ struct by_kind {
 
 /// Null for integers, which wrap to the same sum in any order, and for halves, which a float has room for.
 [[nodiscard]] inline const operation* sum(dtype element) noexcept {
-    static constexpr by_kind floats = KILN_BY_PARTS("guarded_sum<float, false>", 8, sum_states, true);
-    static constexpr by_kind doubles = KILN_BY_PARTS("guarded_sum<double, false>", 16, sum_states, true);
+    static constexpr by_kind floats = KILN_BY_PARTS("guarded_sum<float, false>", 8, sum_states, false);
+    static constexpr by_kind doubles = KILN_BY_PARTS("guarded_sum<double, false>", 16, sum_states, false);
     if (!element.is_inexact() || element == dtype_of<half>) return nullptr;
     return has_doubles(element) ? doubles(element) : floats(element);
 }

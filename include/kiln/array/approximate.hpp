@@ -19,12 +19,12 @@ struct approximation {
                             .code = code,
                             .on_complex = on_complex,
                             .helpers = {device_source::approximations},
-                            .is_product = of.is_product,
+                            .may_contract = of.may_contract,
                             .finish = rounding::float16_only} {}
 
     /// The approximate instructions are for floats. A product may be contracted in any type.
     [[nodiscard]] constexpr bool suits(dtype type) const noexcept {
-        return exact->is_product ? type.is_inexact() : widened(type) == dtype_of<float>;
+        return quick.on_complex != nullptr ? type.is_inexact() : widened(type) == dtype_of<float>;
     }
 
     const operation* exact;
@@ -51,7 +51,7 @@ inline constexpr approximation approximations[] = {
 
 /// Ends an approximated graph with a rounding, so that what is applied to it stays exact.
 inline constexpr operation approximated{
-    .name = "approximate", .arity = 1, .rule = typing::same, .code = "$0", .on_complex = "$0", .as_term = "$0"};
+    .name = "approximate", .arity = 1, .rule = typing::same, .code = "$0", .on_complex = "$0"};
 
 class approximating final : public graph_rewriter {
     [[KILN_COLD]] node_ptr shortcut(const node_ptr& old) override { return old->op == &approximated ? old : nullptr; }

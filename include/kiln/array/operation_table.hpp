@@ -49,17 +49,17 @@ namespace kiln {
 
 /// `a + b`, which for bools is "or".
 KILN_FUNCTION(add, 2, same, .code = "$0 + $1", .on_bool = "$0 || $1", .on_integer = "$U($0) + $U($1)",
-              .on_complex = "$0 + $1", .is_sum = true, .finish = rounding::float16_only)
+              .on_complex = "$0 + $1", .finish = rounding::float16_only)
 /// `a - b`.
 KILN_FUNCTION(subtract, 2, same, .code = "$0 - $1", .on_bool = nullptr, .on_integer = "$U($0) - $U($1)",
               .on_complex = "$0 - $1", .finish = rounding::float16_only)
 /// `a * b`, which for bools is "and".
 KILN_FUNCTION(multiply, 2, same, .on_bool = "$0 && $1", .on_integer = "$U($0) * $U($1)",
-              .on_floating = "rounded_product($0, $1)", .on_complex = "$0 * $1", .is_product = true,
-              .as_term = "$0 * $1", .finish = rounding::float16_only)
+              .on_floating = "rounded_product($0, $1)", .on_complex = "$0 * $1", .may_contract = false,
+              .finish = rounding::float16_only)
 /// `a / b`, which for integers is a double.
 KILN_FUNCTION(divide, 2, division, .code = "$0 / $1",
-              .on_complex = "$0 / $1", .complex_helpers = {floating_point, complex_division},
+              .on_complex = "$0 / $1", .complex_helpers = {floating_point, complex_division}, .may_contract = false,
               .finish = rounding::float16_only)
 /// `-a`.
 KILN_FUNCTION(negative, 1, same, .code = "-$0", .on_bool = nullptr, .on_integer = "-$U($0)", .on_complex = "-$0",
@@ -68,7 +68,7 @@ KILN_FUNCTION(negative, 1, same, .code = "-$0", .on_bool = nullptr, .on_integer 
 KILN_FUNCTION(positive, 1, same, .code = "$0", .on_bool = nullptr, .on_complex = "$0", .finish = rounding::none)
 /// `a * a`.
 KILN_FUNCTION(square, 1, numeric, .on_integer = "$U($0) * $U($0)", .on_floating = "rounded_product($0, $0)",
-              .on_complex = "$0 * $0", .is_product = true, .as_term = "$0 * $0", .finish = rounding::float16_only)
+              .on_complex = "$0 * $0", .may_contract = false, .finish = rounding::float16_only)
 /// `1 / a` in the type of `a`, so truncated for integers.
 KILN_FUNCTION(reciprocal, 1, numeric, .code = "1 / $0", .on_integer = "$0 == 0 ? 0 : 1 / $0",
               .on_complex = "reciprocal($0)", .complex_helpers = {floating_point, complex_division},
@@ -186,7 +186,8 @@ KILN_FUNCTION(round, 1, same, .on_integer = "$0", .on_floating = "rint($0)",
 /// The functions of <cmath>, in the smallest floating type that holds their operands. On a branch cut, the sign of a
 /// zero picks the side.
 KILN_FUNCTION(sqrt, 1, floating, .code = "sqrt($0)", .on_complex = "rounded(sqrt($0))",
-              .complex_helpers = {floating_point, complex_sqrt}, .finish = rounding::float16_only)
+              .complex_helpers = {floating_point, complex_sqrt}, .may_contract = false,
+              .finish = rounding::float16_only)
 KILN_COMPLEX_MATH(exp,   complex_exp)
 KILN_COMPLEX_MATH(exp2,  complex_exp)
 KILN_COMPLEX_MATH(expm1, complex_exp)

@@ -237,20 +237,19 @@ private:
         return text("    {} {};\n", type, name_of(parameter));
     }
 
-    /// Whether all that takes the value of step `n` has this form, and an operation of this kind.
-    [[nodiscard, KILN_COLD]] bool is_only_for(std::size_t n, node::form form, bool operation::* kind) const noexcept {
-        const bool plan_suits = form == node::form::reduce && plan_.fold != nullptr && plan_.fold->*kind;
+    /// Whether anything that takes the value of step `n` might be contracted with it.
+    [[nodiscard, KILN_COLD]] bool may_be_contracted(std::size_t n) const noexcept {
         for (const std::uint16_t result : plan_.program.results) {
-            if (result == n && !plan_suits) return false;
+            if (result == n && (plan_.fold == nullptr || plan_.fold->may_contract)) return true;
         }
         for (const step& user : steps_) {
             const bool folds = user.form() == node::form::reduce;
             const std::size_t inputs = user.form() == node::form::apply ? user.op->arity : folds ? 1 : 0;
             for (const std::uint16_t input : span{user.inputs, inputs}) {
-                if (input == n && !(user.form() == form && user.op->*kind)) return false;
+                if (input == n && user.op->may_contract) return true;
             }
         }
-        return true;
+        return false;
     }
 
     [[nodiscard, KILN_COLD]] std::string expression_of(std::size_t position) const {
@@ -273,11 +272,8 @@ private:
         const auto value = [&](std::size_t input) { return text("v{}", at.inputs[input]); };
         const dtype computing = steps_[at.inputs[at.op->arity - 1]].type;
         if (at.op->rule == typing::conversion) return cast_code(computing, at.type, value(0));
-        const bool is_wide_real = at.type.is_floating() && !at.type.is_float16();
-        if (is_wide_real && at.op->as_term != nullptr && is_only_for(position, node::form::reduce, &operation::is_sum))
-            return substitute(at.op->as_term, {{"0", value(0)}, {"1", value(1)}});
         const std::string code = operation_code(*at.op, computing, at.type, value(0), value(1), value(2));
-        if (is_wide_real && is_only_for(position, node::form::apply, &operation::is_product)) return code;
+        if (at.type.is_floating() && !at.type.is_float16() && !may_be_contracted(position)) return code;
         return rounded_code(at.type, at.op->finish, code);
     }
 

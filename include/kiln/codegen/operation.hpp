@@ -62,9 +62,7 @@ struct operation {
     const reporting* reports = nullptr;   ///< set if its code writes errors to the parameter `report`
     bool negative_scalar_allowed = true;  ///< as the last operand of an integer computation
     bool saturates_scalars = false;       ///< takes an integer scalar that does not fit as the nearest that does
-    bool is_sum = false;                  ///< as a fold, it may be contracted with the products that it adds
-    bool is_product = false;              ///< it only multiplies its operands, so they need no forced rounding
-    const char* as_term = nullptr;        ///< the code for a float or a double that only such a fold takes
+    bool may_contract = true;             ///< with the multiplication that ends an operand, unless that is rounded
     rounding finish = rounding::forced;
     /// For a fold whose partial totals have a device type of their own, and no code: its name, and its size.
     const char* accumulator = nullptr;

@@ -20,11 +20,13 @@ __device__ inline void wait_for_earlier_kernels() {
 #endif
 }
 
-// The compiler contracts neither of these with an addition. It would see through a multiplication by 1.
+// The compiler contracts none of these with another operation. It would see through a multiplication by 1.
 __device__ inline float rounded_product(float a, float b) { return __fmul_rn(a, b); }
 __device__ inline double rounded_product(double a, double b) { return __dmul_rn(a, b); }
-__device__ inline float rounded(float x) { return __fadd_rn(x, -0.0f); }
-__device__ inline double rounded(double x) { return __dadd_rn(x, -0.0); }
+__device__ inline float rounded_sum(float a, float b) { return __fadd_rn(a, b); }
+__device__ inline double rounded_sum(double a, double b) { return __dadd_rn(a, b); }
+__device__ inline float rounded(float x) { return rounded_sum(x, -0.0f); }
+__device__ inline double rounded(double x) { return rounded_sum(x, -0.0); }
 )";
 
 inline constexpr const char* chunks = R"(
