@@ -42,7 +42,7 @@ TEST_CASE("an expression that is reduced in each round of a loop is not computed
         const auto loop = [&] {
             for (int round = 0; round < rounds; ++round) e = next_round(e);
         };
-        CHECK(test::growth(loop).kernel_launches < 3 * rounds / 2);
+        CHECK(test::growth(loop).kernel_launches < std::uint64_t{3} * rounds / 2);
         CHECK(e.to_host() == after_rounds({1, 2, 4}, rounds));
     }
     kiln::context::current().synchronize();
@@ -65,7 +65,7 @@ TEST_CASE("nor is one that each round also rearranges", "[array]") {
     const auto loop = [&] {
         for (int round = 0; round < rounds; ++round) e = next_round(round < 170 ? flip(e) : take(e, {2, 1, 0}));
     };
-    CHECK(test::growth(loop).kernel_launches < 2 * rounds);
+    CHECK(test::growth(loop).kernel_launches < std::uint64_t{2} * rounds);
     CHECK(e.to_host() == after_rounds({1, 2, 4}, rounds));
 }
 
@@ -77,7 +77,7 @@ TEST_CASE("what a long expression keeps is one temporary, and never stands for l
         for (int i = 0; i < 400; ++i) e = -e;
         CHECK(max(e).item() == 1);
     }
-    CHECK(kiln::statistics().bytes_in_use - bytes_before < 2 * 4000);
+    CHECK(kiln::statistics().bytes_in_use - bytes_before < 2 * x.size() * sizeof(int));
 
     auto result = kiln::zeros_like(x);
     for (int i = 0; i < 400; ++i) e = -e;

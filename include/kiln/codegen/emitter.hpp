@@ -272,7 +272,7 @@ private:
         const auto value = [&](std::size_t input) { return text("v{}", at.inputs[input]); };
         const dtype computing = steps_[at.inputs[at.op->arity - 1]].type;
         if (at.op->rule == typing::conversion) return cast_code(computing, at.type, value(0));
-        const std::string code = operation_code(*at.op, computing, at.type, value(0), value(1), value(2));
+        std::string code = operation_code(*at.op, computing, at.type, value(0), value(1), value(2));
         if (at.type.is_floating() && !at.type.is_float16() && !may_be_contracted(position)) return code;
         return rounded_code(at.type, at.op->finish, code);
     }
