@@ -54,13 +54,14 @@ def quoted_under(title: str, page: Path) -> Iterator[str]:
 
 
 def stale_quotations(root: Path) -> Iterator[str]:
-    """A column titled Message quotes string literals, with an ellipsis for what varies. One titled kiln holds names."""
+    """A column titled Message quotes string literals or names, with … for what varies. One titled kiln holds names."""
     source = "".join(path.read_text("utf-8") for path in root.glob("include/kiln/**/*.*"))
     joined = re.sub(r'"[\s\\]*\n\s*"', "", source)  # literals that continue on the next line
     names = set(re.findall(r"\w+", source))
     for page in pages_in(root):
         for message in quoted_under("Message", page):
-            if not re.search('"[^"\n]*' + '[^"\n]*'.join(map(re.escape, message.split("…"))), joined):
+            literal = '"[^"\n]*' + '[^"\n]*'.join(map(re.escape, message.split("…")))
+            if message not in names and not re.search(literal, joined):
                 yield f"{page}: no message in include/ says '{message}'"
         used = re.findall(r"\w\w+", " ".join(quoted_under("kiln", page)))
         for name in used + re.findall(r"kiln::([a-z0-9_]+)\b", prose_of(page.read_text("utf-8"))):
