@@ -38,7 +38,7 @@ private:
 
 /// Whatever makes an `axis_list`, or nothing.
 struct optional_strides : std::optional<axis_list> {
-    using optional::optional;
+    using std::optional<axis_list>::optional;
 
     optional_strides(const optional& given) noexcept : optional{given} {}
 

@@ -15,10 +15,12 @@ namespace kiln::detail {
 /// The words and quoted strings of C++ or PTX, and each other character alone. Comments are left out.
 [[nodiscard, KILN_COLD]] inline vector<std::string_view> tokens_of(std::string_view source,
                                                                    std::string_view also_in_words = {}) {
-    const auto is_in_word = [&](char c) { return is_in_identifier(c) || also_in_words.find(c) != source.npos; };
+    const auto is_in_word = [&](char c) {
+        return is_in_identifier(c) || also_in_words.find(c) != std::string_view::npos;
+    };
     const auto after = [&](std::string_view closing, std::size_t from) {
         const std::size_t found = source.find(closing, from);
-        return found == source.npos ? source.size() : found + closing.size();
+        return found == std::string_view::npos ? source.size() : found + closing.size();
     };
     vector<std::string_view> tokens;
     while (!source.empty()) {

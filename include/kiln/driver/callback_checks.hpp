@@ -19,11 +19,8 @@ public:
 
     [[KILN_COLD]] void add(const stream_state& stream, const deferred_checks& checks) {
         const std::lock_guard lock{mutex_};
-        if (entries_.size() == entries_.capacity()) {
-            remove_if([](const entry& each) { return each.check.expired(); });
-            entries_.reserve(2 * entries_.size() + 8);
-        }
         for (const auto& check : checks.all()) {
+            check->at_end = []() noexcept { instance().forget_ended(); };
             const entry added{check, check.get(), stream.context, id_of(stream), check->times_reported()};
             if (entry* const known = find_recent(added)) {
                 *known = added;
@@ -61,6 +58,11 @@ private:
             return context == in && stream.covers(on);
         }
     };
+
+    [[KILN_COLD]] void forget_ended() noexcept {
+        const std::lock_guard lock{mutex_};
+        remove_if([](const entry& each) { return each.check.expired(); });
+    }
 
     /// A loop writes with the same few checks again and again.
     [[nodiscard]] entry* find_recent(const entry& like) noexcept {

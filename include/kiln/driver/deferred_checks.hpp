@@ -43,8 +43,13 @@ public:
     /// False while the work that makes it is still being prepared.
     std::atomic<bool> is_queued = true;
 
+    /// Set by a list that does not own it, to hear of its end.
+    std::atomic<void (*)() noexcept> at_end = nullptr;
+
 protected:
-    ~deferred_check() = default;
+    ~deferred_check() {
+        if (const auto tell = at_end.load()) tell();
+    }
 
 private:
     [[nodiscard]] virtual verdict find_outcome(bool wait) = 0;

@@ -27,7 +27,7 @@ inline constexpr const char* is_undefined = "identifier \"";
 inline constexpr const char* is_not_in_std = R"(namespace "std" has no member ")";
 inline constexpr const char* is_ambiguous = "instance of overloaded function \"";
 
-inline constexpr const char* maths = "#include <kiln/maths>\n";
+inline constexpr const char* maths = "#include <kiln_maths>\n";
 inline constexpr const char* maths_functions =
     " abs acos* asin* atan* cbrt* ceil* copysign* cos* erf* exp* fabs* fdim* floor* fma* fmin* fmod* fpclassify frexp* "
     "hypot* ilogb* isfinite isgreater* isinf isless* isnan isnormal isunordered ldexp* lgamma* llr* log* lrint* "

@@ -120,7 +120,7 @@ extern "C++" {
 #include <cuda/std/cmath>
 }
 #endif
-#include <kiln/maths>
+#include <kiln_maths>
 )";
 
 // <cuda/std/cfloat> leaves these out under NVRTC.

@@ -38,7 +38,7 @@ inline constexpr standard_header standard_headers[] = {
     {"cub/cub.cuh", cub},
     {"float.h", cfloat},
     {"inttypes.h", cinttypes},
-    {"kiln/maths", built_in_maths},
+    {"kiln_maths", built_in_maths},
     {"kiln/tensor_map.cuh", tensor_map_header},
     {"kiln/texture.cuh", texture_header},
     {"limits", "#include <cuda/std/limits>\nnamespace std { using ::cuda::std::numeric_limits; }\n"},
