@@ -38,6 +38,17 @@ TEST_CASE("the C library's everyday names need no include", "[jit]") {
     CHECK(most == 4294967295U);
 }
 
+TEST_CASE("a test for a macro finds just those that nvcc defines", "[jit]") {
+    CHECK(value_of("#ifndef M_PI\n#define M_PI 3.14f\n#endif", "M_PI") == 3.141592653589793);
+    CHECK(value_of("#if !defined(INT_MAX)\n#define INT_MAX 32767\n#endif", "INT_MAX") == 2147483647);
+    CHECK(value_of("#ifndef FLT_MAX\n#define FLT_MAX 5\n#endif", "FLT_MAX") == 5);
+}
+
+TEST_CASE("a source in the style of C compiles", "[jit]") {
+    CHECK(value_of("#include <malloc.h>\n#include <time.h>\n__device__ int f(int n) { register int r = n; return r; }",
+                   "f(n) + (CLOCKS_PER_SEC > 0)") == 3);
+}
+
 TEST_CASE("a source keeps its own definition of such a name, and one that lacks none is compiled once", "[jit]") {
     const std::string own = "typedef unsigned long uint64_t; constexpr int uint = 4;\n#define M_PI 3\n";
     CHECK(value_of(own, "M_PI + uint + int32_t(uint64_t{1}) + (INFINITY > x)") == 9);
@@ -59,7 +70,7 @@ TEST_CASE("complex numbers and algorithms are those of libcu++", "[jit]") {
     CHECK(value_of("#include <algorithm>\n#include <complex>\nusing namespace std;\n__device__ const int sorted[] = "
                    "{1, 2, 4, 8};",
                    "std::abs(complex<float>(x, 4)) + norm(complex<float>(x)) + sqrt(x * x) + *std::lower_bound(sorted, "
-                   "sorted + 4, 3)") == 5 + 9 + 3 + 4);
+                   "sorted + 4, 3) + (1.0 + 2i).imag() + sizeof 0.5if") == 5 + 9 + 3 + 4 + 2 + 8);
 }
 
 TEST_CASE("the driver's header compiles, also beside kiln's for tensor maps", "[jit]") {

@@ -21,6 +21,7 @@ struct allowance {
     const char* complaint;  ///< in the compiler's log, up to a word
     const char* words;      ///< those that it may be, between spaces, with `*` for any rest. If null, all in `source`.
     const char* source;     ///< comes ahead of the user's
+    bool is_predefined = false;  ///< nvcc has these macros with no include, so `#ifdef` finds them
 };
 
 inline constexpr const char* is_undefined = "identifier \"";
@@ -62,13 +63,13 @@ inline constexpr allowance known_allowances[] = {
      " INFINITY NAN HUGE_VAL* MAXFLOAT M_E M_LOG2E M_LOG10E M_LN2 M_LN10 M_PI M_PI_2 M_PI_4 M_1_PI M_2_PI M_2_SQRTPI "
      "M_SQRT2 M_SQRT1_2 FP_NAN FP_INFINITE FP_ZERO FP_SUBNORMAL FP_NORMAL float_t double_t fpclassify isnormal "
      "isgreater* isless* isunordered ",
-     maths},
+     maths, true},
     {is_not_in_std, maths_functions, maths},
     {is_ambiguous, maths_functions, maths},
     {is_undefined,
      " CHAR_BIT CHAR_M* SCHAR_M* UCHAR_MAX SHRT_M* USHRT_MAX INT_MIN INT_MAX UINT_MAX LONG_MIN LONG_MAX ULONG_MAX "
      "LLONG_M* ULLONG_MAX ",
-     device_source::climits},
+     device_source::climits, true},
     {is_undefined,
      " intptr_t uintptr_t intmax_t uintmax_t int_fast* uint_fast* int_least* uint_least* INT8_* INT16_* INT32_* "
      "INT64_* "
@@ -76,7 +77,8 @@ inline constexpr allowance known_allowances[] = {
      device_source::cstdint},
     {is_not_in_std, " int8_t int16_t int32_t int64_t uint* intptr_t ", device_source::cstdint},
     {is_undefined, " FLT_MAX FLT_MIN FLT_EPSILON DBL_MAX DBL_MIN DBL_EPSILON ", device_source::cfloat},
-    {is_undefined, " RAND_MAX EXIT_SUCCESS EXIT_FAILURE ", device_source::cstdlib},
+    {is_undefined, " RAND_MAX EXIT_SUCCESS EXIT_FAILURE ", device_source::cstdlib, true},
+    {is_undefined, " CLOCKS_PER_SEC ", "#define CLOCKS_PER_SEC 1000000L\n", true},
     {is_not_in_std, " free labs llabs malloc size_t ", device_source::cstdlib},
     {is_undefined, " offsetof ", device_source::cstddef},
     {is_not_in_std, " ptrdiff_t nullptr_t ", device_source::cstddef},
@@ -89,6 +91,7 @@ inline constexpr allowance known_allowances[] = {
      "remove_* true_type ",
      "#include <type_traits>\n"},
     {is_not_in_std, " numeric_limits ", "#include <limits>\n"},
+    {"use of the \"", " register ", "#define register\n"},  // which C++17 dropped, and nvcc still takes
     {"/thrust/system/", " cuda ", device_source::sequential_thrust},
     {"\"", " CUtensorMap_st ", "#include <cuda.h>\n"},  // which cannot come after <kiln/tensor_map.cuh>
     // With nvcc these come before any macro of the user's.
@@ -100,11 +103,14 @@ inline constexpr allowance known_allowances[] = {
 
 /// What is of use to the host alone. To include one does no harm.
 inline constexpr const char* host_headers[] = {
-    "cctype",  "cerrno",           "ctime",    "ctype.h",   "deque",         "errno.h",       "exception",
-    "fstream", "initializer_list", "iomanip",  "iosfwd",    "iostream",      "istream",       "list",
-    "map",     "memory.h",         "mutex",    "new",       "ostream",       "queue",         "random",
-    "set",     "sstream",          "stack",    "stdexcept", "string",        "sys/time.h",    "sys/types.h",
-    "thread",  "time.h",           "typeinfo", "unistd.h",  "unordered_map", "unordered_set", "vector"};
+    "cctype",    "cerrno",   "ctime",       "ctype.h",    "deque",         "errno.h",
+    "exception", "fcntl.h",  "filesystem",  "fstream",    "getopt.h",      "initializer_list",
+    "iomanip",   "iosfwd",   "iostream",    "istream",    "list",          "malloc.h",
+    "map",       "memory.h", "mutex",       "new",        "omp.h",         "ostream",
+    "pthread.h", "queue",    "random",      "set",        "sstream",       "stack",
+    "stdexcept", "string",   "string_view", "sys/stat.h", "sys/time.h",    "sys/types.h",
+    "thread",    "time.h",   "typeinfo",    "unistd.h",   "unordered_map", "unordered_set",
+    "vector"};
 
 /// Those that one source has turned out to need.
 class allowances {
@@ -113,18 +119,19 @@ public:
     static constexpr const char* header_name = "kiln/allowances";
 
     /// For the keys of the cache. It changes with any allowance whose source is not a standard header's.
-    static constexpr const char* edition = "allowances 2";
+    static constexpr const char* edition = "allowances 3";
 
-    /// `#if` takes a macro that it does not know for 0, without a complaint.
+    /// `#if` takes a macro that it does not know for 0, and `#ifdef` takes the other branch, without a complaint.
     [[KILN_COLD]] void for_conditions_in(std::string_view source) {
         while (!source.empty()) {
             const std::string_view directive = directive_of(take_line(source));
             std::string_view previous = identifier_at(directive, 0);
-            if (previous != "if" && previous != "elif") continue;
+            if (!previous.starts_with("if") && !previous.starts_with("elif")) continue;
             for (std::size_t at = 0; at < directive.size(); at += identifier_at(directive, at).size() + 1) {
                 const std::string_view word = identifier_at(directive, at);
                 if (word.empty()) continue;
-                if (previous != "defined" && word[0] <= 'Z') allow(is_undefined, word);
+                const bool is_tested = previous == "defined" || previous.ends_with("def");
+                if (word[0] <= 'Z') allow(is_undefined, word, is_tested);
                 previous = word;
             }
         }
@@ -167,10 +174,10 @@ public:
     }
 
 private:
-    [[KILN_COLD]] void allow(std::string_view complaint, std::string_view word) {
+    [[KILN_COLD]] void allow(std::string_view complaint, std::string_view word, bool only_predefined = false) {
         for (const allowance& each : known_allowances) {
             if (complaint != each.complaint || source_.find(each.source) != std::string::npos) continue;
-            if (is_allowed_by(each, word)) source_ += each.source;
+            if ((each.is_predefined || !only_predefined) && is_allowed_by(each, word)) source_ += each.source;
         }
     }
 

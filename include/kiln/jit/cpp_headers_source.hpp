@@ -68,6 +68,15 @@ KILN_OF_COMPLEX(abs) KILN_OF_COMPLEX(acos) KILN_OF_COMPLEX(acosh) KILN_OF_COMPLE
 KILN_OF_COMPLEX(atan) KILN_OF_COMPLEX(atanh) KILN_OF_COMPLEX(cos) KILN_OF_COMPLEX(cosh) KILN_OF_COMPLEX(exp)
 KILN_OF_COMPLEX(log) KILN_OF_COMPLEX(log10) KILN_OF_COMPLEX(pow) KILN_OF_COMPLEX(sin) KILN_OF_COMPLEX(sinh)
 KILN_OF_COMPLEX(sqrt) KILN_OF_COMPLEX(tan) KILN_OF_COMPLEX(tanh)
+#pragma nv_diag_suppress 2506, 20208  // these suffixes are reserved, and a literal's long double is a double here
+#define KILN_IMAGINARY(name, type) \
+    __device__ constexpr complex<type> name(long double kiln_x) { return {0, type(kiln_x)}; } \
+    __device__ constexpr complex<type> name(unsigned long long kiln_x) { return {0, type(kiln_x)}; }
+inline namespace literals { inline namespace complex_literals {
+KILN_IMAGINARY(operator""i, double) KILN_IMAGINARY(operator""if, float)
+} }
+#undef KILN_IMAGINARY
+#pragma nv_diag_default 2506, 20208
 }
 #undef KILN_OF_COMPLEX
 )";
