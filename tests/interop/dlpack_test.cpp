@@ -235,6 +235,23 @@ TEST_CASE("managed, mapped and private memory keep their place through DLPack", 
           apart.context());
 }
 
+TEST_CASE("a fault that was written through a pointer is thrown once, though kiln never reads it", "[interop]") {
+    const kiln::context context = kiln::context::current();
+    CUdeviceptr address = 0;
+    KILN_DRIVER(cuMemAlloc)(&address, sizeof(int));
+    const bool is_typed = GENERATE(false, true);
+    const auto gather = [&](int index) {
+        auto x = is_typed ? kiln::from_pointer(reinterpret_cast<int*>(address), 1)
+                          : kiln::view_as<int>(kiln::device_memory::borrow(context, address, sizeof(int)));
+        x.assign(take(kiln::arange<int>(6), kiln::full(1, index)));
+    };
+    gather(6);
+    CHECK_ERROR(context.synchronize(), kiln::argument_error, "out of range");
+    gather(5);
+    CHECK_NOTHROW(context.synchronize());
+    KILN_DRIVER(cuMemFree)(address);
+}
+
 TEST_CASE("a fault that was written to another library's tensor is thrown once, though kiln never reads it",
           "[interop]") {
     producer other;

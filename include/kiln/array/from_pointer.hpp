@@ -99,6 +99,7 @@ template <detail::element T>
     const auto block = make_owned<foreign_allocation>(options.context ? state_of(*options.context) : default_context());
     block->address = place.base - static_cast<std::uint64_t>(below);
     block->bytes = is_empty ? 0 : static_cast<std::size_t>(span);
+    block->release = report_faults;
     expose(block.get());
     if (options.owner != nullptr) block->lender = new any_owner{options.owner};
     place.memory = block;

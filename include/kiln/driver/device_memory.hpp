@@ -45,7 +45,7 @@ public:
 
     /// Uses memory of `in` that its owner keeps alive until the work on it has finished.
     [[nodiscard]] static device_memory borrow(const kiln::context& in, CUdeviceptr address, detail::any_integer bytes) {
-        return foreign(in, address, bytes, nullptr);
+        return foreign(in, address, bytes, detail::report_faults);
     }
 
     /// In bytes.

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <span>
 
 // Memory that is not from the pool. It has no stream-ordered release, so it is freed once its work has finished.
@@ -126,6 +127,21 @@ inline void finish_uses(allocation& block) noexcept {
 /// own end to release it. So only a context that never ends keeps one, and elsewhere the host waits.
 [[KILN_COLD]] inline void finish_borrowing(allocation& block) noexcept {
     if (!primaries->keeps(*block.context)) finish_uses(block);
+}
+
+/// A borrowed block's owner will read what kiln wrote, and knows nothing of checks. So this waits for them, and a fault
+/// that nobody has heard of is thrown by the next wait for the current stream.
+[[KILN_COLD]] inline void report_faults(allocation& block) noexcept {
+    if (!block.has_checks()) return;
+    clean_up([&] {
+        deferred_checks unheard = block.checks.behind(everything);
+        unheard.remove_if([](deferred_check& check) { return was_reported(check) || check.is_placeholder(); });
+        try {
+            unheard.verify();
+        } catch (const argument_error&) {
+            block.context->failed_callbacks.add(id_of(*stream_for(block.context)), std::current_exception());
+        }
+    });
 }
 
 /// The host's address of some of a block's bytes, once it may touch them.

@@ -181,21 +181,6 @@ public:
     }
 
 protected:
-    /// The library will read what kiln wrote, and knows nothing of checks. So this waits for them, and a fault that
-    /// nobody has heard of is thrown by the next wait for the current stream.
-    [[KILN_COLD]] static void report_faults(allocation& block) noexcept {
-        if (!block.has_checks()) return;
-        clean_up([&] {
-            deferred_checks unheard = block.checks.behind(everything);
-            unheard.remove_if([](deferred_check& check) { return was_reported(check) || check.is_placeholder(); });
-            try {
-                unheard.verify();
-            } catch (const argument_error&) {
-                block.context->failed_callbacks.add(id_of(*stream_for(block.context)), std::current_exception());
-            }
-        });
-    }
-
     /// The last view has gone. Destroys this, now or once the work on `block` has finished.
     virtual void end(allocation& block) noexcept {
         report_faults(block);
