@@ -59,6 +59,8 @@
 #define Status @
 #define Success @
 #define True @
+#define index(...) @
+#define rindex(...) @
 
 // <curses.h>
 #define ERR @

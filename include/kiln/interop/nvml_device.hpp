@@ -63,7 +63,7 @@ public:
         return std::nullopt;
     }
 
-    [[nodiscard]] int index() const { return number("nvmlDeviceGetIndex"); }
+    [[nodiscard]] int(index)() const { return number("nvmlDeviceGetIndex"); }  // <X11/Xos.h> has such a macro
     [[nodiscard]] std::string name() const { return detail::nvml_text("nvmlDeviceGetName", handle_); }
     /// Begins with `GPU-` or `MIG-`.
     [[nodiscard]] std::string uuid() const { return detail::nvml_text("nvmlDeviceGetUUID", handle_); }
