@@ -109,6 +109,28 @@ TEST_CASE("an object that holds arrays and their graph can be replaced", "[graph
     CHECK(kept.x.to_host() == ints{3, 3});
 }
 
+TEST_CASE("objects that each hold an array and its graph can be erased and reordered", "[graph]") {
+    struct counter {
+        explicit counter(int start) : x{kiln::full(1, start)} {}
+        array x;
+        kiln::graph step = kiln::capture([this] { x += 1; });
+    };
+    std::vector<counter> all;
+    for (const int start : {10, 20, 30, 40}) all.emplace_back(start);
+    all.erase(all.begin());
+    std::swap(all.front(), all.back());
+    all.emplace(all.begin(), 50);
+    ints counts;
+    for (const counter& each : all) {
+        each.step.launch();
+        kiln::capture([&] { each.step.launch(); }).launch();
+        counts.push_back(each.x.item());
+    }
+    CHECK(counts == ints{52, 42, 32, 22});
+    all[1].x = kiln::zeros<int>(1);
+    CHECK_OTHER_STORAGE(all[1].step.launch());
+}
+
 TEST_CASE_METHOD(arrays, "a view, and an expression of the old values, name their storage", "[graph]") {
     const kiln::gpu_view<int> seen = x;
     const auto old = x * 100;
@@ -142,6 +164,24 @@ TEST_CASE_METHOD(arrays, "the two graphs of a ping-pong launch with or without s
     }
     kiln::capture([&] { halves[0].launch(), halves[1].launch(); }).launch();
     CHECK(x.to_host() == ints{64, 128});
+}
+
+TEST_CASE_METHOD(arrays, "a step may be captured once for each of two input buffers", "[graph]") {
+    const auto first = doubling();
+    swap(x, other);
+    const auto second = doubling();
+    first.launch();
+    CHECK(y.to_host() == ints{2, 4});
+    swap(x, other);
+    second.launch();
+    CHECK(y.to_host() == ints{20, 40});
+}
+
+TEST_CASE_METHOD(arrays, "a graph that was assigned to a variable still refuses a swap", "[graph]") {
+    auto step = doubling();
+    step = doubling();
+    swap(x, other);
+    CHECK_OTHER_STORAGE(step.launch());
 }
 
 TEST_CASE_METHOD(arrays, "one graph is no ping-pong, nor is one that only reads what was swapped", "[graph]") {

@@ -62,6 +62,21 @@ TEST_CASE("a sparse matrix refuses bad coordinates and shapes, and may be empty"
     CHECK(wide.columns().item() == far);
 }
 
+TEST_CASE("a graph is refused while a matrix that it named is another", "[math][graph]") {
+    const auto places = kiln::arange<int>(2);
+    kiln::csr_matrix a{{2, 2}, places, places, kiln::to_gpu({1.0, 2.0})};
+    auto total = kiln::zeros<double>({});
+    const kiln::graph step = kiln::capture([&] { total += sum(a.values()); });
+    auto copy = a;
+    copy = {{2, 2}, places, places, kiln::ones<double>(2)};
+    step.launch();
+    std::swap(a, copy);
+    CHECK_ERROR(step.launch(), argument_error, "other storage", "capture the work again");
+    a = copy;
+    step.launch();
+    CHECK(total.item() == 6);
+}
+
 TEMPLATE_TEST_CASE("sparse products and conjugate gradients agree with SciPy", "[math][hardware]", float,
                    complex_double) {
     test::require_hardware();

@@ -24,6 +24,17 @@ struct save_dot_options {
 class graph : public detail::shared_handle<detail::graph_state> {
 public:
     using shared_handle::shared_handle;
+    graph(const graph&) = default;
+    ~graph() = default;
+
+    /// The graph that gives way may be changing places along with its arrays, as when structs that hold both are
+    /// sorted. So it stops minding which array has its storage.
+    graph& operator=(const graph& other) noexcept {
+        if (this == &other) return *this;
+        if (state_of(*this) != state_of(other)) state().is_displaced = true;
+        shared_handle::operator=(other);
+        return *this;
+    }
 
     /// Takes over an executable graph of `in`. kiln neither orders nor keeps alive what its nodes touch.
     [[nodiscard]] static graph adopt(const kiln::context& in, CUgraphExec handle) {

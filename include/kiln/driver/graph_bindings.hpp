@@ -16,8 +16,9 @@ namespace kiln::detail {
 /// has other storage by now, since the graph would read or write what the program no longer means by that name.
 ///
 /// A program that captures both ways round knows that, so two cases are allowed. One graph may have used an array with
-/// several storages, of which it has one now. And a graph may have a partner in a ping-pong: one that uses the same
-/// storage, fits the arrays as they are, and writes one of those that were swapped, as this does.
+/// several storages, of which it has one now. And a graph may have a partner that fits the arrays as they are. In a
+/// ping-pong, that uses the same storage, and writes one of those that were swapped, as this does. In double buffering,
+/// it names just the same arrays.
 template <class Deferred>
 class graph_bindings : immovable {
 public:
@@ -29,14 +30,19 @@ public:
         if (next_ != nullptr) next_->previous_ = previous_;
     }
 
-    [[nodiscard]] span<const array_binding> all() const noexcept { return bindings_; }
-
     [[KILN_COLD]] void add(const array_binding& binding) {
         const array_tracker*& latest = uses_[binding.storage].latest;
         if (binding.array != nullptr && latest == binding.array.get()) return;
         bindings_.push_back(binding);
         latest = binding.array.get();
     }
+
+    [[KILN_COLD]] void include(const graph_bindings& child) {
+        for (const array_binding& each : child.bindings_)
+            add(child.allows_swaps_ ? array_binding{nullptr, each.storage} : each);
+    }
+
+    void allow_swaps() noexcept { allows_swaps_ = true; }
 
     /// The graph is complete, and so can be another's partner.
     [[KILN_COLD]] void publish(span<const access> accesses) noexcept {
@@ -74,10 +80,11 @@ private:
             if (each.storage->is_replaced) return false;
             swapped.push_back(&each);
         }
-        for (const graph_bindings* other = *first_listed; other != nullptr && !swapped.empty(); other = other->next_) {
-            if (is_partner(*other, swapped)) return true;
+        if (swapped.empty() || allows_swaps_) return true;
+        for (const graph_bindings* other = *first_listed; other != nullptr; other = other->next_) {
+            if (is_partner(*other, swapped) || is_twin(*other)) return true;
         }
-        return swapped.empty();
+        return false;
     }
 
     /// Whether the graph also named that array while it had the storage that it has now.
@@ -99,6 +106,16 @@ private:
         return both_write;
     }
 
+    [[nodiscard]] bool is_twin(const graph_bindings& other) const noexcept {
+        if (other.bindings_.size() != bindings_.size()) return false;
+        for (const array_binding& mine : bindings_) {
+            if (mine.array == nullptr || mine.array->latest().storage == nullptr) continue;
+            const use* const theirs = other.use_of(mine.array->latest());
+            if (theirs == nullptr || theirs->writes != uses_.find(mine.storage)->writes) return false;
+        }
+        return true;
+    }
+
     /// Null unless the graph named `array` while that had the storage that it has now.
     [[nodiscard]] const use* use_of(const array_tracker& array) const noexcept {
         for (const array_binding& each : bindings_) {
@@ -110,6 +127,7 @@ private:
 
     vector<array_binding> bindings_;
     hash_map<const tracked_resource*, use> uses_;
+    bool allows_swaps_ = false;
     bool is_listed_ = false;
     graph_bindings* previous_ = nullptr;
     graph_bindings* next_ = nullptr;

@@ -55,6 +55,9 @@ struct recorded_work {
     /// Comes before the program is given a handle, through which it may launch the work.
     virtual void presume_launched() const = 0;
 
+    /// From now on its storage may pass from array to array.
+    virtual void allow_swaps() noexcept = 0;
+
     vector<shared_ptr<const void>> owned;
     shared_ptr<graph_definition> definition;
     std::size_t nodes = 0;  ///< outside conditionals and children
@@ -96,7 +99,7 @@ struct graph_contents final : recorded_work {
     [[KILN_COLD]] void include(const graph_contents& child, bool always_runs) {
         owned.append(child.owned.begin(), child.owned.end());
         writes.include(child.writes);
-        for (const array_binding& each : child.bindings->all()) bindings->add(each);
+        bindings->include(*child.bindings);
         if (always_runs) operations.add(child.operations);
         has_events = has_events || child.has_events;
         mixes_priorities = mixes_priorities || child.mixes_priorities;
@@ -122,6 +125,7 @@ struct graph_contents final : recorded_work {
     }
 
     void presume_launched() const override { checks.presume_launched(); }
+    void allow_swaps() noexcept override { bindings->allow_swaps(); }
 
 private:
     [[KILN_COLD]] void submit_with_reports(CUgraphExec executable, const stream_ptr& stream) {

@@ -5,6 +5,7 @@
 #include <kiln/driver/graph_contents.hpp>
 #include <kiln/driver/recording.hpp>
 
+#include <atomic>
 #include <mutex>
 #include <utility>
 
@@ -24,6 +25,7 @@ struct graph_state {
     std::mutex mutex;
     shared_ptr<recorded_work> contents;  ///< null for a foreign graph
     shared_ptr<executable_graph> executable;
+    std::atomic<bool> is_displaced = false;  ///< a handle to these contents has been assigned another graph
 
     /// Replaces the contents. Returns whether the old executable could be kept.
     [[KILN_COLD]] bool take(shared_ptr<recorded_work> work) {
@@ -37,6 +39,7 @@ struct graph_state {
             api::cuGraphInstantiateWithFlags(&made->handle, fresh.definition->handle, flags);
             executable = std::move(made);
         }
+        is_displaced = false;
         contents.swap(work);  // so that the old work ends after the lock
         return is_updated;
     }
@@ -53,6 +56,7 @@ struct graph_state {
 
     /// Under the lock.
     void launch(const stream_ptr& stream) const {
+        if (is_displaced && contents != nullptr) contents->allow_swaps();
         if (recorder* const parent = active_recorder())
             return parent->add_child(stream, contents_for("capturing this graph"));
         if (contents != nullptr) return contents->launch(executable->handle, stream);

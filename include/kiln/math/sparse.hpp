@@ -3,6 +3,7 @@
 #include <kiln/algorithm/runs.hpp>
 #include <kiln/array/scatters.hpp>
 #include <kiln/core/arithmetic.hpp>
+#include <kiln/driver/array_binding.hpp>
 #include <kiln/math/cusparse.hpp>
 #include <kiln/math/matmul.hpp>
 
@@ -67,6 +68,26 @@ inline void check_sparse_product(const shape& a, const shape& b) {
     (void)product_shape(a, b);
 }
 
+/// Follows what one matrix holds, so that a graph that named it can tell when it has been assigned another.
+class matrix_identity {
+public:
+    explicit matrix_identity(const tenancy* values) { tracker_->storage = values; }
+    matrix_identity(const matrix_identity& other) : matrix_identity{other.tracker_->storage.load()} {}
+    ~matrix_identity() = default;
+
+    matrix_identity& operator=(const matrix_identity& other) noexcept {
+        if (this != &other) tracker_->storage = other.tracker_->storage.load();
+        return *this;
+    }
+
+    void tell_capture(const allocation& values) const {
+        if (recorder* const capture = recorder::current()) capture->expect_binding({tracker_, &values});
+    }
+
+private:
+    shared_ptr<array_tracker> tracker_ = make_counted<array_tracker>();
+};
+
 }  // namespace detail
 
 /// A sparse matrix in compressed rows, whose entries are sorted and distinct. It never changes, so copies share it.
@@ -102,7 +123,7 @@ public:
         return detail::places_in(arrays_.offsets, graph_of(index_range(nnz())), side::right) - 1;
     }
     [[nodiscard]] expression<std::int64_t> columns() const { return widened(arrays_.columns); }
-    [[nodiscard]] gpu_view<const T> values() const { return gpu_view<const T>{arrays_.values}; }
+    [[nodiscard]] gpu_view<const T> values() const { return gpu_view<const T>{arrays_of(*this).values}; }
 
     /// A new array of the main diagonal.
     [[nodiscard]] gpu_array<T> diagonal() const {
@@ -123,7 +144,10 @@ public:
         return {{arrays_.extents[1], arrays_.extents[0]}, columns(), rows(), values()};
     }
 
-    friend const detail::csr_arrays& arrays_of(const csr_matrix& matrix) noexcept { return matrix.arrays_; }
+    friend const detail::csr_arrays& arrays_of(const csr_matrix& matrix) {
+        matrix.identity_.tell_capture(*matrix.arrays_.values.memory);
+        return matrix.arrays_;
+    }
 
 private:
     [[nodiscard]] static expression<std::int64_t> widened(const detail::window& indices) {
@@ -131,6 +155,7 @@ private:
     }
 
     detail::csr_arrays arrays_;
+    detail::matrix_identity identity_{arrays_.values.memory.get()};
 };
 
 /// Of the values' type. Integers become double, and 16-bit floats `float`.
