@@ -115,6 +115,32 @@ TEST_CASE("an operator that is plainly not associative is refused", "[algorithm]
     CHECK_ERROR(reduce(ints, 0, [](auto a, auto b) { return a * 31 + b; }), argument_error, "not associative");
     CHECK_ERROR(reduce(ints, 0, [](auto a, auto) { return a + 1; }), argument_error, "not associative");
     CHECK_ERROR(reduce_by_key(ints, ints, std::minus{}), argument_error, "not associative");
+    CHECK_ERROR(reduce(x, 0, [](auto a, auto b) { return floor(a * 1.5) + b; }), argument_error, "not associative");
+    CHECK_ERROR(reduce(x, 0, [](auto a, auto b) { return logaddexp(a - 1, b); }), argument_error, "not associative");
+    const auto turn = [](auto a, auto b) { return a * std::complex<float>{0, 1} + b; };
+    CHECK_ERROR(inclusive_scan(astype<std::complex<float>>(x), turn), argument_error, "not associative");
+}
+
+TEST_CASE("an operator is tried beyond its own constants", "[algorithm]") {
+    const auto x = to_gpu({50, 50, 30, 7});
+    const auto count_large = [](auto a, auto b) { return a + (b > 9); };
+    const auto add_capped = [](auto a, auto b) { return a + minimum(b, 9); };
+    CHECK_ERROR(reduce(x, 0, count_large).item(), argument_error, "not associative");
+    CHECK_ERROR(reduce(x & 1, 0, add_capped).item(), argument_error, "not associative");
+
+    const auto saturate = [](auto a, auto b) { return clip(a + b, -60, 60); };
+    CHECK(reduce(x, 0, saturate).item() == 60);
+    CHECK_ERROR(reduce(x - 10, 0, saturate).item(), argument_error, "not associative on negative numbers");
+    CHECK_ERROR(reduce(x, -50, saturate).item(), argument_error, "not associative on negative numbers");
+    CHECK(exclusive_scan(x, 5, saturate).to_host() == std::vector{5, 55, 60, 60});
+    CHECK(reduce(x(kiln::slice{0, 0}), 5, saturate).item() == 5);
+    CHECK(segmented_reduce(x, to_gpu({0, 0, 2}), 5, saturate).to_host() == std::vector{5, 60});
+    CHECK(reduce(-x, 0, [](auto a, auto b) { return maximum(a + b, -60); }).item() == -60);
+
+    const auto wrap = [](auto a, auto b) { return where(a + b >= 51, a + b - 51, a + b); };
+    CHECK(reduce(x, 0, wrap).item() == 137 % 51);
+    CHECK_ERROR(reduce(x * 3, 0, wrap).item(), argument_error, "from 0 to its largest constant");
+    CHECK(reduce(x, 1LL, [](auto a, auto b) { return a * b % 94'906'249; }).item() == 525'000);
 }
 
 TEST_CASE("an operator that is associative on some numbers takes those, and refuses others", "[algorithm]") {

@@ -4,11 +4,13 @@
 #include <kiln/codegen/program.hpp>
 #include <kiln/core/arithmetic.hpp>
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <limits>
 
-// Trying a traced operator on a few small numbers, on the host. It can only find a counterexample: an operator that it
+// Trying a traced operator on a few numbers, on the host. It can only find a counterexample: an operator that it
 // cannot compute passes.
 
 namespace kiln::detail {
@@ -39,11 +41,24 @@ public:
         return values[code_.results[0]];
     }
 
+    /// The constant of the greatest magnitude, about which the operator may change its ways. Not one that only stands
+    /// for infinity.
+    [[nodiscard, KILN_COLD]] double largest_constant() const noexcept {
+        double largest = 0;
+        for (const node* each : code_.scalars) {
+            const double value = scalar(each->value), size = __builtin_fabs(value);
+            if (size < 0x1p40 && (size > __builtin_fabs(largest) || value == __builtin_fabs(largest))) largest = value;
+        }
+        return largest;
+    }
+
 private:
     static constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
 
+    /// A real number stands in for the imaginary unit, as arithmetic that is associative is so for any constant.
     [[nodiscard, KILN_COLD]] static double scalar(const number& value) noexcept {
-        return value.converted(dtype_of<std::complex<double>>).encoded().high << 1 != 0 ? unknown : value.real();
+        return value.real() +
+               0.375 * std::bit_cast<double>(value.converted(dtype_of<std::complex<double>>).encoded().high);
     }
 
     /// Whether it may take a small negative number for the unsigned one that this wraps to.
@@ -59,6 +74,11 @@ private:
         return whole.fits(type) || magnitude(static_cast<std::int64_t>(value)) < 64 ? whole.real() : unknown;
     }
 
+    [[nodiscard, KILN_COLD]] static double floored_remainder(double a, double b) noexcept {
+        const double rest = __builtin_fmod(a, b);
+        return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+    }
+
     [[nodiscard, KILN_COLD]] static double computed(const operation* op, double a, double b, double c) noexcept {
         namespace ops = operations;
         if (op == &cast_operation || op == &ops::positive) return a;
@@ -69,8 +89,14 @@ private:
         if (op == &ops::multiply || op == &ops::square) return a * b;
         if (op == &ops::fma) return a * b + c;
         if (op == &ops::divide && b != 0) return a / b;
-        if (op == &ops::floor_divide && b != 0) return __builtin_floor(a / b);
-        if (op == &ops::remainder && b != 0) return a - b * __builtin_floor(a / b);
+        if (op == &ops::reciprocal && a != 0) return 1 / a;
+        if (op == &ops::floor_divide && b != 0) return __builtin_round((a - floored_remainder(a, b)) / b);
+        if (op == &ops::remainder && b != 0) return floored_remainder(a, b);
+        if (op == &ops::fmod && b != 0) return __builtin_fmod(a, b);
+        if (op == &ops::floor) return __builtin_floor(a);
+        if (op == &ops::ceil) return __builtin_ceil(a);
+        if (op == &ops::trunc) return __builtin_trunc(a);
+        if (op == &ops::round) return __builtin_nearbyint(a);
         if (op == &ops::bitwise_left_shift && b >= 0) return a * __builtin_exp2(b);
         if (op == &ops::bitwise_right_shift && b >= 0) return __builtin_floor(a / __builtin_exp2(b));
         if (op == &ops::pow && b >= 0) return __builtin_pow(a, b);
@@ -78,6 +104,8 @@ private:
         if (op == &ops::exp) return __builtin_exp(a);
         if (op == &ops::log && a > 0) return __builtin_log(a);
         if (op == &ops::log1p && a > -1) return __builtin_log1p(a);
+        if (op == &ops::logaddexp) return most_of(a, b) + __builtin_log1p(__builtin_exp(-__builtin_fabs(a - b)));
+        if (op == &ops::atan2) return __builtin_atan2(a, b);
         if (op == &ops::hypot) return __builtin_hypot(a, b);
         if (op == &ops::sin) return __builtin_sin(a);
         if (op == &ops::cos) return __builtin_cos(a);
@@ -124,41 +152,62 @@ private:
 
 /// Numbers on which an operator may be associative, though it is not on all.
 struct operator_domain {
-    int low;
-    int high;
-    const char* refusal;  ///< for an element that lies outside. Null if there is none.
+    static constexpr double unbounded = std::numeric_limits<double>::infinity();
+
+    double low = -unbounded;
+    double high = unbounded;
+    const char* refusal = nullptr;  ///< for an element that lies outside
 };
 
-/// The widest domain on whose samples `op` is associative. A bound of 2 or -2 stands for none. Throws `argument_error`
-/// if there is no such domain.
+/// Whether `op` of type `type` is associative on samples of `domain`: small ones, and those beyond its constants.
+[[nodiscard, KILN_COLD]] inline bool is_associative_on(const operator_model& op, dtype type, operator_domain domain) {
+    const bool is_real = type.is_inexact();
+    if (!is_real && type.kind != kind::signed_integer) domain.low = 0;
+    if (domain.low >= domain.high) return false;
+    const bool is_bounded = is_finite(domain.high - domain.low);
+    const double low = most_of(domain.low, -2.0), high = is_finite(domain.high) ? domain.high : 2;
+    const double reach = __builtin_fabs(op.largest_constant());
+    const double beyond = __builtin_floor(reach) * (type.size == 1 ? 1 : 2) + 3;  // a byte has little room
+    const double samples[] = {low, high, is_real ? low + 0.75 * (high - low) : most_of(high - 1, low),
+                              most_of(domain.low, -beyond), least_of(domain.high, beyond)};
+    const span<const double> tried{samples, reach < 2 || is_bounded ? 3U : 5U};
+    for (const double a : tried) {
+        for (const double b : tried) {
+            const double pair = op(a, b);
+            // Totals are operands too, so they must stay where the operator was tried.
+            if (is_bounded && (pair < -1e-5 || pair > high + 1e-5)) return false;
+            for (const double c : tried) {
+                const double first = op(pair, c), gap = __builtin_fabs(first - op(a, op(b, c)));
+                double scale = 1;
+                for (const double each : {a, b, c, first}) scale = most_of(scale, __builtin_fabs(each));
+                if (is_finite(gap) && gap > (is_real ? 1e-5 * scale : 0)) return false;
+            }
+        }
+    }
+    return true;
+}
+
+/// The widest domain on whose samples `op` is associative. Throws `argument_error` if there is none.
 [[nodiscard, KILN_COLD]] inline operator_domain domain_of(const node& op) {
-    static constexpr operator_domain domains[] = {
-        {-2, 2, nullptr},
-        {0, 2, "this operator is not associative on negative numbers, and the input has one"},
-        {-2, 0, "this operator is not associative on positive numbers, and the input has one"},
-        {0, 1, "this operator is associative only from 0 to 1, and the input has other numbers"}};
     program code;
     code.takes_operands = true;
-    if (op.type().kind == kind::record || !code.add(op)) return domains[0];
+    if (op.type().kind == kind::record || !code.add(op)) return {};
     const operator_model model{code};
-    const bool is_real = op.type().is_inexact();
-    const bool is_signed = is_real || op.type().kind == kind::signed_integer;
-    const auto is_associative_on = [&](const operator_domain& domain) {
-        const double low = is_signed ? domain.low : 0;
-        const double high = op.type().kind == kind::boolean ? least_of(domain.high, 1) : domain.high;
-        const double samples[] = {low, high, is_real ? low + 0.75 * (high - low) : most_of(high - 1, low)};
-        double pairs[9];
-        for (int i = 0; i < 9; ++i) pairs[i] = model(samples[i / 3], samples[i % 3]);
-        for (int i = 0; i < 27; ++i) {
-            const double first = model(pairs[i / 3], samples[i % 3]), second = model(samples[i / 9], pairs[i % 9]);
-            if (is_finite(first - second) &&
-                most_of(first - second, second - first) > (is_real ? 1e-5 * most_of(1.0, most_of(first, -first)) : 0))
-                return false;
-        }
-        return true;
-    };
+    const double limit = model.largest_constant();
+    const operator_domain upward{
+        .low = 0, .refusal = "this operator is not associative on negative numbers, and the input has one"};
+    const operator_domain downward{
+        .high = 0, .refusal = "this operator is not associative on positive numbers, and the input has one"};
+    // A sum that saturates is meant for the side of its limit, and one that wraps for the numbers below its modulus.
+    const operator_domain domains[] = {
+        {},
+        limit < 0 ? downward : upward,
+        {0, most_of(limit, 1.0),
+         "this operator is not associative beyond the range from 0 to its largest constant or 1, and the input has {}"},
+        limit < 0 ? upward : downward,
+        {0, 1, "this operator is associative only from 0 to 1, and the input has {}"}};
     for (const operator_domain& domain : domains) {
-        if ((is_signed || domain.high > 0) && is_associative_on(domain)) return domain;
+        if (is_associative_on(model, op.type(), domain)) return domain;
     }
     fail<argument_error>(
         "this operator is not associative: op(op(a, b), c) must equal op(a, op(b, c)), since elements are "

@@ -80,12 +80,13 @@ using total_type = typename widened_by<Operator, typename total_of<A, Start>::ty
 /// `values`, with the check that they lie where `op` is associative. Throws `argument_error` if that is nowhere.
 template <class T>
 [[nodiscard]] node_ptr within_domain(const expression<T>& values, const node& op) {
+    const operation* const sole = sole_operation(op);
+    if (sole == &operations::maximum || sole == &operations::minimum || (sole != nullptr && sole->user != nullptr))
+        return graph_of(values);
     const operator_domain domain = domain_of(op);
     if constexpr (real_number<T> && !std::same_as<T, bool>) {
         if (domain.refusal != nullptr) {
-            const expression<bool> is_outside = domain.high == 0   ? expression{values > 0}
-                                                : domain.high == 1 ? expression{values < 0 || values > 1}
-                                                                   : expression{values < 0};
+            const expression<bool> is_outside = values < domain.low || values > domain.high;
             return graph_of(requiring(values, !is_outside, domain.refusal));
         }
     }
@@ -102,8 +103,7 @@ template <class T, class Operator>
         inputs.accumulator = accumulators::sum(dtype_of<T>);
     } else if (sole == &operations::multiply) {
         inputs.accumulator = accumulators::product(dtype_of<T>);
-    } else if (sole == nullptr ||
-               (sole != &operations::maximum && sole != &operations::minimum && sole->user == nullptr)) {
+    } else {
         inputs.first = within_domain(expression<total>{inputs.first}, *inputs.op);
     }
     if (inputs.accumulator != nullptr) inputs.op = nullptr;
@@ -123,6 +123,7 @@ template <array_like A, source_for<value_of<A>> Start, class Operator>
     inputs.second = graph_for<total>(start, inputs.first->home);
     if (!inputs.second->shape().empty())
         fail<shape_error>("the value to start from has shape {}, and must be 0-d", to_string(inputs.second->shape()));
+    if (inputs.op != nullptr) inputs.second = within_domain(expression<total>{inputs.second}, *inputs.op);
     return inputs;
 }
 
