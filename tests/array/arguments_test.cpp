@@ -29,6 +29,10 @@ TEMPLATE_TEST_CASE("a negated unsigned number is refused wherever it stands", "[
     CHECK_ERROR(kiln::arange(-k, k), argument_error, advice);
     CHECK_ERROR(kiln::arange(-k, k, 0.5), argument_error, advice);
     CHECK_ERROR(kiln::arange(k, -k, -1), argument_error, advice);
+    CHECK_ERROR(kiln::linspace(-k, k), argument_error, advice);
+    CHECK_ERROR(kiln::linspace(k, -k), argument_error, advice);
+    CHECK_ERROR(kiln::device_memory(-k), argument_error, advice);
+    CHECK_ERROR(kiln::pinned_memory(-k), argument_error, advice);
     CHECK_ERROR(ldexp(a * 0.5, -k), argument_error, advice);
     CHECK_ERROR(kiln::arange(k, 0, -k), argument_error, advice);
     CHECK_ERROR(kiln::random_generator{1}.skip(-static_cast<unsigned>(k)), argument_error, advice);
@@ -52,6 +56,7 @@ TEST_CASE("large unsigned numbers that fit their array are taken as they are", "
     CHECK(kiln::index_range(3)(slice{1U, std::size_t{1} << 40}).size() == 2);
     CHECK(kiln::arange<std::uint64_t>(UINT64_MAX - 2, UINT64_MAX).size() == 2);
     CHECK(kiln::arange<std::uint64_t>(UINT64_MAX, UINT64_MAX).size() == 0);
+    CHECK(kiln::linspace(0U, UINT32_MAX, 2).to_host() == std::vector<double>{0, UINT32_MAX});
 
     constexpr std::int64_t far_back = -3'000'000'001;
     CHECK(roll(to_gpu({1, 2, 3}), far_back).to_host() == ints{2, 3, 1});

@@ -264,6 +264,10 @@ template <detail::real_number T = double, detail::real_number Start, detail::rea
                                     const linspace_options& options = {}) {
     const double first = detail::number{start}.real();
     const double last = detail::number{stop}.real();
+    if (first > last) detail::refuse_if_wrapped(start);
+    if constexpr (detail::integer<Start> && std::is_same_v<Start, Stop>) {  // from 0, the highest value is a fair end
+        if (first > 0 && stop == static_cast<Stop>(0 - start)) detail::refuse_if_wrapped(stop);
+    }
     const std::int64_t size = detail::checked_size(count.unwrapped<shape_error>());
     const std::int64_t steps = options.endpoint ? size - 1 : size;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/core/any_integer.hpp>
 #include <kiln/core/dtype.hpp>
 #include <kiln/core/span.hpp>
 #include <kiln/driver/enqueue.hpp>
@@ -113,7 +114,8 @@ template <class T>
 }
 
 /// A size in bytes that the user gave.
-[[nodiscard]] inline std::size_t checked_bytes(std::int64_t bytes) {
+[[nodiscard]] inline std::size_t checked_bytes(any_integer given) {
+    const std::int64_t bytes = given.unwrapped();
     if (bytes < 0) fail<argument_error>("a size cannot be negative: {} bytes", bytes);
     return static_cast<std::size_t>(bytes);
 }
