@@ -1,5 +1,6 @@
 #include "support/support.hpp"
 
+#include <complex>
 #include <sstream>
 #include <tuple>
 
@@ -39,6 +40,44 @@ TEST_CASE("a named element is refused once the array has changed under it", "[ar
     CHECK(m.to_host() == floats{1, 2, 6, 8});
     CHECK(corner.item() == 8);
     CHECK(live(pivot).item() == 1);
+}
+
+TEST_CASE("a part or another shape of a single element has its rules", "[array]") {
+    struct pair {
+        int first, second;
+    };
+    auto z = kiln::to_gpu<std::complex<float>>({{1, 2}, {3, 4}});
+    auto pairs = kiln::to_gpu({pair{1, 2}});
+    const auto refuses_both = [](auto& array, const auto& named) {
+        if constexpr (kiln::detail::writable<decltype(named)>) CHECK_ERROR(named = named + 1, argument_error, "eval(a");
+        CHECK_NOTHROW(named.to_host());
+        array.assign(eval(array));
+        CHECK_ERROR(named.to_host(), argument_error, "was written");
+    };
+    refuses_both(z, real(z(0)));
+    refuses_both(z, imag(z(1)));
+    refuses_both(z, kiln::view_as<double>(z(0)));
+    refuses_both(z, broadcast_to(z(0), 3));
+    refuses_both(z, expand_dims(z(0), kiln::axis(0)));
+    refuses_both(z, z(0).reshape(1));
+    refuses_both(z, z(0)(kiln::newaxis));
+    refuses_both(pairs, field(pairs(0), &pair::second));
+
+    real(z(0)) = 5;
+    const auto of_a_row = real(squeeze(z.reshape({2, 1})(1)));
+    z *= 2;
+    of_a_row += 1;
+    CHECK(real(z).to_host() == floats{10, 7});
+}
+
+TEST_CASE("live follows an array that moves afterwards, and names a move that came before", "[array]") {
+    auto x = kiln::to_gpu({1, 2});
+    const auto plain = x * 2;
+    const auto reused = live(plain);
+    auto moved = std::move(x);
+    moved += 1;
+    CHECK(reused.to_host() == ints{4, 6});
+    CHECK_ERROR(live(plain), argument_error, "moved", "live(e) before the move");
 }
 
 TEST_CASE("swapping two elements through a name is refused, and works through a copy or tie", "[array]") {

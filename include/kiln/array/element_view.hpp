@@ -20,9 +20,12 @@ class element_view : public gpu_view<T> {
     using plain = std::remove_const_t<T>;
 
 public:
-    explicit element_view(window place)
-        : base{std::move(place)},
-          watch_{this->ndim() == 0 ? watch_on(this->place_, read_watch::reader::element) : nullptr} {}
+    explicit element_view(window place) : base{std::move(place)}, watch_{watch_if(this->ndim() == 0)} {}
+
+    /// A view of `whole`, which has the rules of a single element if `whole` has.
+    template <class Whole>
+    element_view(window place, const element_view<Whole>& whole)
+        : base{std::move(place)}, watch_{watch_if(whole.watch_ != nullptr)} {}
 
     element_view(const element_view&) = default;
     ~element_view() = default;
@@ -31,7 +34,9 @@ public:
     [[nodiscard]] std::vector<plain> to_host() const { return unchanged().to_host(); }
     [[nodiscard]] gpu_array<plain> to(const kiln::context& where) const { return unchanged().to(where); }
     [[nodiscard]] base view() const { return unchanged(); }
-    [[nodiscard]] base reshape(const kiln::shape& extents) const { return unchanged().reshape(extents); }
+    [[nodiscard]] element_view reshape(const kiln::shape& extents) const {
+        return {window_of(unchanged().reshape(extents)), *this};
+    }
     [[nodiscard]] base transpose() const { return unchanged().transpose(); }
     [[nodiscard]] base transpose(const axis_list& order) const { return unchanged().transpose(order); }
 
@@ -43,7 +48,11 @@ public:
 
     template <std::convertible_to<subscript>... Indices>
     [[nodiscard]] auto operator()(const Indices&... indices) const {
-        return unchanged()(indices...);
+        if constexpr ((integer<Indices> && ...)) {
+            return unchanged()(indices...);
+        } else {
+            return element_view{window_of(unchanged()(indices...)), *this};
+        }
     }
 
     template <class Host>
@@ -115,6 +124,13 @@ public:
     }
 
 private:
+    template <class>
+    friend class element_view;
+
+    [[nodiscard]] watch_ptr watch_if(bool is_element) const {
+        return is_element ? watch_on(this->place_, read_watch::reader::element) : nullptr;
+    }
+
     /// Throws `argument_error` if it is an element that has been written since.
     [[nodiscard]] const base& unchanged() const {
         if (needs_check(watch_)) check_unchanged(*graph_of(*this));
@@ -123,5 +139,15 @@ private:
 
     watch_ptr watch_;
 };
+
+/// `place`, which lies in `whole`, as a view of `T`.
+template <class T, stored A>
+[[nodiscard]] auto view_within(const A& whole, window place) {
+    if constexpr (requires { whole.unless_element(); }) {
+        return element_view<T>{std::move(place), whole};
+    } else {
+        return gpu_view<T>{std::move(place)};
+    }
+}
 
 }  // namespace kiln::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/array/gpu_view.hpp>
+#include <kiln/array/element_view.hpp>
 #include <kiln/array/views.hpp>
 #include <kiln/driver/device_memory.hpp>
 
@@ -82,7 +82,8 @@ void push_axes_of(layout& arranged) {
 /// Throws `shape_error` if the elements do not fit, and `argument_error` if they would be misaligned.
 template <detail::element T, detail::stored A>
 [[nodiscard]] auto view_as(A&& array) {
-    return gpu_view<detail::part_of<T, A>>{detail::reinterpreted(window_of(array), detail::dtype_of<T>)};
+    return detail::view_within<detail::part_of<T, A>>(array,
+                                                      detail::reinterpreted(window_of(array), detail::dtype_of<T>));
 }
 
 /// A 1-D view of untyped memory, which it keeps alive.
@@ -105,7 +106,11 @@ template <detail::stored A, detail::element Member, class Struct>
     detail::window place = detail::retyped(window_of(array), detail::dtype_of<part>,
                                            detail::offset_of<detail::value_of<A>, Member>(member));
     detail::push_axes_of<Member>(place.layout);
-    return gpu_view<detail::part_of<part, A>>{std::move(place)};
+    if constexpr (std::is_array_v<Member>) {  // which is a view in NumPy too, even of one element
+        return gpu_view<detail::part_of<part, A>>{std::move(place)};
+    } else {
+        return detail::view_within<detail::part_of<part, A>>(array, std::move(place));
+    }
 }
 
 /// A view of the real parts.
@@ -113,7 +118,8 @@ template <detail::stored A>
 [[nodiscard]] auto real(A&& array) {
     using part = detail::type_of<detail::code_of(detail::real_type(detail::dtype_of<detail::value_of<A>>))>;
     static_assert(detail::arithmetic<detail::value_of<A>>, "only numbers have a real part");
-    return gpu_view<detail::part_of<part, A>>{detail::retyped(window_of(array), detail::dtype_of<part>, 0)};
+    return detail::view_within<detail::part_of<part, A>>(array,
+                                                         detail::retyped(window_of(array), detail::dtype_of<part>, 0));
 }
 
 /// A view of the imaginary parts. For an array that is not complex, an expression of zeros.
@@ -121,8 +127,8 @@ template <detail::stored A>
 [[nodiscard]] auto imag(A&& array) {
     if constexpr (detail::complex_type<detail::value_of<A>>) {
         using part = typename detail::value_of<A>::value_type;
-        return gpu_view<detail::part_of<part, A>>{
-            detail::retyped(window_of(array), detail::dtype_of<part>, sizeof(part))};
+        return detail::view_within<detail::part_of<part, A>>(
+            array, detail::retyped(window_of(array), detail::dtype_of<part>, sizeof(part)));
     } else {
         return imag(expression{array});
     }

@@ -35,7 +35,12 @@ inline constexpr const char* renewing_live = "write the expression again";
     const window* const array = std::exchange(leaf.array, nullptr);
     allocation* const storage = leaf.place.memory.get();
     if (array == nullptr || storage == nullptr) return;
-    if (storage->holder != array || storage->is_replaced) refuse_other_storage("this expression", renewing_live);
+    if (storage->is_replaced) refuse_other_storage("this expression", renewing_live);
+    if (storage->holder != array) {  // nothing followed the array, so a move looks like the first step of a swap
+        fail<argument_error>("an array of this expression has been moved or swapped, and may have other storage by "
+                             "now. Call live(e) before the move, write to the array with a.assign(value), or {}",
+                             renewing_live);
+    }
     leaf.tracker = storage->track();
 }
 

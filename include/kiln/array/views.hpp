@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/array/gpu_view.hpp>
+#include <kiln/array/element_view.hpp>
 #include <kiln/array/index_range.hpp>
 #include <kiln/core/arithmetic.hpp>
 
@@ -21,7 +21,7 @@ template <array_like A, class Change>
     if constexpr (stored<A>) {
         window place = window_of(source);
         place.layout = change(place.layout);
-        return gpu_view<element_of<A>>{std::move(place)};
+        return view_within<element_of<A>>(source, std::move(place));
     } else {
         return expression<value_of<A>>{rearranged(graph_of(source), change)};
     }
@@ -93,7 +93,7 @@ template <detail::array_like A>
     (void)detail::checked_size(extents, sizeof(detail::value_of<A>));
     const auto repeat = [&](const detail::layout& from) { return detail::broadcast(from, extents); };
     if constexpr (detail::stored<A>) {
-        return gpu_view<const detail::value_of<A>>{detail::with_layout(source, repeat)};
+        return detail::view_within<const detail::value_of<A>>(source, window_of(detail::with_layout(source, repeat)));
     } else {
         return detail::with_layout(source, repeat);
     }
