@@ -1,5 +1,7 @@
 #include "support/support.hpp"
 
+#include <kiln/array/cuda_array.hpp>
+
 using array = kiln::gpu_array<int>;
 using ints = std::vector<int>;
 
@@ -64,6 +66,17 @@ TEST_CASE_METHOD(unlaunched, "a launch within another graph fills a capture's ar
 TEST_CASE_METHOD(unlaunched, "a launch through the native handle fills a capture's arrays", "[graph]") {
     KILN_DRIVER(cuGraphLaunch)(step.native_handle(), kiln::stream::current().native_handle());
     CHECK(made.to_host() == ints{3, 5});
+}
+
+TEST_CASE_METHOD(unlaunched, "a CUDA array that a capture made cannot be read before the first launch", "[graph]") {
+    std::optional<kiln::cuda_array<int>> texels;
+    const auto fill = kiln::capture([&] {
+        const kiln::cuda_array<int> unused{{4}};
+        texels.emplace(x);
+    });
+    CHECK_UNLAUNCHED(texels->to_host());
+    fill.launch();
+    CHECK(texels->to_host() == ints{1, 2});
 }
 
 TEST_CASE("a builder's arrays cannot be read between its steps, nor through a span", "[graph]") {

@@ -207,3 +207,11 @@ TEST_CASE("a shared array of structs opens only as a struct with the same member
     CHECK(kiln::open_shared_array<point>(bytes).item().id == 2);
     CHECK_ERROR(kiln::open_shared_array<swapped>(bytes), argument_error, "float at 0, int32 at 4");
 }
+
+TEST_CASE("an array of addresses matches a pointer to pointers", "[driver]") {
+    const kiln::kernel set = kiln::source_module{"__global__ void set(float** to) { *to[0] = 3; }"}.get_kernel("set");
+    auto x = kiln::zeros<float>({});
+    set({}, kiln::full(1, std::uint64_t{reinterpret_cast<std::uintptr_t>(x.data())}));
+    CHECK(x.item() == 3);
+    CHECK_ERROR(set({}, kiln::zeros<double>(1)), kiln::argument_error, "the element types differ");
+}

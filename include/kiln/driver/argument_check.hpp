@@ -52,8 +52,11 @@ namespace kiln::detail {
     constexpr const char* differ = "the element types differ";
     if (wanted.to_void || given.type.size == 0) return nullptr;
     if (given.type.kind != kind::record && !given.type.is_complex()) {
+        if (given.type == wanted.type) return nullptr;
         const bool are_lanes = given.type == wanted.lane && given.last_extent == wanted.type.size / wanted.lane.size;
-        return given.type == wanted.type || are_lanes ? nullptr : differ;
+        const bool are_addresses = given.type == dtype_of<std::uint64_t> && wanted.type.size == given.type.size &&
+                                   wanted.members == members_of<std::uint64_t>();
+        return are_lanes || are_addresses ? nullptr : differ;
     }
     if (wanted.type.size == 0) return struct_matches(given.type, wanted) ? nullptr : differ;
     const bool is_element = struct_matches(given.type, wanted) && given.type.size == wanted.type.size;

@@ -2,6 +2,7 @@
 
 #include <kiln/core/shared_ptr.hpp>
 #include <kiln/driver/allocation.hpp>
+#include <kiln/driver/recorder.hpp>
 #include <kiln/driver/texel_grid.hpp>
 
 #include <cstddef>
@@ -112,6 +113,7 @@ make_cuda_array(const context_ptr& context, dtype type, const shape& extents, co
     storage->destroy = is_mipmap ? destroy_mipmap : destroy_array;
     tallies::allocations.add();
     tallies::bytes_in_use.add(storage->counted_bytes = storage->bytes);
+    if (recorder* const capture = recorder::current()) capture->note_new(*storage);
     if (is_mipmap) api::cuMipmappedArrayGetLevel(&made.handle, made.mipmap, 0);
     return make_counted<cuda_array_state>(made);
 }

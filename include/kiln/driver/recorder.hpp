@@ -67,6 +67,8 @@ public:
     virtual void add_child(const stream_ptr& stream, const recorded_work& work) = 0;
 
     [[nodiscard]] virtual shared_ptr<allocation> allocate(const context_ptr& context, std::size_t bytes) = 0;
+    /// For memory that the work made by other means. It holds nothing before the first launch.
+    virtual void note_new(allocation& block) = 0;
     virtual void upload_frozen(const device_span& to, const void* from) = 0;
 
     /// Has the graph keep a kernel of that context's table loaded.

@@ -143,6 +143,12 @@ public:
         return block;
     }
 
+    [[KILN_COLD]] void note_new(allocation& block) override {
+        resources_.note({&block, true}, nullptr);
+        placeholder_check::put_on(block);
+        contents_.checks.renew(block);
+    }
+
     [[KILN_COLD]] void upload_frozen(const device_span& to, const void* from) override {
         const allocation_ptr frozen = allocate_now(to.resource->context, to.bytes);
         const device_span copy{frozen.get(), frozen->address, to.bytes};
