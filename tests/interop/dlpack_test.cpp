@@ -19,7 +19,10 @@ struct producer {
     longs extents{6};
     int deleted = 0;
 
-    producer() { memory.copy_from(ints{0, 1, 2, 3, 4, 5}); }
+    producer() {
+        memory.context().synchronize();  // so that no earlier test's release queues work during this one
+        memory.copy_from(ints{0, 1, 2, 3, 4, 5});
+    }
     producer(const producer&) = delete;
     ~producer() {
         kiln::detail::clean_up([&] { memory.context().synchronize(); });
