@@ -181,7 +181,7 @@ private:
         return {backward, [=](std::size_t i) { return high - i * gap; }};
     }
 
-    places places_in(std::size_t array, const auto& place_of) const {
+    [[nodiscard]] places places_in(std::size_t array, const auto& place_of) const {
         return {storages_[array],
                 test::table(height_ * width_, [&](std::size_t i) { return place_of(i / width_, i % width_); })};
     }
@@ -203,7 +203,7 @@ private:
     }
 
     /// What a capture indexes is read at each launch, and anything else now.
-    formula leaf(const expression& device, const places& from, refusal if_stale) const {
+    [[nodiscard]] formula leaf(const expression& device, const places& from, refusal if_stale) const {
         if (is_capturing_) return {device, [=](bool) { return load(from); }, {}};
         return {device,
                 [from, then = load(from)](bool is_live) { return is_live ? load(from) : then; },
@@ -253,7 +253,7 @@ private:
     }
 
     /// The largest of each row. Adding zero settles which of two zeros that is.
-    formula row_maximum(const formula& a) const {
+    [[nodiscard]] formula row_maximum(const formula& a) const {
         const auto model = [inner = a.model, width = width_](bool is_live) {
             values x = inner(is_live);
             for (std::size_t first = 0; first < x.size(); first += width) {

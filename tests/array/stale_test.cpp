@@ -88,7 +88,7 @@ TEST_CASE("a kernel that may write through a raw pointer spoils the expressions 
     using writer = std::function<void(int*, int*)>;
     const writer writers[] = {
         [](int* to, int* from) { kernels().get_kernel("copy")({.block = 3}, to, from); },
-        [](int* to, int* from) { kernels().get_kernel("copy_by")({.block = 3}, pointers{to, from}); },
+        [](int* to, const int* from) { kernels().get_kernel("copy_by")({.block = 3}, pointers{to, from}); },
         [](int* to, int* from) {
             kiln::capture([&] { kernels().get_kernel("copy")({.block = 3}, to, from); }).launch();
         },

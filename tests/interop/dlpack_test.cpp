@@ -299,7 +299,7 @@ TEST_CASE("a private context's pool memory stays alive and in order in the prima
             x = value;
             return kiln::to_dlpack(x);
         }();
-        CHECK(sum(kiln::from_dlpack<int>(tensor)).item() == 6 * value);
+        CHECK(sum(kiln::from_dlpack<int>(tensor)).item() == std::int64_t{6} * value);
     }
 }
 

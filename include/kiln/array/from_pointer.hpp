@@ -42,9 +42,8 @@ struct optional_strides : std::optional<axis_list> {
 
     optional_strides(const optional& given) noexcept : optional{given} {}
 
-    template <integer... Strides>
-        requires(sizeof...(Strides) > 1)
-    optional_strides(Strides... strides) : optional{axis_list{strides...}} {}
+    template <integer First, integer Second, integer... Rest>
+    optional_strides(First first, Second second, Rest... rest) : optional{axis_list{first, second, rest...}} {}
 };
 
 /// Memory that someone else allocated, and whatever keeps it alive.

@@ -70,7 +70,7 @@ decltype(auto) update(A&& target, const B& b) {
     if constexpr (writable<A>) {
         using T = value_of<A>;
         const window& place = target_of(std::forward<A>(target));
-        assign_to<T>(place, applied<Op, expression<T>, B>{for_now(target), b});
+        assign_to<T>(place, applied<Op, expression<T>, B>{expression<T>{load_node(place)}, b});
         if constexpr (!std::is_lvalue_reference_v<A>) return gpu_view<T>{place};
     } else if constexpr (stored<A>) {
         static_assert(never<A>, "a const array or a view of const elements cannot be assigned to");

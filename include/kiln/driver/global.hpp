@@ -75,7 +75,7 @@ public:
     [[nodiscard]] T get() const {
         if (size() != 1) wrong_size(sizeof(T));
         T value{};
-        detail::download(&value, place_, true);
+        detail::download(static_cast<void*>(&value), place_, true);
         check_signs(std::span{&value, 1});
         return value;
     }

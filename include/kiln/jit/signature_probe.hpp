@@ -84,7 +84,7 @@ namespace kiln::detail {
                                                             const std::string& function_type, const std::string& source,
                                                             compile_options options, toolchain tools) {
     if (tools.target.starts_with("sm_")) tools.target.replace(0, 2, "compute");  // which saves making machine code
-    options.lto = false;                                                         // which would give no PTX
+    if (std::exchange(options.lto, false)) options.relocatable = true;           // LTO would give no PTX
     vector<std::string> names{text("&kiln_spelled<{}>", function_type),
                               text("&kiln_spelled<kiln_measured<{}>::kiln_type>", function_type)};
     for (std::size_t i = 0; i < parameters.size(); ++i) names.push_back(text("&kiln_marked<{}, {}>", function_type, i));

@@ -73,7 +73,7 @@ private:
         for (const source_unit* unit : sources_for(plain)) {
             signature pointer(1);
             declaration unused;
-            if (has_its_headers(*unit) && probe_signature(pointer, unused, text("void (*)(decltype({})*)", plain),
+            if (has_its_headers(*unit) && probe_signature(pointer, unused, text("void (*)(decltype(&{}))", plain),
                                                           unit->source, unit->options, unit->tools)
                                               .empty()) {
                 return std::move(pointer[0]);
