@@ -135,10 +135,10 @@ public:
         for (std::size_t first = 0; first < results_.size() && size_ != 0; first += max_results) {
             const auto batch = std::span{results_}.subspan(first, std::min(max_results, results_.size() - first));
             std::vector<node_ptr> graphs;
-            std::vector<window> places;
+            std::vector<any_view> places;
             for (const recorded_result& each : batch) {
                 graphs.push_back(each.graph);
-                places.push_back(new_window(default_context(), each.graph->type(), {size_}));
+                places.push_back(new_storage(default_context(), each.graph->type(), {size_}));
             }
             assign(places, graphs, true);
             for (std::size_t i = 0; i < batch.size(); ++i)
@@ -175,7 +175,7 @@ private:
         if (added.is_scalar) {
             added.given.value = added.values.of->read(added.values.data.data());
         } else {
-            const window place = new_window(default_context(), added.values.of->type, {size_});
+            const any_view place = new_storage(default_context(), added.values.of->type, {size_});
             upload(bytes_of(place), added.values.data.data());
             added.given.graph = current_values(place);
         }

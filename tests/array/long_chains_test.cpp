@@ -12,7 +12,7 @@ using ints = std::vector<int>;
 std::size_t exposed_nodes(const kiln::expression<int>& e) {
     std::vector<const kiln::detail::node*> found{graph_of(e).get()};
     for (std::size_t i = 0; i < found.size(); ++i) {
-        if (found[i]->is != kiln::detail::node::form::apply) continue;
+        if (found[i]->tag != kiln::detail::node::form::apply) continue;
         for (const auto& input : found[i]->inputs) {
             if (input != nullptr && std::ranges::find(found, input.get()) == found.end()) found.push_back(input.get());
         }

@@ -46,7 +46,7 @@ TEST_CASE("arrays print exactly as NumPy prints them", "[array][printing]") {
     using namespace kiln::detail;
     for (const auto& [type, shape, pattern, expected] : numpy_cases) {
         CAPTURE(type, to_string(shape));
-        const window place = new_window(default_context(), npy_type(type), shape);
+        const any_view place = new_storage(default_context(), npy_type(type), shape);
         std::string elements;
         while (elements.size() < bytes_of(place).bytes) elements += pattern;
         upload(bytes_of(place), elements.data());

@@ -46,7 +46,7 @@ struct strided {
 
     template <class T>
     [[nodiscard]] kiln::gpu_view<T> of(const kiln::gpu_array<T>& buffer) const {
-        kiln::detail::window place = window_of(buffer);
+        kiln::detail::any_view place = any_view_of(buffer);
         place.layout = {.shape = extents, .offset = offset};
         std::ranges::copy(strides, place.layout.strides);
         return kiln::gpu_view<T>{place};

@@ -181,7 +181,7 @@ TEMPLATE_TEST_CASE("a few indices need no scratch memory or work of the target's
                    kiln::half) {
     // Neither 4 bytes for each of these elements, nor a pass over them, would ever succeed.
     auto storage = kiln::zeros<TestType>(5000);
-    kiln::detail::window claimed = window_of(storage);
+    kiln::detail::any_view claimed = any_view_of(storage);
     claimed.layout.shape[0] = std::int64_t{1} << 50;
     const kiln::gpu_view<TestType> vast{claimed};
 

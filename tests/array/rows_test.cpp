@@ -67,8 +67,8 @@ std::size_t longest_in_registers() {
 }
 
 template <class Expression>
-bool is_relayed(const Expression& e) {
-    return kiln::explain(e).find("fold_relay") != std::string::npos;
+bool is_multipass(const Expression& e) {
+    return kiln::explain(e).find("fold_multipass") != std::string::npos;
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ TEST_CASE("a softmax is one kernel for rows of any length that registers or the 
         const auto e = softmax(kiln::to_gpu(host, {height, length}), axis(1)) * length;
         CAPTURE(length);
         CHECK(kernels_of(e) == 1);
-        CHECK(is_relayed(e) == (length > longest_in_registers()));
+        CHECK(is_multipass(e) == (length > longest_in_registers()));
         CHECK(test::worst_error(e.to_host(), by_rows(host, length, scaled_softmax)) < 2e-6);
     }
 }
@@ -139,7 +139,7 @@ TEST_CASE("rows that no registers hold are right in place, at any alignment and 
         auto part = wider(kiln::ellipsis, columns);
         wider = 0;
         part.assign(given);
-        CHECK(is_relayed(softmax(part, axis(2))));
+        CHECK(is_multipass(softmax(part, axis(2))));
         CHECK(test::growth([&] { part = softmax(part, axis(2)) * length; }).kernel_launches == 1);
         CHECK(test::worst_error(part.to_host(), expected) < 2e-6);
         CHECK(count_nonzero(wider).item() == static_cast<std::int64_t>(host.size()));
@@ -163,7 +163,7 @@ TEST_CASE("rows that no registers hold take totals of several types, gathers and
     const auto shorts = eval(kiln::astype<std::int16_t>(a * 64));
     const auto below = max(shorts, axis(1), keepdims) - shorts;
     const auto mixed = below + sum(below, axis(1), keepdims) * min(shorts, axis(1), keepdims);
-    CHECK(is_relayed(mixed));
+    CHECK(is_multipass(mixed));
     CHECK(test::worst_error(mixed.to_host(), by_rows(host, length, [](row values) {
                                 const auto [lowest, highest] = std::ranges::minmax(values);
                                 for (double& each : values) each = 64 * (highest - each);
@@ -174,7 +174,7 @@ TEST_CASE("rows that no registers hold take totals of several types, gathers and
 
     const auto turned = eval(kiln::astype<double>(a) * std::complex<double>{0, 1});
     const auto away = imag(turned - mean(turned, axis(1), keepdims));
-    CHECK(is_relayed(away));
+    CHECK(is_multipass(away));
     CHECK(test::worst_error(away.to_host(), by_rows(host, length, centred)) < 1e-14);
 
     auto picks = kiln::zeros<int>({2, length});
@@ -183,7 +183,7 @@ TEST_CASE("rows that no registers hold take totals of several types, gathers and
         return picked * 10 + max(picked, axis(1), keepdims);
     };
     picks(1, -1) = 1;
-    CHECK(is_relayed(shares()));
+    CHECK(is_multipass(shares()));
     CHECK(eval(shares())(slice{}, slice{-2}).to_host() == std::vector{11, 11, 13, 33});
     picks(0, -1) = 7;
     CHECK_ERROR(shares().to_host(), kiln::argument_error, "holds 7");

@@ -8,7 +8,7 @@ using kiln::slice;
 
 namespace {
 
-window floats(const layout& arranged, std::uint64_t base = 1 << 20) {
+any_view floats(const layout& arranged, std::uint64_t base = 1 << 20) {
     return {nullptr, base, dtype_of<float>, arranged};
 }
 
@@ -16,7 +16,7 @@ layout part(const layout& whole, const std::vector<subscript>& indices) { return
 
 /// The plan of `target = source`, which needs no device.
 struct copy_plan : kernel_plan {
-    copy_plan(window to, const window& from) : target{std::move(to)}, source{load_node(from)} {
+    copy_plan(any_view to, const any_view& from) : target{std::move(to)}, source{load_node(from)} {
         REQUIRE(program.add(*source));
         add_operand(*this, target);
         plan_elementwise(*this);
@@ -26,11 +26,11 @@ struct copy_plan : kernel_plan {
         return kiln::compile(form->source(*this), {.architecture = "compute_90"}).image();
     }
 
-    window target;
+    any_view target;
     node_ptr source;
 };
 
-std::set<std::uint64_t> bytes_in(const window& place) {
+std::set<std::uint64_t> bytes_in(const any_view& place) {
     std::set<std::uint64_t> bytes;
     for (std::int64_t i = 0; i < place.layout.size(); ++i) {
         std::int64_t position = 0;
@@ -56,7 +56,7 @@ TEST_CASE("axes merge wherever every operand allows it", "[codegen]") {
 
 TEST_CASE("aligned operands move 16 bytes at a time, with no headers and 32-bit indices", "[codegen]") {
     const dtype type = GENERATE(dtype_of<std::uint8_t>, dtype_of<kiln::half>, dtype_of<float>, dtype_of<double>);
-    window place = floats(row_major(5001));
+    any_view place = floats(row_major(5001));
     place.type = type;
     const copy_plan plan{place, place};
     CHECK_FALSE(plan.is_wide);
@@ -110,14 +110,14 @@ TEST_CASE("overlap is found exactly for sliced layouts", "[codegen]") {
     std::mt19937 random{3};
     const auto draw = [&] {
         const auto range = [&] { return slice{random() % 7, std::nullopt, std::array{-2, -1, 1, 2, 3}[random() % 5]}; };
-        window place = floats(part(row_major({7, 7, 7}), {range(), range(), range()}));
+        any_view place = floats(part(row_major({7, 7, 7}), {range(), range(), range()}));
         if (random() % 4 == 0) place.type = dtype_of<std::int16_t>;
         return place;
     };
     int overlapping = 0;
     for (int trial = 0; trial < 1500; ++trial) {
-        const window a = draw();
-        const window b = draw();
+        const any_view a = draw();
+        const any_view b = draw();
         std::set<std::uint64_t> all = bytes_in(a);
         std::set<std::uint64_t> shared = bytes_in(b);
         all.merge(shared);

@@ -213,7 +213,7 @@ TEST_CASE("an operation that drops a range check runs no destructor of the user'
     std::optional<bool> was_free;
     const auto probe = [&](void* /*nothing*/) {
         std::thread{[&] {
-            was_free = std::unique_lock{window_of(x).memory->uses.mutex, std::try_to_lock}.owns_lock();
+            was_free = std::unique_lock{any_view_of(x).memory->uses.mutex, std::try_to_lock}.owns_lock();
         }}.join();
     };
     kiln::stream::current().call_on_host([witness = std::shared_ptr<void>{nullptr, probe}] {});

@@ -54,7 +54,7 @@ TEST_CASE("bit 85 of a tensor map is cleared on Blackwell, for a tensor that spa
     const auto second_word = [](const auto& view, int major) {
         CUtensorMap map;
         std::ranges::fill(map.opaque, ~cuuint64_t{0});
-        mend_small_tensor(map, window_of(view), kiln::compute_capability{major, 0});
+        mend_small_tensor(map, any_view_of(view), kiln::compute_capability{major, 0});
         return ~map.opaque[1];
     };
     const auto small = rows(kiln::slice{0, 32}, kiln::slice{0, 16});

@@ -35,14 +35,15 @@ inline void check_signature(std::string_view input) {
     signature parameters(parts.size());
     read_parameters(parameters, list);
     for (const parameter& each : parameters) {
-        expect(each.is == parameter::form::pointer || (!each.spelling.ends_with('*') && !each.is_reference));
-        expect(!each.to_const || each.is == parameter::form::pointer);
+        expect(each.tag == parameter::category::pointer || (!each.spelling.ends_with('*') && !each.is_reference));
+        expect(!each.to_const || each.tag == parameter::category::pointer);
         expect(each.type.size % each.type.alignment == 0 &&
                (each.lane.size == 0 || each.type.size % each.lane.size == 0));
-        if (each.is == parameter::form::texels) expect(contains(each.spelling, "<") && contains(each.spelling, ">"));
+        if (each.tag == parameter::category::texels)
+            expect(contains(each.spelling, "<") && contains(each.spelling, ">"));
     }
     if (!read_probe(parameters, declared, symbol, std::string{input})) return;
-    for (const parameter& each : parameters) expect(each.is != parameter::form::unknown);
+    for (const parameter& each : parameters) expect(each.tag != parameter::category::unknown);
 }
 
 inline constexpr target signatures{

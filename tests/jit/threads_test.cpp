@@ -65,9 +65,9 @@ struct adders {
     }
 
     void launch(const kernel_table::lease& kernel) const {
-        CUdeviceptr address = window_of(total).address();
+        CUdeviceptr address = any_view_of(total).address();
         void* parameters[] = {&address};
-        kiln::detail::access written{window_of(total).memory.get(), true};
+        kiln::detail::access written{any_view_of(total).memory.get(), true};
         kiln::detail::launch(kiln::detail::stream_for(state_of(context)), kernel.function, {}, parameters,
                              {&written, 1});
     }

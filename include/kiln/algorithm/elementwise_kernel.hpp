@@ -106,7 +106,7 @@ private:
     template <class Argument>
     [[nodiscard]] static std::ptrdiff_t rank_of(const Argument& given) noexcept {
         if constexpr (detail::stored<Argument>) {
-            return static_cast<std::ptrdiff_t>(window_of(given).layout.rank());
+            return static_cast<std::ptrdiff_t>(any_view_of(given).layout.rank());
         } else {
             return -1;
         }

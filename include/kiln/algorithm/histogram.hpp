@@ -62,7 +62,7 @@ inline constexpr kernel_form histogram_form =
 
 /// Adds to each of the `totals` the number of values in its bin, or their weights in its type. Without `edges`, a value
 /// is its own bin.
-inline void tally(const window& totals, const node_ptr& values, const node_ptr& weights, const window* edges,
+inline void tally(const any_view& totals, const node_ptr& values, const node_ptr& weights, const any_view* edges,
                   bool has_even_edges) {
     if (weights != nullptr && weights->shape() != values->shape()) {
         fail<shape_error>("weights of shape {} do not go with values of shape {}", to_string(weights->shape()),
@@ -88,7 +88,7 @@ inline void tally(const window& totals, const node_ptr& values, const node_ptr& 
 }
 
 template <class T>
-[[nodiscard]] gpu_array<T> converted(const window& totals) {
+[[nodiscard]] gpu_array<T> converted(const any_view& totals) {
     return gpu_array<T>{contiguous(cast_node(load_node(totals), dtype_of<T>))};
 }
 
@@ -173,8 +173,8 @@ template <detail::array_like A, detail::array_like... Weights>
     // One kernel makes the edges and clears the counts, of which there is one too many for that.
     const detail::node_ptr weighing = counted::graph(weights...);
     const detail::context_ptr context = detail::context_of(graph_of(values), weighing);
-    detail::window made[] = {detail::new_window(context, detail::dtype_of<edge>, bins + 1),
-                             detail::new_window(context, detail::dtype_of<typename counted::total>, bins + 1)};
+    detail::any_view made[] = {detail::new_storage(context, detail::dtype_of<edge>, bins + 1),
+                               detail::new_storage(context, detail::dtype_of<typename counted::total>, bins + 1)};
     const detail::node_ptr contents[] = {graph_of(spaced), detail::assignable_as<typename counted::total>(0)};
     detail::assign(made, contents, true);
     made[1].layout = detail::row_major(bins.value);
@@ -198,10 +198,10 @@ template <detail::array_like A, detail::array_like Edges, detail::array_like... 
     const expression<edge> checked =
         detail::requiring(edges, detail::ascends(edges), "the edges of this histogram do not ascend");
     gpu_array<edge> kept{detail::contiguous_in(context, graph_of(checked))};
-    const detail::window table =
+    const detail::any_view table =
         detail::contiguous(detail::assignable_as<detail::sought_as<edge, detail::value_of<A>>>(kept));
-    const detail::window totals =
-        detail::zeroed_window(context, detail::dtype_of<typename counted::total>, edges.size() - 1);
+    const detail::any_view totals =
+        detail::zeroed_storage(context, detail::dtype_of<typename counted::total>, edges.size() - 1);
     detail::tally(totals, graph_of(astype<common>(source)), counted::graph(weights...), &table, false);
     return histogram_result<typename counted::type, edge>{detail::converted<typename counted::type>(totals),
                                                           std::move(kept)};
@@ -229,7 +229,7 @@ template <class Total, array_like A>
         if (highest < 0) fail<argument_error>("bincount was given {}, and counts only from 0 up", highest);
         bins = most_of(bins, checked_extent(1, highest, 1));
     }
-    const window totals = zeroed_window(context, dtype_of<Total>, bins);
+    const any_view totals = zeroed_storage(context, dtype_of<Total>, bins);
     tally(totals, graph_of(values), weights, nullptr, false);
     return gpu_array<Total>{totals};
 }

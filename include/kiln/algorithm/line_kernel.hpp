@@ -28,7 +28,7 @@ struct line_inputs {
 class line_kernel {
 public:
     /// Computes whatever keeps the inputs from fitting one kernel. They are not empty, and `output` has their shape.
-    line_kernel(context_ptr context, line_inputs inputs, std::size_t along, const window* output = nullptr)
+    line_kernel(context_ptr context, line_inputs inputs, std::size_t along, const any_view* output = nullptr)
         : context_{std::move(context)}, inputs_{std::move(inputs)} {
         build_program();
         plan_.fold = inputs_.accumulator;
@@ -48,7 +48,7 @@ public:
     [[nodiscard]] std::int64_t bytes_per_item() const noexcept {
         std::int64_t bytes = 0;
         for (std::size_t n = plan_.outputs; n < plan_.operands.size(); ++n)
-            bytes += plan_.operands[n].by == reach::packed ? plan_.operands[n].place->type.size : 0;
+            bytes += plan_.operands[n].pattern == access_pattern::packed ? plan_.operands[n].place->type.size : 0;
         return most_of<std::int64_t>(bytes, 1);
     }
 
@@ -86,9 +86,11 @@ public:
         plan_.extras.push_back(value_parameter(name, number{value}));
     }
 
-    /// A pointer to a contiguous window, which must live until `run`. It is null if the window has no memory.
-    void reads(const char* name, const window& buffer) noexcept { point(name, buffer, extra_parameter::use::reads); }
-    void writes(const char* name, const window& buffer) noexcept { point(name, buffer, extra_parameter::use::writes); }
+    /// A pointer to a contiguous view, which must live until `run`. It is null if the view has no memory.
+    void reads(const char* name, const any_view& buffer) noexcept { point(name, buffer, extra_parameter::use::reads); }
+    void writes(const char* name, const any_view& buffer) noexcept {
+        point(name, buffer, extra_parameter::use::writes);
+    }
 
     void run(const kernel_form& form, std::int64_t blocks) {
         if (blocks > most_blocks_x)
@@ -99,7 +101,7 @@ public:
     }
 
 private:
-    void point(const char* name, const window& buffer, extra_parameter::use use) noexcept {
+    void point(const char* name, const any_view& buffer, extra_parameter::use use) noexcept {
         plan_.extras.push_back(buffer_parameter(name, buffer, use));
     }
 
@@ -144,7 +146,7 @@ private:
 }
 
 /// Stands for a buffer that a launch does not use.
-[[nodiscard]] inline window no_buffer(dtype type) noexcept { return empty_window(type); }
+[[nodiscard]] inline any_view no_buffer(dtype type) noexcept { return empty_view(type); }
 
 /// For an algorithm that reads the graph more than once. Its oversized parts are computed too.
 [[nodiscard]] inline node_ptr with_reductions_computed(node_ptr graph) {

@@ -19,14 +19,14 @@ inline constexpr std::int64_t look_back_bytes = 128;
 /// A tile waits for the slowest load of all the tiles before it. So each block also prefetches the input a `lead`
 /// ahead, which makes those loads short and keeps memory busy during the wait. A tenth of the L2 cache measured best on
 /// an H100.
-[[nodiscard]] inline window link_tiles(line_kernel& kernel, std::int64_t tiles, std::int64_t total_size,
-                                       bool rounds = false) {
+[[nodiscard]] inline any_view link_tiles(line_kernel& kernel, std::int64_t tiles, std::int64_t total_size,
+                                         bool rounds = false) {
     const context_ptr& context = kernel.context();
-    window mailboxes = no_buffer(dtype_of<std::uint64_t>);
+    any_view mailboxes = no_buffer(dtype_of<std::uint64_t>);
     std::int64_t lead = 0;
     if (tiles > 1) {
-        mailboxes = zeroed_window(context, mailboxes.type,
-                                  {kernel.lines(), tiles + divide_up(tiles, 32), divide_up(total_size, 4)});
+        mailboxes = zeroed_storage(context, mailboxes.type,
+                                   {kernel.lines(), tiles + divide_up(tiles, 32), divide_up(total_size, 4)});
         lead = context->l2_bytes / 10 / kernel.lines() / kernel.bytes_per_item();
     }
     kernel.constant("rounds", rounds);

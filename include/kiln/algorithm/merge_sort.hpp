@@ -13,8 +13,8 @@ namespace kiln::detail {
 
 /// Row-major keys that are sorted along their last axis, and whatever has moved with them.
 struct sorted_lines {
-    window keys;
-    window payload;  ///< with no memory if there is none
+    any_view keys;
+    any_view payload;  ///< with no memory if there is none
 };
 
 /// The type of a position in a line of this length.
@@ -47,7 +47,7 @@ inline constexpr std::int64_t merge_tile = block_threads * most_merge_turns;
 /// With that, `segments` may number the segment of each position, and hold 0 for those that stay where they are.
 [[nodiscard]] inline sorted_lines merge_sort(const context_ptr& context, const node_ptr& keys,
                                              const node_ptr& is_before, bool with_positions,
-                                             const window* segments = nullptr) {
+                                             const any_view* segments = nullptr) {
     const shape& space = keys->shape();
     const std::int64_t length = space[-1];
     const dtype position = position_type(length);
@@ -62,8 +62,8 @@ inline constexpr std::int64_t merge_tile = block_threads * most_merge_turns;
     const std::int64_t tiles = divide_up(length, threads * turns);
 
     const auto new_lines = [&] {
-        return sorted_lines{new_window(context, keys->type(), space),
-                            with_positions ? new_window(context, position, space) : no_buffer(position)};
+        return sorted_lines{new_storage(context, keys->type(), space),
+                            with_positions ? new_storage(context, position, space) : no_buffer(position)};
     };
     const auto prepare = [&](line_kernel& kernel, const sorted_lines& to) {
         kernel.set_tile(threads, turns, 1);

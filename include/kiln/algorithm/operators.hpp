@@ -38,10 +38,10 @@ template <class Result, class T, class Operator>
 
 /// The operation that a traced operator applies to its two operands, if that is all it does.
 [[nodiscard]] inline const operation* sole_operation(const node& op) noexcept {
-    if (op.is != node::form::apply || op.op->arity != 2) return nullptr;
+    if (op.tag != node::form::apply || op.op->arity != 2) return nullptr;
     const node& a = *op.inputs[0];
     const node& b = *op.inputs[1];
-    return a.is == node::form::operand && b.is == node::form::operand && a.axes != b.axes ? op.op : nullptr;
+    return a.tag == node::form::operand && b.tag == node::form::operand && a.axes != b.axes ? op.op : nullptr;
 }
 
 /// The type that values of `T` are combined in.

@@ -58,7 +58,7 @@ public:
     }
 
     [[nodiscard]] const shape& kept() const noexcept { return kept_; }
-    [[nodiscard]] const context_ptr& context() const noexcept { return window_of(lines_).memory->context; }
+    [[nodiscard]] const context_ptr& context() const noexcept { return any_view_of(lines_).memory->context; }
 
 private:
     [[nodiscard]] expression<real> at(std::int64_t rank) const {
@@ -74,7 +74,7 @@ private:
 
     [[nodiscard]] expression<real> undefined() const {
         return expression<real>{
-            load_node(filled_window(context(), assignable_as<real>(std::numeric_limits<real>::quiet_NaN()), kept_))};
+            load_node(filled_storage(context(), assignable_as<real>(std::numeric_limits<real>::quiet_NaN()), kept_))};
     }
 
     shape kept_;
@@ -113,7 +113,7 @@ template <detail::array_like A, detail::reduction_option... Options>
     const detail::order_statistics<detail::value_of<A>> sorted{source, detail::folding{source.shape(), options...}};
     shape extents{fractions.size()};
     for (const std::int64_t extent : sorted.kept()) extents.push_back(extent);
-    gpu_array<double> results{detail::new_window(sorted.context(), detail::dtype_of<double>, extents)};
+    gpu_array<double> results{detail::new_storage(sorted.context(), detail::dtype_of<double>, extents)};
     for (std::size_t i = 0; i < fractions.size(); ++i) results(i) = sorted.template quantile<double>(fractions[i]);
     return results;
 }

@@ -32,8 +32,9 @@ public:
           carries_{carries} {
         const dtype carried = values != nullptr ? values->type() : position_type(length_);
         const auto new_lines = [&](const shape& extents) {
-            return sorted_lines{new_window(context, type_, extents),
-                                carries != cargo::nothing ? new_window(context, carried, extents) : no_buffer(carried)};
+            return sorted_lines{new_storage(context, type_, extents), carries != cargo::nothing
+                                                                          ? new_storage(context, carried, extents)
+                                                                          : no_buffer(carried)};
         };
         result = new_lines(keys->shape());
         unsorted_ = {in_memory(keys, result.keys),
@@ -48,10 +49,10 @@ private:
     static constexpr std::int64_t digits = 256;
 
     /// An input that has to be computed is computed in its result's place, if the passes can bring it back there.
-    [[nodiscard]] window in_memory(const node_ptr& input, const window& sorted) {
+    [[nodiscard]] any_view in_memory(const node_ptr& input, const any_view& sorted) {
         if (input->type() == dtype_of<bool> && type_.size == 1)  // any byte but zero is true, and all those are equal
             return contiguous_in(context_, cast_node(input, dtype_of<std::uint8_t>));
-        if (type_.size == 1 || (input->is == node::form::load && input->place.layout.is_contiguous()))
+        if (type_.size == 1 || (input->tag == node::form::load && input->place.layout.is_contiguous()))
             return contiguous_in(context_, input);
         assign({&sorted, 1}, {&input, 1}, true);
         starts_in_place_ = true;
@@ -59,12 +60,12 @@ private:
     }
 
     /// One line of a buffer, as unsigned numbers.
-    [[nodiscard]] window bits_of(const window& lines, std::int64_t line) const {
+    [[nodiscard]] any_view bits_of(const any_view& lines, std::int64_t line) const {
         return {lines.memory, lines.address() + static_cast<std::uint64_t>(line * length_) * lines.type.size,
                 number_type(kind::unsigned_integer, lines.type.size), row_major(length_)};
     }
 
-    void describe_keys(line_kernel& kernel, const window& census) const {
+    void describe_keys(line_kernel& kernel, const any_view& census) const {
         const number infinity{type_.is_floating() ? std::numeric_limits<double>::infinity() : 0.0};
         kernel.constant("sign", std::uint64_t{type_.kind >= kind::signed_integer} << (8 * type_.size - 1));
         kernel.constant("infinity", type_.is_floating() ? infinity.converted(type_).encoded().low : 0);
@@ -73,14 +74,14 @@ private:
     }
 
     void sort_line(std::int64_t line) const {
-        const window keys = bits_of(unsorted_.keys, line);
+        const any_view keys = bits_of(unsorted_.keys, line);
         const std::int64_t threads = digits;
         const std::int64_t turns = type_.size > 4 || carries_ != cargo::nothing ? 16 : 24;  // what the registers hold
         const std::int64_t tiles = divide_up(length_, threads * turns);
 
         // The counts of each byte's digits, a word for which bytes vary, and then each tile's mailboxes.
         const dtype count = length_ < (1 << 30) - threads * turns ? dtype_of<std::uint32_t> : dtype_of<std::uint64_t>;
-        const window census = zeroed_window(context_, count, {type_.size + 1 + tiles, digits});
+        const any_view census = zeroed_storage(context_, count, {type_.size + 1 + tiles, digits});
         line_kernel counting{context_, {load_node(keys)}, 0};
         const std::int64_t blocks = tallying_blocks(counting, type_.size);
         describe_keys(counting, census);

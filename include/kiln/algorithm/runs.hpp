@@ -41,8 +41,8 @@ template <class T>
 template <class T>
 [[nodiscard]] std::pair<gpu_array<std::int64_t>, gpu_array<T>> runs_of(const context_ptr& context, expression<T> keys) {
     if (keys.size() == 0) {
-        return {gpu_array<std::int64_t>{zeroed_window(context, dtype_of<std::int64_t>, 1)},
-                gpu_array<T>{new_window(context, dtype_of<T>, 0)}};
+        return {gpu_array<std::int64_t>{zeroed_storage(context, dtype_of<std::int64_t>, 1)},
+                gpu_array<T>{new_storage(context, dtype_of<T>, 0)}};
     }
     if (graph_of(keys)->home == nullptr) keys = expression<T>{load_node(contiguous_in(context, graph_of(keys)))};
     gpu_array<std::int64_t> offsets = kiln::flatnonzero(run_starts(keys, true));
@@ -63,7 +63,7 @@ template <detail::array_like A>
 template <detail::array_like A>
 [[nodiscard]] unique_result<detail::value_of<A>> unique(const A& source, return_counts_t /*tag*/) {
     const gpu_array sorted = kiln::sort(kiln::ravel(source));
-    auto [offsets, values] = detail::runs_of(window_of(sorted).memory->context, expression{sorted});
+    auto [offsets, values] = detail::runs_of(any_view_of(sorted).memory->context, expression{sorted});
     return {std::move(values), kiln::diff(offsets)};
 }
 
@@ -83,7 +83,8 @@ reduce_by_key(const Keys& keys, const Values& values, const Operator& op) {
     auto [offsets, firsts] =
         detail::runs_of(detail::context_of(graph_of(keys), inputs.first),
                         expression<Key>{detail::with_reductions_computed(graph_of(astype<Key>(keys)))});
-    return {std::move(firsts), gpu_array<T>{detail::folded_segments(inputs, window_of(offsets), detail::dtype_of<T>)}};
+    return {std::move(firsts),
+            gpu_array<T>{detail::folded_segments(inputs, any_view_of(offsets), detail::dtype_of<T>)}};
 }
 
 /// The sum of each run's values. Small integers widen as in `sum`.

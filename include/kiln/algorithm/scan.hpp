@@ -30,8 +30,8 @@ inline constexpr kernel_form scan_by_teams =
 
 /// Scans each line into `output`. With none, it folds each tile by itself, and returns the totals by line and tile:
 /// the `finished` ones if a line is one tile, and else partial ones.
-inline window run_scan(const context_ptr& context, const line_inputs& inputs, std::size_t along, scan_mode mode,
-                       const window* output, dtype finished) {
+inline any_view run_scan(const context_ptr& context, const line_inputs& inputs, std::size_t along, scan_mode mode,
+                         const any_view* output, dtype finished) {
     line_kernel kernel{context, inputs, along, output};
     const dtype total = inputs.partial();
     const std::int64_t lines = kernel.lines();
@@ -49,9 +49,9 @@ inline window run_scan(const context_ptr& context, const line_inputs& inputs, st
     const std::int64_t tiles = by_teams ? 1 : divide_up(length, tile);
     const int team_bits = is_alone ? 0 : least_of(bits_to_count(kernel.chunks()), 5);
 
-    window totals =
-        output == nullptr ? new_window(context, tiles > 1 ? total : finished, {lines, tiles}) : no_buffer(total);
-    const window mailboxes =
+    any_view totals =
+        output == nullptr ? new_storage(context, tiles > 1 ? total : finished, {lines, tiles}) : no_buffer(total);
+    const any_view mailboxes =
         link_tiles(kernel, output != nullptr ? tiles : 1, total.size, output != nullptr && element.is_inexact());
     kernel.constant("adds_plainly", adds_plainly);
     kernel.constant("mode", static_cast<int>(mode));
@@ -67,21 +67,21 @@ inline window run_scan(const context_ptr& context, const line_inputs& inputs, st
     return totals;
 }
 
-[[nodiscard]] inline window scanned(const line_inputs& inputs, std::size_t along, scan_mode mode, dtype stored) {
+[[nodiscard]] inline any_view scanned(const line_inputs& inputs, std::size_t along, scan_mode mode, dtype stored) {
     const context_ptr context = context_of(inputs.first, inputs.second);
-    window result = new_window(context, stored, inputs.first->shape());
+    any_view result = new_storage(context, stored, inputs.first->shape());
     if (result.layout.size() != 0) run_scan(context, inputs, along, mode, &result, stored);
     return result;
 }
 
 /// Folds tiles, then the tiles' totals, and so on.
-[[nodiscard]] inline window folded_in_order(const line_inputs& inputs, std::size_t along, dtype stored) {
+[[nodiscard]] inline any_view folded_in_order(const line_inputs& inputs, std::size_t along, dtype stored) {
     const context_ptr context = context_of(inputs.first, inputs.second);
     const shape kept = reduced_shape(inputs.first->shape(), 1U << along, false);
-    if (size_of(inputs.first->shape()) == 0) return filled_window(context, cast_node(inputs.second, stored), kept);
+    if (size_of(inputs.first->shape()) == 0) return filled_storage(context, cast_node(inputs.second, stored), kept);
 
     const dtype finished = inputs.first->type();
-    window totals = run_scan(context, inputs, along, scan_mode::totals_only, nullptr, finished);
+    any_view totals = run_scan(context, inputs, along, scan_mode::totals_only, nullptr, finished);
     while (totals.layout.shape[1] > 1) {
         const line_inputs of_tiles{.first = load_node(totals), .op = inputs.op, .accumulator = inputs.accumulator};
         totals = run_scan(context, of_tiles, 1, scan_mode::totals_only, nullptr, finished);

@@ -40,7 +40,7 @@ inline constexpr operation searches[] = {search_operation("count_before<false>($
                                          search_operation("count_before<true>($0, $1, $2)")};
 
 /// For each value, how many elements of a sorted and contiguous table come before it. They are compared in its type.
-[[nodiscard]] inline positions places_in(const window& table, const node_ptr& values, side end) {
+[[nodiscard]] inline positions places_in(const any_view& table, const node_ptr& values, side end) {
     node_ptr inputs[] = {address_node(table), scalar_node(number{table.layout.size()}, dtype_of<std::int64_t>), values};
     return positions{apply_node(searches[end == side::right ? 1 : 0], dtype_of<std::int64_t>, inputs)};
 }
@@ -87,7 +87,7 @@ template <detail::operand X, detail::array_like Xp, detail::array_like Fp>
     const expression<double> values{detail::assignable_as<double>(fp)};
     const detail::node_ptr points = graph_of(
         detail::requiring(xp, detail::ascends(xp), "interp's xp does not ascend: sort it, or flip both xp and fp"));
-    const detail::window table = detail::contiguous_in(
+    const detail::any_view table = detail::contiguous_in(
         detail::context_of(detail::common_home({{points, graph_of(values), graph_of(at)}})), points);
     const std::int64_t last = table.layout.size() - 1;
 

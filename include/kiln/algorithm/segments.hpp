@@ -23,7 +23,7 @@ inline constexpr kernel_form segment_form =
                device_source::warp_search, device_source::segment_kernel);
 
 template <index_array Offsets>
-[[nodiscard]] window checked_offsets(const Offsets& offsets, const line_inputs& inputs) {
+[[nodiscard]] any_view checked_offsets(const Offsets& offsets, const line_inputs& inputs) {
     const shape& space = inputs.first->shape();
     if (space.size() != 1 || offsets.ndim() != 1) {
         fail<shape_error>("segments take 1-D values and offsets, not shapes {} and {}", to_string(space),
@@ -39,21 +39,21 @@ template <index_array Offsets>
 }
 
 /// The total of each segment. Without a value to start from, none of them is empty.
-[[nodiscard]] inline window folded_segments(const line_inputs& inputs, const window& offsets, dtype stored) {
+[[nodiscard]] inline any_view folded_segments(const line_inputs& inputs, const any_view& offsets, dtype stored) {
     const context_ptr& context = offsets.memory->context;
     const auto segments = most_of<std::int64_t>(offsets.layout.size() - 1, 0);
     const dtype total = inputs.first->type();
-    const window results = new_window(context, total, segments);
+    const any_view results = new_storage(context, total, segments);
     if (segments != 0) {
         // With no values the kernel still runs, on one that no segment holds, so that it reports bad offsets.
         line_inputs fed = inputs;
-        if (size_of(fed.first->shape()) == 0) fed.first = load_node(zeroed_window(context, total, 1));
+        if (size_of(fed.first->shape()) == 0) fed.first = load_node(zeroed_storage(context, total, 1));
         line_kernel kernel{context, fed, 0};
         const dtype partial = inputs.partial();
         const std::int64_t tiles =
             divide_up(kernel.length(), kernel.fill_tile(threads_sharing(partial, "a segmented reduction"),
                                                         inputs.accumulator != nullptr ? 128 : 64, partial.size));
-        const window mailboxes = link_tiles(kernel, tiles, partial.size + partial.alignment);
+        const any_view mailboxes = link_tiles(kernel, tiles, partial.size + partial.alignment);
         kernel.constant("has_start", inputs.second != nullptr);
         kernel.pass("segments", segments);
         kernel.reads("offsets", offsets);
@@ -67,12 +67,12 @@ template <index_array Offsets>
 template <array_like A, index_array Offsets, class Order>
 [[nodiscard]] sorted_lines sorted_segments(const A& source, const Offsets& given, const Order& order) {
     const node_ptr keys = graph_of(source);
-    const window offsets = checked_offsets(given, {keys});
+    const any_view offsets = checked_offsets(given, {keys});
     const context_ptr& context = offsets.memory->context;
-    if (source.size() == 0) return {new_window(context, keys->type(), 0), new_window(context, position_type(0), 0)};
+    if (source.size() == 0) return {new_storage(context, keys->type(), 0), new_storage(context, position_type(0), 0)};
     const positions passed = places_in(offsets, graph_of(index_range(source.shape())), side::right);
     const positions segment = where(passed < offsets.layout.size(), passed, 0);
-    const window segments = evaluated(cast_node(graph_of(segment), position_type(offsets.layout.size())));
+    const any_view segments = evaluated(cast_node(graph_of(segment), position_type(offsets.layout.size())));
     return merge_sort(context, keys, ordering_of<value_of<A>>(order).is_before, true, &segments);
 }
 

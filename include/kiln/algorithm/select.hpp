@@ -43,7 +43,7 @@ class selector {
 public:
     /// Throws `shape_error` unless the mask and the values pair up.
     selector(const node_ptr& mask, const node_ptr& values, bool keeps_rest)
-        : context{context_of(mask, values)}, count{new_window(context, dtype_of<std::int64_t>, {})},
+        : context{context_of(mask, values)}, count{new_storage(context, dtype_of<std::int64_t>, {})},
           inputs_{flattened(values), flattened(mask)}, keeps_rest_{keeps_rest} {
         if (!pair_up(mask->shape(), values->shape())) {
             fail<shape_error>("a mask of shape {} does not go with values of shape {}: give both one shape",
@@ -52,9 +52,9 @@ public:
     }
 
     /// Writes `count`, and as many values as a new array of `capacity` holds.
-    window run(std::int64_t capacity) {
+    any_view run(std::int64_t capacity) {
         const dtype type = inputs_.first->type();
-        window selection = new_window(context, type, capacity);
+        any_view selection = new_storage(context, type, capacity);
         if (inputs_.first->shape()[0] == 0) {
             fill_bytes(bytes_of(count), 0, 1);
             return selection;
@@ -63,7 +63,7 @@ public:
         inputs_ = kernel.inputs();
         const std::int64_t tiles = divide_up(
             kernel.length(), kernel.fill_tile(threads_sharing(type, "a selection"), look_back_bytes, type.size));
-        const window mailboxes = link_tiles(kernel, tiles, sizeof(std::int64_t));
+        const any_view mailboxes = link_tiles(kernel, tiles, sizeof(std::int64_t));
         kernel.constant("keeps_rest", keeps_rest_);
         kernel.pass("capacity", capacity);
         kernel.writes("selection", selection);
@@ -79,21 +79,21 @@ public:
     }
 
     const context_ptr context;
-    const window count;
+    const any_view count;
 
 private:
     line_inputs inputs_;
     bool keeps_rest_;
 };
 
-[[nodiscard]] inline window extracted(const node_ptr& mask, const node_ptr& values) {
+[[nodiscard]] inline any_view extracted(const node_ptr& mask, const node_ptr& values) {
     selector select{mask, values, false};
     const std::int64_t size = size_of(values->shape());
     if (static_cast<std::uint64_t>(size) > select.context->total_memory / 16 / values->type().size) {
         select.run(0);  // room for every value might not be there, so count them first
         return select.run(select.wait_for_count());
     }
-    window selection = select.run(size);
+    any_view selection = select.run(size);
     selection.layout = row_major(select.wait_for_count());
     // A copy costs little when it frees much.
     return selection.layout.size() >= size / 3 ? selection : evaluated(load_node(selection));
@@ -121,9 +121,9 @@ template <detail::array_like A>
     if (source.ndim() == 0) detail::fail<shape_error>("a 0-d array has no coordinates: use flatnonzero");
     const gpu_array<std::int64_t> flat = kiln::flatnonzero(source);
     const shape extents{source.ndim(), flat.size()};
-    if (source.ndim() == 1) return gpu_array<std::int64_t>{window_of(flat.reshape(extents))};
+    if (source.ndim() == 1) return gpu_array<std::int64_t>{any_view_of(flat.reshape(extents))};
     gpu_array<std::int64_t> rows{
-        detail::new_window(window_of(flat).memory->context, detail::dtype_of<std::int64_t>, extents)};
+        detail::new_storage(any_view_of(flat).memory->context, detail::dtype_of<std::int64_t>, extents)};
     for (std::size_t i = 0; i < source.ndim(); ++i) rows(i) = detail::unravelled(flat, source.shape(), i);
     return rows;
 }

@@ -106,8 +106,8 @@ template <class T, class Order>
     const std::int64_t length = keys->shape()[-1];
     const std::int64_t size = size_of(keys->shape());
     if (size == 0) {
-        return {new_window(context, keys->type(), keys->shape()),
-                new_window(context, values != nullptr ? values->type() : position_type(0), keys->shape())};
+        return {new_storage(context, keys->type(), keys->shape()),
+                new_storage(context, values != nullptr ? values->type() : position_type(0), keys->shape())};
     }
 
     // A radix sort takes launches for each line, and a merge sort a pass for each doubling of their length.
@@ -122,7 +122,7 @@ template <class T, class Order>
 
 /// Lines as an array of `T`, with their axis back in its place.
 template <class T>
-[[nodiscard]] gpu_array<T> restored(const window& lines, std::size_t along) {
+[[nodiscard]] gpu_array<T> restored(const any_view& lines, std::size_t along) {
     return gpu_array<T>{contiguous(cast_node(with_axis_last(load_node(lines), along), dtype_of<T>))};
 }
 
@@ -133,9 +133,9 @@ template <detail::array_like A, detail::sort_order Order = sort_options>
 [[nodiscard]] gpu_array<detail::value_of<A>> sort(const A& source, const axis& axes, const Order& order = {}) {
     using T = detail::value_of<A>;
     const std::size_t along = detail::only_axis(axes, source.shape());
-    const detail::window keys = detail::sort_lines(detail::with_axis_last(graph_of(source), along),
-                                                   detail::ordering_of<T>(order), detail::cargo::nothing)
-                                    .keys;
+    const detail::any_view keys = detail::sort_lines(detail::with_axis_last(graph_of(source), along),
+                                                     detail::ordering_of<T>(order), detail::cargo::nothing)
+                                      .keys;
     return detail::restored<T>(keys, along);
 }
 
@@ -148,7 +148,7 @@ template <detail::array_like A, detail::sort_order Order = sort_options>
 template <detail::array_like A, detail::sort_order Order = sort_options>
 [[nodiscard]] gpu_array<std::int64_t> argsort(const A& source, const axis& axes, const Order& order = {}) {
     const std::size_t along = detail::only_axis(axes, source.shape());
-    const detail::window places =
+    const detail::any_view places =
         detail::sort_lines(detail::with_axis_last(graph_of(source), along),
                            detail::ordering_of<detail::value_of<A>>(order), detail::cargo::positions)
             .payload;

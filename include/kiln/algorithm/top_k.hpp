@@ -40,9 +40,9 @@ template <class Rank>
     const std::int64_t rows = ranks.shape()[0];
     const std::int64_t length = ranks.shape()[1];
     if (length / 16 < k || ranks.size() <= most_to_sort) {
-        const window order =
+        const any_view order =
             sort_lines(graph_of(ranks), ordering_of<Rank>(sort_options{.descending = true}), cargo::positions).payload;
-        const window first{order.memory, order.base, order.type, narrowed(order.layout, 1, 0, k)};
+        const any_view first{order.memory, order.base, order.type, narrowed(order.layout, 1, 0, k)};
         return gpu_array<std::int64_t>{evaluated(cast_node(load_node(first), dtype_of<std::int64_t>))};
     }
     constexpr std::size_t quickly_sorted = 1 << 20;
@@ -79,13 +79,13 @@ template <detail::array_like A>
         detail::with_reductions_computed(detail::with_axis_last(graph_of(astype<T>(source)), along));
     shape extents = lines->shape();
     extents[-1] = k;
-    detail::window places;
+    detail::any_view places;
     if (detail::size_of(extents) == 0) {
-        places = detail::new_window(detail::context_of(*lines), detail::dtype_of<std::int64_t>, extents);
+        places = detail::new_storage(detail::context_of(*lines), detail::dtype_of<std::int64_t>, extents);
     } else {
         detail::node_ptr inputs[] = {detail::assignable_as<rank>(options.largest ? rank{0} : ~rank{0}), lines};
         const expression<rank> ranks{detail::apply_node(detail::ordered_operation, detail::dtype_of<rank>, inputs)};
-        places = window_of(
+        places = any_view_of(
             detail::highest_places(kiln::reshape(ranks, {-1, length}), k, detail::merge_tile).reshape(extents));
     }
     const detail::node_ptr values = detail::picked_from_lines(lines, detail::load_node(places));

@@ -65,7 +65,7 @@ struct user_function : user_code {
         return;
     for (std::size_t i = 0; i < found.size(); ++i) {
         const auto& [ours, members] = function.types[i];
-        const bool is_pointer = found[i].is == parameter::form::pointer && !found[i].is_reference;
+        const bool is_pointer = found[i].tag == parameter::category::pointer && !found[i].is_reference;
         if (!is_struct(ours) || is_pointer || members_agree(members, found[i].members)) continue;
         fail<argument_error>("{} of the device function {} is a {} on the host, and a {} in its source: give both the "
                              "same members, in the same order",

@@ -58,7 +58,7 @@ class approximating final : public graph_rewriter {
 
     [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) override {
         for (const approximation& each : approximations) {
-            if (copy->is == node::form::apply && each.exact == copy->op && each.suits(copy->type()))
+            if (copy->tag == node::form::apply && each.exact == copy->op && each.suits(copy->type()))
                 copy->op = &each.quick;
         }
         return copy->inputs[0] == nullptr ? old : node_ptr{std::move(copy)};
@@ -74,7 +74,7 @@ template <detail::array_like A>
 [[nodiscard]] detail::expression_from<detail::value_of<A>, A> approximate(const A& source) {
     detail::node_ptr graph = graph_of(source);
     detail::approximating{}.rewrite({&graph, 1});
-    if (graph->is == detail::node::form::apply && graph->type().is_inexact())
+    if (graph->tag == detail::node::form::apply && graph->type().is_inexact())
         graph = detail::apply_node(detail::approximated, graph->type(), {&graph, 1});
     return detail::expression_from<detail::value_of<A>, A>{std::move(graph)};
 }

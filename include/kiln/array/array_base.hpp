@@ -37,7 +37,7 @@ concept source_for = offered_operand<A> || std::same_as<A, T>;
 /// A 0-d copy of a host struct. It is written by queued fills, one for each run of equal words, since an upload would
 /// wait for the stream.
 [[nodiscard]] inline node_ptr struct_node(const void* value, dtype type, const context_ptr& context) {
-    const window place = new_window(context, type, {});
+    const any_view place = new_storage(context, type, {});
     const auto* const bytes = static_cast<const std::byte*>(value);
     for (std::size_t start = 0, end = 0; start < type.size; start = end) {
         const std::size_t width = type.size - start < 4 ? 1 : 4;
@@ -75,14 +75,14 @@ template <class A>
 
 /// Writes `source` to the elements of `target`, with broadcasting.
 template <class T, source_for<T> A>
-void assign_to(const window& target, const A& source) {
+void assign_to(const any_view& target, const A& source) {
     const node_ptr value = graph_for<T>(for_now(source), target.memory.get());
     assign({&target, 1}, {&value, 1});
 }
 
-[[nodiscard]] inline window copied_to(const context_ptr& context, const window& from) {
-    const window source = contiguous(load_node(from));
-    window copy = new_window(context, from.type, from.layout.shape);
+[[nodiscard]] inline any_view copied_to(const context_ptr& context, const any_view& from) {
+    const any_view source = contiguous(load_node(from));
+    any_view copy = new_storage(context, from.type, from.layout.shape);
     copy_on_device(bytes_of(copy), bytes_of(source));
     return copy;
 }
@@ -163,23 +163,23 @@ public:
         return gpu_array<plain>{copied_to(state_of(where), used_place())};
     }
 
-    friend const window& window_of(const array_base& array) noexcept { return array.used_place(); }
+    friend const any_view& any_view_of(const array_base& array) noexcept { return array.used_place(); }
     friend node_ptr graph_of(const array_base& array) { return current_values(array.used_place(), is_array); }
 
 protected:
     array_base() noexcept = default;
-    explicit array_base(window place) noexcept : place_{std::move(place)} {}
+    explicit array_base(any_view place) noexcept : place_{std::move(place)} {}
 
-    [[nodiscard]] static window nothing() noexcept { return empty_window(dtype_of<plain>); }
+    [[nodiscard]] static any_view nothing() noexcept { return empty_view(dtype_of<plain>); }
 
     /// `place_`, for a use of the elements. A capture notes an array, where a view only stands for its storage.
-    [[nodiscard]] const window& used_place() const noexcept {
+    [[nodiscard]] const any_view& used_place() const noexcept {
         if (is_array && diverted != nullptr && diverted->to != nullptr && place_.memory != nullptr)
             diverted->to->note_array(*place_.memory);
         return place_;
     }
 
-    window place_ = nothing();
+    any_view place_ = nothing();
 
 private:
     [[nodiscard]] std::uint64_t exposed_address() const {
@@ -188,14 +188,14 @@ private:
     }
 
     template <class... Indices>
-    [[nodiscard]] window part(const Indices&... indices) const {
+    [[nodiscard]] any_view part(const Indices&... indices) const {
         return {used_place().memory, place_.base, place_.type,
                 indexed(place_.layout, std::array<subscript, sizeof...(Indices)>{subscript{indices}...})};
     }
 
     template <class Seen>
     [[nodiscard]] gpu_view<Seen> seen_as(const layout& arranged) const {
-        return gpu_view<Seen>{window{used_place().memory, place_.base, place_.type, arranged}};
+        return gpu_view<Seen>{any_view{used_place().memory, place_.base, place_.type, arranged}};
     }
 };
 
@@ -217,14 +217,14 @@ concept temporary_array = whole_array<A> && !std::is_reference_v<A>;
 /// The elements that a write to `target` changes. Refuses a write that would be lost, or that NumPy would make to a
 /// copy.
 template <stored A>
-[[nodiscard]] const window& target_of(A&& target) {
+[[nodiscard]] const any_view& target_of(A&& target) {
     static_assert(!temporary_array<A>,
                   "a write to a temporary array would be lost: give it a name, or to write to some "
                   "elements of another array, call copyto(a, values, mask) or put");
     if constexpr (std::is_lvalue_reference_v<A> && requires { target.unless_element(); }) {
-        return window_of(target.unless_element());
+        return any_view_of(target.unless_element());
     } else {
-        return window_of(target);
+        return any_view_of(target);
     }
 }
 
@@ -235,7 +235,7 @@ template <detail::stored A>
 struct kernel_argument<A> {
     template <class Given>
     static detail::argument convert(Given& array) {
-        const detail::window& place = window_of(array);
+        const detail::any_view& place = any_view_of(array);
         return {.type = place.type,
                 .members = detail::members_of<typename A::value_type>(),
                 .is_const = !detail::writable<Given>,

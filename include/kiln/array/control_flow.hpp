@@ -41,11 +41,11 @@ template <class Deferred>
     node_ptr inputs[] = {scalar_node(number{std::uint64_t{conditional.condition()}}, dtype_of<std::uint64_t>),
                          cast_node(value, dtype_of<std::uint64_t>)};
     const node_ptr steering = apply_node(set_condition_operation, dtype_of<bool>, inputs);
-    return filled_window(conditional.context(), steering, value->shape()).memory;
+    return filled_storage(conditional.context(), steering, value->shape()).memory;
 }
 
 [[KILN_COLD]] inline void queue_idle_kernel(const context_ptr& context) {
-    (void)filled_window(context, index_node({}), {});
+    (void)filled_storage(context, index_node({}), {});
 }
 
 /// Records `body(conditional, i)` as each of the `count` bodies of a node that `value` steers.

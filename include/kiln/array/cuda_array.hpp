@@ -20,7 +20,7 @@ inline void write_texels(const cuda_array_state& array, const node_ptr& value, c
     if (size_of(value->shape()) != 0) region.write(bytes_of(contiguous(value)));
 }
 
-inline void read_texels(const window& target, const cuda_array_state& array, const axis_list& origin) {
+inline void read_texels(const any_view& target, const cuda_array_state& array, const axis_list& origin) {
     const array_region region{array, target.layout.shape, origin};
     if (target.layout.size() != 0) fill_in_order(target, [&](const device_span& to) { region.read(to); });
 }
@@ -126,7 +126,7 @@ public:
 
 private:
     [[nodiscard]] gpu_array<T> unfilled() const {
-        return gpu_array<T>{detail::new_window(state().storage->context, detail::dtype_of<T>, shape())};
+        return gpu_array<T>{detail::new_storage(state().storage->context, detail::dtype_of<T>, shape())};
     }
 };
 

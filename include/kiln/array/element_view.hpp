@@ -20,11 +20,11 @@ class element_view : public gpu_view<T> {
     using plain = std::remove_const_t<T>;
 
 public:
-    explicit element_view(window place) : base{std::move(place)}, watch_{watch_if(this->ndim() == 0)} {}
+    explicit element_view(any_view place) : base{std::move(place)}, watch_{watch_if(this->ndim() == 0)} {}
 
     /// A view of `whole`, which has the rules of a single element if `whole` has.
     template <class Whole>
-    element_view(window place, const element_view<Whole>& whole)
+    element_view(any_view place, const element_view<Whole>& whole)
         : base{std::move(place)}, watch_{watch_if(whole.watch_ != nullptr)} {}
 
     element_view(const element_view&) = default;
@@ -35,7 +35,7 @@ public:
     [[nodiscard]] gpu_array<plain> to(const kiln::context& where) const { return unchanged().to(where); }
     [[nodiscard]] base view() const { return unchanged(); }
     [[nodiscard]] element_view reshape(const kiln::shape& extents) const {
-        return {window_of(unchanged().reshape(extents)), *this};
+        return {any_view_of(unchanged().reshape(extents)), *this};
     }
     [[nodiscard]] base transpose() const { return unchanged().transpose(); }
     [[nodiscard]] base transpose(const axis_list& order) const { return unchanged().transpose(order); }
@@ -51,7 +51,7 @@ public:
         if constexpr ((integer<Indices> && ...)) {
             return unchanged()(indices...);
         } else {
-            return element_view{window_of(unchanged()(indices...)), *this};
+            return element_view{any_view_of(unchanged()(indices...)), *this};
         }
     }
 
@@ -117,7 +117,7 @@ public:
                              indices, indices);
     }
 
-    friend const window& window_of(const element_view& view) { return window_of(view.unchanged()); }
+    friend const any_view& any_view_of(const element_view& view) { return any_view_of(view.unchanged()); }
 
     friend node_ptr graph_of(const element_view& view) {
         return view.watch_ != nullptr ? load_node(view.place_, view.watch_) : current_values(view.place_);
@@ -142,7 +142,7 @@ private:
 
 /// `place`, which lies in `whole`, as a view of `T`.
 template <class T, stored A>
-[[nodiscard]] auto view_within(const A& whole, window place) {
+[[nodiscard]] auto view_within(const A& whole, any_view place) {
     if constexpr (requires { whole.unless_element(); }) {
         return element_view<T>{std::move(place), whole};
     } else {

@@ -30,20 +30,20 @@ public:
 
 private:
     template <class Target, class Source>
-    [[nodiscard]] static window destination(const Target& target, const Source& /*source*/, const node& value) {
+    [[nodiscard]] static any_view destination(const Target& target, const Source& /*source*/, const node& value) {
         const bool is_resized = whole_array<Target> && array_like<Source> && value.shape() != target.shape();
-        return is_resized ? new_window(context_of(value), value.type(), value.shape()) : window_of(target);
+        return is_resized ? new_storage(context_of(value), value.type(), value.shape()) : any_view_of(target);
     }
 
     template <class Target>
-    static void keep(Target& target, window& written) noexcept {
+    static void keep(Target& target, any_view& written) noexcept {
         if constexpr (whole_array<Target>) target = Target{std::move(written)};
     }
 
     template <class Sources, std::size_t... Position>
     void assign_all(const Sources& sources, std::index_sequence<Position...> /*positions*/) {
         const node_ptr values[] = {assignable_as<value_of<Targets>>(std::get<Position>(sources))...};
-        window places[] = {
+        any_view places[] = {
             destination(std::get<Position>(targets_), std::get<Position>(sources), *values[Position])...};
         assign(places, values);
         (keep(std::get<Position>(targets_), places[Position]), ...);
@@ -75,9 +75,9 @@ template <detail::array_like... As>
     requires(sizeof...(As) > 1)
 [[nodiscard]] std::tuple<gpu_array<detail::value_of<As>>...> eval(const As&... sources) {
     const detail::node_ptr values[] = {graph_of(sources)...};
-    std::array<detail::window, sizeof...(As)> places;
+    std::array<detail::any_view, sizeof...(As)> places;
     for (std::size_t i = 0; i < sizeof...(As); ++i) {
-        places[i] = detail::new_window(detail::context_of(*values[i]), values[i]->type(), values[i]->shape());
+        places[i] = detail::new_storage(detail::context_of(*values[i]), values[i]->type(), values[i]->shape());
     }
     detail::assign(places, values, true);
     return std::apply([](auto&... place) { return std::tuple{gpu_array<detail::value_of<As>>{std::move(place)}...}; },

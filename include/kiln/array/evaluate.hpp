@@ -14,33 +14,33 @@
 #include <cstdint>
 #include <utility>
 
-// Evaluation: from graphs and the windows that they are assigned to, to the kernels and temporaries that it takes.
+// Evaluation: from graphs and the views that they are assigned to, to the kernels and temporaries that it takes.
 
 namespace kiln::detail {
 
-/// Whether two windows lie in allocations that have a byte in common.
-[[nodiscard]] inline bool share_memory(const window& a, const window& b) noexcept {
+/// Whether two views lie in allocations that have a byte in common.
+[[nodiscard]] inline bool share_memory(const any_view& a, const any_view& b) noexcept {
     return a.memory != nullptr && b.memory != nullptr && a.memory->address < b.memory->address + b.memory->bytes &&
            b.memory->address < a.memory->address + a.memory->bytes;
 }
 
 /// Whether a source of a program may read a byte of `output`. A gather may read anything in its allocation.
-[[nodiscard]] inline bool may_read(const node& source, const window& output, bool allows_in_place = false) noexcept {
+[[nodiscard]] inline bool may_read(const node& source, const any_view& output, bool allows_in_place = false) noexcept {
     if (!share_memory(source.place, output)) return false;
-    if (source.is == node::form::gather) return true;
+    if (source.tag == node::form::gather) return true;
     return !(allows_in_place && same_elements(output, source.place, output.layout.rank())) &&
            may_overlap(output, source.place);
 }
 
 /// Whether outputs overlap, or `code` may read one. With `allows_in_place` it may do so element for element, as each
 /// thread reads before it writes.
-[[nodiscard, gnu::noinline]] inline bool have_hazard(span<const window> outputs, const program& code,
+[[nodiscard, gnu::noinline]] inline bool have_hazard(span<const any_view> outputs, const program& code,
                                                      bool allows_in_place) noexcept {
-    for (const window& output : outputs) {
+    for (const any_view& output : outputs) {
         for (const node* source : code.sources) {
             if (may_read(*source, output, allows_in_place)) return true;
         }
-        for (const window* earlier = outputs.begin(); earlier != &output; ++earlier) {
+        for (const any_view* earlier = outputs.begin(); earlier != &output; ++earlier) {
             if (may_overlap(output, *earlier)) return true;
         }
     }
@@ -48,7 +48,8 @@ namespace kiln::detail {
 }
 
 /// Writes each value to its target in one kernel. Returns false, having done nothing, if one kernel cannot do that.
-[[gnu::noinline]] inline bool write_in_one_pass(executor& on, span<const window> targets, span<const node_ptr> values) {
+[[gnu::noinline]] inline bool write_in_one_pass(executor& on, span<const any_view> targets,
+                                                span<const node_ptr> values) {
     kernel_plan plan;
     for (std::size_t i = 0; i < targets.size(); ++i) {
         if (targets[i].layout.shape != targets[0].layout.shape || !plan.program.add(*values[i])) return false;
@@ -62,8 +63,8 @@ namespace kiln::detail {
 }
 
 /// Computes a graph that fits one kernel into a new temporary.
-[[nodiscard, KILN_COLD]] inline window stage(executor& on, const node_ptr& value) {
-    window staged = on.temporary(value->type(), value->shape());
+[[nodiscard, KILN_COLD]] inline any_view stage(executor& on, const node_ptr& value) {
+    any_view staged = on.temporary(value->type(), value->shape());
     write_in_one_pass(on, {&staged, 1}, {&value, 1});
     return staged;
 }
@@ -88,16 +89,16 @@ private:
 
     [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) override {
         is_live_ = is_live_ || (old->place.memory != nullptr && old->watch == nullptr);
-        if (copy->is == node::form::operand)
+        if (copy->tag == node::form::operand)
             fail<argument_error>(
                 "an operator's operands have no value on the host: write where(condition, a, b) instead of branching");
-        if (copy->is == node::form::reduce) return noted(*old, reduced(std::move(copy)));
-        if (copy->is == node::form::view) {
-            window place = in_temporary(*old->inputs[0], copy->inputs[0])->place;
+        if (copy->tag == node::form::reduce) return noted(*old, reduced(std::move(copy)));
+        if (copy->tag == node::form::view) {
+            any_view place = in_temporary(*old->inputs[0], copy->inputs[0])->place;
             place.layout = copy->place.layout;
             return load_node(place);
         }
-        if (copy->is == node::form::gather && copy->inputs[1] != nullptr) {
+        if (copy->tag == node::form::gather && copy->inputs[1] != nullptr) {
             const node_ptr table = in_temporary(*old->inputs[1], copy->inputs[1]);
             copy->place.memory = table->place.memory;
             copy->place.base = table->place.base;
@@ -112,7 +113,7 @@ private:
 
     /// A leaf with the value of `old`, which has been replaced by `lowered`. A load is such a leaf already.
     [[nodiscard, KILN_COLD]] node_ptr in_temporary(const node& old, const node_ptr& lowered) {
-        if (lowered->is == node::form::load) return lowered;
+        if (lowered->tag == node::form::load) return lowered;
         const node_ptr known = parts_.find(old);
         return known != nullptr ? known : noted(old, load_node(stage(on_, lowered)));
     }
@@ -126,7 +127,7 @@ private:
     [[nodiscard, KILN_COLD]] static bool repeats(const node& next, const node& known) noexcept {
         const node& a = *next.inputs[0];
         const node& b = *known.inputs[0];
-        return folds_alike(next, known) && next.axes == known.axes && next.shape() == known.shape() && a.is == b.is &&
+        return folds_alike(next, known) && next.axes == known.axes && next.shape() == known.shape() && a.tag == b.tag &&
                a.place.memory == b.place.memory && are_interchangeable(a.watch, b.watch) && a.shape() == b.shape() &&
                same_elements(a.place, b.place, a.shape().size());
     }
@@ -136,7 +137,7 @@ private:
         if (last_ != nullptr && repeats(*reducing, *last_)) return last_result_;
         const node& input = *reducing->inputs[0];
         node_ptr result = load_node(reducing->reduce->compute(on_, *reducing));
-        if (input.is == node::form::load && input.watch != nullptr) {  // so not a temporary, which must not linger
+        if (input.tag == node::form::load && input.watch != nullptr) {  // so not a temporary, which must not linger
             last_ = std::move(reducing);
             last_result_ = result;
         }
@@ -177,7 +178,7 @@ bool simplify_until(executor& on, span<node_ptr> graphs, const Accepts& accepts)
 }
 
 /// Lets the first reduction in `graphs` write them all. Returns false if there is none, or it has done nothing.
-[[nodiscard, KILN_UNHURRIED]] inline bool write_around_reduction(executor& on, span<const window> targets,
+[[nodiscard, KILN_UNHURRIED]] inline bool write_around_reduction(executor& on, span<const any_view> targets,
                                                                  span<const node_ptr> graphs) {
     program code;
     for (const node_ptr& each : graphs) {
@@ -188,12 +189,12 @@ bool simplify_until(executor& on, span<node_ptr> graphs, const Accepts& accepts)
            first->reduce->write_around(on, *first, targets, graphs);
 }
 
-[[KILN_COLD, gnu::noinline]] inline void write_in_steps(executor& on, span<const window> targets,
+[[KILN_COLD, gnu::noinline]] inline void write_in_steps(executor& on, span<const any_view> targets,
                                                         span<const node_ptr> graphs, bool targets_are_new) {
     if (write_around_reduction(on, targets, graphs)) return;
     vector<node_ptr> values(graphs.begin(), graphs.end());
     // A reduction that is the whole value may still go straight to its target, once its input is ready.
-    if (values.size() == 1 && values[0]->is == node::form::reduce) {
+    if (values.size() == 1 && values[0]->tag == node::form::reduce) {
         auto last = make_counted<node>(*values[0]);
         node_ptr input = last->inputs[0];
         graph_lowering{on}.rewrite({&input, 1});
@@ -212,23 +213,23 @@ bool simplify_until(executor& on, span<node_ptr> graphs, const Accepts& accepts)
 }
 
 /// Writes each value, which has its target's type and broadcasts to its shape, as if all were read first.
-inline void write(executor& on, span<const window> targets, span<const node_ptr> values, bool targets_are_new) {
+inline void write(executor& on, span<const any_view> targets, span<const node_ptr> values, bool targets_are_new) {
     if (!write_in_one_pass(on, targets, values)) write_in_steps(on, targets, values, targets_are_new);
 }
 
-[[nodiscard]] inline bool is_plain_copy(const window& target, const node& value) {
-    return value.is == node::form::load && value.place.layout.size() == target.layout.size() &&
+[[nodiscard]] inline bool is_plain_copy(const any_view& target, const node& value) {
+    return value.tag == node::form::load && value.place.layout.size() == target.layout.size() &&
            target.layout.is_contiguous() && value.place.layout.is_contiguous() && !may_overlap(target, value.place);
 }
 
 /// Does a plain copy or fill through the driver, which needs no compiler. Returns whether `value` was one.
-[[nodiscard, KILN_UNHURRIED]] inline bool write_without_kernel(const window& target, const node& value) {
+[[nodiscard, KILN_UNHURRIED]] inline bool write_without_kernel(const any_view& target, const node& value) {
     if (is_plain_copy(target, value)) {
         check_unchanged(value);
         copy_on_device(bytes_of(target), bytes_of(value.place));
         return true;
     }
-    if (value.is != node::form::scalar || !target.layout.is_contiguous()) return false;
+    if (value.tag != node::form::scalar || !target.layout.is_contiguous()) return false;
     const auto [bits, high_bits] = value.value.converted(target.type).encoded();
     if ((bits | high_bits) != 0 && target.type.size > 4) return false;
     fill_bytes(bytes_of(target), static_cast<std::uint32_t>(bits), bits != 0 ? target.type.size : 1);
@@ -236,7 +237,7 @@ inline void write(executor& on, span<const window> targets, span<const node_ptr>
 }
 
 /// Assigns each value, which has its target's type. Throws before any target is touched.
-[[gnu::noinline]] inline void assign(span<const window> targets, span<const node_ptr> values,
+[[gnu::noinline]] inline void assign(span<const any_view> targets, span<const node_ptr> values,
                                      bool targets_are_new = false) {
     const allocation* home = nullptr;
     for (std::size_t i = 0; i < targets.size(); ++i) {
@@ -248,35 +249,35 @@ inline void write(executor& on, span<const window> targets, span<const node_ptr>
     }
     common_home(values, home);
     if (home == nullptr) return;
-    if (targets.size() == 1 && values[0]->is != node::form::apply && write_without_kernel(targets[0], *values[0]))
+    if (targets.size() == 1 && values[0]->tag != node::form::apply && write_without_kernel(targets[0], *values[0]))
         return;
     device_executor on{home->context};
     write(on, targets, values, targets_are_new);
 }
 
 /// New storage that holds `value`, broadcast to `extents`.
-[[nodiscard, KILN_UNHURRIED]] inline window filled_window(const context_ptr& context, const node_ptr& value,
-                                                          const shape& extents) {
-    window result = new_window(context, value->type(), extents);
+[[nodiscard, KILN_UNHURRIED]] inline any_view filled_storage(const context_ptr& context, const node_ptr& value,
+                                                             const shape& extents) {
+    any_view result = new_storage(context, value->type(), extents);
     assign({&result, 1}, {&value, 1}, true);
     return result;
 }
 
 /// A graph's value in new storage.
-[[nodiscard, KILN_UNHURRIED]] inline window evaluated(const node_ptr& value) {
-    return filled_window(context_of(*value), value, value->shape());
+[[nodiscard, KILN_UNHURRIED]] inline any_view evaluated(const node_ptr& value) {
+    return filled_storage(context_of(*value), value, value->shape());
 }
 
 /// A graph's value in row-major order: where it already is, if it is there.
-[[nodiscard, KILN_UNHURRIED]] inline window contiguous(const node_ptr& value) {
-    if (value->is != node::form::load || !value->place.layout.is_contiguous()) return evaluated(value);
+[[nodiscard, KILN_UNHURRIED]] inline any_view contiguous(const node_ptr& value) {
+    if (value->tag != node::form::load || !value->place.layout.is_contiguous()) return evaluated(value);
     check_unchanged(*value);
     return value->place;
 }
 
 /// As `contiguous`, where a graph with no context of its own belongs to this one.
-[[nodiscard]] inline window contiguous_in(const context_ptr& context, const node_ptr& value) {
-    return value->home != nullptr ? contiguous(value) : filled_window(context, value, value->shape());
+[[nodiscard]] inline any_view contiguous_in(const context_ptr& context, const node_ptr& value) {
+    return value->home != nullptr ? contiguous(value) : filled_storage(context, value, value->shape());
 }
 
 }  // namespace kiln::detail

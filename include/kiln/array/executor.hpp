@@ -64,8 +64,8 @@ class executor {
 public:
     explicit executor(const context_ptr& in) noexcept : context{in} {}
 
-    [[nodiscard]] virtual window temporary(dtype type, const shape& extents) = 0;
-    virtual void zero(const window& temporary) = 0;
+    [[nodiscard]] virtual any_view temporary(dtype type, const shape& extents) = 0;
+    virtual void zero(const any_view& temporary) = 0;
     virtual void run(const kernel_plan& plan) = 0;
 
     /// The most blocks that a cluster of the kernel of a clustered plan can have.
@@ -84,11 +84,11 @@ class device_executor final : public executor {
 public:
     using executor::executor;
 
-    [[nodiscard]] window temporary(dtype type, const shape& extents) override {
-        return new_window(context, type, extents);
+    [[nodiscard]] any_view temporary(dtype type, const shape& extents) override {
+        return new_storage(context, type, extents);
     }
 
-    void zero(const window& temporary) override { fill_bytes(bytes_of(temporary), 0, 1); }
+    void zero(const any_view& temporary) override { fill_bytes(bytes_of(temporary), 0, 1); }
 
     [[nodiscard]] bool computes() const noexcept override { return true; }
 
@@ -107,14 +107,14 @@ public:
 
         bounded_vector<access, max_results + max_sources + max_extras + 2> accesses;
         for (const extra_parameter& each : plan.extras) {
-            if (each.memory != nullptr) accesses.push_back({each.memory, each.is == extra_parameter::use::writes});
+            if (each.memory != nullptr) accesses.push_back({each.memory, each.tag == extra_parameter::use::writes});
         }
         if (check != nullptr) accesses.push_back({check.get(), true});
         for (std::size_t i = 0; i < plan.operands.size(); ++i) {
-            const window& place = *plan.operands[i].place;
+            const any_view& place = *plan.operands[i].place;
             if (place.memory == nullptr) continue;
             const bool writes = i < plan.outputs;
-            if (plan.operands[i].is == node::form::load) {
+            if (plan.operands[i].tag == node::form::load) {
                 const bool fills = writes && bytes_of(place).bytes == place.memory->bytes;
                 accesses.push_back({place.memory.get(), writes, fills, footprint_of(place), coverage::all});
             } else {

@@ -16,14 +16,14 @@ class explainer final : public executor {
 public:
     using executor::executor;
 
-    [[nodiscard]] window temporary(dtype type, const shape& extents) override {
-        window place = imagined(type, extents);
+    [[nodiscard]] any_view temporary(dtype type, const shape& extents) override {
+        any_view place = imagined(type, extents);
         append(steps_, "temporary {}: {} {}, {} bytes\n", ++temporaries_, name_of(type), to_string(extents),
                place.memory->bytes);
         return place;
     }
 
-    void zero(const window& /*temporary*/) override {}
+    void zero(const any_view& /*temporary*/) override {}
 
     [[nodiscard]] bool computes() const noexcept override { return false; }
 
@@ -40,7 +40,7 @@ public:
     }
 
     /// Storage that is aligned as the pool's is, at an address that no real memory has.
-    [[nodiscard]] window imagined(dtype type, const shape& extents) {
+    [[nodiscard]] any_view imagined(dtype type, const shape& extents) {
         const auto bytes = static_cast<std::size_t>(checked_size(extents, type.size)) * type.size;
         const std::uint64_t address = next_address_;
         next_address_ += (bytes / 256 + 1) * 256;
@@ -63,7 +63,7 @@ private:
 [[nodiscard, KILN_COLD]] inline std::string explained(const node_ptr& value) {
     const context_ptr context = context_of(*value);
     explainer on{context};
-    const window result = on.imagined(value->type(), value->shape());
+    const any_view result = on.imagined(value->type(), value->shape());
     if (!is_plain_copy(result, *value)) write(on, {&result, 1}, {&value, 1}, true);
     return text("{} {}: {}", name_of(value->type()), to_string(value->shape()), on.report());
 }

@@ -21,13 +21,13 @@ namespace detail {
 
 /// An array or a view.
 template <class A>
-concept stored = requires(const A& array) { window_of(array); };
+concept stored = requires(const A& array) { any_view_of(array); };
 
 /// A graph that is evaluated at once. An array needs no watch for that, and so may be read while other threads write.
 template <class A>
 [[nodiscard]] node_ptr graph_for_now(const A& source) {
     if constexpr (stored<A>) {
-        return load_node(window_of(source));
+        return load_node(any_view_of(source));
     } else {
         return graph_of(source);
     }
@@ -152,7 +152,7 @@ template <detail::element T>
 class expression : public detail::readable<expression<T>, T> {
 public:
     /// Of shape `{0}`.
-    expression() : graph_{detail::load_node(detail::empty_window(detail::dtype_of<T>))} {}
+    expression() : graph_{detail::load_node(detail::empty_view(detail::dtype_of<T>))} {}
     explicit expression(detail::node_ptr graph) noexcept : graph_{std::move(graph)} {}
     template <detail::array_like A>
         requires std::same_as<detail::value_of<A>, T>

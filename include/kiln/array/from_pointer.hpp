@@ -74,7 +74,7 @@ template <detail::element T>
 [[nodiscard]] gpu_view<T> from_pointer(T* first, const shape& extents, const pointer_options& options = {}) {
     using namespace detail;
     const bool is_empty = checked_size(extents, sizeof(T)) == 0;
-    window place{nullptr, reinterpret_cast<std::uintptr_t>(first), dtype_of<T>, row_major(extents)};
+    any_view place{nullptr, reinterpret_cast<std::uintptr_t>(first), dtype_of<T>, row_major(extents)};
     if (options.strides && options.strides->size() != extents.size()) {
         fail<shape_error>("strides {} do not go with shape {}", to_string(*options.strides), to_string(extents));
     }

@@ -246,7 +246,7 @@ template <detail::array_like A, class Value = detail::value_of<A>>
     const shape extents = detail::padded_shape(source.shape(), widths);
     // An empty source has no element to read and discard, so a stand-in in its context takes its place.
     const expression<T> inner = source.size() != 0 ? kiln::pad(source, widths, pad_mode::edge)
-                                                   : broadcast_to(expression<T>{detail::load_node(detail::new_window(
+                                                   : broadcast_to(expression<T>{detail::load_node(detail::new_storage(
                                                                       detail::context_of(*graph), graph->type(), {}))},
                                                                   extents);
     return expression<T>{graph_of(where(detail::unpadded(source.shape(), widths), inner, filler))};

@@ -19,7 +19,7 @@ class gpu_array : public detail::array_base<T, const T> {
 public:
     /// Of shape `{0}`, as a moved-from array is too.
     gpu_array() noexcept = default;
-    explicit gpu_array(detail::window place) noexcept : base{std::move(place)} {}
+    explicit gpu_array(detail::any_view place) noexcept : base{std::move(place)} {}
 
     /// Evaluates an expression, or copies an array or a view, into new storage in its context.
     template <detail::array_like A>

@@ -15,7 +15,7 @@ concept stored_as = stored<A> && std::same_as<value_of<A>, T>;
 
 }  // namespace detail
 
-/// A window on an array's storage, with any strides. It shares ownership of the storage, so it never dangles.
+/// A view of an array's storage, with any strides. It shares ownership of the storage, so it never dangles.
 /// `gpu_view<const T>` is the parameter type for any array or view of `T`.
 template <detail::element T>
 class gpu_view : public detail::array_base<T, T> {
@@ -25,13 +25,13 @@ class gpu_view : public detail::array_base<T, T> {
 public:
     /// Of shape `{0}`.
     gpu_view() noexcept = default;
-    explicit gpu_view(detail::window place) noexcept : base{std::move(place)} {}
+    explicit gpu_view(detail::any_view place) noexcept : base{std::move(place)} {}
     gpu_view(const gpu_view&) = default;
 
     /// A view of all of an array, or of another view.
     template <detail::stored_as<plain> A>
         requires(std::is_const_v<T> || detail::writable<A>) && (!std::same_as<std::remove_cvref_t<A>, gpu_view>)
-    gpu_view(A&& array) noexcept(noexcept(window_of(array))) : base{window_of(array)} {}
+    gpu_view(A&& array) noexcept(noexcept(any_view_of(array))) : base{any_view_of(array)} {}
 
     /// Writes the elements, with broadcasting, as if all of `source` were read first.
     template <detail::source_for<plain> A>

@@ -43,7 +43,7 @@ struct host_storage {
 
 /// Where the elements of a host view lie.
 template <class T>
-struct host_window {
+struct host_elements {
     T* base;
     const detail::layout& layout;
 };
@@ -127,7 +127,9 @@ public:
         return {detail::permuted(layout_, order), base_};
     }
 
-    friend detail::host_window<T> host_window_of(const host_view& view) noexcept { return {view.base_, view.layout_}; }
+    friend detail::host_elements<T> host_elements_of(const host_view& view) noexcept {
+        return {view.base_, view.layout_};
+    }
 
 private:
     static constexpr detail::dtype type = detail::dtype_of<T>;

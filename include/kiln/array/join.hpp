@@ -17,7 +17,7 @@ namespace kiln {
 namespace detail {
 
 /// Joins graphs of one type along an axis: one that they have, or if `stacks`, a new one.
-[[nodiscard]] inline window joined(vector<node_ptr> parts, const axis& axes, bool stacks) {
+[[nodiscard]] inline any_view joined(vector<node_ptr> parts, const axis& axes, bool stacks) {
     if (parts.empty()) fail<argument_error>("there are no arrays to join");
     const shape first = parts[0]->shape();
     const std::size_t along = only_axis(axes, stacks ? with_new_axes(row_major(first), axes).shape : first);
@@ -34,10 +34,10 @@ namespace detail {
     }
     shape extents = parts[0]->shape();
     extents[along] = length;
-    window whole = new_window(context_of(home), parts[0]->type(), extents);
+    any_view whole = new_storage(context_of(home), parts[0]->type(), extents);
     std::int64_t start = 0;
     for (const node_ptr& part : parts) {
-        window target = whole;
+        any_view target = whole;
         target.layout = narrowed(whole.layout, along, start, start + part->shape()[along]);
         assign({&target, 1}, {&part, 1}, true);
         start += part->shape()[along];
@@ -99,7 +99,7 @@ template <class Counts>
         if (given != extent) fail<shape_error>("{} counts do not go with {} elements to repeat", given, extent);
         std::int64_t total = 0;
         for (const auto count : counts) total = checked_extent(1, total, valid(count));
-        const window place = new_window(context, dtype_of<std::int64_t>, total);
+        const any_view place = new_storage(context, dtype_of<std::int64_t>, total);
         vector<std::int64_t> sources;
         std::int64_t next = 0;
         sources.reserve(static_cast<std::size_t>(total));

@@ -16,7 +16,7 @@ public:
     /// A view stands for its storage, so nothing is remembered of one.
     template <stored A>
     explicit kept_array(const A& source) noexcept
-        : storage_{std::same_as<A, gpu_array<value_of<A>>> ? window_of(source).memory.get() : nullptr} {}
+        : storage_{std::same_as<A, gpu_array<value_of<A>>> ? any_view_of(source).memory.get() : nullptr} {}
 
     /// Comes before each use of `keeper`. Throws `argument_error` if the array has been assigned other storage.
     void require(const char* keeper) const {

@@ -30,9 +30,9 @@ using range_value = std::remove_cvref_t<decltype(*std::begin(std::declval<Range&
 template <class Range>
 concept names_value_type = requires { typename Range::value_type; };
 
-[[nodiscard, KILN_UNHURRIED]] inline window uploaded(const void* elements, std::size_t count, dtype type,
-                                                     const shape& wanted) {
-    window place = new_window(default_context(), type, with_inferred_extent(wanted, count));
+[[nodiscard, KILN_UNHURRIED]] inline any_view uploaded(const void* elements, std::size_t count, dtype type,
+                                                       const shape& wanted) {
+    any_view place = new_storage(default_context(), type, with_inferred_extent(wanted, count));
     upload(bytes_of(place), elements);
     return place;
 }
@@ -98,12 +98,12 @@ void check_progression(Start start, Step step, std::int64_t steps) {
 template <class T, class Model>
 [[nodiscard]] gpu_array<chosen<T, value_of<Model>>> storage_like(const Model& model) {
     using result = chosen<T, value_of<Model>>;
-    return gpu_array<result>{new_window(context_of(*graph_of(model)), dtype_of<result>, model.shape())};
+    return gpu_array<result>{new_storage(context_of(*graph_of(model)), dtype_of<result>, model.shape())};
 }
 
 template <class T>
 [[nodiscard]] gpu_array<T> zeroed(gpu_array<T> array) {
-    fill_bytes(bytes_of(window_of(array)), 0, 1);
+    fill_bytes(bytes_of(any_view_of(array)), 0, 1);
     return array;
 }
 
@@ -112,7 +112,7 @@ template <class T>
 /// Uninitialised.
 template <detail::element T = double>
 [[nodiscard]] gpu_array<T> empty(const shape& extents) {
-    return gpu_array<T>{detail::new_window(detail::default_context(), detail::dtype_of<T>, extents)};
+    return gpu_array<T>{detail::new_storage(detail::default_context(), detail::dtype_of<T>, extents)};
 }
 
 /// Filled with `value`, whose type it has unless `T` is given.

@@ -46,20 +46,21 @@ inline const allocation* common_home(span<const node_ptr> graphs, const allocati
 }
 
 /// Uninitialised row-major storage. Throws `shape_error` before it allocates.
-[[nodiscard, KILN_UNHURRIED]] inline window new_window(const context_ptr& context, dtype type, const shape& extents) {
+[[nodiscard, KILN_UNHURRIED]] inline any_view new_storage(const context_ptr& context, dtype type,
+                                                          const shape& extents) {
     allocation_ptr memory = allocate(context, static_cast<std::size_t>(checked_size(extents, type.size)) * type.size);
     memory->extents = extents;
     const std::uint64_t base = memory->address;
     return {std::move(memory), base, type, row_major(extents)};
 }
 
-/// The bytes of a contiguous window.
-[[nodiscard]] inline device_span bytes_of(const window& place) noexcept {
+/// The bytes of a contiguous view.
+[[nodiscard]] inline device_span bytes_of(const any_view& place) noexcept {
     return {place.memory.get(), place.address(), static_cast<std::size_t>(place.layout.size()) * place.type.size};
 }
 
-[[nodiscard]] inline window zeroed_window(const context_ptr& context, dtype type, const shape& extents) {
-    window zeros = new_window(context, type, extents);
+[[nodiscard]] inline any_view zeroed_storage(const context_ptr& context, dtype type, const shape& extents) {
+    any_view zeros = new_storage(context, type, extents);
     fill_bytes(bytes_of(zeros), 0, 1);
     return zeros;
 }

@@ -38,7 +38,7 @@ public:
     }
 
     /// Only the device knows the position: it is what queued work leaves in `counted`, and `more`.
-    void continue_from(const window& counted, std::uint64_t more) {
+    void continue_from(const any_view& counted, std::uint64_t more) {
         const std::lock_guard lock{mutex_};
         next_.position = more;
         counted_ = counted;
@@ -60,7 +60,7 @@ private:
 
     std::recursive_mutex mutex_;
     mark next_;
-    window counted_;
+    any_view counted_;
 };
 
 /// The key and the first counter of a draw, each of no axes.
@@ -99,7 +99,7 @@ public:
         drawn_.back() += count;
         has_drawn_in_body_ = has_drawn_in_body_ || capture.depth() > 0;
         // A draw keeps its values, so it needs a copy of what goes on changing.
-        const window base = has_drawn_in_body_ ? evaluated(load_node(place_of(running))) : place_of(start);
+        const any_view base = has_drawn_in_body_ ? evaluated(load_node(place_of(running))) : place_of(start);
         return {value_in(place_of(key)), value_in(base) + offset};
     }
 
@@ -142,7 +142,7 @@ public:
     [[KILN_COLD]] void before_embedding(recorder& parent) override {
         if (words_ == nullptr) return;
         const draw_start next = restarts_ ? start_at(sequence_->take(0)) : of(parent, sequence_).take(parent, total());
-        const window places[] = {place_of(key), place_of(start)};
+        const any_view places[] = {place_of(key), place_of(start)};
         const node_ptr values[] = {graph_of(next.key), graph_of(next.position)};
         assign(places, values);
     }
@@ -154,16 +154,16 @@ private:
 
     [[nodiscard]] std::uint64_t total() const noexcept { return drawn_.empty() ? 0 : drawn_.front(); }
 
-    [[nodiscard]] window place_of(word which) const {
+    [[nodiscard]] any_view place_of(word which) const {
         return {words_, words_->address + which * sizeof(std::uint64_t), dtype_of<std::uint64_t>, {}};
     }
 
-    [[nodiscard]] static expression<std::uint64_t> value_in(const window& place) {
+    [[nodiscard]] static expression<std::uint64_t> value_in(const any_view& place) {
         return expression<std::uint64_t>{load_node(place)};
     }
 
     void write(word which, const expression<std::uint64_t>& value) const {
-        const window place = place_of(which);
+        const any_view place = place_of(which);
         assign({&place, 1}, {&graph_of(value), 1});
     }
 

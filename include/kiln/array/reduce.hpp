@@ -68,10 +68,10 @@ struct reduction {
 }
 
 /// Writes a reduction whose input fits one kernel to the contiguous `result`, which the input does not overlap.
-inline void reduce_into(executor& on, const node& reducing, const window& result, std::int64_t cluster_blocks) {
+inline void reduce_into(executor& on, const node& reducing, const any_view& result, std::int64_t cluster_blocks) {
     if (result.layout.size() == 0) return;
-    window output{result.memory, result.address(), result.type,
-                  row_major(reduced_shape(reducing.inputs[0]->shape(), reducing.axes, true))};
+    any_view output{result.memory, result.address(), result.type,
+                    row_major(reduced_shape(reducing.inputs[0]->shape(), reducing.axes, true))};
     kernel_plan plan;
     (void)plan.program.add(*reducing.inputs[0]);
     plan_reduction(plan, reducing, output,
@@ -82,7 +82,7 @@ inline void reduce_into(executor& on, const node& reducing, const window& result
     if (plan.grid_y == 1 || plan.is_clustered) return on.run(plan);
 
     // Each row of blocks writes its share of every result, and a second reduction folds those.
-    const window shares = on.temporary(partial_type(*reducing.op, result.type), {plan.grid_y, result.layout.size()});
+    const any_view shares = on.temporary(partial_type(*reducing.op, result.type), {plan.grid_y, result.layout.size()});
     output = {shares.memory, shares.base, shares.type, output.layout};  // the plan points to it
     on.run(plan);
     node over_shares = reducing;
@@ -91,14 +91,14 @@ inline void reduce_into(executor& on, const node& reducing, const window& result
     reduce_into(on, over_shares, result, cluster_blocks);
 }
 
-[[nodiscard]] inline window run_reduction(executor& on, const node& reducing) {
-    window result = on.temporary(reducing.type(), reducing.shape());
+[[nodiscard]] inline any_view run_reduction(executor& on, const node& reducing) {
+    any_view result = on.temporary(reducing.type(), reducing.shape());
     reduce_into(on, reducing, result, hoped_cluster_blocks(on.context));
     return result;
 }
 
 /// Writes graphs whose reductions are all like `reducing` in one kernel, if their rows suit that.
-[[nodiscard]] inline bool write_rows(executor& on, const node& reducing, span<const window> targets,
+[[nodiscard]] inline bool write_rows(executor& on, const node& reducing, span<const any_view> targets,
                                      span<const node_ptr> values, std::int64_t cluster_blocks) {
     kernel_plan plan;
     plan.program.row_reduction = &reducing;
@@ -113,7 +113,7 @@ inline void reduce_into(executor& on, const node& reducing, const window& result
         return false;
     if (const std::int64_t fewer = fewer_cluster_blocks(on, plan))
         return write_rows(on, reducing, targets, values, fewer);
-    window mailboxes;
+    any_view mailboxes;
     if (planner.mailbox_words() != 0) {
         mailboxes = on.temporary(dtype_of<std::uint64_t>, planner.mailbox_words());
         on.zero(mailboxes);
@@ -124,7 +124,7 @@ inline void reduce_into(executor& on, const node& reducing, const window& result
 }
 
 /// Writes graphs that contain `reducing` without a temporary for its result, if that can be done.
-[[nodiscard]] inline bool write_around_fold(executor& on, const node& reducing, span<const window> targets,
+[[nodiscard]] inline bool write_around_fold(executor& on, const node& reducing, span<const any_view> targets,
                                             span<const node_ptr> values) {
     const std::int64_t cluster_blocks = hoped_cluster_blocks(on.context);
     program input;

@@ -49,7 +49,7 @@ private:
     [[KILN_COLD]] node_ptr replace_leaf(shared_ptr<node> leaf) override {
         const layout old = std::exchange(leaf->place.layout, {.shape = after_, .offset = leaf->place.layout.offset});
         std::optional<positions> distance;
-        if (leaf->is == node::form::gather) distance.emplace(leaf->inputs[0]);
+        if (leaf->tag == node::form::gather) distance.emplace(leaf->inputs[0]);
         for (std::size_t i = 0; i < old.rank(); ++i) {
             if (const std::optional<positions>& computed = sources[i].computed) {
                 const positions part = *computed * old.strides[i];
@@ -59,9 +59,9 @@ private:
             }
         }
         if (!distance) return leaf;
-        if (leaf->is == node::form::index) return graph_of(positions{std::move(leaf)} + *distance);
-        if (leaf->is == node::form::view) leaf->set_input(1, leaf->inputs[0]);
-        leaf->is = node::form::gather;
+        if (leaf->tag == node::form::index) return graph_of(positions{std::move(leaf)} + *distance);
+        if (leaf->tag == node::form::view) leaf->set_input(1, leaf->inputs[0]);
+        leaf->tag = node::form::gather;
         leaf->set_input(0, graph_of(*distance));
         return leaf;
     }
@@ -176,7 +176,7 @@ template <index_source A>
     } else {
         vector<std::int64_t> values;
         for (const any_integer index : indices) values.push_back(position_among(index, extent));
-        const window place = new_window(context_of(home), dtype_of<std::int64_t>, values.size());
+        const any_view place = new_storage(context_of(home), dtype_of<std::int64_t>, values.size());
         upload_frozen(bytes_of(place), values.data());
         return positions{current_values(place)};
     }

@@ -18,14 +18,14 @@ namespace detail {
 template <class Part, class A>
 using part_of = std::conditional_t<std::is_const_v<element_of<A>>, const Part, Part>;
 
-inline void check_alignment(const window& place) {
+inline void check_alignment(const any_view& place) {
     if (place.address() % place.type.alignment == 0) return;
     fail<argument_error>("a view of {} must start at a multiple of {} bytes", name_of(place.type),
                          place.type.alignment);
 }
 
 /// `place` with strides that count elements of `type`, from `skipped` bytes into each old element.
-[[nodiscard]] inline window retyped(window place, dtype type, std::size_t skipped) {
+[[nodiscard]] inline any_view retyped(any_view place, dtype type, std::size_t skipped) {
     for (std::size_t i = 0; i < place.layout.rank(); ++i) {
         const std::int64_t bytes = place.layout.strides[i] * place.type.size;
         if (bytes % type.size != 0 && place.layout.shape[i] > 1) {
@@ -40,7 +40,7 @@ inline void check_alignment(const window& place) {
     return place;
 }
 
-[[nodiscard]] inline window reinterpreted(window place, dtype type) {
+[[nodiscard]] inline any_view reinterpreted(any_view place, dtype type) {
     if (type.size == place.type.size) return retyped(std::move(place), type, 0);
     layout& arranged = place.layout;
     const std::size_t last = arranged.rank() - 1;
@@ -52,7 +52,7 @@ inline void check_alignment(const window& place) {
     }
     arranged.shape[last] = arranged.shape[last] * place.type.size / type.size;
     arranged.strides[last] = 0;
-    window result = retyped(std::move(place), type, 0);
+    any_view result = retyped(std::move(place), type, 0);
     result.layout.strides[last] = 1;
     return result;
 }
@@ -83,7 +83,7 @@ void push_axes_of(layout& arranged) {
 template <detail::element T, detail::stored A>
 [[nodiscard]] auto view_as(A&& array) {
     return detail::view_within<detail::part_of<T, A>>(array,
-                                                      detail::reinterpreted(window_of(array), detail::dtype_of<T>));
+                                                      detail::reinterpreted(any_view_of(array), detail::dtype_of<T>));
 }
 
 /// A 1-D view of untyped memory, which it keeps alive.
@@ -103,8 +103,8 @@ template <detail::stored A, detail::element Member, class Struct>
     static_assert(sizeof(detail::value_of<A>) % sizeof(part) == 0,
                   "field needs the struct's size to be a multiple of the member's: pad the struct, or make the member "
                   "a C array such as float[3]");
-    detail::window place = detail::retyped(window_of(array), detail::dtype_of<part>,
-                                           detail::offset_of<detail::value_of<A>, Member>(member));
+    detail::any_view place = detail::retyped(any_view_of(array), detail::dtype_of<part>,
+                                             detail::offset_of<detail::value_of<A>, Member>(member));
     detail::push_axes_of<Member>(place.layout);
     if constexpr (std::is_array_v<Member>) {  // which is a view in NumPy too, even of one element
         return gpu_view<detail::part_of<part, A>>{std::move(place)};
@@ -118,8 +118,8 @@ template <detail::stored A>
 [[nodiscard]] auto real(A&& array) {
     using part = detail::type_of<detail::code_of(detail::real_type(detail::dtype_of<detail::value_of<A>>))>;
     static_assert(detail::arithmetic<detail::value_of<A>>, "only numbers have a real part");
-    return detail::view_within<detail::part_of<part, A>>(array,
-                                                         detail::retyped(window_of(array), detail::dtype_of<part>, 0));
+    return detail::view_within<detail::part_of<part, A>>(
+        array, detail::retyped(any_view_of(array), detail::dtype_of<part>, 0));
 }
 
 /// A view of the imaginary parts. For an array that is not complex, an expression of zeros.
@@ -128,7 +128,7 @@ template <detail::stored A>
     if constexpr (detail::complex_type<detail::value_of<A>>) {
         using part = typename detail::value_of<A>::value_type;
         return detail::view_within<detail::part_of<part, A>>(
-            array, detail::retyped(window_of(array), detail::dtype_of<part>, sizeof(part)));
+            array, detail::retyped(any_view_of(array), detail::dtype_of<part>, sizeof(part)));
     } else {
         return imag(expression{array});
     }

@@ -44,7 +44,7 @@ inline constexpr operation add_total{.name = "scatter_add",
 
 /// Where `wanted` holds, writes each value `distance` elements from its place in `target`, to whose shape all three
 /// broadcast. They all land in `within`.
-inline void scatter(const window& within, const window& target, const operation& write, const node_ptr& value,
+inline void scatter(const any_view& within, const any_view& target, const operation& write, const node_ptr& value,
                     const positions& distance, const expression<bool>& wanted) {
     node_ptr graphs[] = {value, graph_of(distance), graph_of(wanted)};
     common_home(graphs, target.memory.get());
@@ -66,7 +66,7 @@ inline void scatter(const window& within, const window& target, const operation&
 }
 
 /// The first element of `place`, at every index of `extents`.
-[[nodiscard]] inline window origin_of(const window& place, const shape& extents) {
+[[nodiscard]] inline any_view origin_of(const any_view& place, const shape& extents) {
     return {place.memory, place.address(), place.type, {.shape = extents}};
 }
 
@@ -78,16 +78,16 @@ inline void scatter(const window& within, const window& target, const operation&
 /// first.
 template <class Ticket>
 [[nodiscard]] expression<bool> is_last_of_its_kind(const positions& places, const expression<bool>& wanted,
-                                                   const window& target) {
+                                                   const any_view& target) {
     const context_ptr& context = target.memory->context;
     const auto [numbers, owners] = slots_for(places, target.layout.size(), context);
-    const window ballots = zeroed_window(context, dtype_of<Ticket>, owners.shape());
+    const any_view ballots = zeroed_storage(context, dtype_of<Ticket>, owners.shape());
     const expression<Ticket> ticket = astype<Ticket>(index_range(places.shape()));
     scatter(ballots, origin_of(ballots, places.shape()), writes::keep_largest, graph_of(ticket), numbers, wanted);
     return wanted && expression<Ticket>{taken(load_node(ballots), numbers, 0)} == ticket;
 }
 
-inline void put_values(const window& target, const positions& given, node_ptr values) {
+inline void put_values(const any_view& target, const positions& given, node_ptr values) {
     const std::int64_t size = target.layout.size();
     const std::int64_t count = size_of(given.shape());
     const std::int64_t available = size_of(values->shape());
@@ -109,10 +109,10 @@ inline void put_values(const window& target, const positions& given, node_ptr va
 }
 
 /// Where `wanted` holds, writes `values` to what `rows` select along the first axis of `array`.
-inline void scatter_rows(const window& array, const operation& write, const node_ptr& values, const positions& rows,
+inline void scatter_rows(const any_view& array, const operation& write, const node_ptr& values, const positions& rows,
                          const expression<bool>& wanted) {
     const layout& whole = array.layout;
-    window spread = origin_of(array, spliced(whole.shape, 0, rows.shape()));
+    any_view spread = origin_of(array, spliced(whole.shape, 0, rows.shape()));
     for (std::size_t i = 1; i < whole.rank(); ++i) spread.layout.strides[i + rows.ndim() - 1] = whole.strides[i];
     scatter(array, spread, write, values, before_axes(rows, whole.rank() - 1) * whole.strides[0],
             before_axes(wanted, whole.rank() - 1));
@@ -121,17 +121,18 @@ inline void scatter_rows(const window& array, const operation& write, const node
 /// GPUs add 8-bit integers atomically only by retrying, which is very slow where indices repeat, and 16-bit floats
 /// have to accumulate in float. So the values for each row are summed apart. One kernel then reads and writes the
 /// target, which keeps what other threads do to it meanwhile.
-inline void add_narrow_values(const window& target, const node_ptr& values, const positions& rows,
+inline void add_narrow_values(const any_view& target, const node_ptr& values, const positions& rows,
                               const expression<bool>& wanted) {
     const dtype wide = target.type.is_integer() ? dtype_of<std::int32_t> : dtype_of<float>;
     const auto [numbers, owners] = slots_for(rows, target.layout.shape[0], target.memory->context);
-    const window totals = zeroed_window(target.memory->context, wide, spliced(target.layout.shape, 0, owners.shape()));
+    const any_view totals =
+        zeroed_storage(target.memory->context, wide, spliced(target.layout.shape, 0, owners.shape()));
     scatter_rows(totals, writes::add, cast_node(values, wide), numbers, wanted);
     scatter_rows(target, writes::add_total, load_node(totals), owners, owners >= 0);
 }
 
 template <class T>
-void add_values(const window& target, const positions& indices, const node_ptr& values) {
+void add_values(const any_view& target, const positions& indices, const node_ptr& values) {
     const std::int64_t extent = target.layout.shape[0];
     const shape selected = spliced(target.layout.shape, 0, indices.shape());
     if (!assigns_to(values->shape(), selected)) {
@@ -149,7 +150,7 @@ void add_values(const window& target, const positions& indices, const node_ptr& 
 }
 
 /// The elements that stay are read and written back by one kernel, so that no other thread's write falls in between.
-inline void copy_where(const window& target, const node_ptr& values, const node_ptr& mask) {
+inline void copy_where(const any_view& target, const node_ptr& values, const node_ptr& mask) {
     node_ptr graphs[] = {mask, values};
     for (const node_ptr& each : graphs) {
         if (!assigns_to(each->shape(), target.layout.shape))
@@ -175,7 +176,7 @@ inline void copy_where(const window& target, const node_ptr& values, const node_
 template <detail::writable Target, detail::index_source Indices = detail::index_list,
           detail::source_for<detail::value_of<Target>> Values>
 void put(Target&& target, const Indices& indices, const Values& values) {
-    const detail::window& place = detail::target_of(std::forward<Target>(target));
+    const detail::any_view& place = detail::target_of(std::forward<Target>(target));
     detail::put_values(place, detail::as_positions(indices, place.layout.size(), place.memory.get()),
                        detail::graph_for<detail::value_of<Target>>(values, place.memory.get()));
 }
@@ -187,7 +188,7 @@ template <detail::writable Target, detail::index_source Indices = detail::index_
 void scatter_add(Target&& target, const Indices& indices, const Values& values) {
     using T = detail::value_of<Target>;
     static_assert(detail::arithmetic<T>, "this operation is not defined for this element type");
-    const detail::window& place = detail::target_of(std::forward<Target>(target));
+    const detail::any_view& place = detail::target_of(std::forward<Target>(target));
     detail::add_values<T>(place, detail::as_positions(indices, place.layout.shape[0], place.memory.get()),
                           detail::assignable_as<T>(values));
 }
@@ -196,7 +197,7 @@ void scatter_add(Target&& target, const Indices& indices, const Values& values) 
 template <detail::writable Target, detail::source_for<detail::value_of<Target>> Source, detail::array_like Mask>
     requires std::same_as<detail::value_of<Mask>, bool>
 void copyto(Target&& target, const Source& source, const Mask& mask) {
-    const detail::window& place = detail::target_of(std::forward<Target>(target));
+    const detail::any_view& place = detail::target_of(std::forward<Target>(target));
     detail::copy_where(place, detail::graph_for<detail::value_of<Target>>(source, place.memory.get()), graph_of(mask));
 }
 

@@ -15,8 +15,8 @@
 namespace kiln {
 namespace detail {
 
-[[nodiscard, KILN_COLD]] inline ipc_bytes share_window(const window& place, ipc_subject subject,
-                                                       std::string_view members) {
+[[nodiscard, KILN_COLD]] inline ipc_bytes share_view(const any_view& place, ipc_subject subject,
+                                                     std::string_view members) {
     lend(place, subject == ipc_subject::array);
     const allocation* const block = place.memory.get();
     ipc_record record =
@@ -26,11 +26,11 @@ namespace detail {
     return share_block(place.memory, record);
 }
 
-[[nodiscard, KILN_COLD]] inline window open_window(span<const std::byte> bytes, ipc_subject subject, dtype type,
+[[nodiscard, KILN_COLD]] inline any_view open_view(span<const std::byte> bytes, ipc_subject subject, dtype type,
                                                    std::string_view members, const context_ptr& in) {
     const ipc_record record = unsealed(bytes, subject);
     record.require_type(type, members);
-    window place{open_block(record, in), 0, type, record.layout()};
+    any_view place{open_block(record, in), 0, type, record.layout()};
     place.base = place.memory->address + record.first;
     if (place.layout.size() == 0) place.layout = row_major(place.layout.shape);
     if (subject == ipc_subject::array && !has_distinct_elements(place.layout))
@@ -47,9 +47,9 @@ template <detail::stored A>
 [[nodiscard]] ipc_bytes share(A&& array) {
     static_assert(!detail::temporary_array<A>,
                   "a temporary array would be freed before another process could open it: give it a name");
-    return detail::share_window(window_of(array),
-                                detail::writable<A> ? detail::ipc_subject::array : detail::ipc_subject::const_array,
-                                detail::members_of<typename std::remove_cvref_t<A>::value_type>());
+    return detail::share_view(any_view_of(array),
+                              detail::writable<A> ? detail::ipc_subject::array : detail::ipc_subject::const_array,
+                              detail::members_of<typename std::remove_cvref_t<A>::value_type>());
 }
 
 /// A view of the elements that `share` described. The destructor of the last view of that storage waits for the work on
@@ -57,8 +57,8 @@ template <detail::stored A>
 template <detail::element T>
 [[nodiscard]] gpu_view<T> open_shared_array(std::span<const std::byte> bytes, const context& in = context::current()) {
     return gpu_view<T>{
-        detail::open_window(bytes, std::is_const_v<T> ? detail::ipc_subject::const_array : detail::ipc_subject::array,
-                            detail::dtype_of<T>, detail::members_of<T>(), state_of(in))};
+        detail::open_view(bytes, std::is_const_v<T> ? detail::ipc_subject::const_array : detail::ipc_subject::array,
+                          detail::dtype_of<T>, detail::members_of<T>(), state_of(in))};
 }
 
 }  // namespace kiln

@@ -28,8 +28,8 @@ inline constexpr operation claim_slot_operation{.name = "claim_slot",
     if (extent / 8 <= count) return {places, index_range(extent)};
 
     constexpr dtype int64 = dtype_of<std::int64_t>;
-    const window table = new_window(context, int64, 2 * count);
-    const window numbers = new_window(context, int64, places.shape());
+    const any_view table = new_storage(context, int64, 2 * count);
+    const any_view numbers = new_storage(context, int64, places.shape());
     fill_bytes(bytes_of(table), 0xff, 1);
     device_executor on{context};
     node_ptr keys = graph_of(places);

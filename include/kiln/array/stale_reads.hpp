@@ -17,13 +17,13 @@
 namespace kiln::detail {
 
 /// Null if `place` has no memory.
-[[nodiscard]] inline watch_ptr watch_on(const window& place, read_watch::reader by) {
+[[nodiscard]] inline watch_ptr watch_on(const any_view& place, read_watch::reader by) {
     if (place.memory == nullptr) return nullptr;
     return make_counted<read_watch>(place.memory->readers, footprint_of(place), capture_epoch.now(), by);
 }
 
-/// A leaf that reads `place` as it is now. That may be an array's own window.
-[[nodiscard]] inline node_ptr current_values(const window& place, bool is_array = false) {
+/// A leaf that reads `place` as it is now. That may be an array's own view.
+[[nodiscard]] inline node_ptr current_values(const any_view& place, bool is_array = false) {
     return load_node(place, watch_on(place, read_watch::reader::expression), is_array ? &place : nullptr);
 }
 
@@ -32,7 +32,7 @@ inline constexpr const char* renewing_live = "write the expression again";
 /// Has a leaf read whatever its operand holds when it is evaluated.
 [[KILN_COLD]] inline void make_live(node& leaf) {
     leaf.watch = nullptr;
-    const window* const array = std::exchange(leaf.array, nullptr);
+    const any_view* const array = std::exchange(leaf.array, nullptr);
     allocation* const storage = leaf.place.memory.get();
     if (array == nullptr || storage == nullptr) return;
     if (storage->is_replaced) refuse_other_storage("this expression", renewing_live);
@@ -51,7 +51,7 @@ inline void check_storage(const node& leaf) {
 }
 
 /// `lend`, of the elements of `place`.
-inline void lend(const window& place, bool can_write) {
+inline void lend(const any_view& place, bool can_write) {
     if (place.memory != nullptr) lend(*place.memory, footprint_of(place), can_write);
 }
 
@@ -67,7 +67,7 @@ inline void lend(const window& place, bool can_write) {
         std::size_t n = 0;
         while (n < named.size() && named[n] != each.place.memory.get()) ++n;
         if (n == named.size()) named.push_back(each.place.memory.get());
-        const bool is_view = each.is == node::form::load && each.place.layout.size() != 0;
+        const bool is_view = each.tag == node::form::load && each.place.layout.size() != 0;
         return text("{}{}", std::string_view{"abcdefghijklmnopqrstuvwxyz"}.substr(n % 26, 1),
                     is_view ? indices_text(footprint_of(each.place), *each.place.memory, each.type()) : text("(...)"));
     };

@@ -18,16 +18,16 @@
 namespace kiln {
 namespace detail {
 
-[[nodiscard, KILN_COLD]] inline window new_window(const context_ptr& context, dtype type, const shape& extents,
-                                                  memory_kind kind) {
+[[nodiscard, KILN_COLD]] inline any_view new_storage(const context_ptr& context, dtype type, const shape& extents,
+                                                     memory_kind kind) {
     const source_scope from{context, kind_source::of(kind)};
-    window place = new_window(context, type, extents);
+    any_view place = new_storage(context, type, extents);
     place.memory->kind = kind;  // also if it is empty
     return place;
 }
 
-/// The bytes from a window's lowest element to its highest.
-[[nodiscard, KILN_COLD]] inline device_memory memory_under(const window& place) {
+/// The bytes from a view's lowest element to its highest.
+[[nodiscard, KILN_COLD]] inline device_memory memory_under(const any_view& place) {
     if (place.memory == nullptr) return device_memory{0};
     expose(place.memory.get());
     const device_memory whole{place.memory, 0};
@@ -45,7 +45,7 @@ namespace detail {
 /// Uninitialised, in memory of a given kind.
 template <detail::element T = double>
 [[nodiscard]] gpu_array<T> empty(const shape& extents, memory_kind kind) {
-    return gpu_array<T>{detail::new_window(detail::default_context(), detail::dtype_of<T>, extents, kind)};
+    return gpu_array<T>{detail::new_storage(detail::default_context(), detail::dtype_of<T>, extents, kind)};
 }
 
 /// All bytes are zero, in memory of a given kind.
@@ -59,7 +59,7 @@ template <detail::array_like A>
 [[nodiscard]] gpu_array<detail::value_of<A>> copy(const A& source, memory_kind kind) {
     using T = detail::value_of<A>;
     gpu_array<T> result{
-        detail::new_window(detail::context_of(*graph_of(source)), detail::dtype_of<T>, source.shape(), kind)};
+        detail::new_storage(detail::context_of(*graph_of(source)), detail::dtype_of<T>, source.shape(), kind)};
     result.assign(source);
     return result;
 }
@@ -68,13 +68,13 @@ template <detail::array_like A>
 /// must not be const.
 template <detail::writable A>
 [[nodiscard]] device_memory memory_of(A&& array) {
-    return detail::memory_under(window_of(array));
+    return detail::memory_under(any_view_of(array));
 }
 
 /// The kind of memory that an array or a view is in.
 template <detail::stored A>
 [[nodiscard]] memory_kind memory_kind_of(const A& array) noexcept {
-    const detail::allocation_ptr& memory = window_of(array).memory;
+    const detail::allocation_ptr& memory = any_view_of(array).memory;
     return memory != nullptr ? memory->kind : memory_kind::device;
 }
 
@@ -85,7 +85,7 @@ template <detail::stored A>
     static_assert(!detail::temporary_array<A>, "a span of a temporary array would dangle: give the array a name");
     if (!array.is_contiguous())
         detail::fail<argument_error>("a span needs contiguous elements: take span_of the whole array, and index that");
-    return detail::memory_under(window_of(array)).template span<detail::element_of<A>>();
+    return detail::memory_under(any_view_of(array)).template span<detail::element_of<A>>();
 }
 
 /// A view of shape `(height, columns)`, or `(depth, height, columns)` if its extent has a depth, that skips the gaps.

@@ -15,22 +15,22 @@
 
 namespace kiln::detail {
 
-/// Where an array keeps its window, or null once the array is gone.
-using array_address = shared_ptr<std::atomic<window*>>;
+/// Where an array keeps its view, or null once the array is gone.
+using array_address = shared_ptr<std::atomic<any_view*>>;
 
 /// The arrays whose storage changed during a capture. It refuses the changes that matter, and can take them all back.
 class storage_moves final : public capture_part {
 public:
     /// The array is about to give up `old`.
     [[KILN_COLD]] void add(const recorder& capture, const array_address& array, array_identity& identity,
-                           const window& old) {
+                           const any_view& old) {
         const auto is_older_than = [&](std::size_t level) { return capture.is_older(old.memory.get(), level); };
         // A body may run never or often, and yet the array would have changed exactly once.
         if (capture.depth() > 0 && is_older_than(capture.depth()) && old.layout.size() != 0 && !refused_) {
             refused_ = true;
             refused_shape_ = old.layout.shape;
         }
-        changes_.push_back({array, &identity, is_older_than(0) ? old : empty_window(old.type)});
+        changes_.push_back({array, &identity, is_older_than(0) ? old : empty_view(old.type)});
     }
 
     [[KILN_COLD]] void end_level(recorder& capture) override {
@@ -49,13 +49,13 @@ public:
 
     [[KILN_COLD]] void undo() noexcept override {
         for (change& each : changes_) {
-            const window* const now = *each.array;
+            const any_view* const now = *each.array;
             each.stays = now == nullptr || has_no_other_home(now->memory.get());
         }
         for (; !changes_.empty(); changes_.pop_back()) {
             const change& latest = changes_.back();
             if (latest.stays) continue;
-            window& place = *latest.array->load();
+            any_view& place = *latest.array->load();
             place = latest.old;
             latest.identity->restore(&place, place.memory.get());
         }
@@ -66,7 +66,7 @@ private:
     struct change {
         array_address array;
         array_identity* identity;  ///< valid while the array lives
-        window old;                ///< empty for storage that the capture allocated, which holds nothing yet
+        any_view old;              ///< empty for storage that the capture allocated, which holds nothing yet
         bool stays = false;
     };
 
@@ -79,7 +79,7 @@ private:
     /// At the end of a body, no array may be left with storage that was made in it.
     [[KILN_COLD]] void check_survivors(const recorder& capture) const {
         for (const change& each : changes_) {
-            const window* const now = *each.array;
+            const any_view* const now = *each.array;
             if (now == nullptr || now->layout.size() == 0 || capture.is_older(now->memory.get(), capture.depth()))
                 continue;
             fail<argument_error>(
@@ -104,22 +104,22 @@ private:
 };
 
 /// An array's means of changing its storage, which a capture hears of, and so does whatever keeps the array for later.
-/// `place` is always the array's window.
+/// `place` is always the array's view.
 class move_witness : immovable {
 public:
     /// The array is being constructed.
-    [[KILN_UNHURRIED]] explicit move_witness(window& place) noexcept {
+    [[KILN_UNHURRIED]] explicit move_witness(any_view& place) noexcept {
         if (place.memory == nullptr) return;
         place.memory->holder.store(&place, std::memory_order_relaxed);
         place.memory->is_replaced.store(false, std::memory_order_relaxed);
-        if (recorder::current() != nullptr) tell(place, empty_window(place.type));
+        if (recorder::current() != nullptr) tell(place, empty_view(place.type));
     }
     ~move_witness() {
         if (address_ != nullptr) *address_ = nullptr;
     }
 
     /// The array takes the storage of another, and leaves that empty.
-    [[KILN_UNHURRIED]] void move(window& place, window& from, move_witness& source) noexcept {
+    [[KILN_UNHURRIED]] void move(any_view& place, any_view& from, move_witness& source) noexcept {
         if (place.memory != from.memory) {  // else as after `tie` has written in place
             source.tell(from, from);
             tell(place, place);
@@ -127,10 +127,10 @@ public:
         } else if (place.memory != nullptr) {
             place.memory->holder.store(&place, std::memory_order_relaxed);
         }
-        place = std::exchange(from, empty_window(from.type));
+        place = std::exchange(from, empty_view(from.type));
     }
 
-    void swap(window& place, window& theirs, move_witness& other) noexcept {
+    void swap(any_view& place, any_view& theirs, move_witness& other) noexcept {
         tell(place, place);
         other.tell(theirs, theirs);
         identity_.swap(&place, place.memory.get(), theirs.memory.get(), other.identity_, &theirs);
@@ -139,12 +139,12 @@ public:
 
 private:
     /// The array has given up `old`, or is about to.
-    void tell(window& place, const window& old) noexcept {
+    void tell(any_view& place, const any_view& old) noexcept {
         if (recorder* const capture = recorder::current()) tell(*capture, place, old);
     }
 
-    [[KILN_COLD, gnu::noinline]] void tell(recorder& capture, window& place, const window& old) noexcept try {
-        if (address_ == nullptr) address_ = make_counted<std::atomic<window*>>(&place);
+    [[KILN_COLD, gnu::noinline]] void tell(recorder& capture, any_view& place, const any_view& old) noexcept try {
+        if (address_ == nullptr) address_ = make_counted<std::atomic<any_view*>>(&place);
         capture.part<storage_moves>(&capture).add(capture, address_, identity_, old);
         if (place.memory != nullptr) capture.note_array(*place.memory);
     } catch (const std::bad_alloc&) {

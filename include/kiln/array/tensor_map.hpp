@@ -51,7 +51,7 @@ template <class Setting>
 
 /// On Blackwell, drivers up to 595 at least may encode a small tensor so that copies fault. NVIDIA's release notes give
 /// the remedy, which is to clear bit 85 of its map.
-[[KILN_COLD]] inline void mend_small_tensor(CUtensorMap& map, const window& place,
+[[KILN_COLD]] inline void mend_small_tensor(CUtensorMap& map, const any_view& place,
                                             compute_capability capability) noexcept {
     std::int64_t elements = 1;  // from the first to the last
     for (std::size_t i = 0; i < place.layout.rank(); ++i)
@@ -62,7 +62,7 @@ template <class Setting>
 
 class tensor_map_state {
 public:
-    [[KILN_COLD]] tensor_map_state(const window& place, bool is_read_only, const tensor_map_options& given)
+    [[KILN_COLD]] tensor_map_state(const any_view& place, bool is_read_only, const tensor_map_options& given)
         : memory{place.memory}, is_const{is_read_only}, options{given} {
         check_view(place);
         check_box(place);
@@ -78,7 +78,7 @@ private:
     static constexpr std::size_t most_axes = 5;
     static constexpr std::int64_t alignment = 16;
 
-    [[KILN_COLD]] static void check_view(const window& place) {
+    [[KILN_COLD]] static void check_view(const any_view& place) {
         const layout& arranged = place.layout;
         const std::size_t rank = arranged.rank();
         if (rank < 1 || rank > most_axes || arranged.size() == 0) {
@@ -98,7 +98,7 @@ private:
             fail<argument_error>("each row of a tensor map must start at a multiple of {} bytes: pad them", alignment);
     }
 
-    [[KILN_COLD]] void check_box(const window& place) const {
+    [[KILN_COLD]] void check_box(const any_view& place) const {
         const auto is_valid = [&](const shape& values, std::int64_t most) {
             for (const std::int64_t value : values) {
                 if (value < 1 || value > most) return false;
@@ -124,7 +124,7 @@ private:
             fail<argument_error>("a tensor map of {} cannot fill with NaN", name_of(place.type));
     }
 
-    [[KILN_COLD]] void encode(const window& place) {
+    [[KILN_COLD]] void encode(const any_view& place) {
         const CUtensorMapDataType type = tensor_type(place.type);
         const auto interleave =
             setting_for<CUtensorMapInterleave>("interleave_bytes", options.interleave_bytes, 16, 32);
@@ -176,7 +176,8 @@ public:
     /// compute capability 9.0.
     template <detail::stored A>
     tensor_map(A&& view, const tensor_map_options& options)
-        : shared_handle{detail::make_counted<detail::tensor_map_state>(window_of(view), !detail::writable<A>, options)},
+        : shared_handle{detail::make_counted<detail::tensor_map_state>(any_view_of(view), !detail::writable<A>,
+                                                                       options)},
           source_{view} {}
 
     /// For making a like map of another view.
@@ -205,7 +206,7 @@ struct kernel_argument<tensor_map> {
         return described;
     }
     static detail::argument sample() noexcept {
-        return {.is = detail::argument::form::tensor_map, .type = detail::dtype_of<CUtensorMap>};
+        return {.tag = detail::argument::category::tensor_map, .type = detail::dtype_of<CUtensorMap>};
     }
 };
 

@@ -22,7 +22,7 @@ public:
     /// storage.
     template <detail::stored A>
     explicit texture(const A& texels, const texture_options& options = {})
-        : texture{window_of(texels), detail::kept_array{texels}, options} {}
+        : texture{any_view_of(texels), detail::kept_array{texels}, options} {}
 
     [[nodiscard]] kiln::context context() const noexcept { return kiln::context{state().context}; }
 
@@ -32,7 +32,7 @@ public:
 private:
     friend struct kernel_argument<texture>;
 
-    texture(const detail::window& place, detail::kept_array source, const texture_options& options)
+    texture(const detail::any_view& place, detail::kept_array source, const texture_options& options)
         : shared_handle{detail::make_texture(place.memory, place.address(), place.type, place.layout, options)},
           source_{source} {}
 
@@ -60,7 +60,7 @@ struct kernel_argument<texture> {
         return detail::as_argument(state_of(given));
     }
     static detail::argument sample() noexcept {
-        return {.is = detail::argument::form::texels, .device_type = "kiln::texture"};
+        return {.tag = detail::argument::category::texels, .device_type = "kiln::texture"};
     }
 };
 
@@ -68,7 +68,7 @@ template <>
 struct kernel_argument<surface> {
     static detail::argument convert(const surface& given) noexcept { return detail::as_argument(state_of(given)); }
     static detail::argument sample() noexcept {
-        return {.is = detail::argument::form::texels, .device_type = "kiln::surface"};
+        return {.tag = detail::argument::category::texels, .device_type = "kiln::surface"};
     }
 };
 

@@ -50,12 +50,12 @@ inline void copy_on_host(std::byte* to, const layout& to_layout, const std::byte
 
 /// Has `fill(device_span)` supply the elements of `target` in row-major order.
 template <class Fill>
-void fill_in_order(const window& target, const Fill& fill) {
+void fill_in_order(const any_view& target, const Fill& fill) {
     if (target.layout.is_contiguous()) {
         fill(bytes_of(target));
         return;
     }
-    const window staged = new_window(target.memory->context, target.type, target.layout.shape);
+    const any_view staged = new_storage(target.memory->context, target.type, target.layout.shape);
     fill(bytes_of(staged));
     const node_ptr value = load_node(staged);
     assign({&target, 1}, {&value, 1});
@@ -83,7 +83,7 @@ inline void download_strided(void* base, const layout& host, const node_ptr& val
     }
     const axis_list order = memory_order(host);
     const layout ordered = permuted(host, order);
-    const window source = contiguous(rearranged(value, [&](const layout& from) { return permuted(from, order); }));
+    const any_view source = contiguous(rearranged(value, [&](const layout& from) { return permuted(from, order); }));
     if (ordered.is_contiguous()) {
         download(first, bytes_of(source));
     } else {
@@ -93,7 +93,7 @@ inline void download_strided(void* base, const layout& host, const node_ptr& val
     }
 }
 
-inline void upload_strided(window target, const void* base, layout host) {
+inline void upload_strided(any_view target, const void* base, layout host) {
     check_host_shape(target.layout.shape, host.shape);
     if (host.size() == 0) return;
     const std::int64_t element_bytes = target.type.size;
@@ -111,7 +111,7 @@ inline void upload_strided(window target, const void* base, layout host) {
     fill_in_order(target, [&](const device_span& to) { upload(to, packed.empty() ? first : packed.data()); });
 }
 
-inline void check_pinned_size(const window& device, const pinned_memory& host) {
+inline void check_pinned_size(const any_view& device, const pinned_memory& host) {
     const std::size_t bytes = static_cast<std::size_t>(device.layout.size()) * device.type.size;
     if (bytes == host.size()) return;
     fail<shape_error>("cannot copy between shape {} of {}, which is {} bytes, and {} bytes of pinned memory",
@@ -124,7 +124,7 @@ inline void queue_download(const pinned_memory& to, const node_ptr& value) {
     queue_copy(to, bytes_of(contiguous(value)));
 }
 
-inline void queue_upload(const window& target, const pinned_memory& from) {
+inline void queue_upload(const any_view& target, const pinned_memory& from) {
     check_pinned_size(target, from);
     if (from.size() == 0) return;
     fill_in_order(target, [&](const device_span& to) { queue_copy(to, from); });
@@ -146,9 +146,9 @@ template <class T, class Host>
         return as_host_view<T>(view, device);
     } else {
         static_assert(
-            requires { host_window_of(host); },
+            requires { host_elements_of(host); },
             "copy_to and copy_from take a contiguous host range, a kiln::host_view or kiln::pinned_memory");
-        static_assert(same_elements_as<std::remove_cvref_t<decltype(*host_window_of(host).base)>, T>,
+        static_assert(same_elements_as<std::remove_cvref_t<decltype(*host_elements_of(host).base)>, T>,
                       "a copy does not convert: give both sides one element type, with kiln::astype<T> on the device");
         return host;
     }
@@ -160,20 +160,20 @@ void copy_to_host(const node_ptr& value, Host& to) {
         queue_download(to, value);
     } else {
         const auto view = as_host_view<T>(to, value->shape());
-        const host_window place = host_window_of(view);
+        const host_elements place = host_elements_of(view);
         static_assert(!std::is_const_v<pointee<decltype(place.base)>>, "copy_to cannot write to const host memory");
         download_strided(place.base, place.layout, value);
     }
 }
 
 template <class T, class Host>
-void copy_from_host(const window& target, const Host& from) {
+void copy_from_host(const any_view& target, const Host& from) {
     static_assert(!std::is_const_v<T>, "copy_from cannot write to a const array or a view of const elements");
     if constexpr (std::same_as<Host, pinned_memory>) {
         queue_upload(target, from);
     } else {
         const auto view = as_host_view<std::remove_const_t<T>>(from, target.layout.shape);
-        const host_window place = host_window_of(view);
+        const host_elements place = host_elements_of(view);
         upload_strided(target, place.base, place.layout);
     }
 }

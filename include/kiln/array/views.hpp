@@ -19,7 +19,7 @@ namespace detail {
 template <array_like A, class Change>
 [[nodiscard]] auto with_layout(A& source, const Change& change) {
     if constexpr (stored<A>) {
-        window place = window_of(source);
+        any_view place = any_view_of(source);
         place.layout = change(place.layout);
         return view_within<element_of<A>>(source, std::move(place));
     } else {
@@ -93,7 +93,7 @@ template <detail::array_like A>
     (void)detail::checked_size(extents, sizeof(detail::value_of<A>));
     const auto repeat = [&](const detail::layout& from) { return detail::broadcast(from, extents); };
     if constexpr (detail::stored<A>) {
-        return detail::view_within<const detail::value_of<A>>(source, window_of(detail::with_layout(source, repeat)));
+        return detail::view_within<const detail::value_of<A>>(source, any_view_of(detail::with_layout(source, repeat)));
     } else {
         return detail::with_layout(source, repeat);
     }

@@ -11,17 +11,17 @@
 
 namespace kiln::detail {
 
-inline void add_operand(kernel_plan& plan, const window& place, node::form is = node::form::load) noexcept {
+inline void add_operand(kernel_plan& plan, const any_view& place, node::form tag = node::form::load) noexcept {
     plan_operand& added = plan.operands.grow();
     added.place = &place;
-    added.is = is;
-    added.by = reach::strided;
+    added.tag = tag;
+    added.pattern = access_pattern::strided;
 }
 
 /// Call once the outputs have been added.
 inline void add_sources(kernel_plan& plan) noexcept {
     plan.outputs = plan.operands.size();
-    for (const node* source : plan.program.sources) add_operand(plan, source->place, source->is);
+    for (const node* source : plan.program.sources) add_operand(plan, source->place, source->tag);
 }
 
 /// Orders the axes of a space of `rank` axes from the densest up. One along which `guide` repeats comes last.
@@ -89,21 +89,22 @@ inline constexpr std::int64_t least_peeled_chunks = 128;
     bool packs = true;
     for (const plan_operand& each : candidates) {
         packs = packs && fits_vectors(each.place->type);
-        if (each.is != node::form::index) sizes |= each.place->type.size;
+        if (each.tag != node::form::index) sizes |= each.place->type.size;
     }
     plan.width = !packs ? 1 : sizes == 0 ? 4 : 32 >> std::bit_width(sizes);
 
     bool is_aligned = true;
     for (const plan_operand& each : candidates) {
-        if (each.is != node::form::load || each.by == reach::staged || each.strides[inner] == 0) continue;
+        if (each.tag != node::form::load || each.pattern == access_pattern::staged || each.strides[inner] == 0)
+            continue;
         packs = packs && each.strides[inner] == 1 && (each.place->address() & (each.place->type.size - 1U)) == 0;
         is_aligned = is_aligned && misalignment(plan, each, inner) == 0;
     }
     if (!packs || !(is_aligned || (may_peel && plan.extents[inner] >= least_peeled_chunks * plan.width))) return;
     plan.lanes = is_aligned ? lane_order::aligned : lane_order::peeled;
     for (plan_operand& each : candidates) {
-        if (each.is == node::form::load && each.by != reach::staged)
-            each.by = each.strides[inner] == 0 ? reach::repeated : reach::packed;
+        if (each.tag == node::form::load && each.pattern != access_pattern::staged)
+            each.pattern = each.strides[inner] == 0 ? access_pattern::repeated : access_pattern::packed;
     }
 }
 

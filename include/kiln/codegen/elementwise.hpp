@@ -31,9 +31,10 @@ inline constexpr std::int64_t apart_lanes = 4;
     std::string reads;
     std::string writes;
     for (std::size_t n = 0; is_apart && n < plan.operands.size(); ++n) {
-        if (plan.operands[n].is != node::form::load) continue;
-        const std::string element =
-            plan.operands[n].by == reach::staged ? text("tile{}[slot]", n) : text("*({})", writer.element_address(n));
+        if (plan.operands[n].tag != node::form::load) continue;
+        const std::string element = plan.operands[n].pattern == access_pattern::staged
+                                        ? text("tile{}[slot]", n)
+                                        : text("*({})", writer.element_address(n));
         if (n < plan.outputs) {
             append(writes, "{}if (c.has(k)) {} = a{}.lane[k];\n", inner, element, n);
         } else {
@@ -86,7 +87,7 @@ inline void add_chunk_axes(kernel_plan& plan, const layout& guide) noexcept {
 /// Completes a plan that has its axes, for a kernel in which each thread takes one chunk.
 inline void plan_chunks(kernel_plan& plan, const kernel_form& form) noexcept {
     plan.form = &form;
-    if (plan.inner_count() > most_unpacked) choose_chunks(plan, plan.operands[0].is == node::form::load);
+    if (plan.inner_count() > most_unpacked) choose_chunks(plan, plan.operands[0].tag == node::form::load);
     choose_index(plan);
     plan.grid_x = divide_up(plan.inner_count(), block_steps(plan));
 }

@@ -28,7 +28,7 @@ public:
     [[nodiscard, KILN_COLD]] std::string prelude() const {
         std::string constants;
         for (const extra_parameter& each : plan_.extras) {
-            if (each.is == extra_parameter::use::constant)
+            if (each.tag == extra_parameter::use::constant)
                 append(constants, "constexpr {} {} = {};\n", name_of(each.type), each.name, each.bits.low);
         }
         std::string out = device_source::prelude;
@@ -107,13 +107,13 @@ public:
         for (std::size_t n = plan_.outputs; n < plan_.operands.size(); ++n) {
             const plan_operand& source = plan_.operands[n];
             const std::string type = stored_type_name(source.place->type);
-            if (source.is != node::form::load || (wanted >> (n - plan_.outputs) & 1) == 0) continue;
-            if (source.by == reach::repeated) {
+            if (source.tag != node::form::load || (wanted >> (n - plan_.outputs) & 1) == 0) continue;
+            if (source.pattern == access_pattern::repeated) {
                 append(out, "{}const {} a{} = *({});\n", indent, type, n, row(n));
-            } else if (source.by == reach::staged) {
+            } else if (source.pattern == access_pattern::staged) {
                 append(out, "{}const lanes<{}> a{} = gather(tile{} + slot, 1, {0, 1, width, true});\n", indent, type, n,
                        n);
-            } else if (source.by == reach::strided) {
+            } else if (source.pattern == access_pattern::strided) {
                 const bool saves_registers = plan_.fold != nullptr && plan_.fold->accumulator != nullptr;
                 const std::string start = saves_registers ? text("p{}, {}", n, offset(n, 0, plan_.rank - 1)) : row(n);
                 append(out, "{}const lanes<{}> a{} = gather({}, s{}_{}, c);\n", indent, type, n, start, n,
@@ -202,8 +202,8 @@ public:
 
     /// The address of operand `n` at the coordinates of every axis. A packed one has no parameter for its last stride.
     [[nodiscard, KILN_COLD]] std::string element_address(std::size_t n) const {
-        return plan_.operands[n].by == reach::packed ? text("{} + i{}", row(n), plan_.rank - 1)
-                                                     : address(n, 0, plan_.rank);
+        return plan_.operands[n].pattern == access_pattern::packed ? text("{} + i{}", row(n), plan_.rank - 1)
+                                                                   : address(n, 0, plan_.rank);
     }
 
     /// The address of lane `k` of operand `n`, moved by the value of a step.
@@ -232,7 +232,8 @@ private:
         }
         if (parameter.role == parameter_role::buffer) {
             const extra_parameter& buffer = plan_.extras[parameter.which];
-            type = text(buffer.is == extra_parameter::use::writes ? "{}*" : "const {}*", stored_type_name(buffer.type));
+            type =
+                text(buffer.tag == extra_parameter::use::writes ? "{}*" : "const {}*", stored_type_name(buffer.type));
         }
         return text("    {} {};\n", type, name_of(parameter));
     }
@@ -263,7 +264,7 @@ private:
             const std::string stored =
                 at.form() == node::form::gather
                     ? text("(c.has(k) ? *({}) : {}())", moved(n, at.inputs[1]), stored_type_name(at.type))
-                    : text(plan_.operands[n].by == reach::repeated ? "a{}" : "a{}.lane[k]", n);
+                    : text(plan_.operands[n].pattern == access_pattern::repeated ? "a{}" : "a{}.lane[k]", n);
             return text(at.type.is_float16()            ? "value_of({})"
                         : at.type.kind == kind::boolean ? "{} != 0"
                                                         : "{}",

@@ -23,9 +23,9 @@ struct array_tracker;
 class executor;
 
 /// Elements in device memory.
-struct window {
-    window() = default;
-    window(shared_ptr<allocation> in, std::uint64_t from, dtype of, const detail::layout& arranged) noexcept
+struct any_view {
+    any_view() = default;
+    any_view(shared_ptr<allocation> in, std::uint64_t from, dtype of, const detail::layout& arranged) noexcept
         : memory{std::move(in)}, base{from}, type{of}, layout{arranged} {}
 
     shared_ptr<allocation> memory;
@@ -40,19 +40,19 @@ struct window {
 
 /// Of shape `{0}`, with no memory.
 // NOLINTNEXTLINE(bugprone-exception-escape): one axis is never too many
-[[nodiscard]] inline window empty_window(dtype type) noexcept { return {nullptr, 0, type, row_major(0)}; }
+[[nodiscard]] inline any_view empty_view(dtype type) noexcept { return {nullptr, 0, type, row_major(0)}; }
 
 /// It points into `place`.
-[[nodiscard]] inline footprint footprint_of(const window& place) noexcept {
+[[nodiscard]] inline footprint footprint_of(const any_view& place) noexcept {
     return {place.address(), place.type.size, &place.layout};
 }
 
-[[nodiscard]] inline bool may_overlap(const window& a, const window& b) noexcept {
+[[nodiscard]] inline bool may_overlap(const any_view& a, const any_view& b) noexcept {
     return may_overlap(footprint_of(a), footprint_of(b));
 }
 
-/// Whether two windows give the same element at every index of a shape of `rank` axes that both broadcast to.
-[[nodiscard]] inline bool same_elements(const window& a, const window& b, std::size_t rank) noexcept {
+/// Whether two views give the same element at every index of a shape of `rank` axes that both broadcast to.
+[[nodiscard]] inline bool same_elements(const any_view& a, const any_view& b, std::size_t rank) noexcept {
     if (a.address() != b.address() || a.type != b.type) return false;
     for (std::size_t axis = 0; axis < rank; ++axis) {
         if (a.layout.broadcast_stride(axis, rank) != b.layout.broadcast_stride(axis, rank)) return false;
@@ -92,12 +92,12 @@ struct node final : recycled<node> {
     /// How a `reduce` node is evaluated. Reached through the node, so that only a program that reduces compiles it.
     struct reducer {
         /// Computes the node, whose input is ready, into a temporary.
-        window (*compute)(executor&, const node&);
+        any_view (*compute)(executor&, const node&);
         /// Writes graphs that contain the node without that temporary, or does nothing and returns false. May be null.
-        bool (*write_around)(executor&, const node&, span<const window> targets, span<const node_ptr> values);
+        bool (*write_around)(executor&, const node&, span<const any_view> targets, span<const node_ptr> values);
     };
 
-    node(form kind, dtype type, const layout& arranged) noexcept : is{kind}, place{nullptr, 0, type, arranged} {}
+    node(form kind, dtype type, const layout& arranged) noexcept : tag{kind}, place{nullptr, 0, type, arranged} {}
     node(const node&) = default;
     node& operator=(const node&) = delete;
     ~node() {
@@ -125,15 +125,15 @@ struct node final : recycled<node> {
         }
     }
 
-    form is;
+    form tag;
     bool is_watched = false;  ///< whether it, or any node below it, has a `watch`
     std::uint32_t axes = 0;
-    window place;  ///< the type and shape of every node, and the memory and strides of some
+    any_view place;  ///< the type and shape of every node, and the memory and strides of some
     const operation* op = nullptr;
     node_ptr inputs[max_arity];
     number value;
     watch_ptr watch;  ///< on `place.memory`, which outlives it. Null where a leaf takes whatever the memory holds.
-    const window* array = nullptr;      ///< of the array that a watched leaf was made from, if any. Only to compare.
+    const any_view* array = nullptr;    ///< of the array that a watched leaf was made from, if any. Only to compare.
     shared_ptr<array_tracker> tracker;  ///< follows that array once the leaf is live
     const allocation* home = nullptr;   ///< some memory that it reads, which tells its context
     std::size_t depth = 0;
@@ -160,12 +160,12 @@ private:
 };
 
 /// Copying a layout is several times faster than clearing one and then filling it in.
-[[nodiscard, gnu::noinline]] inline shared_ptr<node> make_node(node::form is, dtype type, const layout& arranged) {
-    return make_counted<node>(is, type, arranged);
+[[nodiscard, gnu::noinline]] inline shared_ptr<node> make_node(node::form tag, dtype type, const layout& arranged) {
+    return make_counted<node>(tag, type, arranged);
 }
 
-[[nodiscard, gnu::noinline]] inline node_ptr load_node(const window& place, watch_ptr watch = nullptr,
-                                                       const window* array = nullptr) {
+[[nodiscard, gnu::noinline]] inline node_ptr load_node(const any_view& place, watch_ptr watch = nullptr,
+                                                       const any_view* array = nullptr) {
     auto made = make_node(node::form::load, place.type, place.layout);
     made->place.memory = place.memory;
     made->place.base = place.base;
@@ -194,7 +194,7 @@ private:
 }
 
 /// A pointer to the first element of `table`. Its type is the element's, so only an operation made for it may take it.
-[[nodiscard]] inline node_ptr address_node(const window& table) {
+[[nodiscard]] inline node_ptr address_node(const any_view& table) {
     auto made = make_node(node::form::gather, table.type, {});
     made->op = &address_operation;
     made->place.memory = table.memory;

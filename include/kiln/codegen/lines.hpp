@@ -46,7 +46,8 @@ namespace kiln::detail {
     const dtype type = plan.program.steps[first].type;
     std::string prefetches;
     for (std::size_t n = plan.outputs; n < plan.operands.size(); ++n) {
-        if (plan.operands[n].by == reach::packed) append(prefetches, "    fetch({}, sizeof *p{});\n", writer.row(n), n);
+        if (plan.operands[n].pattern == access_pattern::packed)
+            append(prefetches, "    fetch({}, sizeof *p{});\n", writer.row(n), n);
     }
     std::string source =
         substitute(device_source::line_access, {{"prelude", writer.prelude()},

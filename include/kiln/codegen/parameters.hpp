@@ -38,10 +38,10 @@ template <class Visit>
     const auto bits = [](auto value) { return parameter_bits{static_cast<std::uint64_t>(value), 0}; };
     for (std::size_t i = 0; i < plan.operands.size(); ++i) {
         const plan_operand& each = plan.operands[i];
-        const bool counts = each.is == node::form::index;
+        const bool counts = each.tag == node::form::index;
         visit({"p{}", counts ? role::value : role::address, word,
                counts ? bits(each.place->layout.offset) : bits(each.place->address()), i});
-        const std::size_t strides = each.by >= reach::strided ? plan.rank : plan.rank - 1;
+        const std::size_t strides = each.pattern >= access_pattern::strided ? plan.rank : plan.rank - 1;
         for (std::size_t axis = 0; axis < strides; ++axis)
             visit({"s{}_{}", role::value, index, bits(each.strides[axis]), i, axis});
     }
@@ -59,8 +59,8 @@ template <class Visit>
     if (plan.program.reports != nullptr) visit({"report", role::report, word, {}});
     for (std::size_t i = 0; i < plan.extras.size(); ++i) {
         const extra_parameter& each = plan.extras[i];
-        if (each.is == extra_parameter::use::constant) continue;
-        const bool points = each.is != extra_parameter::use::value;
+        if (each.tag == extra_parameter::use::constant) continue;
+        const bool points = each.tag != extra_parameter::use::value;
         visit({each.name, points ? role::buffer : role::value, points ? word : each.type, each.bits, i});
     }
 }

@@ -32,12 +32,12 @@ enum class lane_order : std::uint8_t {
 };
 
 /// How an operand is reached along the innermost axis.
-enum class reach : std::uint8_t { packed, repeated, strided, staged };
+enum class access_pattern : std::uint8_t { packed, repeated, strided, staged };
 
 struct plan_operand {
-    const window* place;
-    node::form is;  ///< an output counts as a load, or as a gather if each element's place is computed
-    reach by;
+    const any_view* place;
+    node::form tag;  ///< an output counts as a load, or as a gather if each element's place is computed
+    access_pattern pattern;
     std::int64_t strides[max_rank];  ///< along the plan's axes
 };
 
@@ -48,7 +48,7 @@ struct extra_parameter {
     const char* name;
     dtype type;
     parameter_bits bits;
-    use is;
+    use tag;
     allocation* memory;  ///< that it points into
 };
 
@@ -58,8 +58,8 @@ inline constexpr std::size_t max_extras = 20;
     return {name, value.type(), value.encoded(), extra_parameter::use::value, nullptr};
 }
 
-/// A pointer to a contiguous window, which must live until the plan is run. It is null if the window has no memory.
-[[nodiscard]] inline extra_parameter buffer_parameter(const char* name, const window& buffer,
+/// A pointer to a contiguous view, which must live until the plan is run. It is null if the view has no memory.
+[[nodiscard]] inline extra_parameter buffer_parameter(const char* name, const any_view& buffer,
                                                       extra_parameter::use use) noexcept {
     return {name, buffer.type, {buffer.address(), 0}, use, buffer.memory.get()};
 }
@@ -150,15 +150,15 @@ public:
         std::uint64_t reaches[2] = {};  // of the sources, and of the outputs
         for (std::size_t i = 0; i < plan.operands.size(); ++i) {
             std::uint64_t& word = reaches[i < plan.outputs ? 1 : 0];
-            word = word << 2 | static_cast<std::uint64_t>(plan.operands[i].by);
+            word = word << 2 | static_cast<std::uint64_t>(plan.operands[i].pattern);
         }
         for (const std::uint64_t word : reaches) words_.push_back(word);
         for (std::size_t i = 0; i < plan.outputs; ++i)
             words_.push_back(std::bit_cast<std::uint64_t>(plan.operands[i].place->type));
         for (const std::uint16_t result : plan.program.results) words_.push_back(result);
         for (const extra_parameter& each : plan.extras) {
-            words_.push_back(each.is == extra_parameter::use::constant ? each.bits.low
-                                                                       : std::bit_cast<std::uint64_t>(each.type));
+            words_.push_back(each.tag == extra_parameter::use::constant ? each.bits.low
+                                                                        : std::bit_cast<std::uint64_t>(each.type));
         }
         static_assert(sizeof(step) == 3 * sizeof(std::uint64_t));
         std::memcpy(words_.end(), plan.program.steps.begin(), plan.program.steps.size() * sizeof(step));

@@ -20,11 +20,11 @@ inline constexpr std::size_t max_results = 8;
 struct step {
     const operation* op;
     dtype type;
-    std::uint16_t is;  ///< a `node::form`
+    std::uint16_t tag;  ///< a `node::form`
     /// Earlier steps. A leaf has its place among the sources or the scalars first, and a gather then its offset's step.
     std::uint16_t inputs[max_arity];
 
-    [[nodiscard]] node::form form() const noexcept { return static_cast<node::form>(is); }
+    [[nodiscard]] node::form form() const noexcept { return static_cast<node::form>(tag); }
 };
 
 /// Whether two reductions make the same of the same elements.
@@ -75,23 +75,23 @@ private:
         seen_[hash / 64] |= bit;
         std::uint16_t inputs[max_arity] = {};
         const std::size_t known_leaves = sources.size() + scalars.size();
-        if (at.is == node::form::apply) {
+        if (at.tag == node::form::apply) {
             if (at.op->reports != nullptr) reports = at.op->reports;
             for (std::size_t i = 0; i < at.op->arity && fits_; ++i) inputs[i] = number_of(*at.inputs[i]);
-        } else if (at.is == node::form::operand) {
+        } else if (at.tag == node::form::operand) {
             fits_ = fits_ && takes_operands;
             inputs[0] = static_cast<std::uint16_t>(at.axes);
-        } else if (at.is == node::form::scalar) {
+        } else if (at.tag == node::form::scalar) {
             inputs[0] = place_in(scalars, at, [](const node*) { return false; });  // equal today, different tomorrow
-        } else if (at.is == node::form::reduce) {
+        } else if (at.tag == node::form::reduce) {
             if (takes_reduction(at)) {
                 inputs[0] = number_of(*at.inputs[0]);
                 inputs[1] = place_in(scalars, at, [&](const node* known) { return folds_alike(*known, at); });
             }
-        } else if (at.is != node::form::view && at.inputs[1] == nullptr) {
-            if (at.is == node::form::gather) inputs[1] = number_of(*at.inputs[0]);
+        } else if (at.tag != node::form::view && at.inputs[1] == nullptr) {
+            if (at.tag == node::form::gather) inputs[1] = number_of(*at.inputs[0]);
             inputs[0] = place_in(sources, at, [&](const node* known) {
-                return known->place.memory == at.place.memory && known->is == at.is && known->shape() == at.shape() &&
+                return known->place.memory == at.place.memory && known->tag == at.tag && known->shape() == at.shape() &&
                        same_elements(known->place, at.place, at.shape().size());
             });
         } else {
@@ -116,13 +116,13 @@ private:
 
     /// The step that computes `at` from these inputs: an earlier one, or else a new one.
     std::uint16_t step_for(const node& at, const std::uint16_t (&inputs)[max_arity], bool may_repeat) noexcept {
-        const auto is = static_cast<std::uint16_t>(at.is);
+        const auto tag = static_cast<std::uint16_t>(at.tag);
         const auto number = static_cast<std::uint16_t>(steps.size());
         // An equal step would come after its inputs.
-        const std::uint16_t first = at.is == node::form::apply ? most_of(most_of(inputs[0], inputs[1]), inputs[2]) : 0;
+        const std::uint16_t first = at.tag == node::form::apply ? most_of(most_of(inputs[0], inputs[1]), inputs[2]) : 0;
         for (std::size_t i = may_repeat ? first : number; i < number; ++i) {
             const step& known = steps[i];
-            if (known.inputs[0] == inputs[0] && known.op == at.op && known.is == is && known.inputs[1] == inputs[1] &&
+            if (known.inputs[0] == inputs[0] && known.op == at.op && known.tag == tag && known.inputs[1] == inputs[1] &&
                 known.inputs[2] == inputs[2] && known.type == at.type()) {
                 return static_cast<std::uint16_t>(i);
             }
@@ -130,7 +130,7 @@ private:
         step& added = steps.grow();  // filled in place, since copying what was just written in pieces stalls the CPU
         added.op = at.op;
         added.type = at.type();
-        added.is = is;
+        added.tag = tag;
         for (std::size_t i = 0; i < max_arity; ++i) added.inputs[i] = inputs[i];
         return number;
     }

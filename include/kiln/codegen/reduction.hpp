@@ -19,12 +19,12 @@ namespace kiln::detail {
 }
 
 /// The source with the most bytes, whose order in memory the loops follow.
-[[nodiscard]] inline const window* largest_source(const program& code) noexcept {
-    const window* largest = nullptr;
+[[nodiscard]] inline const any_view* largest_source(const program& code) noexcept {
+    const any_view* largest = nullptr;
     std::int64_t most = -1;
     for (const node* source : code.sources) {
         const layout& place = source->place.layout;
-        std::int64_t bytes = source->is == node::form::index ? 0 : source->type().size;
+        std::int64_t bytes = source->tag == node::form::index ? 0 : source->type().size;
         for (std::size_t axis = 0; axis < place.rank(); ++axis)
             bytes *= place.strides[axis] == 0 ? 1 : place.shape.begin()[axis];
         if (bytes > most) largest = &source->place;
@@ -101,11 +101,11 @@ struct reduction_setting {
 /// Completes a plan whose program is the input of `reduction`. `output` has the input's rank, with extent 1 along the
 /// folded axes, and is not empty. If `grid_y` comes out above 1 and is no cluster, the kernel writes that many partial
 /// results for each element, `share_stride` apart. They total under 2% of the input.
-inline void plan_reduction(kernel_plan& plan, const node& reduction, const window& output,
+inline void plan_reduction(kernel_plan& plan, const node& reduction, const any_view& output,
                            const reduction_setting& setting) {
     const shape& space = reduction.inputs[0]->shape();
-    const window* const largest = largest_source(plan.program);
-    const window& guide = largest != nullptr ? *largest : output;
+    const any_view* const largest = largest_source(plan.program);
+    const any_view& guide = largest != nullptr ? *largest : output;
     const bool rows = folds_densest_axis(guide.layout, space, reduction.axes);
     plan.form = &reduction_form;
     plan.fold = reduction.op;

@@ -131,23 +131,23 @@ protected:
 
 private:
     [[KILN_COLD]] node_ptr shortcut(const node_ptr& old) final {
-        was_split_ = was_split_ || (old->is == node::form::apply && old->kept.was_computed);
+        was_split_ = was_split_ || (old->tag == node::form::apply && old->kept.was_computed);
         return nullptr;
     }
 
     [[nodiscard]] bool enters(const node& old, std::size_t input) const noexcept final {
-        return (old.is == node::form::apply && !stays_whole(old)) || (old.is == node::form::gather && input == 0);
+        return (old.tag == node::form::apply && !stays_whole(old)) || (old.tag == node::form::gather && input == 0);
     }
 
     [[nodiscard]] bool stays_whole(const node& old) const noexcept {
-        return old.is == node::form::reduce ||
-               (is_selection && old.is == node::form::apply && old.op->reports != nullptr && size_of(old.shape()) > 1);
+        return old.tag == node::form::reduce ||
+               (is_selection && old.tag == node::form::apply && old.op->reports != nullptr && size_of(old.shape()) > 1);
     }
 
     [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) final {
-        if (copy->is == node::form::scalar) return old;
+        if (copy->tag == node::form::scalar) return old;
         if (stays_whole(*old)) copy = computed_first(old);  // so that all the parts taken of it share its result
-        if (copy->is == node::form::apply) {
+        if (copy->tag == node::form::apply) {
             copy->place.layout = {.shape = after_};
             return merged(std::move(copy));
         }
@@ -161,7 +161,7 @@ private:
         std::uint64_t hash = fresh->place.address() + reinterpret_cast<std::uintptr_t>(fresh->op);
         for (const node_ptr& input : fresh->inputs) hash = hash * 31 + reinterpret_cast<std::uintptr_t>(input.get());
         node_ptr& known = made_[hash];
-        bool is_equal = known != nullptr && known->is == fresh->is && known->op == fresh->op &&
+        bool is_equal = known != nullptr && known->tag == fresh->tag && known->op == fresh->op &&
                         are_interchangeable(known->watch, fresh->watch) && known->array == fresh->array &&
                         known->tracker == fresh->tracker && known->place.memory == fresh->place.memory &&
                         known->shape() == fresh->shape() && same_elements(known->place, fresh->place, after_.size());
@@ -186,7 +186,7 @@ template <class Change>
 
         node_ptr replace_leaf(shared_ptr<node> leaf) override {
             leaf->place.layout = change(leaf->place.layout);
-            if (leaf->is == node::form::load && leaf->watch != nullptr)
+            if (leaf->tag == node::form::load && leaf->watch != nullptr)
                 leaf->watch = narrowed(leaf->watch, footprint_of(leaf->place));
             return leaf;
         }

@@ -23,8 +23,8 @@ public:
           kept_{reduced_shape(space_, axes_, true)} {}
 
     /// Returns false if the rows are too long, are not the densest axis, or are not those of the targets.
-    [[nodiscard]] bool plan(span<const window> targets, span<const node_ptr> values, const row_setting& setting) {
-        const window* const guide = largest_source(plan_.program);
+    [[nodiscard]] bool plan(span<const any_view> targets, span<const node_ptr> values, const row_setting& setting) {
+        const any_view* const guide = largest_source(plan_.program);
         const shape& written = targets[0].layout.shape;
         const bool drops_axes = written != space_ && written != kept_;
         if (guide == nullptr || size_of(space_) == 0 || !folds_densest_axis(guide->layout, space_, axes_) ||
@@ -41,7 +41,7 @@ public:
         add_axes(plan_, space_, ~axes_, guide->layout);
         plan_.outer_rank = plan_.rank;
         add_axes(plan_, space_, axes_, guide->layout);
-        return plan_.rank == plan_.outer_rank + 1 && choose_reaches() && choose_teams(setting);
+        return plan_.rank == plan_.outer_rank + 1 && choose_patterns() && choose_teams(setting);
     }
 
     [[nodiscard]] bool writes_whole_rows() const noexcept { return plan_.form == &whole_rows_form; }
@@ -66,10 +66,10 @@ private:
             for (const node_ptr& input : at.inputs) {
                 if (input != nullptr) parts[i] |= parts_of(input);
             }
-            if (at.is == node::form::reduce) {
+            if (at.tag == node::form::reduce) {
                 if ((parts[i] & lacks_axes) != 0) return false;
                 parts[i] = at.shape() == kept_ ? has_axes : lacks_axes;
-            } else if (at.is != node::form::apply && at.is != node::form::scalar) {
+            } else if (at.tag != node::form::apply && at.tag != node::form::scalar) {
                 parts[i] |= has_axes;
             }
         }
@@ -80,10 +80,11 @@ private:
     }
 
     /// Returns false if an output with one element for each row would need a lane to compute it.
-    [[nodiscard]] bool choose_reaches() noexcept {
+    [[nodiscard]] bool choose_patterns() noexcept {
         choose_access(plan_, writes_whole_rows() ? 0 : plan_.outputs);
         for (plan_operand& each : plan_.operands.span().subspan(plan_.outputs)) {
-            if (each.is == node::form::load && each.strides[plan_.outer_rank] == 0) each.by = reach::repeated;
+            if (each.tag == node::form::load && each.strides[plan_.outer_rank] == 0)
+                each.pattern = access_pattern::repeated;
         }
         if (writes_whole_rows()) return true;
         const row_steps steps{plan_};
@@ -94,7 +95,7 @@ private:
     }
 
     /// Whether a team's stores would each fill only parts of the 32-byte sectors that they touch.
-    [[nodiscard]] bool is_worth_draining(std::int64_t members, std::int64_t turns) const noexcept {
+    [[nodiscard]] bool is_worth_staging(std::int64_t members, std::int64_t turns) const noexcept {
         std::int64_t bytes = 0;
         for (std::size_t i = 0; i < plan_.outputs; ++i) bytes += plan_.operands[i].place->type.size;
         return writes_whole_rows() && members <= (plan_.is_packed() ? 1 : 8) &&
@@ -110,13 +111,13 @@ private:
         if (chunks > turns * usual_block) turns *= 2;
         const std::int64_t blocks = least_of(divide_up(chunks, turns * usual_block), setting.cluster_blocks);
         const std::int64_t members = divide_up(chunks, turns * blocks);
-        if (members > largest_block) return writes_whole_rows() && choose_relay(turns, setting);
+        if (members > largest_block) return writes_whole_rows() && choose_multipass(turns, setting);
 
         const row_team team = blocks > 1               ? row_team::cluster
                               : members > warp_threads ? row_team::block
                               : members > 1            ? row_team::lanes
                                                        : row_team::thread;
-        set_team(team, turns, is_worth_draining(members, turns));
+        set_team(team, turns, is_worth_staging(members, turns));
         plan_.is_clustered = team == row_team::cluster;
         plan_.grid_y = blocks;
         if (team >= row_team::block) {
@@ -134,7 +135,7 @@ private:
     /// so closely that they find the row in the L2 cache. Returns false if that would not pay.
     ///
     /// A block waits only for blocks that come before it in the grid, as in a scan, so none need be resident together.
-    [[nodiscard]] bool choose_relay(std::int64_t turns, const row_setting& setting) noexcept {
+    [[nodiscard]] bool choose_multipass(std::int64_t turns, const row_setting& setting) noexcept {
         constexpr std::int64_t most_blocks = 2 * block_threads;  // as each of them reads the mailboxes of all
         constexpr std::int64_t most_thread_bytes = 384;          // of the sources, in its registers
         constexpr std::int64_t most_folds = 4;  // as each pass computes again what the earlier ones did
@@ -147,7 +148,7 @@ private:
         }
         std::int64_t thread_bytes = 0;
         for (const plan_operand& each : plan_.operands.span().subspan(plan_.outputs)) {
-            if (each.is != node::form::index && each.by != reach::repeated)
+            if (each.tag != node::form::index && each.pattern != access_pattern::repeated)
                 thread_bytes += each.place->type.size * plan_.width * turns;
         }
         const std::int64_t blocks = divide_up(plan_.inner_count(), turns * block_threads);
@@ -161,7 +162,7 @@ private:
                                                                 setting.multiprocessors * 5 / 4);
         if (lag > room * 2 / 3) return false;
 
-        set_team(row_team::relay, turns, false);
+        set_team(row_team::multipass, turns, false);
         plan_.extras.push_back(constant_parameter("members", block_threads));
         plan_.extras.push_back(constant_parameter("passes", folds + 1));
         plan_.extras.push_back(constant_parameter("block_words", words));
@@ -172,17 +173,17 @@ private:
         return plan_.grid_x <= longest_grid;
     }
 
-    void set_team(row_team team, std::int64_t turns, bool is_drained) noexcept {
+    void set_team(row_team team, std::int64_t turns, bool stages_stores) noexcept {
         plan_.extras.push_back(constant_parameter("team_kind", static_cast<int>(team)));
         plan_.extras.push_back(constant_parameter("turns", turns));
-        plan_.extras.push_back(constant_parameter("is_drained", is_drained ? 1 : 0));
+        plan_.extras.push_back(constant_parameter("stages_stores", stages_stores ? 1 : 0));
     }
 
     kernel_plan& plan_;
     std::uint32_t axes_;
     const shape& space_;
     shape kept_;
-    window outputs_[max_results];
+    any_view outputs_[max_results];
     std::int64_t mailbox_words_ = 0;
 };
 

@@ -19,8 +19,8 @@ namespace kiln::detail {
 
 inline constexpr std::int64_t largest_block = 1024;
 
-/// Who takes one row. In a relay, each pass over it has other blocks.
-enum class row_team : std::uint8_t { thread, lanes, block, cluster, relay };
+/// Who takes one row. In a multipass team, each pass over it has other blocks.
+enum class row_team : std::uint8_t { thread, lanes, block, cluster, multipass };
 
 /// The step that shares a pass with the reduction at step `n`, or else `n`: a variance finds its mean on the way.
 [[nodiscard]] inline std::size_t partner_of(const program& code, std::size_t n) noexcept {
@@ -55,13 +55,13 @@ public:
         std::uint16_t pass = 0;
         for (std::size_t n = 0; n < steps.size(); ++n) {
             const step& at = steps[n];
-            const node::form is = at.form();
-            facts_[n] = {pass, pass, is == node::form::gather || is == node::form::index};
-            if (is == node::form::load)
-                facts_[n].varies = plan.operands[plan.outputs + at.inputs[0]].by != reach::repeated;
-            if (is == node::form::gather) facts_[at.inputs[1]].last_use = pass;
+            const node::form tag = at.form();
+            facts_[n] = {pass, pass, tag == node::form::gather || tag == node::form::index};
+            if (tag == node::form::load)
+                facts_[n].varies = plan.operands[plan.outputs + at.inputs[0]].pattern != access_pattern::repeated;
+            if (tag == node::form::gather) facts_[at.inputs[1]].last_use = pass;
             if (ends_pass(plan.program, n)) facts_[at.inputs[0]].last_use = pass++;
-            for (std::size_t i = 0; is == node::form::apply && i < at.op->arity; ++i) {
+            for (std::size_t i = 0; tag == node::form::apply && i < at.op->arity; ++i) {
                 facts_[at.inputs[i]].last_use = pass;
                 facts_[n].varies = facts_[n].varies || varies(at.inputs[i]);
             }
@@ -100,7 +100,8 @@ public:
             if (last < steps.size() && !ends_pass(plan_.program, last)) continue;
             if (last == steps.size() && plan_.is_clustered) passes += "    const cluster_farewell farewell;\n";
             passes += pass_source(pass, first, last);
-            if (is_relay()) shortcuts += substitute(device_source::relay_shortcut, {{"own", pass}, {"passes", passes}});
+            if (is_multipass())
+                shortcuts += substitute(device_source::multipass_shortcut, {{"own", pass}, {"passes", passes}});
             ++pass;
             first = last + 1;
         }
@@ -109,7 +110,7 @@ public:
                            {"folds", text("{}{}", device_source::shuffles, device_source::teams)},
                            {"helpers", helpers()},
                            {"team", device_source::row_teams[plan_.constant("team_kind")]},
-                           {"threads", is_relay() ? block_threads : largest_block},
+                           {"threads", is_multipass() ? block_threads : largest_block},
                            {"names", emit_.parameter_names()},
                            {"indices", emit_.indices(false, "min(row, outer_count - 1)", "    ")},
                            {"passes", shortcuts + passes}});
@@ -120,8 +121,8 @@ private:
     static constexpr const char* in_lane = "            ";
 
     [[nodiscard, KILN_COLD]] std::string helpers() const {
-        if (is_relay()) return text("{}{}", device_source::mailboxes, device_source::relay_teams);
-        return plan_.is_clustered ? device_source::cluster_teams : is_drained() ? device_source::splitter : "";
+        if (is_multipass()) return text("{}{}", device_source::mailboxes, device_source::multipass_teams);
+        return plan_.is_clustered ? device_source::cluster_teams : stages_stores() ? device_source::splitter : "";
     }
 
     /// The steps from `first` up to `last`, which is a reduction or the end.
@@ -171,8 +172,8 @@ private:
         const std::string parameter = text("c{}", at.inputs[1]);
         const std::string own = text("total{}, {}", n, fold.identity(parameter));
         const std::string of_team =
-            is_relay()
-                ? text("fold_relay({}, pass == {}, mailboxes, block, blocks, fold{})", own, pass, n)
+            is_multipass()
+                ? text("fold_multipass({}, pass == {}, mailboxes, block, blocks, fold{})", own, pass, n)
                 : text(plan_.is_clustered ? "fold_cluster({}, fold{})" : "fold_neighbours({}, member, members, fold{})",
                        own, n);
         std::string out = text("    const auto fold{} = []({} a, {} b) -> {} { return {}; };\n    {} total{} = {};\n",
@@ -192,7 +193,7 @@ private:
         };
         declare(n);
         if (const std::size_t partner = partner_of(plan_.program, n); partner != n) declare(partner);
-        if (is_relay()) append(out, "    if (pass == {}) return;\n", pass);
+        if (is_multipass()) append(out, "    if (pass == {}) return;\n", pass);
         return out;
     }
 
@@ -204,7 +205,7 @@ private:
             return out;
         }
         std::string turn = text("{}{}{}", taken, emit_.outputs(in_turn), each_lane(lane + emit_.results(in_lane)));
-        if (!is_drained()) return each_turn(turn += emit_.stores(in_turn));
+        if (!stages_stores()) return each_turn(turn += emit_.stores(in_turn));
         std::string writes;
         for (std::size_t n = 0; n < plan_.outputs; ++n) {
             append(out, "    __shared__ {} rows{}[{} * turns * width];\n",
@@ -213,15 +214,16 @@ private:
             append(writes, "{}*({}) = rows{}[n];\n", in_turn, emit_.element_address(n), n);
         }
         out += each_turn(turn);
-        return out += substitute(device_source::row_drain, {{"inner", plan_.rank - 1},
-                                                            {"indices", emit_.indices(false, "first_row + y", in_turn)},
-                                                            {"writes", writes}});
+        return out +=
+               substitute(device_source::staged_stores, {{"inner", plan_.rank - 1},
+                                                         {"indices", emit_.indices(false, "first_row + y", in_turn)},
+                                                         {"writes", writes}});
     }
 
-    [[nodiscard]] bool is_relay() const noexcept {
-        return static_cast<row_team>(plan_.constant("team_kind")) == row_team::relay;
+    [[nodiscard]] bool is_multipass() const noexcept {
+        return static_cast<row_team>(plan_.constant("team_kind")) == row_team::multipass;
     }
-    [[nodiscard]] bool is_drained() const noexcept { return plan_.constant("is_drained") != 0; }
+    [[nodiscard]] bool stages_stores() const noexcept { return plan_.constant("stages_stores") != 0; }
 
     [[nodiscard, KILN_COLD]] std::string each_turn(const std::string& body) const {
         return substitute(

@@ -1,8 +1,8 @@
 #pragma once
 
 // Device source: the kernel for an expression with reductions along its rows. A team of threads holds a row in its
-// registers, so the row is read once, however many reductions go over it. A relay reads a longer row once for each
-// pass, but from the cache after the first.
+// registers, so the row is read once, however many reductions go over it. A multipass team reads a longer row once for
+// each pass, but from the cache after the first.
 
 namespace kiln::detail::device_source {
 
@@ -43,7 +43,7 @@ inline constexpr const char* row_teams[] = {
 
 // Blocks well inside a row have a copy of the code up to their own pass, from which the compiler drops the checks and
 // all that only other passes need.
-inline constexpr const char* relay_shortcut = R"(
+inline constexpr const char* multipass_shortcut = R"(
     if (is_inside && pass == $own) {
     constexpr int pass = $own;
     constexpr bool is_whole = true;
@@ -59,7 +59,7 @@ $chunk$body    }
 )";
 
 // Short rows leave through shared memory, so that neighbouring threads write neighbouring elements.
-inline constexpr const char* row_drain = R"(    __syncthreads();
+inline constexpr const char* staged_stores = R"(    __syncthreads();
     const index first_row = row - threadIdx.x / members;
     const splitter by_extent(extent);
     for (int n = threadIdx.x; n < min(outer_count - first_row, index(blockDim.x / members)) * extent; n += blockDim.x) {

@@ -20,7 +20,7 @@ inline constexpr kernel_form scatter_form{"kiln_scatter", scatter_source};
 
 /// Completes a plan whose program gives a value, how far to move it from its place in `target`, and whether to write
 /// it at all. The code of `write` takes an address and the value.
-inline void plan_scatter(kernel_plan& plan, const window& target, const operation& write) {
+inline void plan_scatter(kernel_plan& plan, const any_view& target, const operation& write) {
     plan.fold = &write;
     add_operand(plan, target, node::form::gather);
     add_chunk_axes(plan, row_major(target.layout.shape));

@@ -26,9 +26,9 @@ namespace kiln::detail {
 template <class NameLeaf>
 [[nodiscard, KILN_COLD]] std::string spelled(const node& value, const NameLeaf& name_leaf, int depth = 4,
                                              bool is_operand = false) {
-    if (value.is == node::form::scalar) return value.value.to_string();
+    if (value.tag == node::form::scalar) return value.value.to_string();
     if (value.place.memory != nullptr) return name_leaf(value);
-    if (value.is != node::form::apply || depth == 0) return text("...");
+    if (value.tag != node::form::apply || depth == 0) return text("...");
     if (value.op->rule == typing::conversion) return spelled(*value.inputs[0], name_leaf, depth, is_operand);
 
     const std::string_view symbol = operator_for(*value.op);

@@ -101,11 +101,11 @@ struct cluster_farewell {
 };
 )";
 
-inline constexpr const char* relay_teams = R"(
+inline constexpr const char* multipass_teams = R"(
 // The same for a team of blocks that need not run at once. The block whose fold this `is_own` only posts its part. One
 // of a later pass ignores `value`, and folds the posted parts. `slots` moves on to the mailboxes of the next fold.
 template <class T, class Fold>
-__device__ inline T fold_relay(T value, T identity, bool is_own, uint64*& slots, int block, int blocks, Fold fold) {
+__device__ inline T fold_multipass(T value, T identity, bool is_own, uint64*& slots, int block, int blocks, Fold fold) {
     mailbox<T>* const of_blocks = reinterpret_cast<mailbox<T>*>(slots);
     slots += blocks * words<T>::count;
     if (!is_own) {

@@ -60,14 +60,14 @@ private:
         for (plan_operand& each : plan_.operands.span().subspan(plan_.outputs)) {
             const std::size_t densest = densest_axis(each, along);
             const std::int64_t bytes = staged_bytes_ + each.place->type.size;
-            if (each.is != node::form::load || densest == along || (down != along && densest != down) ||
+            if (each.tag != node::form::load || densest == along || (down != along && densest != down) ||
                 plan_.extents[densest] * plan_.extents[along] * depth < least_elements ||
                 bytes * least_elements > most_shared_bytes || staged == most_staged) {
                 continue;
             }
             ++staged;
             down = densest;
-            each.by = reach::staged;
+            each.pattern = access_pattern::staged;
             staged_bytes_ = bytes;
         }
         if (down == along) return false;
@@ -91,7 +91,7 @@ private:
             const std::int64_t row = magnitude(a.strides[down]) * a.place->type.size;
             for (const plan_operand& b : sources) {
                 const auto apart = static_cast<std::int64_t>(b.place->address() - a.place->address());
-                if (a.place->memory == b.place->memory && a.is == node::form::load && b.is == node::form::load &&
+                if (a.place->memory == b.place->memory && a.tag == node::form::load && b.tag == node::form::load &&
                     a.strides[down] == b.strides[down] && 2 * apart > row && apart < 8 * row) {
                     return true;
                 }
@@ -124,13 +124,13 @@ private:
         choose_chunks(plan_, false);
         bool packs = plan_.is_packed() && depth_ == 1 && ((rows | columns) & (plan_.width - 1)) == 0;
         for (const plan_operand& each : plan_.operands) {
-            if (each.by == reach::staged)
+            if (each.pattern == access_pattern::staged)
                 packs = packs && each.strides[along_ - 1] == 1 && misalignment(plan_, each, along_ - 1) == 0;
         }
         if (!packs && plan_.is_packed()) {
             plan_.lanes = lane_order::apart;
             plan_.width = apart_lanes;
-            for (plan_operand& each : plan_.operands) each.by = most_of(each.by, reach::strided);
+            for (plan_operand& each : plan_.operands) each.pattern = most_of(each.pattern, access_pattern::strided);
         }
         const std::int64_t run = packs ? plan_.width : 1;
         capacity_ = most_of((packs ? 4 : 2) * block_threads * plan_.width, least_elements);

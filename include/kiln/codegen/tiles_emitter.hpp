@@ -18,7 +18,7 @@ namespace kiln::detail {
     const std::size_t down = along - 1;
     std::string stages;
     for (std::size_t n = 0; n < plan.operands.size(); ++n) {
-        if (plan.operands[n].by != reach::staged) continue;
+        if (plan.operands[n].pattern != access_pattern::staged) continue;
         append(stages, "    __shared__ {} tile{}[capacity + capacity / 8];\n",
                stored_type_name(plan.operands[n].place->type), n);
         append(stages, "    stage(tile{}, box, {} + top * s{}_{} + left * run * s{}_{}, s{}_{}, s{}_{}, s{}_{});\n", n,

@@ -39,7 +39,7 @@ public:
     enum class reader : bool { expression, element };
 
     read_watch(watch_list& list, const footprint& part, std::uint64_t now, reader kind) noexcept
-        : read{part}, epoch{now}, by{kind}, list_{list} {
+        : read{part}, epoch{now}, read_by{kind}, list_{list} {
         const std::lock_guard lock{list_.mutex_};
         next_ = list_.first_.load(std::memory_order_relaxed);
         if (next_ != nullptr) next_->previous_ = this;
@@ -62,13 +62,13 @@ public:
 
     /// A watch of the same age on a part of what `whole` reads.
     [[nodiscard]] friend watch_ptr narrowed(const watch_ptr& whole, const footprint& part) {
-        const watch_ptr made = make_counted<read_watch>(whole->list_, part, whole->epoch, whole->by);
+        const watch_ptr made = make_counted<read_watch>(whole->list_, part, whole->epoch, whole->read_by);
         return whole->is_stale() ? whole : made;
     }
 
     const kept_footprint read;
     const std::uint64_t epoch;  ///< the `capture_epoch` when it began
-    const reader by;
+    const reader read_by;
 
 private:
     friend class watch_list;

@@ -29,23 +29,23 @@ namespace detail {
 
 /// One argument of `a(...)`.
 struct subscript {
-    enum class form : std::uint8_t { index, range, new_axis, rest };
+    enum class category : std::uint8_t { index, range, new_axis, rest };
 
     template <integer T>
-    subscript(T index) noexcept : is{form::index}, range{.start = index} {}
-    subscript(const slice& part) noexcept : is{form::range}, range{part} {}
-    subscript(newaxis_t /*tag*/) noexcept : is{form::new_axis} {}
-    subscript(ellipsis_t /*tag*/) noexcept : is{form::rest} {}
+    subscript(T index) noexcept : tag{category::index}, range{.start = index} {}
+    subscript(const slice& part) noexcept : tag{category::range}, range{part} {}
+    subscript(newaxis_t /*tag*/) noexcept : tag{category::new_axis} {}
+    subscript(ellipsis_t /*tag*/) noexcept : tag{category::rest} {}
 
     /// An array converts only to be told what to write instead.
     template <class Array, class = typename Array::readable_type>
-    subscript(const Array& /*refused*/) noexcept : is{form::rest} {
+    subscript(const Array& /*refused*/) noexcept : tag{category::rest} {
         constexpr bool is_mask = std::same_as<typename Array::value_type, bool>;
         static_assert(!is_mask, "a mask is not an index: write extract(mask, a) to read, or copyto(a, values, mask)");
         static_assert(is_mask, "an array is not an index: write take(a, indices, axis(0)), or put(a, indices, values)");
     }
 
-    form is;
+    category tag;
     slice range;
 };
 
@@ -67,12 +67,12 @@ inline void push_slice(layout& result, const slice& range, std::int64_t extent, 
 
 /// NumPy's basic indexing. Throws `argument_error` for an index out of range, `shape_error` for too many.
 [[nodiscard]] inline layout indexed(const layout& from, span<const subscript> subscripts) {
-    using form = subscript::form;
+    using category = subscript::category;
     std::size_t named = 0;
     std::size_t ellipses = 0;
     for (const subscript& each : subscripts) {
-        named += each.is == form::index || each.is == form::range ? 1 : 0;
-        ellipses += each.is == form::rest ? 1 : 0;
+        named += each.tag == category::index || each.tag == category::range ? 1 : 0;
+        ellipses += each.tag == category::rest ? 1 : 0;
     }
     if (named > from.rank()) fail<shape_error>("{} indices are too many for shape {}", named, to_string(from.shape));
     if (ellipses > 1) fail<argument_error>("an index can hold only one ellipsis");
@@ -83,11 +83,11 @@ inline void push_slice(layout& result, const slice& range, std::int64_t extent, 
         for (; count > 0; --count, ++axis) result.push_axis(from.shape[axis], from.strides[axis]);
     };
     for (const subscript& each : subscripts) {
-        if (each.is == form::rest) {
+        if (each.tag == category::rest) {
             keep_axes(from.rank() - named);
-        } else if (each.is == form::new_axis) {
+        } else if (each.tag == category::new_axis) {
             result.push_axis(1, 0);
-        } else if (each.is == form::range) {
+        } else if (each.tag == category::range) {
             push_slice(result, each.range, from.shape[axis], from.strides[axis]);
             ++axis;
         } else {

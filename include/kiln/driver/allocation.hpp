@@ -26,7 +26,7 @@ enum class memory_kind : std::uint8_t {
 namespace kiln::detail {
 
 /// Whose kernels can address a block.
-enum class memory_reach : std::uint8_t { own_context, enabled_peers, every_context };
+enum class memory_visibility : std::uint8_t { own_context, enabled_peers, every_context };
 
 /// A block of memory that kernels can address. Its last owner frees it, behind all the work that uses it.
 struct allocation : tracked_resource, tenancy {
@@ -40,7 +40,7 @@ struct allocation : tracked_resource, tenancy {
     std::size_t spare = 0;  ///< bytes beyond `bytes`, when a capture has used it again for less
     void (*release)(allocation&) noexcept = nullptr;
     memory_kind kind = memory_kind::device;
-    memory_reach reach = memory_reach::enabled_peers;
+    memory_visibility visibility = memory_visibility::enabled_peers;
     shared_ptr<void> owner;  ///< whatever else `release` needs
     shape extents;           ///< of the array that it was made for, for messages
 
@@ -51,9 +51,9 @@ struct allocation : tracked_resource, tenancy {
 using allocation_ptr = shared_ptr<allocation>;
 
 /// Whether the kernels of `from` can use `block`.
-[[nodiscard]] inline bool can_reach(const context_state& from, const allocation& block) {
-    if (same_context(from, *block.context) || block.reach == memory_reach::every_context) return true;
-    if (block.reach == memory_reach::own_context) return false;
+[[nodiscard]] inline bool can_address(const context_state& from, const allocation& block) {
+    if (same_context(from, *block.context) || block.visibility == memory_visibility::every_context) return true;
+    if (block.visibility == memory_visibility::own_context) return false;
     const std::lock_guard lock{block.context->memory.mutex};
     for (const weak_ptr<context_state>& each : block.context->memory.peers) {
         if (const context_ptr peer = each.lock(); peer != nullptr && same_context(from, *peer)) return true;

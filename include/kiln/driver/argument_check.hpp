@@ -24,15 +24,15 @@ namespace kiln::detail {
 }
 
 [[nodiscard]] inline const char* check_value(const argument& given, const parameter& wanted) noexcept {
-    using form = argument::form;
-    if (given.is == form::texels) return wanted.type == dtype_of<CUtexObject> ? nullptr : "the types differ";
-    if (given.is == form::tensor_map)
+    using category = argument::category;
+    if (given.tag == category::texels) return wanted.type == dtype_of<CUtexObject> ? nullptr : "the types differ";
+    if (given.tag == category::tensor_map)
         return wanted.size == given.type.size && wanted.type.alignment >= 64 ? nullptr : "the types differ";
-    if (given.is == form::record) {
+    if (given.tag == category::record) {
         const bool is_alike = struct_matches(given.type, wanted) && given.type.size == wanted.size;
         return is_alike ? check_members(given, wanted) : "the types differ";
     }
-    if (given.is != form::number || wanted.type.kind == kind::record) return "the types differ";
+    if (given.tag != category::number || wanted.type.kind == kind::record) return "the types differ";
     if (given.value.fits(wanted.type)) return nullptr;
     return given.type.is_floating() && !wanted.type.is_floating() ? "a floating value never converts to an integer"
                                                                   : "the value does not fit";
@@ -66,7 +66,8 @@ namespace kiln::detail {
 }
 
 [[nodiscard]] inline const char* check_pointer(const argument& given, const parameter& wanted) noexcept {
-    if (given.is != argument::form::pointer && given.is != argument::form::memory) return "the parameter is a pointer";
+    if (given.tag != argument::category::pointer && given.tag != argument::category::memory)
+        return "the parameter is a pointer";
     if (const char* reason = check_elements(given, wanted)) return reason;
     if (!wanted.extents.empty() && given.type.size != 0 && !rows_match(given, wanted))
         return "its last extents are not those of the parameter's rows";
@@ -76,13 +77,13 @@ namespace kiln::detail {
 
 /// Whether the launch has to put `given` in device memory, for a reference to bind to.
 [[nodiscard]] inline bool binds_by_value(const argument& given, const parameter& wanted) noexcept {
-    return wanted.is_reference && (given.is == argument::form::number || given.is == argument::form::record);
+    return wanted.is_reference && (given.tag == argument::category::number || given.tag == argument::category::record);
 }
 
 [[nodiscard, KILN_UNHURRIED]] inline const char* check_bound_value(const argument& given,
                                                                    const parameter& wanted) noexcept {
     if (!wanted.to_const) return "a reference that is not const needs an array, or kiln::inout(value)";
-    if (given.is == argument::form::number)
+    if (given.tag == argument::category::number)
         return wanted.extents.empty() ? check_value(given, wanted) : "the types differ";
     return wanted.type.size == 0 || given.type.size == wanted.pointee_bytes() ? check_elements(given, wanted)
                                                                               : "the types differ";
@@ -90,7 +91,7 @@ namespace kiln::detail {
 
 /// For one of the device's typed textures and surfaces. A sample in a signature has no texel type.
 [[nodiscard]] inline const char* check_texels(const argument& given, const parameter& wanted) noexcept {
-    if (given.is != argument::form::texels) return "the types differ";
+    if (given.tag != argument::category::texels) return "the types differ";
     const std::string_view spelled = wanted.spelling;
     if (given.type.size == 0) return spelled.starts_with(given.device_type) ? nullptr : "the types differ";
     if (spelled.substr(0, spelled.find('<')) != given.device_type) return "the kinds or dimensions differ";
@@ -100,11 +101,11 @@ namespace kiln::detail {
 
 /// For a precompiled kernel whose symbol does not tell the type.
 [[nodiscard]] inline const char* check_size(const argument& given, const parameter& wanted) noexcept {
-    if (wanted.is == parameter::form::integral && given.is == argument::form::number && given.type.is_floating() &&
-        given.type.size != 2) {
+    if (wanted.tag == parameter::category::integral && given.tag == argument::category::number &&
+        given.type.is_floating() && given.type.size != 2) {
         return "a floating value never converts to an integer";
     }
-    const bool is_address = given.is != argument::form::number && !given.is_in_bytes();
+    const bool is_address = given.tag != argument::category::number && !given.is_in_bytes();
     return (is_address ? sizeof(CUdeviceptr) : given.type.size) == wanted.size ? nullptr : "the sizes differ";
 }
 
@@ -112,18 +113,18 @@ namespace kiln::detail {
                                                 const context_state& context) {
     if (given.object != nullptr && !same_context(*given.object->context, context))
         return "it is in another context than the kernel: make one there";
-    if (given.memory != nullptr && !can_reach(context, *given.memory)) {
+    if (given.memory != nullptr && !can_address(context, *given.memory)) {
         return "it is in another context than the kernel: copy it there with to(context), or call enable_peer_access";
     }
     if (!given.is_contiguous) return "it is not contiguous: pass a copy, eval(a)";
     if (given.is_checked) return nullptr;
-    switch (wanted.is) {
-    case parameter::form::texels: return check_texels(given, wanted);
-    case parameter::form::value: return check_value(given, wanted);
-    case parameter::form::pointer:
+    switch (wanted.tag) {
+    case parameter::category::texels: return check_texels(given, wanted);
+    case parameter::category::value: return check_value(given, wanted);
+    case parameter::category::pointer:
         return binds_by_value(given, wanted) ? check_bound_value(given, wanted) : check_pointer(given, wanted);
-    case parameter::form::integral:
-    case parameter::form::unknown: break;
+    case parameter::category::integral:
+    case parameter::category::unknown: break;
     }
     return check_size(given, wanted);
 }
@@ -131,27 +132,27 @@ namespace kiln::detail {
 [[nodiscard, KILN_COLD]] inline std::string to_string(const argument& given) {
     const char* qualifier = given.is_const ? "const " : "";
     const std::string type = given.type.size == 0 ? text("void") : name_with_members(given.type, given.members);
-    switch (given.is) {
-    case argument::form::number: return text("the {} {}", type, given.value.to_string());
-    case argument::form::record: return text("a {}", type);
-    case argument::form::pointer: return text("a {}{}*", qualifier, type);
-    case argument::form::tensor_map: return text("a tensor_map");
-    case argument::form::texels:
+    switch (given.tag) {
+    case argument::category::number: return text("the {} {}", type, given.value.to_string());
+    case argument::category::record: return text("a {}", type);
+    case argument::category::pointer: return text("a {}{}*", qualifier, type);
+    case argument::category::tensor_map: return text("a tensor_map");
+    case argument::category::texels:
         if (given.type.size == 0) return text("a {}", given.device_type);
         return text(given.last_extent == 1 ? "a {} of {}" : "a {} of {} in {} channels", given.device_type, type,
                     given.last_extent);
-    case argument::form::memory: break;
+    case argument::category::memory: break;
     }
     return given.type.size == 0 ? text("device_memory") : text("an array of {}{}", qualifier, type);
 }
 
 [[nodiscard, KILN_COLD]] inline std::string to_string(const parameter& wanted) {
     if (wanted.spelling.empty()) {
-        if (wanted.is == parameter::form::value) return name_of(wanted.type);
-        return text(wanted.is == parameter::form::integral ? "an integer or a pointer of {} bytes" : "of {} bytes",
+        if (wanted.tag == parameter::category::value) return name_of(wanted.type);
+        return text(wanted.tag == parameter::category::integral ? "an integer or a pointer of {} bytes" : "of {} bytes",
                     wanted.size);
     }
-    if (wanted.is == parameter::form::texels || wanted.type.kind != kind::record || wanted.type.size == 0)
+    if (wanted.tag == parameter::category::texels || wanted.type.kind != kind::record || wanted.type.size == 0)
         return wanted.spelling;
     return text("{} ({})", wanted.spelling, name_with_members(wanted.type, wanted.members));
 }

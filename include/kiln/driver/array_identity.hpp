@@ -39,7 +39,7 @@ struct array_tracker : immovable {
 
 /// What storage knows of the array that holds it.
 struct tenancy {
-    std::atomic<const void*> holder = nullptr;  ///< the address of the latest array's window. Only to compare.
+    std::atomic<const void*> holder = nullptr;  ///< the address of the latest array's view. Only to compare.
     std::atomic<bool> is_replaced = false;      ///< its array was assigned other storage, and so no array holds it
     std::atomic<bool> is_tracked = false;
     shared_ptr<array_tracker> tracker;

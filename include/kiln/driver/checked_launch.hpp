@@ -41,7 +41,7 @@ check_copies(const kernel_state& kernel, span<argument* const> arguments, std::s
 }
 
 [[nodiscard]] inline const char* check_referent(const argument& given, const parameter& wanted) noexcept {
-    const bool is_null = given.is == argument::form::pointer && given.word == 0;
+    const bool is_null = given.tag == argument::category::pointer && given.word == 0;
     const bool is_short = given.size_bytes >= 0 && given.size_bytes < most_of(wanted.pointee_bytes(), std::int64_t{1});
     return is_null || is_short ? "a reference needs a whole object to refer to" : nullptr;
 }
@@ -74,12 +74,12 @@ inline void check_arguments(const kernel_state& kernel, span<argument* const> ar
 /// Turns host memory, or a value for a reference, into device memory that holds it. A capture freezes a value.
 [[KILN_UNHURRIED]] inline void put_on_device(argument& given, const parameter& wanted, const context_ptr& context) {
     const std::uint64_t number = given.word;
-    const void* const from = given.is == argument::form::number ? &number : given.bytes;
+    const void* const from = given.tag == argument::category::number ? &number : given.bytes;
     if (given.copies == argument::copy::none)
-        given.host_bytes = given.is == argument::form::number ? wanted.type.size : given.type.size;
+        given.host_bytes = given.tag == argument::category::number ? wanted.type.size : given.type.size;
     if (given.host_bytes == 0) return;
     if (given.copies != argument::copy::none) refuse_in_capture("passing host memory with in, out or inout");
-    given.is = argument::form::memory;
+    given.tag = argument::category::memory;
     given.memory = allocate(context, given.host_bytes);
     given.word = given.memory->address;
     upload_frozen(device_copy(given), from);
@@ -98,8 +98,8 @@ inline void check_arguments(const kernel_state& kernel, span<argument* const> ar
     for (std::size_t i = 0; i < arguments.size(); ++i) {
         argument& given = *arguments[i];
         const parameter& wanted = kernel.parameters[i];
-        if (given.is == argument::form::number) {
-            const bool converts = wanted.is == parameter::form::value || wanted.is_reference;
+        if (given.tag == argument::category::number) {
+            const bool converts = wanted.tag == parameter::category::value || wanted.is_reference;
             given.word = (converts ? given.value.converted(wanted.type) : given.value).encoded().low;
         }
         note_raw_writes(given, wanted.to_const);

@@ -29,7 +29,9 @@ inline void destroy_mipmap(void* mipmap) {
 
 /// The memory of a CUDA array or of a whole mipmap. It has no address.
 struct array_storage : allocation {
-    explicit array_storage(const context_ptr& in) noexcept : allocation{in} { reach = memory_reach::own_context; }
+    explicit array_storage(const context_ptr& in) noexcept : allocation{in} {
+        visibility = memory_visibility::own_context;
+    }
     ~array_storage() {
         tallies::bytes_in_use.subtract(counted_bytes);
         if (destroy != nullptr) release_when_idle(*this, destroy, handle);

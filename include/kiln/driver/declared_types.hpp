@@ -27,8 +27,8 @@ public:
         if (types == nullptr || types->size() != parameters.size()) return;
         for (std::size_t i = 0; i < parameters.size(); ++i) {
             const dtype type = (*types)[i];
-            if (parameters[i].is != parameter::form::unknown || type.size == 0) continue;
-            parameters[i].is = type.is_floating() ? parameter::form::value : parameter::form::integral;
+            if (parameters[i].tag != parameter::category::unknown || type.size == 0) continue;
+            parameters[i].tag = type.is_floating() ? parameter::category::value : parameter::category::integral;
             if (type.is_floating()) parameters[i].hold(type, type);
         }
     }

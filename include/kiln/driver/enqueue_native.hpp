@@ -39,7 +39,7 @@ template <class Operand>
         if (each.memory == nullptr) continue;
         if (context == nullptr) context = each.memory->context;
         if (each.object != nullptr ? !same_context(*context, *each.object->context)
-                                   : !can_reach(*context, *each.memory)) {
+                                   : !can_address(*context, *each.memory)) {
             fail<argument_error>("enqueue_native: operand {} is in another context than the first, where the work "
                                  "runs and cannot reach it",
                                  i + 1);

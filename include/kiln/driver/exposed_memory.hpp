@@ -30,7 +30,7 @@ public:
             other.find_aliases = find_aliases;
             block.find_aliases = find_aliases;
         });
-        update_reach(entries_.insert(first_from(added.first), added));
+        update_highest_end(entries_.insert(first_from(added.first), added));
         block.withdraw = [](allocation& gone) noexcept { instance().remove(gone); };
     }
 
@@ -50,7 +50,7 @@ private:
     struct entry {
         std::uint64_t first;
         std::uint64_t end;
-        std::uint64_t reach;  ///< the highest end of this and all before it
+        std::uint64_t highest_end;  ///< the highest end of this and all before it
         allocation* block;
     };
 
@@ -65,15 +65,15 @@ private:
 
     template <class Visit>
     void for_each_in(std::uint64_t first, std::uint64_t end, const Visit& visit) {
-        for (entry* after = first_from(end); after != entries_.begin() && after[-1].reach > first; --after) {
+        for (entry* after = first_from(end); after != entries_.begin() && after[-1].highest_end > first; --after) {
             if (after[-1].end > first) visit(*after[-1].block);
         }
     }
 
-    void update_reach(entry* from) noexcept {
+    void update_highest_end(entry* from) noexcept {
         for (entry* each = from; each != entries_.end(); ++each) {
-            const std::uint64_t reach = most_of(each->end, each != entries_.begin() ? each[-1].reach : 0);
-            if (std::exchange(each->reach, reach) == reach && each != from) return;
+            const std::uint64_t highest_end = most_of(each->end, each != entries_.begin() ? each[-1].highest_end : 0);
+            if (std::exchange(each->highest_end, highest_end) == highest_end && each != from) return;
         }
     }
 
@@ -81,7 +81,7 @@ private:
         const std::lock_guard lock{mutex_};
         entry* found = first_from(block.address);
         while (found->block != &block) ++found;
-        update_reach(entries_.erase(found));
+        update_highest_end(entries_.erase(found));
     }
 
     [[KILN_COLD]] static span<access> find_aliases(span<access> accesses, shared_ptr<void>& storage) {

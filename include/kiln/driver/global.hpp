@@ -23,7 +23,7 @@ namespace detail {
     if (is_byte(type) || (is_byte(declared.type) && type.kind == kind::record)) return false;  // raw storage
     if (type.is_integer() && declared.type.is_integer() && type.size == declared.type.size)
         return type != declared.type;
-    if (declared.is == parameter::form::integral && type.is_inexact())
+    if (declared.tag == parameter::category::integral && type.is_inexact())
         fail<argument_error>("the variable '{}' is an integer or a pointer, and not a {}", name, name_of(type));
     if (!members_agree(members, declared.members)) {
         fail<argument_error>(

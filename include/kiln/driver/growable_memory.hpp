@@ -88,7 +88,7 @@ struct growable_block : allocation {
         const context_guard guard{in->handle};
         range = new virtual_range{in->device, most};
         address = range->address();
-        reach = memory_reach::own_context;
+        visibility = memory_visibility::own_context;
         tallies::allocations.add();
     }
 

@@ -134,7 +134,7 @@ inline void close_shared(allocation& block) noexcept {
                      "cuIpcOpenMemHandle");
         opened->release = close_shared;
         opened->kind = memory_kind::shareable;
-        opened->reach = memory_reach::own_context;
+        opened->visibility = memory_visibility::own_context;
         std::size_t mapped = 0;
         api::cuMemGetAddressRange(nullptr, &mapped, opened->address);
         opened->bytes = least_of<std::size_t>(record.block_bytes, mapped);

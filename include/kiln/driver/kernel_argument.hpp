@@ -29,10 +29,10 @@ namespace detail {
 
 /// An argument of a launch with its C++ type turned into data.
 struct argument {
-    enum class form : std::uint8_t { number, record, pointer, memory, texels, tensor_map };
+    enum class category : std::uint8_t { number, record, pointer, memory, texels, tensor_map };
     enum class copy : std::uint8_t { none, in, out, inout };
 
-    form is = form::memory;
+    category tag = category::memory;
     copy copies = copy::none;        ///< how `bytes` are copied around the launch, if they stand for memory
     dtype type = unknown_type;       ///< of the value or of the elements; unknown for untyped memory
     std::string_view members = {};   ///< the marks of `type`
@@ -51,11 +51,11 @@ struct argument {
     shared_ptr<tracked_resource> object = {};  ///< a texture or a surface over `memory`
     std::uint64_t word = 0;                    ///< an address, a handle, or a number once it has been converted
 
-    [[nodiscard]] bool is_in_bytes() const noexcept { return is == form::record || is == form::tensor_map; }
+    [[nodiscard]] bool is_in_bytes() const noexcept { return tag == category::record || tag == category::tensor_map; }
 
     /// The bytes of `memory` that it stands for.
     [[nodiscard]] footprint part() const noexcept {
-        return is == form::memory && size_bytes >= 0 ? footprint{word, size_bytes, nullptr} : everything;
+        return tag == category::memory && size_bytes >= 0 ? footprint{word, size_bytes, nullptr} : everything;
     }
 };
 
@@ -102,27 +102,29 @@ template <class T>
 /// The result may point into `given`.
 template <class T>
 [[nodiscard]] argument described(T& given) noexcept {
-    using form = argument::form;
+    using category = argument::category;
     if constexpr (std::same_as<T, argument>) {
         return std::move(given);
     } else if constexpr (real_number<T>) {
-        return {.is = form::number, .type = dtype_of<T>, .value = number{given}};
+        return {.tag = category::number, .type = dtype_of<T>, .value = number{given}};
     } else if constexpr (std::is_enum_v<T>) {
-        return {
-            .is = form::number, .type = dtype_of<T>, .value = number{static_cast<std::underlying_type_t<T>>(given)}};
+        return {.tag = category::number,
+                .type = dtype_of<T>,
+                .value = number{static_cast<std::underlying_type_t<T>>(given)}};
     } else if constexpr (std::is_null_pointer_v<T>) {
-        return {.is = form::pointer};
+        return {.tag = category::pointer};
     } else if constexpr (std::is_pointer_v<T>) {
         using pointee = std::remove_pointer_t<T>;
-        argument result{
-            .is = form::pointer, .is_const = std::is_const_v<pointee>, .word = reinterpret_cast<std::uintptr_t>(given)};
+        argument result{.tag = category::pointer,
+                        .is_const = std::is_const_v<pointee>,
+                        .word = reinterpret_cast<std::uintptr_t>(given)};
         if constexpr (requires { sizeof(std::conditional_t<std::is_void_v<pointee>, struct incomplete, pointee>); }) {
             result.type = dtype_of<pointee>;
             result.members = members_of<pointee>();
         }
         return result;
     } else {
-        return {.is = form::record,
+        return {.tag = category::record,
                 .type = dtype_of<T>,
                 .members = members_of<T>(),
                 .pointers = pointers_in<std::remove_cv_t<T>>(),

@@ -66,8 +66,8 @@ public:
     }
 
     template <class Array>
-        requires requires(const Array& array) { memory_under(window_of(array)); }
-    managed_range(Array&& array) : managed_range{memory_under(window_of(array))} {
+        requires requires(const Array& array) { memory_under(any_view_of(array)); }
+    managed_range(Array&& array) : managed_range{memory_under(any_view_of(array))} {
         is_discardable = array.is_contiguous() && !std::is_const_v<std::remove_pointer_t<decltype(array.data())>>;
     }
 

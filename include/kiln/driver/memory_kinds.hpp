@@ -42,7 +42,8 @@ inline void map_host(allocation& block, void* host, std::size_t bytes, bool is_p
     block.release = release;
     api::cuMemHostGetDevicePointer(&block.address, host, 0);
     const bool has_one_address = block.address == reinterpret_cast<std::uintptr_t>(host);
-    block.reach = is_portable && has_one_address ? memory_reach::every_context : memory_reach::own_context;
+    block.visibility =
+        is_portable && has_one_address ? memory_visibility::every_context : memory_visibility::own_context;
 }
 
 /// Releases nothing else: the check of a graph's launch holds such a block, and may drop it under a resource's lock.
@@ -84,7 +85,7 @@ public:
             allocate_by("cuMemAllocManaged", context, bytes,
                         [&] { return api::cuMemAllocManaged.attempt(&address, bytes, CU_MEM_ATTACH_GLOBAL); });
             block.host = reinterpret_cast<void*>(address);
-            block.reach = memory_reach::every_context;
+            block.visibility = memory_visibility::every_context;
         }
         hold(block, address, bytes, release);
     }

@@ -78,27 +78,27 @@ template <class Parameter>
     } else {
         static_assert(element<Parameter> && !converted_argument<Parameter>,
                       "write the signature as the kernel declares it: a pointer for an array, and no references");
-        return {.is = argument::form::record, .type = dtype_of<Parameter>, .members = members_of<Parameter>()};
+        return {.tag = argument::category::record, .type = dtype_of<Parameter>, .members = members_of<Parameter>()};
     }
 }
 
 [[nodiscard, KILN_COLD]] inline std::string type_of_sample(const argument& sample) {
-    return sample.is == argument::form::number ? name_of(sample.type) : to_string(sample);
+    return sample.tag == argument::category::number ? name_of(sample.type) : to_string(sample);
 }
 
 /// Null if `given` suits the parameter that `sample` stands for, or else the reason.
 [[nodiscard]] inline const char* check_like(const argument& given, const argument& sample) {
-    using form = argument::form;
-    if (sample.is == form::texels || sample.is == form::tensor_map) {
+    using form = argument::category;
+    if (sample.tag == form::texels || sample.tag == form::tensor_map) {
         const bool is_alike =
-            given.is == sample.is && std::string_view{given.device_type}.starts_with(sample.device_type);
+            given.tag == sample.tag && std::string_view{given.device_type}.starts_with(sample.device_type);
         return is_alike ? nullptr : "the types differ";
     }
     parameter wanted;
     wanted.type = sample.type;
     wanted.size = sample.type.size;
     wanted.members = sample.members;
-    if (sample.is != form::pointer) return check_value(given, wanted);
+    if (sample.tag != form::pointer) return check_value(given, wanted);
     wanted.to_const = sample.is_const;
     wanted.to_void = sample.type.size == 0;
     // The host's type does not tell whether a struct is a short vector, or a wrapper such as `__half`.
@@ -116,21 +116,21 @@ inline void check_by_signature(argument& given, const argument& sample, const ke
         fail<argument_error>("kernel {}: argument {} is {}, and the signature has {}: {}", kernel.declared.name,
                              position + 1, to_string(given), type_of_sample(sample), reason);
     }
-    if (given.is == argument::form::number) convert_number(given, sample.type, kernel, position);
+    if (given.tag == argument::category::number) convert_number(given, sample.type, kernel, position);
 }
 
 /// `given` as data, marked if its type is the one that was checked against the kernel.
 template <class Wanted, class Lowered>
 [[nodiscard]] argument described_as(Lowered& given, const kernel_state& kernel, std::size_t position) {
     if constexpr (std::same_as<Lowered, Wanted> && !std::is_pointer_v<Wanted>) {
-        return {.is = argument::form::record, .type = dtype_of<Wanted>, .is_checked = true, .bytes = &given};
+        return {.tag = argument::category::record, .type = dtype_of<Wanted>, .is_checked = true, .bytes = &given};
     } else {
         argument result = described(given);
         if constexpr (real_number<Wanted> && real_number<Lowered>) {
             convert_number(result, dtype_of<Wanted>, kernel, position);
         } else if constexpr (std::is_pointer_v<Wanted> && arithmetic<std::remove_cv_t<std::remove_pointer_t<Wanted>>>) {
             using pointee = std::remove_pointer_t<Wanted>;
-            result.is_checked = result.is == argument::form::memory && result.type == dtype_of<pointee> &&
+            result.is_checked = result.tag == argument::category::memory && result.type == dtype_of<pointee> &&
                                 (std::is_const_v<pointee> || !result.is_const) &&
                                 kernel.parameters[position].extents.empty();
         }
@@ -148,8 +148,8 @@ template <class Wanted, class Lowered>
     for (std::size_t i = 0; i < samples.size(); ++i) {
         const argument& sample = samples.begin()[i];
         const parameter& wanted = kernel.parameters[i];
-        const bool converts = sample.is == argument::form::number &&
-                              (wanted.is == parameter::form::value || wanted.is_reference) &&
+        const bool converts = sample.tag == argument::category::number &&
+                              (wanted.tag == parameter::category::value || wanted.is_reference) &&
                               sample.type != wanted.type;
         if (const char* reason = converts ? "the types differ" : check_argument(sample, wanted, kernel.context())) {
             fail<argument_error>("kernel {}: parameter {} is {}, and the signature has {}: {}", kernel.declared.name,

@@ -23,8 +23,8 @@ namespace kiln::detail {
 
 /// For an argument that is a pointer, or a struct that holds some.
 inline void note_raw_writes(const argument& given, bool is_read_only) {
-    if (given.is == argument::form::pointer && !given.is_const && !is_read_only) note_write_through(given.word);
-    if (given.is != argument::form::record || given.type.alignment < alignof(void*)) return;
+    if (given.tag == argument::category::pointer && !given.is_const && !is_read_only) note_write_through(given.word);
+    if (given.tag != argument::category::record || given.type.alignment < alignof(void*)) return;
     for (std::size_t at = 0; at < given.type.size; at += sizeof(void*)) {
         if (at < given.pointers.size() && given.pointers[at] == blank_mark) continue;
         std::uint64_t word = 0;

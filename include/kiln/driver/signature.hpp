@@ -22,12 +22,12 @@ inline constexpr dtype unknown_type{0, 1, kind::record, false};
 
 struct parameter {
     /// `integral` is all that PTX tells of an integer, an enum or a pointer.
-    enum class form : std::uint8_t { unknown, integral, value, pointer, texels };
+    enum class category : std::uint8_t { unknown, integral, value, pointer, texels };
 
     std::string spelling;  ///< as the demangler writes it; empty if the symbol does not tell
     std::size_t offset = 0;
     std::size_t size = 0;  ///< of the parameter itself, from the driver
-    form is = form::unknown;
+    category tag = category::unknown;
     bool to_const = false;
     bool to_void = false;
     bool is_reference = false;  ///< which is passed as a pointer
@@ -37,7 +37,8 @@ struct parameter {
     std::string members;           ///< the marks of `type`
 
     [[nodiscard]] bool is_complete() const noexcept {
-        return is == form::texels || ((is == form::value || is == form::pointer) && (to_void || type.size != 0));
+        return tag == category::texels ||
+               ((tag == category::value || tag == category::pointer) && (to_void || type.size != 0));
     }
 
     [[nodiscard]] std::int64_t pointee_bytes() const noexcept {
@@ -149,7 +150,7 @@ inline constexpr number_name number_names[] = {
     if (name.ends_with("complex<float>")) name = "float2";
     if (name.ends_with("complex<double>")) name = "double2";
     recognise_type(into, name);
-    into.is = parameter::form::texels;
+    into.tag = parameter::category::texels;
 }
 
 /// Learns what a demangled type tells. That is not the size of a struct, nor what an enum or a dependent name stands
@@ -175,7 +176,8 @@ inline constexpr number_name number_names[] = {
     into.to_void = spelled == "void";
     recognise_type(into, spelled);
     if (spelled.ends_with('*')) into.members = members_of<void*>();
-    if (is_pointer || into.type.size != 0) into.is = is_pointer ? parameter::form::pointer : parameter::form::value;
+    if (is_pointer || into.type.size != 0)
+        into.tag = is_pointer ? parameter::category::pointer : parameter::category::value;
     if (!is_pointer) recognise_texels(into, spelled);
 }
 

@@ -68,7 +68,7 @@ struct texel_object : tracked_resource {
 using texel_object_ptr = shared_ptr<texel_object>;
 
 [[nodiscard]] inline argument as_argument(const texel_object_ptr& object) noexcept {
-    return {.is = argument::form::texels,
+    return {.tag = argument::category::texels,
             .type = object->lane,
             .is_const = !object->is_surface,
             .last_extent = object->lanes,

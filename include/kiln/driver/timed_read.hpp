@@ -35,7 +35,7 @@ struct timed_read {
 
     /// `happens` is a pattern for the indices that are `written`, and for what reads them.
     [[noreturn, KILN_COLD]] void refuse(const footprint& written, const char* happens) const {
-        const bool is_element = watch->by == read_watch::reader::element;
+        const bool is_element = watch->read_by == read_watch::reader::element;
         const std::string read = indices_text(watch->read, *memory, type);
         const std::string change =
             text("{}. Here a is an array of {} and shape {}",

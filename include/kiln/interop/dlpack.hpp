@@ -118,9 +118,9 @@ struct export_terms {
 
 /// `place` holds numbers.
 template <managed_tensor Tensor>
-[[nodiscard, KILN_COLD]] Tensor* export_tensor(const window& place, const export_terms& terms) {
+[[nodiscard, KILN_COLD]] Tensor* export_tensor(const any_view& place, const export_terms& terms) {
     struct exported {
-        exported(const window& of, const export_terms& on)
+        exported(const any_view& of, const export_terms& on)
             : loan{make_owned<outgoing_loan>(of.memory, on.is_writable, on.stream)} {}
 
         shared_ptr<outgoing_loan> loan;
@@ -160,9 +160,9 @@ concept exports_writable = writable<A> || !stored<A>;
 
 /// An array's or a view's own elements, or an expression's value.
 template <array_like A>
-[[nodiscard]] window exported_window(const A& source) {
+[[nodiscard]] any_view exported_view(const A& source) {
     if constexpr (stored<A>) {
-        return window_of(source);
+        return any_view_of(source);
     } else {
         return evaluated(graph_of(source));
     }
@@ -172,7 +172,7 @@ template <managed_tensor Tensor, class A>
 [[nodiscard]] Tensor* export_array(const A& source, bool is_writable, const dlpack_options& options) {
     static_assert(dtype_of<value_of<A>>.kind != kind::record,
                   "DLPack has no structs: export each field(a, &type::member), or view_as<std::uint8_t>(a)");
-    const window place = exported_window(source);
+    const any_view place = exported_view(source);
     const allocation* const block = place.memory.get();
     return export_tensor<Tensor>(place, {dlpack_device(block), is_writable,
                                          options.stream ? state_of(*options.stream) : stream_for(context_of(block))});
@@ -189,7 +189,7 @@ template <detail::element T, detail::managed_tensor Tensor>
 [[nodiscard]] gpu_view<T> from_dlpack(Tensor* tensor, const dlpack_options& options = {}) {
     using namespace detail;
     foreign_array array = take_over(tensor);
-    window place = foreign_window<T>(array, options.stream ? state_of(options.stream->context()) : nullptr);
+    any_view place = foreign_view<T>(array, options.stream ? state_of(options.stream->context()) : nullptr);
     allocation& block = *place.memory;
     if (!options.stream && block.bytes != 0) meet(block, state_of(stream::legacy(context{block.context})), true);
     incoming_loan::begin(std::make_unique<incoming_loan>(std::move(array.owner)), block,

@@ -102,7 +102,7 @@ struct residence {
     fail<argument_error>("this array is in a private context: take it within a stream_scope of that context");
 }
 
-[[KILN_COLD]] inline void settle_in(const window& place, const foreign_array& array, const residence& where,
+[[KILN_COLD]] inline void settle_in(const any_view& place, const foreign_array& array, const residence& where,
                                     bool writes) {
     if (writes && !has_distinct_elements(place.layout)) {
         fail<argument_error>("this array's strides may repeat elements: it gives a view of const {} only",
@@ -116,17 +116,17 @@ struct residence {
     (void)memory_type_at(block.address + block.bytes - 1, "highest element");
     if (where.kind != memory_kind::device)
         block.host = reinterpret_cast<void*>(block.address - where.first + array.first);
-    if (where.kind == memory_kind::managed) block.reach = memory_reach::every_context;
+    if (where.kind == memory_kind::managed) block.visibility = memory_visibility::every_context;
 }
 
 /// The elements, in a new block that owns nothing yet.
 template <class T>
-[[nodiscard]] window foreign_window(const foreign_array& array, const context_ptr& expected) {
+[[nodiscard]] any_view foreign_view(const foreign_array& array, const context_ptr& expected) {
     (void)active_recorder();  // which throws where no work is possible
     check_request(array.type, array.is_read_only, dtype_of<T>, !std::is_const_v<T>);
     const residence where = residence_of(array, expected);
-    window place = window_of(from_pointer(reinterpret_cast<const T*>(where.first), array.extents,
-                                          {.strides = array.strides, .context = context{where.context}}));
+    any_view place = any_view_of(from_pointer(reinterpret_cast<const T*>(where.first), array.extents,
+                                              {.strides = array.strides, .context = context{where.context}}));
     settle_in(place, array, where, !std::is_const_v<T>);
     return place;
 }

@@ -50,7 +50,7 @@ public:
         if (!has_gl_context())
             fail<argument_error>("to map an object, its OpenGL context must be current on this thread");
         auto memory = make_owned<allocation>(context);
-        memory->reach = memory_reach::own_context;
+        memory->visibility = memory_visibility::own_context;
         memory->owner = shared_from_this();
         enqueue(stream_for(context), access{memory.get(), true}, [&](CUstream on) {
             api::cuStreamWaitEvent(on, given_back_->handle, 0);

@@ -23,11 +23,11 @@ namespace kiln::detail {
 
 /// The elements of `target`, which is to receive values of `T`.
 template <class T, stored Target>
-[[nodiscard]] const window& receiving(Target&& target) noexcept {
+[[nodiscard]] const any_view& receiving(Target&& target) noexcept {
     static_assert(writable<Target>, "a const array or a view of const elements cannot receive");
     static_assert(same_elements_as<T, value_of<Target>>,
                   "communication does not convert: give both sides one element type, with kiln::astype<T>");
-    return window_of(target);
+    return any_view_of(target);
 }
 
 }  // namespace kiln::detail
@@ -124,7 +124,7 @@ public:
     /// Only `root` gets the reduction. On other ranks `target` is ignored, and the new array has shape `{0}`.
     template <detail::array_like A, detail::stored Target, fold Fold = fold::sum>
     void reduce(const A& source, Target&& target, detail::any_integer root, op<Fold> /*how*/ = {}) const {
-        const detail::window& place = detail::receiving<detail::value_of<A>>(target);
+        const detail::any_view& place = detail::receiving<detail::value_of<A>>(target);
         const bool is_root = checked_rank(root, size()) == rank();
         if (is_root) detail::check_same_shape(verb::reduce, source.shape(), target.shape());
         run({verb::reduce, graph_of(source), is_root ? place : nothing(), static_cast<int>(root), fold_of<A, Fold>});
@@ -176,7 +176,7 @@ public:
     /// In place: the root's elements are read, and the others' are written.
     template <detail::stored A>
     void broadcast(A&& array, detail::any_integer root) const {
-        const detail::window& place = detail::receiving<detail::value_of<A>>(array);
+        const detail::any_view& place = detail::receiving<detail::value_of<A>>(array);
         const bool is_root = checked_rank(root, size()) == rank();
         run({verb::broadcast, is_root ? graph_of(array) : nullptr, is_root ? nothing() : place,
              static_cast<int>(root)});
@@ -226,7 +226,7 @@ private:
     static constexpr fold fold_of = detail::checked_fold<detail::value_of<A>, Fold>();
 
     [[nodiscard]] detail::nccl_link& link() const noexcept { return *state().link; }
-    [[nodiscard]] static detail::window nothing() noexcept { return {}; }
+    [[nodiscard]] static detail::any_view nothing() noexcept { return {}; }
 
     [[nodiscard]] static int checked_rank(std::int64_t rank, std::int64_t size) {
         if (rank >= 0 && rank < size) return static_cast<int>(rank);
@@ -244,8 +244,8 @@ private:
 
     template <class T>
     [[nodiscard]] gpu_array<T> new_array(const shape& extents) const {
-        detail::window place;
-        detail::nccl_batch::join([&](auto&) { place = new_window(link().context, detail::dtype_of<T>, extents); });
+        detail::any_view place;
+        detail::nccl_batch::join([&](auto&) { place = new_storage(link().context, detail::dtype_of<T>, extents); });
         return gpu_array<T>{std::move(place)};
     }
 

@@ -57,7 +57,7 @@ public:
         const dtype carrier = encoding.carrier();
         if (source != nullptr) next.input = buffer_with(encoding.encoded(source), context);
         if (next.target.memory != nullptr && (carrier != element || !next.target.layout.is_contiguous())) {
-            next.output = new_window(context, carrier, next.target.layout.shape);
+            next.output = new_storage(context, carrier, next.target.layout.shape);
             next.result = encoding.decoded(load_node(next.output));
         } else {
             next.output = next.target;
@@ -114,9 +114,9 @@ private:
         }
     }
 
-    [[nodiscard]] static window buffer_with(const node_ptr& value, const context_ptr& context) {
+    [[nodiscard]] static any_view buffer_with(const node_ptr& value, const context_ptr& context) {
         if (value->home != nullptr) return contiguous(value);
-        window buffer = new_window(context, value->type(), value->shape());
+        any_view buffer = new_storage(context, value->type(), value->shape());
         assign({&buffer, 1}, {&value, 1}, true);
         return buffer;
     }

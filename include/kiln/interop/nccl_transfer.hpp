@@ -46,7 +46,7 @@ inline void check_same_shape(nccl_verb verb, const shape& source, const shape& t
 struct nccl_request {
     nccl_verb verb;
     node_ptr source = nullptr;           ///< null if this rank gives nothing
-    window target = {};                  ///< without memory if it gets nothing
+    any_view target = {};                ///< without memory if it gets nothing
     int peer = 0;                        ///< or the root
     std::optional<nccl_fold> fold = {};  ///< without one, the elements travel as bytes
 };
@@ -55,8 +55,8 @@ struct nccl_request {
 struct nccl_transfer : nccl_request {
     shared_ptr<nccl_rank> owner;
     stream_ptr stream;
-    window input = {};          ///< contiguous, or without memory
-    window output = {};         ///< likewise
+    any_view input = {};        ///< contiguous, or without memory
+    any_view output = {};       ///< likewise
     node_ptr result = nullptr;  ///< what to assign to `target` afterwards, unless that is `output` itself
 
     [[nodiscard]] nccl_link& link() const noexcept { return *owner->link; }
@@ -71,7 +71,7 @@ struct nccl_transfer : nccl_request {
     }
 
     /// The buffer whose size NCCL asks for.
-    [[nodiscard]] const window& counted() const noexcept {
+    [[nodiscard]] const any_view& counted() const noexcept {
         return input.memory == nullptr || verb == nccl_verb::reduce_scatter ? output : input;
     }
 

@@ -28,9 +28,9 @@ static_assert(std::endian::native == std::endian::little, "CUDA's hosts are litt
 /// The most host memory that the elements of a file take at once. Every element's size divides it.
 inline constexpr std::size_t npy_chunk_bytes = 4 << 20;
 
-/// Calls `move(device_span, buffer)` for each successive piece of a contiguous window.
+/// Calls `move(device_span, buffer)` for each successive piece of a contiguous view.
 template <class Move>
-void for_each_chunk(const window& place, const Move& move) {
+void for_each_chunk(const any_view& place, const Move& move) {
     const device_span all = bytes_of(place);
     std::vector<char> buffer(least_of(all.bytes, npy_chunk_bytes));
     for (std::size_t done = 0; done < all.bytes; done += buffer.size()) {
@@ -106,10 +106,10 @@ inline void to_native(std::span<char> elements, const npy_header& header) {
     }
 }
 
-[[nodiscard]] inline window read_npy(const std::filesystem::path& path, dtype type) try {
+[[nodiscard]] inline any_view read_npy(const std::filesystem::path& path, dtype type) try {
     input_file file{path};
     const npy_header header = checked_npy_header(file, type);
-    window place = new_window(default_context(), type, header.shape);
+    any_view place = new_storage(default_context(), type, header.shape);
     std::uint64_t offset = header.data_offset;
     for_each_chunk(place, [&](const device_span& to, std::span<char> buffer) {
         file.read(offset, buffer);
@@ -127,10 +127,10 @@ inline void to_native(std::span<char> elements, const npy_header& header) {
 inline void write_npy(const std::filesystem::path& path, const node_ptr& value) try {
     const layout& arranged = value->place.layout;
     const bool is_fortran_order =
-        value->is == node::form::load && !arranged.is_contiguous() && transposed(arranged).is_contiguous();
+        value->tag == node::form::load && !arranged.is_contiguous() && transposed(arranged).is_contiguous();
     draft_file file{path};
     file.write(format_npy_header(value->type(), value->shape(), is_fortran_order));
-    const window source = contiguous(is_fortran_order ? rearranged(value, &transposed) : value);
+    const any_view source = contiguous(is_fortran_order ? rearranged(value, &transposed) : value);
     for_each_chunk(source, [&](const device_span& from, std::span<char> buffer) {
         download(buffer.data(), from);
         file.write(buffer);

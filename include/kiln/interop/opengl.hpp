@@ -84,7 +84,7 @@ public:
                                       memory->bytes, sizeof(T));
         }
         const detail::layout whole = detail::reshaped(detail::row_major(memory->bytes / sizeof(T)), extents);
-        return gpu_view<T>{detail::window{memory, memory->address, detail::dtype_of<T>, whole}};
+        return gpu_view<T>{detail::any_view{memory, memory->address, detail::dtype_of<T>, whole}};
     }
 };
 

@@ -115,7 +115,7 @@ template <detail::element T>
         return gpu_view<T>{retyped(own->place, dtype_of<T>, 0)};
     }
     python_offer offer = offer_of(object, dtype_of<T>);
-    window place = foreign_window<T>(offer.array, nullptr);
+    any_view place = foreign_view<T>(offer.array, nullptr);
     begin_loan(offer, *place.memory);
     return gpu_view<T>{std::move(place)};
 }
@@ -154,7 +154,7 @@ template <detail::element T>
 /// `argument_error` unless they are in a primary context.
 template <detail::array_like A>
 [[nodiscard]] PyObject* to_python(A&& source) {
-    return detail::python_array::make(detail::exported_window(source), detail::exports_writable<A>);
+    return detail::python_array::make(detail::exported_view(source), detail::exports_writable<A>);
 }
 
 }  // namespace kiln

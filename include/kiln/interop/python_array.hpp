@@ -26,7 +26,7 @@ inline constexpr const char* used_capsule =
     std::same_as<Tensor, DLManagedTensor> ? "used_dltensor" : "used_dltensor_versioned";
 
 template <managed_tensor Tensor>
-[[nodiscard]] PyObject* export_capsule(const window& place, const export_terms& terms) {
+[[nodiscard]] PyObject* export_capsule(const any_view& place, const export_terms& terms) {
     Tensor* tensor = nullptr;
     {
         const without_gil may_wait;
@@ -43,11 +43,11 @@ template <managed_tensor Tensor>
 
 class python_array {
 public:
-    const window place;
+    const any_view place;
     const bool is_writable;
 
     /// A new reference to a new object.
-    [[nodiscard, KILN_COLD]] static PyObject* make(window place, bool is_writable) {
+    [[nodiscard, KILN_COLD]] static PyObject* make(any_view place, bool is_writable) {
         const context_ptr context = context_of(place.memory.get());
         if (kiln::context{context} != context::primary(context->device)) {
             fail<argument_error>("Python's libraries cannot use an array of a private context: copy it with "
@@ -78,7 +78,7 @@ private:
         PyObject* copy = Py_None;
     };
 
-    python_array(window elements, bool writes, context_ptr in) noexcept
+    python_array(any_view elements, bool writes, context_ptr in) noexcept
         : place{std::move(elements)}, is_writable{writes}, context_{std::move(in)} {}
 
     [[nodiscard]] static python_array& of(PyObject* self) noexcept { return *reinterpret_cast<object*>(self)->array; }
@@ -122,11 +122,11 @@ private:
                          "this array is read-only, which a legacy tensor cannot say: pass max_version=(1, 0)");
         }
 
-        window given = place;
+        any_view given = place;
         {
             const without_gil may_wait;
             if (copies) {
-                given = new_window(context_, place.type, place.layout.shape, must_move ? memory_kind::mapped : own);
+                given = new_storage(context_, place.type, place.layout.shape, must_move ? memory_kind::mapped : own);
                 const node_ptr values = current_values(place);
                 assign({&given, 1}, {&values, 1}, true);
             }

@@ -42,7 +42,7 @@ auto with_thrust(Work&& work, Arrays&&... arrays) {
     if (!(arrays.is_contiguous() && ...))
         detail::fail<argument_error>("Thrust needs contiguous elements: pass a copy, eval(a)");
     const detail::allocation* home = nullptr;  // only to refuse arrays of two contexts
-    ((home = detail::common_home(home, window_of(arrays).memory.get())), ...);
+    ((home = detail::common_home(home, any_view_of(arrays).memory.get())), ...);
 
     const auto call = [&](CUstream on) {
         return work(thrust::cuda::par_nosync.on(on),
@@ -55,8 +55,8 @@ auto with_thrust(Work&& work, Arrays&&... arrays) {
         std::optional<result> answer;
         enqueue_native([&](CUstream on) { answer.emplace(call(on)); }, arrays...);
         // A result on the host is a host read, by which errors in device data surface.
-        ((window_of(arrays).memory != nullptr
-              ? detail::verify(*window_of(arrays).memory, detail::footprint_of(window_of(arrays)))
+        ((any_view_of(arrays).memory != nullptr
+              ? detail::verify(*any_view_of(arrays).memory, detail::footprint_of(any_view_of(arrays)))
               : void()),
          ...);
         return *std::move(answer);

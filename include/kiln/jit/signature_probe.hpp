@@ -34,7 +34,7 @@ namespace kiln::detail {
         const std::uint64_t word = std::strtoull(measured_symbol.c_str() + (at += 2), nullptr, 10);
         if (each.is_complete()) continue;
         constexpr kind categories[] = {kind::record, kind::unsigned_integer, kind::signed_integer, kind::record};
-        each.is = (word & 1) != 0 ? parameter::form::pointer : parameter::form::value;
+        each.tag = (word & 1) != 0 ? parameter::category::pointer : parameter::category::value;
         each.to_const = (word & 2) != 0;
         each.type = {static_cast<std::uint32_t>(word >> 24), static_cast<std::uint16_t>(word >> 8),
                      categories[word >> 2 & 3], false};

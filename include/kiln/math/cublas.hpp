@@ -62,10 +62,10 @@ inline constinit const library_call<void*, int, int, int, void*, int, void*, voi
 /// Queues `calls(handle)`, on elements of `type`. A work area of their own lets streams share the handle, and keeps
 /// allocations out of graphs.
 template <class Calls>
-void run(const context_ptr& context, dtype type, window_list reads, window_list writes, const Calls& calls) {
+void run(const context_ptr& context, dtype type, view_list reads, view_list writes, const Calls& calls) {
     auto& shared = attached_to<library_handle<handles>>(*context);
     const std::size_t bytes = std::size_t{context->capability.major >= 9 ? 32U : 4U} << 20;  // as its manual advises
-    const window work = work_area(context, bytes);
+    const any_view work = work_area(context, bytes);
     const auto submit = [&](CUstream stream) {
         shared.on(stream, [&](void* handle) {
             set_math_mode(handle,

@@ -73,7 +73,7 @@ public:
     [[nodiscard]] std::size_t work_bytes() const noexcept { return work_bytes_; }
 
     /// The context must be current.
-    void queue(CUstream stream, const window& from, const window& to, const window& work, int direction) {
+    void queue(CUstream stream, const any_view& from, const any_view& to, const any_view& work, int direction) {
         const std::lock_guard lock{mutex_};
         set_stream(handle_, stream);
         if (work_bytes_ != 0) set_work_area(handle_, pointer_to(work));
@@ -138,13 +138,13 @@ struct captured_plan : tracked_resource {
     plan_ptr kept;
 };
 
-/// Transforms along the last axes, which have these `lengths` on the real side if there is one. Both windows are
+/// Transforms along the last axes, which have these `lengths` on the real side if there is one. Both views are
 /// row-major and not empty. A transform to real numbers overwrites `from`.
-inline void transform(const window& from, const window& to, const shape& lengths, int direction) {
+inline void transform(const any_view& from, const any_view& to, const shape& lengths, int direction) {
     const context_ptr& context = to.memory->context;
     const std::int64_t batch = most_of(from.layout.size(), to.layout.size()) / size_of(lengths);
     const plan_ptr chosen = attached_to<plan_cache>(*context).find({lengths, batch, from.type, to.type});
-    const window work = work_area(context, chosen->work_bytes());
+    const any_view work = work_area(context, chosen->work_bytes());
     const auto captured = diverted != nullptr ? make_counted<captured_plan>(context, chosen) : nullptr;
     const auto submit = [&](CUstream stream) { chosen->queue(stream, from, to, work, direction); };
     enqueue_library_work(context, {&from}, {&to, &work, to.type.is_complex() ? &to : &from}, submit,

@@ -157,14 +157,14 @@ private:
 
 /// Queues `calls(caller&, first)` for every `step`th position `first` in a stack of `count` matrices.
 template <class Calls>
-void run(const context_ptr& context, window_list written, int64_t count, int64_t step, const Calls& calls) {
+void run(const context_ptr& context, view_list written, int64_t count, int64_t step, const Calls& calls) {
     auto& own = attached_to<state>(*context);
     caller call{own};
     own.shared.ask([&](void* handle) {
         call.handle = handle;
         calls(call, 0);
     });
-    const window work = work_area(context, call.bytes + 1);
+    const any_view work = work_area(context, call.bytes + 1);
     std::vector<std::byte> host_work(call.host_bytes);
     call.work = pointer_to(work);
     call.host_work = host_work.data();

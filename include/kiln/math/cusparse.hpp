@@ -10,12 +10,12 @@
 
 namespace kiln::detail {
 
-/// A matrix in compressed sparse rows. The three windows are contiguous, and the first two are of one type.
+/// A matrix in compressed sparse rows. The three views are contiguous, and the first two are of one type.
 struct csr_arrays {
     shape extents;
-    window offsets;
-    window columns;
-    window values;
+    any_view offsets;
+    any_view columns;
+    any_view values;
 };
 
 namespace cusparse {
@@ -58,7 +58,7 @@ inline constinit const matrix_product spmm{library, "cusparseSpMM"};
 
 /// Describes a contiguous vector or matrix.
 struct dense : library_object {
-    explicit dense(const window& place) : library_object{place.layout.rank() == 1 ? destroy_vector : destroy_matrix} {
+    explicit dense(const any_view& place) : library_object{place.layout.rank() == 1 ? destroy_vector : destroy_matrix} {
         const shape& extents = place.layout.shape;
         const cudaDataType type = library_type(place.type);
         if (extents.size() == 1) {
@@ -70,7 +70,7 @@ struct dense : library_object {
 };
 
 /// Writes `a @ x`, or `a.T @ x`, to `y`. All have one type, and none is empty.
-inline void multiply(const csr_arrays& a, int form, const window& x, const window& y) {
+inline void multiply(const csr_arrays& a, int form, const any_view& x, const any_view& y) {
     const context_ptr& context = y.memory->context;
     auto& shared = attached_to<library_handle<handles>>(*context);
     const context_guard guard{context->handle};
@@ -93,7 +93,7 @@ inline void multiply(const csr_arrays& a, int form, const window& x, const windo
     };
     std::size_t bytes = 0;
     shared.ask([&](void* handle) { call(measure_spmv, measure_spmm, handle, &bytes); });
-    const window work = work_area(context, bytes);
+    const any_view work = work_area(context, bytes);
     enqueue_library_work(context, {&a.offsets, &a.columns, &a.values, &x}, {&y, &work}, [&](CUstream stream) {
         shared.on(stream, [&](void* handle) { call(spmv, spmm, handle, pointer_to(work)); });
     });

@@ -8,36 +8,36 @@
 #include <cstddef>
 #include <cstdint>
 
-// LAPACK's operations, in place, on stacks of column-major matrices. So a window's shape ends in (columns, rows). None
+// LAPACK's operations, in place, on stacks of column-major matrices. So a view's shape ends in (columns, rows). None
 // is empty. Each returns a status for every matrix, which is 0 if all went well.
 //
 // Stacks of small matrices go through the libraries' batched calls, and others one matrix at a time.
 
 namespace kiln::detail {
 
-/// The matrices in a window, and the data that goes with each.
+/// The matrices in a view, and the data that goes with each.
 class matrix_stack {
 public:
     /// It is batched if there are several matrices, and neither side exceeds `largest`.
-    matrix_stack(const window& matrices, std::int64_t largest)
+    matrix_stack(const any_view& matrices, std::int64_t largest)
         : context{matrices.memory->context}, type{library_type(matrices.type)},
           real{library_type(real_type(matrices.type))}, variant{variant_for(matrices.type)},
           rows{matrices.layout.shape[-1]}, columns{matrices.layout.shape[-2]}, extents{stack_of(matrices.layout.shape)},
           count{size_of(extents)}, is_batched{count > 1 && most_of(rows, columns) <= largest},
-          statuses{zeroed_window(context, dtype_of<int>, extents)} {}
+          statuses{zeroed_storage(context, dtype_of<int>, extents)} {}
 
     /// Uninitialised data of this shape for each matrix.
-    [[nodiscard]] window for_each(dtype element, const shape& each) const {
-        return new_window(context, element, followed_by(extents, each));
+    [[nodiscard]] any_view for_each(dtype element, const shape& each) const {
+        return new_storage(context, element, followed_by(extents, each));
     }
 
     /// The part of `data` that goes with the matrix at this position.
-    [[nodiscard]] void* at(const window& data, std::int64_t position) const noexcept {
+    [[nodiscard]] void* at(const any_view& data, std::int64_t position) const noexcept {
         return pointer_to(data, position * (data.layout.size() / count));
     }
 
     /// The address of each part, on the device.
-    [[nodiscard]] window addresses_in(const window& data) const {
+    [[nodiscard]] any_view addresses_in(const any_view& data) const {
         const std::int64_t bytes = data.layout.size() / count * data.type.size;
         return contiguous_in(context, graph_of(index_range(count) * bytes + static_cast<std::int64_t>(data.address())));
     }
@@ -50,7 +50,7 @@ public:
 
     /// Queues `calls(caller&, first)` for each matrix or batch. `written` includes `statuses`.
     template <class Calls>
-    void run(window_list written, const Calls& calls) const {
+    void run(view_list written, const Calls& calls) const {
         // cuSOLVER multiplies through a cuBLAS handle of its own, which cannot be made pedantic.
         if (real == CUDA_R_32F && cublas::is_tf32_forced() && context->capability.major >= 8) {
             fail<argument_error>("NVIDIA_TF32_OVERRIDE would have cuSOLVER round these floats to 10 bits: unset it, or "
@@ -75,7 +75,7 @@ public:
     shape extents;
     std::int64_t count;
     bool is_batched;
-    window statuses;
+    any_view statuses;
 
 private:
     /// Batched calls count in 32 bits, and some lay their batch along a grid's second axis.
@@ -88,11 +88,11 @@ private:
 inline constexpr std::int64_t largest_batched_factor = 128;
 inline constexpr std::int64_t largest_jacobi = 32;  ///< cuSOLVER's limit
 
-inline void solve_in_batches(const matrix_stack& stack, const window& a, const window& b, int sides) {
+inline void solve_in_batches(const matrix_stack& stack, const any_view& a, const any_view& b, int sides) {
     const auto n = static_cast<int>(stack.rows);
-    const window pivots = stack.for_each(dtype_of<int>, n);
-    const window each_a = stack.addresses_in(a);
-    const window each_b = stack.addresses_in(b);
+    const any_view pivots = stack.for_each(dtype_of<int>, n);
+    const any_view each_a = stack.addresses_in(a);
+    const any_view each_b = stack.addresses_in(b);
     cublas::run(stack.context, a.type, {&each_a, &each_b}, {&stack.statuses, &a, &b, &pivots}, [&](void* handle) {
         for (std::int64_t i = 0; i < stack.count; i += stack.step()) {
             cublas::getrf_batched[stack.variant](handle, n, stack.at(each_a, i), n, stack.at(pivots, i),
@@ -106,7 +106,7 @@ inline void solve_in_batches(const matrix_stack& stack, const window& a, const w
 }
 
 /// Replaces each column of `b` by the solution for it. The columns are shared out evenly among the matrices of `a`.
-[[nodiscard]] inline window solve_in_place(const window& a, const window& b) {
+[[nodiscard]] inline any_view solve_in_place(const any_view& a, const any_view& b) {
     const std::int64_t n = a.layout.shape[-1];
     const std::int64_t sides = b.layout.size() / (a.layout.size() / n);
     const matrix_stack stack{a, sides <= 8 * largest_batched_factor ? largest_batched_factor : 0};
@@ -114,8 +114,8 @@ inline void solve_in_batches(const matrix_stack& stack, const window& a, const w
         solve_in_batches(stack, a, b, static_cast<int>(sides));
         return stack.statuses;
     }
-    const window pivots = new_window(stack.context, dtype_of<std::int64_t>, n);
-    const window bad_argument = new_window(stack.context, dtype_of<int>, {});
+    const any_view pivots = new_storage(stack.context, dtype_of<std::int64_t>, n);
+    const any_view bad_argument = new_storage(stack.context, dtype_of<int>, {});
     stack.run({&stack.statuses, &a, &b, &pivots, &bad_argument}, [&](cusolver::caller& call, std::int64_t i) {
         void* const settings = call.settings(cusolver::caller::general);
         if (call.is_measuring()) {
@@ -131,10 +131,10 @@ inline void solve_in_batches(const matrix_stack& stack, const window& a, const w
 }
 
 /// Replaces each lower triangle by its Cholesky factor.
-[[nodiscard]] inline window cholesky_in_place(const window& a) {
+[[nodiscard]] inline any_view cholesky_in_place(const any_view& a) {
     const matrix_stack stack{a, largest_batched_factor};
     const std::int64_t n = stack.rows;
-    const window each = stack.is_batched ? stack.addresses_in(a) : a;
+    const any_view each = stack.is_batched ? stack.addresses_in(a) : a;
     stack.run({&stack.statuses, &a, &each}, [&](cusolver::caller& call, std::int64_t i) {
         void* const status = stack.at(stack.statuses, i);
         if (!stack.is_batched) {
@@ -148,9 +148,9 @@ inline void solve_in_batches(const matrix_stack& stack, const window& a, const w
 }
 
 /// Replaces the first `columns` of each matrix by R and the reflections that make Q. Returns the reflections' scales.
-[[nodiscard]] inline window reflect_in_place(const window& a, std::int64_t columns) {
+[[nodiscard]] inline any_view reflect_in_place(const any_view& a, std::int64_t columns) {
     const matrix_stack stack{a, 0};
-    window scales = stack.for_each(a.type, least_of(stack.rows, columns));
+    any_view scales = stack.for_each(a.type, least_of(stack.rows, columns));
     stack.run({&stack.statuses, &a, &scales}, [&](cusolver::caller& call, std::int64_t i) {
         call(cusolver::geqrf, stack.at(stack.statuses, i), stack.rows, columns, stack.type, stack.at(a, i), stack.rows,
              stack.type, stack.at(scales, i), stack.type);
@@ -159,7 +159,7 @@ inline void solve_in_batches(const matrix_stack& stack, const window& a, const w
 }
 
 /// Replaces those reflections by the first `columns` of Q. The sizes fit 32 bits.
-inline void expand_reflections(const window& a, const window& scales, std::int64_t columns) {
+inline void expand_reflections(const any_view& a, const any_view& scales, std::int64_t columns) {
     const matrix_stack stack{a, 0};
     const auto rows = static_cast<int>(stack.rows);
     stack.run({&stack.statuses, &a, &scales}, [&](cusolver::caller& call, std::int64_t i) {
@@ -169,7 +169,7 @@ inline void expand_reflections(const window& a, const window& scales, std::int64
 }
 
 /// Writes the eigenvalues of Hermitian matrices in ascending order, and replaces each matrix by its eigenvectors.
-[[nodiscard]] inline window diagonalize_in_place(const window& a, const window& values, bool wants_vectors) {
+[[nodiscard]] inline any_view diagonalize_in_place(const any_view& a, const any_view& values, bool wants_vectors) {
     const matrix_stack stack{a, largest_jacobi};
     const std::int64_t n = stack.rows;
     const int job = wants_vectors ? cusolver::with_vectors : cusolver::values_only;
@@ -190,23 +190,23 @@ inline void expand_reflections(const window& a, const window& scales, std::int64
 enum class singular_vectors : std::uint8_t { none, thin, full };
 
 struct singular_parts {
-    window statuses;
-    window values;  ///< descending
-    window u;       ///< perhaps with more columns than were asked for
-    window v;
+    any_view statuses;
+    any_view values;  ///< descending
+    any_view u;       ///< perhaps with more columns than were asked for
+    any_view v;
     bool v_is_adjoint;
 };
 
 /// The singular value decomposition of matrices that have no more columns than rows. It overwrites them.
-[[nodiscard]] inline singular_parts decompose_in_place(const window& a, singular_vectors wanted) {
+[[nodiscard]] inline singular_parts decompose_in_place(const any_view& a, singular_vectors wanted) {
     const matrix_stack stack{a, largest_jacobi};
     const std::int64_t m = stack.rows;
     const std::int64_t n = stack.columns;
     const singular_vectors made = stack.is_batched ? singular_vectors::full : wanted;  // it needs the room
     const std::int64_t u_columns = made == singular_vectors::full ? m : made == singular_vectors::thin ? n : 0;
-    const window values = stack.for_each(real_type(a.type), n);
-    const window u = stack.for_each(a.type, {u_columns, m});
-    const window v = stack.for_each(a.type, {least_of(u_columns, n), n});
+    const any_view values = stack.for_each(real_type(a.type), n);
+    const any_view u = stack.for_each(a.type, {u_columns, m});
+    const any_view v = stack.for_each(a.type, {least_of(u_columns, n), n});
     stack.run({&stack.statuses, &a, &values, &u, &v}, [&](cusolver::caller& call, std::int64_t i) {
         void* const status = stack.at(stack.statuses, i);
         if (stack.is_batched) {

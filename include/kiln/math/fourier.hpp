@@ -27,7 +27,7 @@ enum class fourier : std::uint8_t { forward, inverse, from_real, to_real };
 struct fourier_job {
     /// No `lengths` are those that the input implies.
     fourier_job(fourier which, const shape& given, const axis_list& named, const shape& lengths, fft_norm norm)
-        : is{which}, points{given}, input{given}, output{given} {
+        : tag{which}, points{given}, input{given}, output{given} {
         (void)axis_mask(named, given);
         if (named.empty())
             fail<shape_error>("a Fourier transform needs an axis, and shape {} has none", to_string(given));
@@ -36,8 +36,8 @@ struct fourier_job {
         double count = 1;
         for (std::size_t i = 0; i < named.size(); ++i) {
             const std::size_t along = given.position_of(named[i]);
-            const bool is_halved = i + 1 == named.size() && (is == fourier::from_real || is == fourier::to_real);
-            const std::int64_t implied = is_halved && is == fourier::to_real ? 2 * (given[along] - 1) : given[along];
+            const bool is_halved = i + 1 == named.size() && (tag == fourier::from_real || tag == fourier::to_real);
+            const std::int64_t implied = is_halved && tag == fourier::to_real ? 2 * (given[along] - 1) : given[along];
             if (!lengths.empty() && lengths[i] < 1)
                 fail<argument_error>("a Fourier transform takes at least 1 point, not {}", lengths[i]);
             const std::int64_t length = lengths.empty() ? implied : lengths[i];
@@ -46,7 +46,7 @@ struct fourier_job {
                                   to_string(given));
             }
             points[along] = input[along] = output[along] = length;
-            if (is_halved) (is == fourier::to_real ? input : output)[along] = length / 2 + 1;
+            if (is_halved) (tag == fourier::to_real ? input : output)[along] = length / 2 + 1;
             axes.push_back(along);
             count *= static_cast<double>(length);
         }
@@ -55,7 +55,7 @@ struct fourier_job {
     }
 
     [[nodiscard]] int direction() const noexcept {
-        return is == fourier::forward || is == fourier::from_real ? cufft::forward : cufft::inverse;
+        return tag == fourier::forward || tag == fourier::from_real ? cufft::forward : cufft::inverse;
     }
 
     /// cuFFT takes a few axes in each pass. Pass 0 has the last ones, and so the halved one.
@@ -65,7 +65,7 @@ struct fourier_job {
         return std::span{end - std::min<std::ptrdiff_t>(end - axes.begin(), cufft::most_axes), end};
     }
 
-    fourier is;
+    fourier tag;
     axis_list axes;
     shape points;  ///< the shape of the signal
     shape input;   ///< once it is cropped or padded
@@ -101,10 +101,10 @@ void make_hermitian(const gpu_view<Spectral>& spectrum, const shape& lengths) {
     ends.assign(0.5 * ends + 0.5 * kiln::conj(kiln::roll(kiln::flip(ends, others), 1, others)));
 }
 
-/// Transforms along the axes of one pass, and gives a window on new storage in whatever order suited cuFFT.
+/// Transforms along the axes of one pass, and gives a view of new storage in whatever order suited cuFFT.
 template <class Real>
-[[nodiscard]] window fourier_pass(const context_ptr& context, const fourier_job& job, std::size_t pass,
-                                  const node_ptr& value) {
+[[nodiscard]] any_view fourier_pass(const context_ptr& context, const fourier_job& job, std::size_t pass,
+                                    const node_ptr& value) {
     const axis_list axes = job.axes_of(pass);
     const axes_last order{axes, job.input};
     const auto moved = [&](const layout& arranged) { return permuted(arranged, order.there); };
@@ -112,17 +112,17 @@ template <class Real>
     for (const std::int64_t along : axes) lengths.push_back(job.points[along]);
 
     // The halved axis changes its extent in pass 0, which is the first from real numbers and the last to them.
-    const bool gives_real = job.is == fourier::to_real && pass == 0;
-    const shape& before = job.is == fourier::to_real || pass == 0 ? job.input : job.output;
-    const shape& after = job.is == fourier::to_real && pass != 0 ? job.input : job.output;
+    const bool gives_real = job.tag == fourier::to_real && pass == 0;
+    const shape& before = job.tag == fourier::to_real || pass == 0 ? job.input : job.output;
+    const shape& after = job.tag == fourier::to_real && pass != 0 ? job.input : job.output;
 
     using complex = std::complex<Real>;
     const node_ptr lines = rearranged(value, moved);
-    const window from = gives_real || value->shape() != before
-                            ? cropped_or_padded(context, lines, moved(row_major(before)).shape)
-                            : in_row_major(context, lines, sizeof(complex));
+    const any_view from = gives_real || value->shape() != before
+                              ? cropped_or_padded(context, lines, moved(row_major(before)).shape)
+                              : in_row_major(context, lines, sizeof(complex));
     if (gives_real) make_hermitian(gpu_view<complex>{from}, lengths);
-    window to = new_window(context, gives_real ? dtype_of<Real> : dtype_of<complex>, moved(row_major(after)).shape);
+    any_view to = new_storage(context, gives_real ? dtype_of<Real> : dtype_of<complex>, moved(row_major(after)).shape);
     cufft::transform(from, to, lengths, job.direction());
     to.layout = permuted(to.layout, order.back);
     return to;
@@ -133,15 +133,15 @@ template <class T>
 [[nodiscard]] gpu_array<T> transformed(const fourier_job& job, node_ptr value) {
     const context_ptr context = context_of(*value);
     if (checked_size(job.output) == 0 || size_of(value->shape()) == 0)
-        return gpu_array<T>{zeroed_window(context, dtype_of<T>, job.output)};
+        return gpu_array<T>{zeroed_storage(context, dtype_of<T>, job.output)};
     for (std::size_t i = 0; i < job.passes(); ++i) {
-        const std::size_t pass = job.is == fourier::to_real ? job.passes() - 1 - i : i;
+        const std::size_t pass = job.tag == fourier::to_real ? job.passes() - 1 - i : i;
         value = load_node(fourier_pass<real_of<T>>(context, job, pass, value));
     }
     const expression<T> unscaled{value};
     const expression<T> scaled = job.factor == 1 ? unscaled : unscaled * job.factor;
     if (!value->place.layout.is_contiguous()) return scaled;
-    gpu_array<T> result{window{value->place.memory, value->place.base, dtype_of<T>, row_major(job.output)}};
+    gpu_array<T> result{any_view{value->place.memory, value->place.base, dtype_of<T>, row_major(job.output)}};
     if (job.factor != 1) result.assign(scaled);
     return result;
 }

@@ -60,12 +60,13 @@ template <class T>
     const shape stack = broadcast_shapes(stack_of(a.shape()), stack_of(b.shape()));
     const context_ptr context = context_of(*graph_of(a));
     const std::int64_t n = a.shape()[-1];
-    const window sides = filled_window(context, graph_of(each_transposed(b)), followed_by(stack, {b.shape()[-1], n}));
+    const any_view sides =
+        filled_storage(context, graph_of(each_transposed(b)), followed_by(stack, {b.shape()[-1], n}));
     const expression<T> solutions = is_vector ? from_columns<T>(sides)(ellipsis, 0) : from_columns<T>(sides);
     if (solutions.size() == 0) return solutions;
     // One matrix is factored once, however many it is broadcast against.
     const shape factors = followed_by(size_of(stack_of(a.shape())) == 1 ? shape{} : stack, {n, n});
-    const window statuses = solve_in_place(filled_window(context, graph_of(each_transposed(a)), factors), sides);
+    const any_view statuses = solve_in_place(filled_storage(context, graph_of(each_transposed(a)), factors), sides);
     return checked_by(statuses, "solve was given a singular matrix (at position {} of the stack)", solutions);
 }
 
@@ -74,13 +75,13 @@ template <class T>
     if (a.size() == 0) return a;
     const char* const message =
         "cholesky was given a matrix that is not positive definite (at position {} of the stack)";
-    const window columns = by_columns(hermitian_from(a, upper));
+    const any_view columns = by_columns(hermitian_from(a, upper));
     const expression<int> statuses{load_node(cholesky_in_place(columns))};
     const expression<T> lower = where(diagonal_offsets(a.shape()) <= 0, from_columns<T>(columns), 0);
     // cuSOLVER lets a NaN or an infinity through, which then reaches the diagonal.
     const gpu_array<int> failures =
         statuses != 0 || !kiln::all(kiln::isfinite(kiln::diagonal(lower, 0, axis(-2, -1))), axis(-1));
-    return checked_by(window_of(failures), message, upper ? each_adjoint(lower) : lower);
+    return checked_by(any_view_of(failures), message, upper ? each_adjoint(lower) : lower);
 }
 
 template <class T>
@@ -91,9 +92,9 @@ template <class T>
     if (a.size() == 0) return {identities(a, m, inner), identities(a, inner, n)};
     const shape extents{most_of(n, inner), m};
     (void)as_int(checked_size(extents), "qr");
-    const window columns = cropped_or_padded(context_of(*graph_of(a)), graph_of(each_transposed(a)),
-                                             followed_by(stack_of(a.shape()), extents));
-    const window scales = reflect_in_place(columns, n);
+    const any_view columns = cropped_or_padded(context_of(*graph_of(a)), graph_of(each_transposed(a)),
+                                               followed_by(stack_of(a.shape()), extents));
+    const any_view scales = reflect_in_place(columns, n);
     const expression<T> top = corner_of(from_columns<T>(columns), inner, n);
     gpu_array<T> r = where(diagonal_offsets(top.shape()) >= 0, top, 0);
     expand_reflections(columns, scales, inner);
@@ -131,9 +132,9 @@ template <class T>
     if (a.size() == 0) return {no_values<real_of<T>>(a, extents), a};
     const balanced_matrices<T> safe{hermitian_from(a, upper),
                                     "eigh was given a matrix that is not finite (at position {} of the stack)"};
-    const window columns = by_columns(safe.matrices);
-    const window values = new_window(columns.memory->context, dtype_of<real_of<T>>, extents);
-    const window statuses = diagonalize_in_place(columns, values, wants_vectors);
+    const any_view columns = by_columns(safe.matrices);
+    const any_view values = new_storage(columns.memory->context, dtype_of<real_of<T>>, extents);
+    const any_view statuses = diagonalize_in_place(columns, values, wants_vectors);
     const char* const message = "eigh did not converge (at position {} of the stack)";
     return {checked_by(statuses, message, safe.restored(values)),
             wants_vectors ? checked_by(statuses, message, from_columns<T>(columns)) : gpu_array<T>{}};

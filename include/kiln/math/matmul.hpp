@@ -33,13 +33,13 @@ namespace detail {
 class gemm_factor {
 public:
     /// Copies `matrices` only if no such strides describe them.
-    explicit gemm_factor(const window& matrices) : place{matrices} {
+    explicit gemm_factor(const any_view& matrices) : place{matrices} {
         if (take_strides()) return;
         place = evaluated(load_node(matrices));
         (void)take_strides();
     }
 
-    window place;
+    any_view place;
     int form = cublas::as_stored;
     std::int64_t pitch = 0;  ///< from one row to the next, or from one column to the next if it is transposed
 
@@ -88,7 +88,7 @@ inline void find_steps(bounded_vector<gemm_steps, max_rank>& axes, const layout&
 }
 
 /// Writes the products to row-major matrices. None of the three is empty.
-inline void multiply_matrices(const gemm_factor& a, const gemm_factor& b, const window& result) {
+inline void multiply_matrices(const gemm_factor& a, const gemm_factor& b, const any_view& result) {
     bounded_vector<gemm_steps, max_rank> axes;
     find_steps(axes, a.place.layout, b.place.layout, result.layout);
     std::int64_t calls = 1;
@@ -120,7 +120,7 @@ inline void multiply_matrices(const gemm_factor& a, const gemm_factor& b, const 
 }
 
 /// The same for integers and bools, which cuBLAS lacks: a fused reduction over the terms.
-inline void sum_products(window a, window b, const window& result) {
+inline void sum_products(any_view a, any_view b, const any_view& result) {
     a.layout = with_new_axes(a.layout, -1);
     b.layout = with_new_axes(b.layout, -3);
     node_ptr factors[] = {load_node(a), load_node(b)};
@@ -131,14 +131,14 @@ inline void sum_products(window a, window b, const window& result) {
 
 /// Both graphs have the result's type. `multiply(a, b, result)` gets three stacks of matrices.
 template <class Multiply>
-[[nodiscard]] window matrix_product(const node_ptr& left, const node_ptr& right, const Multiply& multiply) {
+[[nodiscard]] any_view matrix_product(const node_ptr& left, const node_ptr& right, const Multiply& multiply) {
     const shape extents = product_shape(left->shape(), right->shape());
     const context_ptr context = context_of(left, right);
-    if (checked_size(extents) == 0 || left->shape()[-1] == 0) return zeroed_window(context, left->type(), extents);
-    window a = in_memory(context, left);
-    window b = in_memory(context, right);
-    window result = new_window(context, left->type(), extents);
-    window matrices = result;
+    if (checked_size(extents) == 0 || left->shape()[-1] == 0) return zeroed_storage(context, left->type(), extents);
+    any_view a = in_memory(context, left);
+    any_view b = in_memory(context, right);
+    any_view result = new_storage(context, left->type(), extents);
+    any_view matrices = result;
     if (b.layout.rank() == 1) {
         b.layout = with_new_axes(b.layout, -1);
         matrices.layout = with_new_axes(matrices.layout, -1);
@@ -163,7 +163,8 @@ template <detail::array_like A, detail::array_like B>
     constexpr detail::dtype type =
         detail::promote(detail::dtype_of<detail::value_of<A>>, detail::dtype_of<detail::value_of<B>>);
     using T = typename detail::result_type<detail::code_of(type), A, B>::type;
-    const auto multiply = [](const detail::window& left, const detail::window& right, const detail::window& result) {
+    const auto multiply = [](const detail::any_view& left, const detail::any_view& right,
+                             const detail::any_view& result) {
         if constexpr (detail::dtype_of<T>.is_inexact()) {
             detail::multiply_matrices(detail::gemm_factor{left}, detail::gemm_factor{right}, result);
         } else {

@@ -38,13 +38,13 @@ template <class T, array_like A>
 
 /// New storage that holds the matrices in column-major order.
 template <class T>
-[[nodiscard]] window by_columns(const expression<T>& matrices) {
+[[nodiscard]] any_view by_columns(const expression<T>& matrices) {
     return evaluated(graph_of(each_transposed(matrices)));
 }
 
 /// The reverse.
 template <class T>
-[[nodiscard]] expression<T> from_columns(const window& columns) {
+[[nodiscard]] expression<T> from_columns(const any_view& columns) {
     return each_transposed(expression<T>{load_node(columns)});
 }
 
@@ -78,13 +78,13 @@ template <class T>
 [[nodiscard]] gpu_array<T> identities(const expression<T>& like, std::int64_t rows, std::int64_t columns) {
     const shape extents = followed_by(stack_of(like.shape()), {rows, columns});
     const node_ptr ones = cast_node(graph_of(diagonal_offsets(extents) == 0), dtype_of<T>);
-    return gpu_array<T>{filled_window(context_of(*graph_of(like)), ones, extents)};
+    return gpu_array<T>{filled_storage(context_of(*graph_of(like)), ones, extents)};
 }
 
 /// An array in the context of `like`, of a shape that has no elements.
 template <class T, class Like>
 [[nodiscard]] gpu_array<T> no_values(const expression<Like>& like, const shape& extents) {
-    return gpu_array<T>{new_window(context_of(*graph_of(like)), dtype_of<T>, extents)};
+    return gpu_array<T>{new_storage(context_of(*graph_of(like)), dtype_of<T>, extents)};
 }
 
 /// `values` for the matrices that are good, and `otherwise` for the rest, which are an error at the next host read of
@@ -98,7 +98,7 @@ template <class T>
 
 /// The same for the statuses of a factorisation, with NaN where it failed.
 template <class T>
-[[nodiscard]] gpu_array<T> checked_by(const window& statuses, const char* message, const expression<T>& values) {
+[[nodiscard]] gpu_array<T> checked_by(const any_view& statuses, const char* message, const expression<T>& values) {
     return checked_by<T>(expression<int>{load_node(statuses)} == 0, message, values,
                          std::numeric_limits<real_of<T>>::quiet_NaN());
 }
@@ -114,7 +114,7 @@ struct balanced_matrices {
     }
 
     /// Eigenvalues or singular values of `matrices`, as those of the given ones.
-    [[nodiscard]] expression<real_of<T>> restored(const window& values) const {
+    [[nodiscard]] expression<real_of<T>> restored(const any_view& values) const {
         return expression<real_of<T>>{load_node(values)} * before_axes(unit, 1);
     }
 

@@ -42,20 +42,20 @@ template <class T>
     const std::int64_t largest = most_of(most_of(extents[0], extents[1]), entries.keys.shape()[0]);
     const dtype index = largest < largest_of<std::int32_t> ? dtype_of<std::int32_t> : dtype_of<std::int64_t>;
     const positions offsets =
-        places_in(window_of(entries.keys), graph_of(index_range(extents[0] + 1) * extents[1]), side::left);
+        places_in(any_view_of(entries.keys), graph_of(index_range(extents[0] + 1) * extents[1]), side::left);
     return {extents, evaluated(cast_node(graph_of(offsets), index)),
-            evaluated(cast_node(graph_of(entries.keys % extents[1]), index)), window_of(entries.values)};
+            evaluated(cast_node(graph_of(entries.keys % extents[1]), index)), any_view_of(entries.values)};
 }
 
 /// `a @ x`, or `a.T @ x`, in the type of `x`. The shapes fit.
-[[nodiscard]] inline window sparse_product(csr_arrays a, int form, const node_ptr& x) {
+[[nodiscard]] inline any_view sparse_product(csr_arrays a, int form, const node_ptr& x) {
     const context_ptr context = context_of(common_home(a.values.memory.get(), x->home));
     shape extents = x->shape();
     extents[0] = a.extents[form == cusparse::as_stored ? 0 : 1];
-    if (checked_size(extents) == 0 || a.values.layout.size() == 0) return zeroed_window(context, x->type(), extents);
+    if (checked_size(extents) == 0 || a.values.layout.size() == 0) return zeroed_storage(context, x->type(), extents);
     a.values = contiguous(cast_node(load_node(a.values), x->type()));
-    const window dense = in_row_major(context, x);
-    window result = new_window(context, x->type(), extents);
+    const any_view dense = in_row_major(context, x);
+    any_view result = new_storage(context, x->type(), extents);
     cusparse::multiply(a, form, dense, result);
     return result;
 }
@@ -134,7 +134,8 @@ public:
 
     /// A new array of all the elements.
     [[nodiscard]] gpu_array<T> to_dense() const {
-        gpu_array<T> dense{detail::zeroed_window(arrays_.values.memory->context, detail::dtype_of<T>, arrays_.extents)};
+        gpu_array<T> dense{
+            detail::zeroed_storage(arrays_.values.memory->context, detail::dtype_of<T>, arrays_.extents)};
         kiln::put(dense, rows() * arrays_.extents[1] + columns(), values());
         return dense;
     }
@@ -150,7 +151,7 @@ public:
     }
 
 private:
-    [[nodiscard]] static expression<std::int64_t> widened(const detail::window& indices) {
+    [[nodiscard]] static expression<std::int64_t> widened(const detail::any_view& indices) {
         return expression<std::int64_t>{detail::cast_node(detail::load_node(indices), detail::dtype_of<std::int64_t>)};
     }
 
