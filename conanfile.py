@@ -18,7 +18,7 @@ class Kiln(ConanFile):  # type: ignore[misc]
     package_type = "header-library"
     settings = ("os", "arch", "compiler", "build_type")
     exports_sources = ("CMakeLists.txt", "LICENSE", "cmake/*", "include/*")
-    test_package_folder = "tests/packaging/consumer"
+    test_package_folder = "tests/system/packaging/consumer"
 
     def set_version(self) -> None:
         header = Path(self.recipe_folder, "include/kiln/core/version.hpp").read_text()

@@ -1,4 +1,4 @@
-# Joins the headers under KILN_INCLUDE_ROOT into one text. A header is named as in `#include <kiln/core/text.hpp>`.
+# Joins the headers under KILN_INCLUDE_ROOT into one text. A header is named as in `#include <kiln/core/detail/text.hpp>`.
 
 # Reads a header once, into two global properties: `needs HEADER`, all that it includes unconditionally, directly or
 # not, in an order that compiles and with itself last; and `text HEADER`, what remains without those includes. An

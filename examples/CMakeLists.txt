@@ -8,7 +8,7 @@ kiln_add_example(devices devices.cpp)
 
 set(examples demo heat heat_nccl hello kmeans kmers mandelbrot monte_carlo structs tuning)
 if(KILN_BUILD_TESTS)
-    include(${PROJECT_SOURCE_DIR}/tests/examples/examples.cmake)
+    include(${PROJECT_SOURCE_DIR}/tests/system/examples/examples.cmake)
 else()
     foreach(name IN LISTS examples ITEMS quickstart)
         kiln_add_example(${name} ${name}.cpp)

@@ -33,12 +33,13 @@ function(kiln_list_cases target)
     catch_discover_tests(${target} TEST_SPEC "[huge]" PROPERTIES ${properties} RESOURCE_LOCK device_memory COST 100)
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.cpp platform/*.cpp driver/*.cpp jit/*.cpp codegen/*.cpp array/*.cpp algorithm/*.cpp
-    interop/*.cpp)
+set(folders core platform driver jit codegen array algorithm interop)
+list(TRANSFORM folders APPEND /*_test.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folders})
 kiln_add_tests(kiln_tests ${sources})
 kiln_list_cases(kiln_tests)
 
-# NumPy's own answers, for array/conformance_test.cpp, array/whole_array_test.cpp and algorithm/statistics_test.cpp.
+# NumPy's own answers, for array/conformance_test.cpp, array/functions/whole_array_test.cpp and algorithm/statistics_test.cpp.
 file(GLOB numpy_scripts CONFIGURE_DEPENDS array/numpy/*.py algorithm/numpy/*.py)
 set(operation_table ${PROJECT_SOURCE_DIR}/include/kiln/array/operation_table.hpp)
 add_custom_command(OUTPUT numpy.stamp
@@ -56,7 +57,7 @@ set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 set(CMAKE_REQUIRED_LINK_OPTIONS ${sanitizers})
 check_cxx_source_runs("int main() {}" KILN_HAS_SANITIZERS)
 if(KILN_HAS_SANITIZERS)
-    kiln_add_tests(kiln_sanitized_tests array/expression_test.cpp driver/capture_test.cpp driver/ordering_test.cpp)
+    kiln_add_tests(kiln_sanitized_tests array/expression_test.cpp driver/graph/capture_test.cpp driver/ordering_test.cpp)
     target_compile_options(kiln_sanitized_tests PRIVATE -O0 ${sanitizers})
     target_link_options(kiln_sanitized_tests PRIVATE ${sanitizers})
     # The real driver maps memory where AddressSanitizer would forbid it, and both it and NVRTC keep what they allocate.
@@ -66,7 +67,7 @@ if(KILN_HAS_SANITIZERS)
 endif()
 
 # A plugin with a copy of kiln of its own.
-add_library(kiln_test_plugin MODULE plugin/plugin.cpp)
+add_library(kiln_test_plugin MODULE system/plugin/plugin.cpp)
 target_link_libraries(kiln_test_plugin PRIVATE kiln::kiln)
 target_compile_options(kiln_test_plugin PRIVATE ${KILN_WARNINGS})
 set_target_properties(kiln_test_plugin PROPERTIES CXX_VISIBILITY_PRESET hidden)
@@ -74,14 +75,12 @@ set_target_properties(kiln_test_plugin PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_compile_options(kiln_test_plugin PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
 
 add_test(NAME "misuse does not compile, and the message says what to write"
-    COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/misuse/misuse.cpp
+    COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/system/misuse/misuse.cpp
         "-DINCLUDES=${PROJECT_SOURCE_DIR}/include;${CUDAToolkit_INCLUDE_DIRS}"
-        -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse/check.cmake)
+        -P ${CMAKE_CURRENT_SOURCE_DIR}/system/misuse/check.cmake)
 
-add_subdirectory(nccl)
-add_subdirectory(nvml)
-add_subdirectory(python)
-add_subdirectory(math)
-add_subdirectory(stress)
-add_subdirectory(docs)
-add_subdirectory(system/corpus)
+# Each builds in a folder beside the test programs.
+foreach(folder interop/nccl interop/nvml math system/python system/stress system/docs system/corpus)
+    cmake_path(GET folder FILENAME name)
+    add_subdirectory(${folder} ${name})
+endforeach()

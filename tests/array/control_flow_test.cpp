@@ -2,7 +2,7 @@
 
 #include <kiln/array/control_flow.hpp>
 #include <kiln/driver/enqueue_native.hpp>
-#include <kiln/driver/graph.hpp>
+#include <kiln/driver/graph/graph.hpp>
 #include <kiln/driver/green_context.hpp>
 
 using ints = std::vector<int>;

@@ -1,6 +1,6 @@
 #include "support/support.hpp"
 
-#include <kiln/interop/npy_header.hpp>
+#include <kiln/interop/npy/detail/header.hpp>
 
 #include <complex>
 #include <iomanip>

@@ -1,6 +1,6 @@
-#include <kiln/core/hash_map.hpp>
-#include <kiln/core/shared_ptr.hpp>
-#include <kiln/core/vector.hpp>
+#include <kiln/core/detail/containers/hash_map.hpp>
+#include <kiln/core/detail/containers/shared_ptr.hpp>
+#include <kiln/core/detail/containers/vector.hpp>
 
 #include <catch2/catch_test_macros.hpp>
 

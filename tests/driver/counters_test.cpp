@@ -1,6 +1,6 @@
 #include "support/support.hpp"
 
-#include <kiln/array/cuda_array.hpp>
+#include <kiln/array/texture/cuda_array.hpp>
 
 #include <array>
 

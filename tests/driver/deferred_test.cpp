@@ -1,6 +1,6 @@
 #include "support/support.hpp"
 
-#include <kiln/array/texture.hpp>
+#include <kiln/array/texture/texture.hpp>
 #include <kiln/driver/green_context.hpp>
 
 #include <atomic>

@@ -1,6 +1,6 @@
 #include "support/support.hpp"
 
-#include <kiln/driver/graph.hpp>
+#include <kiln/driver/graph/graph.hpp>
 #include <kiln/driver/green_context.hpp>
 
 #include <set>

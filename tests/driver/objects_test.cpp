@@ -2,7 +2,7 @@
 
 #include <kiln/driver/device_attributes.hpp>
 #include <kiln/driver/driver_function.hpp>
-#include <kiln/driver/memory_pool.hpp>
+#include <kiln/driver/memory/memory_pool.hpp>
 
 #include <unordered_set>
 

@@ -1,5 +1,5 @@
-#include "stress/driver_watch.hpp"
 #include "support/support.hpp"
+#include "system/stress/driver_watch.hpp"
 
 #include <kiln/driver/checkpoint.hpp>
 

@@ -1,7 +1,7 @@
 #include "support/support.hpp"
 
-#include <kiln/array/storage.hpp>
-#include <kiln/driver/graph.hpp>
+#include <kiln/array/memory/storage.hpp>
+#include <kiln/driver/graph/graph.hpp>
 #include <kiln/interop/dlpack.hpp>
 
 #include <thread>

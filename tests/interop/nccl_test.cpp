@@ -1,6 +1,6 @@
-#include "nccl/ranks.hpp"
+#include "interop/nccl/ranks.hpp"
 
-#include <kiln/driver/graph.hpp>
+#include <kiln/driver/graph/graph.hpp>
 
 #include <cmath>
 #include <complex>

@@ -1,7 +1,7 @@
 #include "support/support.hpp"
 
-#include <kiln/array/texture.hpp>
-#include <kiln/driver/graph.hpp>
+#include <kiln/array/texture/texture.hpp>
+#include <kiln/driver/graph/graph.hpp>
 #include <kiln/interop/opengl.hpp>
 
 using kiln::argument_error, kiln::gl_access;

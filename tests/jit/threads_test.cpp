@@ -1,6 +1,6 @@
 #include "support/support.hpp"
 
-#include <kiln/driver/generated_kernel.hpp>
+#include <kiln/driver/launch/detail/generated_kernel.hpp>
 
 #include <algorithm>
 #include <atomic>

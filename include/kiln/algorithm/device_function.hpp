@@ -1,7 +1,7 @@
 #pragma once
 
-#include <kiln/algorithm/user_operations.hpp>
-#include <kiln/array/array_base.hpp>
+#include <kiln/algorithm/detail/user_operations.hpp>
+#include <kiln/array/detail/array_base.hpp>
 
 #include <string_view>
 #include <type_traits>

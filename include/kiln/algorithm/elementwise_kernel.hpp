@@ -1,12 +1,12 @@
 #pragma once
 
-#include <kiln/algorithm/elementwise_kernel_source.hpp>
-#include <kiln/algorithm/subscripts.hpp>
-#include <kiln/array/array_base.hpp>
-#include <kiln/core/arithmetic.hpp>
+#include <kiln/algorithm/detail/device/elementwise_kernel_source.hpp>
+#include <kiln/algorithm/detail/subscripts.hpp>
+#include <kiln/array/detail/array_base.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
 #include <kiln/core/slice.hpp>
+#include <kiln/jit/detail/source_text.hpp>
 #include <kiln/jit/source_module.hpp>
-#include <kiln/jit/source_text.hpp>
 
 #include <array>
 #include <cstddef>

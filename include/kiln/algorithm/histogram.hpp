@@ -1,13 +1,13 @@
 #pragma once
 
-#include <kiln/algorithm/histogram_source.hpp>
-#include <kiln/algorithm/operators.hpp>
+#include <kiln/algorithm/detail/device/histogram_source.hpp>
+#include <kiln/algorithm/detail/operators.hpp>
 #include <kiln/algorithm/search.hpp>
-#include <kiln/array/indexing_source.hpp>
-#include <kiln/array/makers.hpp>
-#include <kiln/array/reductions.hpp>
-#include <kiln/array/requirement.hpp>
-#include <kiln/core/arithmetic.hpp>
+#include <kiln/array/detail/device/indexing_source.hpp>
+#include <kiln/array/functions/detail/requirement.hpp>
+#include <kiln/array/functions/makers.hpp>
+#include <kiln/array/functions/reductions.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
 
 #include <cstdint>
 #include <limits>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <kiln/algorithm/sort.hpp>
-#include <kiln/array/reductions.hpp>
-#include <kiln/core/arithmetic.hpp>
+#include <kiln/array/functions/reductions.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
 
 #include <cstddef>
 #include <cstdint>

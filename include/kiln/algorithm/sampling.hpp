@@ -4,8 +4,8 @@
 #include <kiln/algorithm/scan.hpp>
 #include <kiln/algorithm/search.hpp>
 #include <kiln/algorithm/top_k.hpp>
-#include <kiln/array/random.hpp>
-#include <kiln/array/requirement.hpp>
+#include <kiln/array/functions/detail/requirement.hpp>
+#include <kiln/array/functions/random.hpp>
 
 #include <cstdint>
 #include <type_traits>

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <kiln/algorithm/look_back.hpp>
-#include <kiln/algorithm/operators.hpp>
-#include <kiln/algorithm/scan_source.hpp>
-#include <kiln/array/gathers.hpp>
+#include <kiln/algorithm/detail/device/scan_source.hpp>
+#include <kiln/algorithm/detail/look_back.hpp>
+#include <kiln/algorithm/detail/operators.hpp>
+#include <kiln/array/functions/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
-#include <kiln/core/arithmetic.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
 
 #include <concepts>
 #include <cstddef>

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <kiln/algorithm/line_kernel.hpp>
-#include <kiln/algorithm/order_source.hpp>
-#include <kiln/array/gathers.hpp>
+#include <kiln/algorithm/detail/device/order_source.hpp>
+#include <kiln/algorithm/detail/line_kernel.hpp>
+#include <kiln/array/functions/detail/long_integers.hpp>
+#include <kiln/array/functions/detail/requirement.hpp>
+#include <kiln/array/functions/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
-#include <kiln/array/long_integers.hpp>
-#include <kiln/array/requirement.hpp>
 
 #include <cstdint>
 #include <optional>

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <kiln/algorithm/look_back.hpp>
-#include <kiln/algorithm/operators.hpp>
+#include <kiln/algorithm/detail/device/segment_source.hpp>
+#include <kiln/algorithm/detail/look_back.hpp>
+#include <kiln/algorithm/detail/operators.hpp>
 #include <kiln/algorithm/search.hpp>
-#include <kiln/algorithm/segment_source.hpp>
 #include <kiln/algorithm/sort.hpp>
-#include <kiln/array/requirement.hpp>
-#include <kiln/core/arithmetic.hpp>
+#include <kiln/array/functions/detail/requirement.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
 
 #include <cstdint>
 #include <limits>

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <kiln/algorithm/look_back.hpp>
-#include <kiln/algorithm/operators.hpp>
-#include <kiln/algorithm/select_source.hpp>
-#include <kiln/array/gathers.hpp>
+#include <kiln/algorithm/detail/device/select_source.hpp>
+#include <kiln/algorithm/detail/look_back.hpp>
+#include <kiln/algorithm/detail/operators.hpp>
+#include <kiln/array/functions/gathers.hpp>
+#include <kiln/array/functions/views.hpp>
 #include <kiln/array/gpu_array.hpp>
-#include <kiln/array/views.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <kiln/algorithm/merge_sort.hpp>
-#include <kiln/algorithm/operators.hpp>
-#include <kiln/algorithm/radix_sort.hpp>
-#include <kiln/array/gathers.hpp>
+#include <kiln/algorithm/detail/merge_sort.hpp>
+#include <kiln/algorithm/detail/operators.hpp>
+#include <kiln/algorithm/detail/radix_sort.hpp>
+#include <kiln/array/functions/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
 
 #include <concepts>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/algorithm/sort.hpp>
-#include <kiln/array/reductions.hpp>
+#include <kiln/array/functions/reductions.hpp>
 
 #include <bit>
 #include <cstddef>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <kiln/array/control_flow_source.hpp>
+#include <kiln/array/detail/device/control_flow_source.hpp>
 #include <kiln/array/expression.hpp>
-#include <kiln/driver/conditional_node.hpp>
+#include <kiln/driver/graph/detail/conditional_node.hpp>
 
 #include <concepts>
 #include <cstddef>

@@ -2,7 +2,7 @@
 
 #include <kiln/array/expression.hpp>
 #include <kiln/array/gpu_array.hpp>
-#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/detail/containers/shared_ptr.hpp>
 
 #include <array>
 #include <cstddef>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <kiln/array/evaluate.hpp>
+#include <kiln/array/detail/evaluation/evaluate.hpp>
 #include <kiln/array/expression.hpp>
-#include <kiln/core/span.hpp>
+#include <kiln/core/detail/containers/span.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <kiln/array/advice.hpp>
-#include <kiln/array/evaluate.hpp>
-#include <kiln/array/transfers.hpp>
+#include <kiln/array/detail/advice.hpp>
+#include <kiln/array/detail/evaluation/evaluate.hpp>
+#include <kiln/array/detail/transfers.hpp>
 #include <kiln/codegen/apply.hpp>
 #include <kiln/codegen/rewrite.hpp>
+#include <kiln/core/detail/containers/span.hpp>
 #include <kiln/core/slice.hpp>
-#include <kiln/core/span.hpp>
 #include <kiln/driver/context.hpp>
 
 #include <array>

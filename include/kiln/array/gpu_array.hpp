@@ -1,8 +1,8 @@
 #pragma once
 
-#include <kiln/array/array_base.hpp>
-#include <kiln/array/element_view.hpp>
-#include <kiln/array/storage_moves.hpp>
+#include <kiln/array/detail/array_base.hpp>
+#include <kiln/array/detail/element_view.hpp>
+#include <kiln/array/detail/storage_moves.hpp>
 
 #include <type_traits>
 #include <utility>

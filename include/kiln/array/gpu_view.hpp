@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/array/array_base.hpp>
+#include <kiln/array/detail/array_base.hpp>
 
 #include <concepts>
 #include <type_traits>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <kiln/array/complex_source.hpp>
+#include <kiln/array/detail/device/complex_source.hpp>
+#include <kiln/array/detail/device/operation_source.hpp>
 #include <kiln/array/expression.hpp>
-#include <kiln/array/operation_source.hpp>
 #include <kiln/codegen/operation.hpp>
 
 // The table of element-wise operations. An entry is all that an operation needs: it defines the description that the

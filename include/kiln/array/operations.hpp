@@ -1,10 +1,10 @@
 #pragma once
 
-#include <kiln/array/element_view.hpp>
+#include <kiln/array/detail/element_view.hpp>
 #include <kiln/array/expression.hpp>
-#include <kiln/array/long_integers.hpp>
+#include <kiln/array/functions/detail/long_integers.hpp>
 #include <kiln/array/operation_table.hpp>
-#include <kiln/core/arithmetic.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
 
 #include <bit>
 #include <concepts>
@@ -69,7 +69,7 @@ template <const operation& Op, class A, class B>
 decltype(auto) update(A&& target, const B& b) {
     if constexpr (writable<A>) {
         using T = value_of<A>;
-        const any_view& place = target_of(std::forward<A>(target));
+        const any_view& place = target_of(static_cast<A&&>(target));
         assign_to<T>(place, applied<Op, expression<T>, B>{expression<T>{load_node(place)}, b});
         if constexpr (!std::is_lvalue_reference_v<A>) return gpu_view<T>{place};
     } else if constexpr (stored<A>) {

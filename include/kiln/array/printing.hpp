@@ -2,10 +2,10 @@
 
 #include <kiln/array/expression.hpp>
 #include <kiln/codegen/rewrite.hpp>
-#include <kiln/core/array_format.hpp>
-#include <kiln/core/span.hpp>
-#include <kiln/core/vector.hpp>
-#include <kiln/driver/transfer.hpp>
+#include <kiln/core/detail/array_format.hpp>
+#include <kiln/core/detail/containers/span.hpp>
+#include <kiln/core/detail/containers/vector.hpp>
+#include <kiln/driver/detail/storage/transfer.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -2,7 +2,7 @@
 
 #include <kiln/codegen/graph.hpp>
 #include <kiln/codegen/operation.hpp>
-#include <kiln/core/span.hpp>
+#include <kiln/core/detail/containers/span.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/codegen/plan.hpp>
-#include <kiln/core/arithmetic.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
 
 #include <bit>
 #include <cstddef>

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <kiln/codegen/device/prelude_source.hpp>
 #include <kiln/codegen/parameters.hpp>
 #include <kiln/codegen/plan.hpp>
-#include <kiln/codegen/prelude_source.hpp>
 #include <kiln/codegen/value_code.hpp>
-#include <kiln/core/text.hpp>
+#include <kiln/core/detail/text.hpp>
 
 #include <cstddef>
 #include <cstdint>

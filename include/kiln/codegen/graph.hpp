@@ -1,14 +1,14 @@
 #pragma once
 
 #include <kiln/codegen/operation.hpp>
-#include <kiln/core/arithmetic.hpp>
-#include <kiln/core/layout.hpp>
-#include <kiln/core/number.hpp>
-#include <kiln/core/read_watch.hpp>
-#include <kiln/core/recycled.hpp>
-#include <kiln/core/shared_ptr.hpp>
-#include <kiln/core/span.hpp>
-#include <kiln/core/vector.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
+#include <kiln/core/detail/containers/recycled.hpp>
+#include <kiln/core/detail/containers/shared_ptr.hpp>
+#include <kiln/core/detail/containers/span.hpp>
+#include <kiln/core/detail/containers/vector.hpp>
+#include <kiln/core/detail/layout.hpp>
+#include <kiln/core/detail/number.hpp>
+#include <kiln/core/detail/read_watch.hpp>
 
 #include <atomic>
 #include <cstddef>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <kiln/core/dtype.hpp>
-#include <kiln/core/promotion.hpp>
-#include <kiln/core/span.hpp>
+#include <kiln/core/detail/containers/span.hpp>
+#include <kiln/core/detail/dtype.hpp>
+#include <kiln/core/detail/promotion.hpp>
 
 #include <cstddef>
 #include <cstdint>

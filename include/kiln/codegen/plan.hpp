@@ -1,10 +1,10 @@
 #pragma once
 
 #include <kiln/codegen/program.hpp>
-#include <kiln/core/arithmetic.hpp>
-#include <kiln/core/bounded_vector.hpp>
-#include <kiln/core/span.hpp>
-#include <kiln/core/warp.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
+#include <kiln/core/detail/containers/bounded_vector.hpp>
+#include <kiln/core/detail/containers/span.hpp>
+#include <kiln/core/detail/warp.hpp>
 
 #include <bit>
 #include <cstddef>

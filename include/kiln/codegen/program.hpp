@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/codegen/graph.hpp>
-#include <kiln/core/bounded_vector.hpp>
+#include <kiln/core/detail/containers/bounded_vector.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -2,10 +2,10 @@
 
 #include <kiln/codegen/graph.hpp>
 #include <kiln/codegen/program.hpp>
-#include <kiln/core/hash_map.hpp>
-#include <kiln/core/shared_ptr.hpp>
-#include <kiln/core/span.hpp>
-#include <kiln/core/vector.hpp>
+#include <kiln/core/detail/containers/hash_map.hpp>
+#include <kiln/core/detail/containers/shared_ptr.hpp>
+#include <kiln/core/detail/containers/span.hpp>
+#include <kiln/core/detail/containers/vector.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/codegen/graph.hpp>
-#include <kiln/core/text.hpp>
+#include <kiln/core/detail/text.hpp>
 
 #include <cstddef>
 #include <string>

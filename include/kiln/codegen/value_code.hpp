@@ -1,8 +1,8 @@
 #pragma once
 
 #include <kiln/codegen/operation.hpp>
-#include <kiln/core/dtype.hpp>
-#include <kiln/core/text.hpp>
+#include <kiln/core/detail/dtype.hpp>
+#include <kiln/core/detail/text.hpp>
 
 #include <string>
 #include <string_view>

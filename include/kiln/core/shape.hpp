@@ -1,7 +1,7 @@
 #pragma once
 
+#include <kiln/core/detail/number.hpp>
 #include <kiln/core/errors.hpp>
-#include <kiln/core/number.hpp>
 
 #include <array>
 #include <cstddef>

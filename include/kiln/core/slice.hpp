@@ -1,8 +1,8 @@
 #pragma once
 
-#include <kiln/core/arithmetic.hpp>
-#include <kiln/core/layout.hpp>
-#include <kiln/core/span.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
+#include <kiln/core/detail/containers/span.hpp>
+#include <kiln/core/detail/layout.hpp>
 
 #include <cstddef>
 #include <cstdint>

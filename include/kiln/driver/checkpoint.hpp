@@ -1,12 +1,12 @@
 #pragma once
 
-#include <kiln/core/arithmetic.hpp>
-#include <kiln/core/number.hpp>
-#include <kiln/core/vector.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
+#include <kiln/core/detail/containers/vector.hpp>
+#include <kiln/core/detail/number.hpp>
+#include <kiln/driver/detail/api/handle.hpp>
+#include <kiln/driver/detail/context/postponed.hpp>
+#include <kiln/driver/detail/ordering/diversion.hpp>
 #include <kiln/driver/device.hpp>
-#include <kiln/driver/diversion.hpp>
-#include <kiln/driver/handle.hpp>
-#include <kiln/driver/postponed.hpp>
 #include <kiln/platform/process.hpp>
 
 #include <cstddef>

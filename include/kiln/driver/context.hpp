@@ -1,11 +1,11 @@
 #pragma once
 
-#include <kiln/driver/context_state.hpp>
+#include <kiln/driver/detail/api/handle.hpp>
+#include <kiln/driver/detail/context/context_state.hpp>
+#include <kiln/driver/detail/context/peer_access.hpp>
+#include <kiln/driver/detail/context/placement.hpp>
+#include <kiln/driver/detail/ordering/diversion.hpp>
 #include <kiln/driver/device.hpp>
-#include <kiln/driver/diversion.hpp>
-#include <kiln/driver/handle.hpp>
-#include <kiln/driver/peer_access.hpp>
-#include <kiln/driver/placement.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <kiln/core/number.hpp>
-#include <kiln/driver/calls.hpp>
+#include <kiln/core/detail/number.hpp>
+#include <kiln/driver/detail/api/calls.hpp>
 
 #include <compare>
 #include <cstddef>

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <kiln/core/span.hpp>
-#include <kiln/driver/enqueue.hpp>
-#include <kiln/driver/kernel_argument.hpp>
-#include <kiln/driver/pinned_memory.hpp>
-#include <kiln/driver/placement.hpp>
+#include <kiln/core/detail/containers/span.hpp>
+#include <kiln/driver/detail/context/placement.hpp>
+#include <kiln/driver/detail/ordering/enqueue.hpp>
+#include <kiln/driver/launch/kernel_argument.hpp>
+#include <kiln/driver/memory/pinned_memory.hpp>
 
 #include <concepts>
 #include <cstddef>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/driver/context.hpp>
-#include <kiln/driver/diversion.hpp>
+#include <kiln/driver/detail/ordering/diversion.hpp>
 
 #include <mutex>  // for durations, which its timed locks take: <chrono> itself brings <format> and <sstream>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <kiln/core/shared_ptr.hpp>
-#include <kiln/core/vector.hpp>
+#include <kiln/core/detail/containers/shared_ptr.hpp>
+#include <kiln/core/detail/containers/vector.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/driver/make_stream.hpp>
 #include <kiln/driver/stream.hpp>

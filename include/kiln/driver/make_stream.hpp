@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/driver/context_state.hpp>
+#include <kiln/driver/detail/context/context_state.hpp>
 
 #include <mutex>
 

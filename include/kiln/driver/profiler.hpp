@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/core/vector.hpp>
+#include <kiln/core/detail/containers/vector.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/platform/components.hpp>
 #include <kiln/platform/function_binder.hpp>

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <kiln/driver/context.hpp>
+#include <kiln/driver/detail/context/host_call.hpp>
+#include <kiln/driver/detail/context/placement.hpp>
+#include <kiln/driver/detail/context/thread_end.hpp>
+#include <kiln/driver/detail/storage/transfer.hpp>
 #include <kiln/driver/event.hpp>
-#include <kiln/driver/host_call.hpp>
 #include <kiln/driver/make_stream.hpp>
-#include <kiln/driver/placement.hpp>
-#include <kiln/driver/thread_end.hpp>
-#include <kiln/driver/transfer.hpp>
 
 #include <concepts>
 #include <utility>

@@ -2,8 +2,8 @@
 
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/driver/stream.hpp>
-#include <kiln/interop/exchange.hpp>
-#include <kiln/interop/foreign_array.hpp>
+#include <kiln/interop/detail/exchange.hpp>
+#include <kiln/interop/detail/foreign_array.hpp>
 
 #include <dlpack/dlpack.h>
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <kiln/array/gpu_array.hpp>
-#include <kiln/core/arithmetic.hpp>
-#include <kiln/core/shared_ptr.hpp>
-#include <kiln/interop/nccl_batch.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
+#include <kiln/core/detail/containers/shared_ptr.hpp>
+#include <kiln/interop/nccl/detail/batch.hpp>
 
 #include <chrono>
 #include <concepts>

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <kiln/array/gpu_array.hpp>
-#include <kiln/array/host_view.hpp>
-#include <kiln/core/arithmetic.hpp>
-#include <kiln/driver/transfer.hpp>
-#include <kiln/interop/npy_header.hpp>
+#include <kiln/array/memory/host_view.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
+#include <kiln/driver/detail/storage/transfer.hpp>
+#include <kiln/interop/npy/detail/header.hpp>
 #include <kiln/platform/draft_file.hpp>
 
 #include <algorithm>

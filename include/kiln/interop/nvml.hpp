@@ -1,7 +1,7 @@
 #pragma once
 
-#include <kiln/interop/nvml_device.hpp>
-#include <kiln/interop/nvml_events.hpp>
+#include <kiln/interop/nvml/device.hpp>
+#include <kiln/interop/nvml/events.hpp>
 
 #include <cstdint>
 #include <string>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <kiln/array/cuda_array.hpp>
 #include <kiln/array/gpu_view.hpp>
-#include <kiln/interop/graphics_resource.hpp>
+#include <kiln/array/texture/cuda_array.hpp>
+#include <kiln/interop/opengl/detail/graphics_resource.hpp>
 
 #include <cstdint>
 #include <type_traits>

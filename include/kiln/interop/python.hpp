@@ -1,9 +1,9 @@
 #pragma once
 
-#include <kiln/interop/python_offer.hpp>  // first, for Python.h
+#include <kiln/interop/python/detail/offer.hpp>  // first, for Python.h
 
-#include <kiln/core/shared_ptr.hpp>
-#include <kiln/driver/host_call.hpp>
+#include <kiln/core/detail/containers/shared_ptr.hpp>
+#include <kiln/driver/detail/context/host_call.hpp>
 #include <kiln/interop/dlpack.hpp>
 
 #include <atomic>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <kiln/array/array_base.hpp>
-#include <kiln/array/views.hpp>
+#include <kiln/array/detail/array_base.hpp>
+#include <kiln/array/functions/views.hpp>
 #include <kiln/driver/enqueue_native.hpp>
 
 #include <thrust/device_ptr.h>

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/detail/containers/shared_ptr.hpp>
 #include <kiln/driver/context.hpp>
 #include <kiln/jit/compile_options.hpp>
+#include <kiln/jit/detail/source_job.hpp>
+#include <kiln/jit/detail/toolchain.hpp>
 #include <kiln/jit/object_code.hpp>
-#include <kiln/jit/source_job.hpp>
-#include <kiln/jit/toolchain.hpp>
 
 #include <string_view>
 

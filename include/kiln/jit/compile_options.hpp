@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/jit/literal.hpp>
+#include <kiln/jit/detail/literal.hpp>
 
 #include <concepts>
 #include <cstddef>

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <kiln/core/vector.hpp>
+#include <kiln/core/detail/containers/vector.hpp>
 #include <kiln/driver/device.hpp>
-#include <kiln/jit/nvjitlink.hpp>
-#include <kiln/jit/toolchain.hpp>
+#include <kiln/jit/detail/nvjitlink.hpp>
+#include <kiln/jit/detail/toolchain.hpp>
 #include <kiln/platform/components.hpp>
 #include <kiln/platform/tool_files.hpp>
 

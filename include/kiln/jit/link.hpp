@@ -1,12 +1,12 @@
 #pragma once
 
-#include <kiln/core/shared_ptr.hpp>
-#include <kiln/core/span.hpp>
-#include <kiln/core/vector.hpp>
-#include <kiln/driver/placement.hpp>
-#include <kiln/jit/link_job.hpp>
+#include <kiln/core/detail/containers/shared_ptr.hpp>
+#include <kiln/core/detail/containers/span.hpp>
+#include <kiln/core/detail/containers/vector.hpp>
+#include <kiln/driver/detail/context/placement.hpp>
+#include <kiln/jit/detail/link_job.hpp>
+#include <kiln/jit/detail/toolchain.hpp>
 #include <kiln/jit/object_code.hpp>
-#include <kiln/jit/toolchain.hpp>
 
 #include <string>
 #include <vector>

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <kiln/core/shared_ptr.hpp>
-#include <kiln/core/vector.hpp>
-#include <kiln/driver/handle.hpp>
-#include <kiln/driver/image.hpp>
-#include <kiln/jit/compile_job.hpp>
+#include <kiln/core/detail/containers/shared_ptr.hpp>
+#include <kiln/core/detail/containers/vector.hpp>
+#include <kiln/driver/detail/api/handle.hpp>
+#include <kiln/driver/launch/detail/image.hpp>
 #include <kiln/jit/compile_options.hpp>
-#include <kiln/jit/toolchain.hpp>
+#include <kiln/jit/detail/compile_job.hpp>
+#include <kiln/jit/detail/toolchain.hpp>
 
 #include <cstddef>
 #include <string>

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <kiln/core/shared_ptr.hpp>
-#include <kiln/driver/module.hpp>
+#include <kiln/core/detail/containers/shared_ptr.hpp>
+#include <kiln/driver/launch/module.hpp>
 #include <kiln/jit/compile.hpp>
 #include <kiln/jit/compile_options.hpp>
+#include <kiln/jit/detail/signature_probe.hpp>
+#include <kiln/jit/detail/source_job.hpp>
+#include <kiln/jit/detail/toolchain.hpp>
 #include <kiln/jit/object_code.hpp>
-#include <kiln/jit/signature_probe.hpp>
-#include <kiln/jit/source_job.hpp>
-#include <kiln/jit/toolchain.hpp>
 
 #include <cstddef>
 #include <string>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <kiln/array/eval.hpp>
-#include <kiln/array/reductions.hpp>
-#include <kiln/core/arithmetic.hpp>
+#include <kiln/array/functions/reductions.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
 #include <kiln/math/sparse.hpp>
 
 #include <cmath>

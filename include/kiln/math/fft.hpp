@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/array/makers.hpp>
+#include <kiln/array/functions/makers.hpp>
 #include <kiln/math/fourier.hpp>
 
 #include <cmath>

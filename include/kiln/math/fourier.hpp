@@ -1,9 +1,9 @@
 #pragma once
 
-#include <kiln/array/gathers.hpp>
+#include <kiln/array/functions/gathers.hpp>
+#include <kiln/array/functions/reinterpret.hpp>
 #include <kiln/array/gpu_array.hpp>
-#include <kiln/array/reinterpret.hpp>
-#include <kiln/math/cufft.hpp>
+#include <kiln/math/detail/vendor/cufft.hpp>
 
 #include <algorithm>
 #include <cmath>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <kiln/core/arithmetic.hpp>
-#include <kiln/math/factoring.hpp>
-#include <kiln/math/matrices.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
+#include <kiln/math/detail/factoring.hpp>
+#include <kiln/math/detail/matrices.hpp>
 
 #include <cstdint>
 #include <utility>

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <kiln/array/functions/reductions.hpp>
 #include <kiln/array/gpu_array.hpp>
-#include <kiln/array/reductions.hpp>
-#include <kiln/math/cublas.hpp>
+#include <kiln/math/detail/vendor/cublas.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <kiln/array/makers.hpp>
-#include <kiln/math/curand.hpp>
-#include <kiln/math/sobol_source.hpp>
+#include <kiln/array/functions/makers.hpp>
+#include <kiln/math/detail/device/sobol_source.hpp>
+#include <kiln/math/detail/vendor/curand.hpp>
 
 #include <cmath>
 #include <concepts>

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <kiln/algorithm/runs.hpp>
-#include <kiln/array/scatters.hpp>
-#include <kiln/core/arithmetic.hpp>
-#include <kiln/driver/array_binding.hpp>
-#include <kiln/math/cusparse.hpp>
+#include <kiln/array/functions/scatters.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
+#include <kiln/driver/detail/storage/array_binding.hpp>
+#include <kiln/math/detail/vendor/cusparse.hpp>
 #include <kiln/math/matmul.hpp>
 
 #include <concepts>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <kiln/core/text.hpp>
-#include <kiln/core/vector.hpp>
+#include <kiln/core/detail/containers/vector.hpp>
+#include <kiln/core/detail/text.hpp>
 #include <kiln/platform/files.hpp>
 #include <kiln/platform/process.hpp>
 #include <kiln/platform/shared_library.hpp>

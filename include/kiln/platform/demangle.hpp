@@ -1,7 +1,7 @@
 #pragma once
 
-#include <kiln/core/effort.hpp>
-#include <kiln/core/shared_ptr.hpp>
+#include <kiln/core/detail/containers/shared_ptr.hpp>
+#include <kiln/core/detail/effort.hpp>
 
 #include <cxxabi.h>
 

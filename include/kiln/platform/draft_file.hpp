@@ -1,7 +1,7 @@
 #pragma once
 
+#include <kiln/core/detail/containers/span.hpp>
 #include <kiln/core/errors.hpp>
-#include <kiln/core/span.hpp>
 #include <kiln/platform/draft_system.hpp>
 #include <kiln/platform/process.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/core/text.hpp>
+#include <kiln/core/detail/text.hpp>
 #include <kiln/platform/files.hpp>
 
 #include <cerrno>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/core/effort.hpp>
+#include <kiln/core/detail/effort.hpp>
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/core/effort.hpp>
+#include <kiln/core/detail/effort.hpp>
 #include <kiln/core/version.hpp>
 #include <kiln/platform/shared_library.hpp>  // which keeps every plugin loaded, and so its entries valid
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/core/effort.hpp>
+#include <kiln/core/detail/effort.hpp>
 
 #ifdef _WIN32
 #include <process.h>

@@ -1,0 +1,43 @@
+"""Checks the layout of include/kiln that docs/architecture.md describes. Run it from the project's root."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+LAYERS = ["core", "platform", "driver", "jit", "codegen", "array", "algorithm", "math", "interop"]
+INTERNAL_FOLDERS = {"platform", "codegen", "detail"}
+MOST_FILES = 25
+
+
+def may_include(layer: str) -> list[str]:
+    return ["core", "codegen"] if layer == "codegen" else LAYERS[: LAYERS.index(layer) + 1]
+
+
+def faults_of(header: Path, text: str) -> Iterator[str]:
+    layer = header.parts[0]
+    if len(header.parts) > 1 and layer not in LAYERS:
+        yield "is in no layer"
+    for used in re.findall(r"^#include <kiln/(\w+)/", text, re.MULTILINE):
+        if layer in LAYERS and used not in may_include(layer):
+            yield f"includes {used}/"
+    spaces = re.findall(r"^namespace (kiln[\w:]*) \{", text, re.MULTILINE)
+    if spaces and all("detail" in each for each in spaces) and INTERNAL_FOLDERS.isdisjoint(header.parts):
+        yield "declares nothing public, and is not under detail/"
+    if header.stem.endswith("_source") and header.parent.name != "device":
+        yield "is device source, and is not in a device/ folder"
+
+
+def faults_in(root: Path) -> Iterator[str]:
+    headers = sorted(path.relative_to(root) for path in root.rglob("*") if path.is_file())
+    for header in headers:
+        for fault in faults_of(header, (root / header).read_text("utf-8")):
+            yield f"{root / header} {fault}"
+    for folder, count in Counter(header.parent for header in headers).items():
+        if count > MOST_FILES:
+            yield f"{root / folder} has {count} files, and may have {MOST_FILES}"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(faults_in(Path("include/kiln"))) or None)

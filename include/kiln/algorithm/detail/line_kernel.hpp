@@ -1,0 +1,167 @@
+#pragma once
+
+#include <kiln/array/detail/evaluation/evaluate.hpp>
+#include <kiln/codegen/forms/lines.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+namespace kiln::detail {
+
+/// What an algorithm's kernel computes as it reads.
+struct line_inputs {
+    node_ptr first;
+    node_ptr second = {};                    ///< broadcasts to `first`
+    node_ptr op = {};                        ///< a traced operator on values of `first`
+    const operation* accumulator = nullptr;  ///< a fold to use in place of such an operator
+
+    /// The type in which memory holds a total on its way.
+    [[nodiscard]] dtype partial() const noexcept {
+        return accumulator != nullptr ? partial_type(*accumulator, first->type()) : first->type();
+    }
+};
+
+/// One launch of an algorithm's kernel. Its parameters and constants have these same names in the device source.
+class line_kernel {
+public:
+    /// Computes whatever keeps the inputs from fitting one kernel. They are not empty, and `output` has their shape.
+    line_kernel(context_ptr context, line_inputs inputs, std::size_t along, const any_view* output = nullptr)
+        : context_{std::move(context)}, inputs_{std::move(inputs)} {
+        build_program();
+        plan_.fold = inputs_.accumulator;
+        if (output != nullptr) add_operand(plan_, *output);
+        plan_lines(plan_, inputs_.first->shape(), along);
+    }
+
+    /// As they fit a kernel, for another one that reads them too.
+    [[nodiscard]] const line_inputs& inputs() const noexcept { return inputs_; }
+
+    [[nodiscard]] std::int64_t lines() const noexcept { return plan_.outer_count(); }
+    [[nodiscard]] std::int64_t length() const noexcept { return plan_.extents[plan_.rank - 1]; }
+
+    [[nodiscard]] const context_ptr& context() const noexcept { return context_; }
+
+    /// What the inputs read along a line, and at least 1.
+    [[nodiscard]] std::int64_t bytes_per_item() const noexcept {
+        std::int64_t bytes = 0;
+        for (std::size_t n = plan_.outputs; n < plan_.operands.size(); ++n)
+            bytes += plan_.operands[n].pattern == access_pattern::packed ? plan_.operands[n].place->type.size : 0;
+        return most_of<std::int64_t>(bytes, 1);
+    }
+
+    /// In a line, once the tile is set.
+    [[nodiscard]] std::int64_t chunks() const noexcept { return plan_.inner_count(); }
+
+    /// Gives each of `threads` threads `turns` chunks of at most `width` items. Returns the items in a tile.
+    std::int64_t set_tile(std::int64_t threads, std::int64_t turns, std::int64_t width) {
+        plan_.width = least_of(plan_.width, width);
+        plan_.threads = threads;
+        constant("threads", static_cast<int>(threads));
+        constant("turns", static_cast<int>(turns));
+        return threads * turns * plan_.width;
+    }
+
+    /// A tile in which each thread holds about `bytes` of items of this size. Each item repeats the inputs' code, so a
+    /// long formula gets fewer.
+    std::int64_t fill_tile(std::int64_t threads, std::int64_t bytes, std::int64_t item_size) {
+        constexpr std::size_t short_formula = 32;
+        const std::int64_t most = plan_.program.steps.size() <= short_formula ? bytes / 4 : 4;
+        const auto items = static_cast<std::int64_t>(
+            std::bit_floor(static_cast<std::uint64_t>(clamped<std::int64_t>(bytes / item_size, 1, most))));
+        return set_tile(threads, divide_up(items, plan_.width), items);
+    }
+
+    /// Each value of a constant is another kernel to compile.
+    template <class T>
+    void constant(const char* name, T value) noexcept {
+        plan_.extras.push_back(
+            {name, dtype_of<T>, {static_cast<std::uint64_t>(value), 0}, extra_parameter::use::constant, nullptr});
+    }
+
+    template <class T>
+    void pass(const char* name, T value) noexcept {
+        plan_.extras.push_back(value_parameter(name, number{value}));
+    }
+
+    /// A pointer to a contiguous view, which must live until `run`. It is null if the view has no memory.
+    void reads(const char* name, const any_view& buffer) noexcept { point(name, buffer, extra_parameter::use::reads); }
+    void writes(const char* name, const any_view& buffer) noexcept {
+        point(name, buffer, extra_parameter::use::writes);
+    }
+
+    void run(const kernel_form& form, std::int64_t blocks) {
+        if (blocks > most_blocks_x)
+            fail<shape_error>("shape {} is too large for one pass", to_string(inputs_.first->shape()));
+        plan_.form = &form;
+        plan_.grid_x = blocks;
+        device_executor{context_}.run(plan_);
+    }
+
+private:
+    void point(const char* name, const any_view& buffer, extra_parameter::use use) noexcept {
+        plan_.extras.push_back(buffer_parameter(name, buffer, use));
+    }
+
+    /// Returns false, leaving the program empty, if the inputs do not fit beside the operator.
+    [[nodiscard]] bool add_inputs() {
+        program& code = plan_.program;
+        if (inputs_.op != nullptr) {
+            code.takes_operands = true;
+            if (!code.add(*inputs_.op) || !code.sources.empty()) {
+                fail<argument_error>(
+                    "an operator must be one small formula of its two operands and host numbers, and read no array");
+            }
+            code.takes_operands = false;
+            plan_.operator_steps = code.steps.size();
+        }
+        if (code.add(*inputs_.first) && code.add(inputs_.second != nullptr ? *inputs_.second : *inputs_.first))
+            return true;
+        code.clear();
+        return false;
+    }
+
+    void build_program() {
+        device_executor on{context_};
+        node_ptr graphs[] = {inputs_.first, inputs_.second};
+        const bool fits = simplify_until(on, {graphs, inputs_.second != nullptr ? 2U : 1U}, [&] {
+            inputs_.first = graphs[0];
+            inputs_.second = graphs[1];
+            return add_inputs();
+        });
+        if (!fits) fail<argument_error>("this operator is too large for one kernel");
+    }
+
+    context_ptr context_;
+    line_inputs inputs_;
+    kernel_plan plan_;
+};
+
+/// How many threads a block can have if shared memory holds at least one item of this type for each.
+[[nodiscard]] inline std::int64_t threads_sharing(dtype type, const char* algorithm) {
+    if (type.size > 1024) fail<argument_error>("{} takes structs of up to 1024 bytes, not {}", algorithm, type.size);
+    return type.size <= 128 ? block_threads : 32;
+}
+
+/// Stands for a buffer that a launch does not use.
+[[nodiscard]] inline any_view no_buffer(dtype type) noexcept { return empty_view(type); }
+
+/// For an algorithm that reads the graph more than once. Its oversized parts are computed too.
+[[nodiscard]] inline node_ptr with_reductions_computed(node_ptr graph) {
+    if (program{}.add(*graph)) return graph;
+    const context_ptr context = context_of(*graph);
+    device_executor on{context};
+    graph_lowering{on}.rewrite({&graph, 1});
+    return graph;
+}
+
+/// Lays out a kernel whose blocks each count many tiles of one line in 32 bits, and add up at their end. Returns its
+/// grid.
+[[nodiscard]] inline std::int64_t tallying_blocks(line_kernel& kernel, std::int64_t item_size) {
+    const std::int64_t tiles = divide_up(kernel.length(), kernel.fill_tile(1024, 32, item_size));
+    return least_of(tiles, most_of(std::int64_t{4} * kernel.context()->multiprocessors, (kernel.length() >> 31) + 1));
+}
+
+}  // namespace kiln::detail

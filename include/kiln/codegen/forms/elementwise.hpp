@@ -1,0 +1,101 @@
+#pragma once
+
+#include <kiln/codegen/axes.hpp>
+#include <kiln/codegen/device/elementwise_source.hpp>
+#include <kiln/codegen/emitter.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace kiln::detail {
+
+/// Up to here a launch takes longer than the work, and a kernel with one lane compiles in little over half the time.
+inline constexpr std::int64_t most_unpacked = 4096;
+
+/// Enough single elements in flight to keep memory busy.
+inline constexpr std::int64_t apart_lanes = 4;
+
+/// Reads, computes and writes one chunk. `place` is source that gives its coordinates and `c`: for lane `k` and one
+/// level deeper, if the lanes are apart. `effect` is what a lane does, if that is not to write the outputs.
+[[nodiscard, KILN_COLD]] inline std::string chunk_source(const kernel_plan& plan, std::string_view place,
+                                                         std::string_view effect, std::string_view indent) {
+    const emitter writer{plan};
+    const std::string inner = text("{}    ", indent);
+    const bool is_apart = plan.lanes == lane_order::apart;
+    const auto each_lane = [&](const std::string& body) {
+        return text(body.empty() ? "" : device_source::lane_loop, indent, is_apart ? place : "", body, indent);
+    };
+    std::string out;
+    std::string reads;
+    std::string writes;
+    for (std::size_t n = 0; is_apart && n < plan.operands.size(); ++n) {
+        if (plan.operands[n].tag != node::form::load) continue;
+        const std::string element = plan.operands[n].pattern == access_pattern::staged
+                                        ? text("tile{}[slot]", n)
+                                        : text("*({})", writer.element_address(n));
+        if (n < plan.outputs) {
+            append(writes, "{}if (c.has(k)) {} = a{}.lane[k];\n", inner, element, n);
+        } else {
+            append(out, "{}lanes<{}> a{} = {};\n", indent, stored_type_name(plan.operands[n].place->type), n, "{}");
+            append(reads, "{}if (c.has(k)) a{}.lane[k] = {};\n", inner, n, element);
+        }
+    }
+    out += is_apart ? each_lane(reads) : text("{}{}", place, writer.loads(indent));
+    if (!effect.empty()) return out += each_lane(writer.statements(inner) += effect);
+    return out += text("{}{}{}", writer.outputs(indent), each_lane(writer.statements(inner) += writer.results(inner)),
+                       is_apart ? each_lane(writes) : writer.stores(indent));
+}
+
+/// How far a block of such a kernel advances the counter.
+[[nodiscard]] inline std::int64_t block_steps(const kernel_plan& plan) noexcept {
+    return plan.lanes == lane_order::apart ? block_threads * plan.width : block_threads;
+}
+
+/// A kernel in which each thread takes one chunk.
+[[nodiscard, KILN_COLD]] inline std::string chunk_kernel_source(const kernel_plan& plan, std::string_view effect) {
+    const emitter writer{plan};
+    const std::string place = plan.lanes != lane_order::apart
+                                  ? writer.coordinates(true, "first", "    ")
+                                  : text("        const index counter = first + k * {};\n{}{}", block_threads,
+                                         writer.indices(true, "counter", "        "),
+                                         writer.chunk("counter < inner_count ? extent : 0", "        "));
+    return substitute(device_source::elementwise_kernel, {{"prelude", writer.prelude()},
+                                                          {"threads", block_threads},
+                                                          {"block_steps", block_steps(plan)},
+                                                          {"kernel", plan.form->name},
+                                                          {"names", writer.parameter_names()},
+                                                          {"chunk", chunk_source(plan, place, effect, "    ")}});
+}
+
+/// Gives a plan the axes of `guide`, in the order in which that lies in memory.
+inline void add_chunk_axes(kernel_plan& plan, const layout& guide) noexcept {
+    add_sources(plan);
+    add_axes(plan, guide.shape, ~0U, guide);
+    ensure_inner_axis(plan);
+}
+
+/// Packs the lanes of a plan that has its axes, or else sets them apart.
+[[gnu::noinline]] inline void choose_chunks(kernel_plan& plan, bool may_peel) noexcept {
+    choose_lanes(plan, 0, may_peel);
+    if (plan.is_packed()) return;
+    plan.lanes = lane_order::apart;
+    plan.width = plan.width == 1 ? 1 : apart_lanes;
+}
+
+/// Completes a plan that has its axes, for a kernel in which each thread takes one chunk.
+inline void plan_chunks(kernel_plan& plan, const kernel_form& form) noexcept {
+    plan.form = &form;
+    if (plan.inner_count() > most_unpacked) choose_chunks(plan, plan.operands[0].tag == node::form::load);
+    choose_index(plan);
+    plan.grid_x = divide_up(plan.inner_count(), block_steps(plan));
+}
+
+[[nodiscard, KILN_COLD]] inline std::string elementwise_source(const kernel_plan& plan) {
+    return chunk_kernel_source(plan, "");
+}
+
+inline constexpr kernel_form elementwise_form{"kiln_elementwise", elementwise_source};
+
+}  // namespace kiln::detail

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <kiln/codegen/axes.hpp>
+#include <kiln/codegen/device/lines_source.hpp>
+#include <kiln/codegen/emitter.hpp>
+#include <kiln/codegen/forms/fold_code.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+// The kernels of algorithms work along lines. A plan's outer group of axes counts the lines, and its inner group is the
+// one axis along them. Its program gives a traced operator, if there is one, and then two inputs.
+
+namespace kiln::detail {
+
+[[nodiscard, KILN_COLD]] inline std::string line_writing_source(const kernel_plan& plan) {
+    if (plan.outputs == 0) return {};
+    const emitter writer{plan};
+    const dtype output = plan.operands[0].place->type;
+    return substitute(device_source::line_writing, {{"names", writer.parameter_names()},
+                                                    {"line_coordinates", writer.coordinates(false, "line", "    ")},
+                                                    {"output_type", stored_type_name(output)},
+                                                    {"stored", stored_form(output, "values.lane[k]")},
+                                                    {"stores", writer.stores("    ")}});
+}
+
+[[nodiscard, KILN_COLD]] inline std::string line_operator_source(const kernel_plan& plan) {
+    if (plan.fold != nullptr) {
+        const fold_code fold{*plan.fold, plan.program.steps[plan.program.results[0]].type};
+        return substitute(device_source::line_accumulator, {{"total", fold.type()}});
+    }
+    if (plan.operator_steps == 0) return {};
+    const emitter writer{plan};
+    const std::size_t result = plan.program.results[0];
+    return substitute(device_source::line_operator, {{"result_type", value_type_name(plan.program.steps[result].type)},
+                                                     {"names", writer.parameter_names()},
+                                                     {"statements", writer.statements("    ", true)},
+                                                     {"result_step", result}});
+}
+
+[[nodiscard, KILN_COLD]] inline std::string lines_source(const kernel_plan& plan) {
+    const emitter writer{plan};
+    const std::size_t first = plan.program.results.end()[-2];
+    const std::size_t second = plan.program.results.end()[-1];
+    const dtype type = plan.program.steps[first].type;
+    std::string prefetches;
+    for (std::size_t n = plan.outputs; n < plan.operands.size(); ++n) {
+        if (plan.operands[n].pattern == access_pattern::packed)
+            append(prefetches, "    fetch({}, sizeof *p{});\n", writer.row(n), n);
+    }
+    std::string source =
+        substitute(device_source::line_access, {{"prelude", writer.prelude()},
+                                                {"first_type", value_type_name(type)},
+                                                {"stored_type", stored_type_name(type)},
+                                                {"second_type", value_type_name(plan.program.steps[second].type)},
+                                                {"to_memory", stored_form(type, "value")},
+                                                {"from_memory", type.is_float16() ? "value_of(value)" : "value"},
+                                                {"names", writer.parameter_names()},
+                                                {"line_coordinates", writer.coordinates(false, "line", "    ")},
+                                                {"loads", writer.loads("    ")},
+                                                {"statements", writer.statements("        ")},
+                                                {"first_step", first},
+                                                {"second_step", second},
+                                                {"prefetches", prefetches},
+                                                {"writing", line_writing_source(plan)},
+                                                {"operator", line_operator_source(plan)}});
+    for (const char* part : plan.form->parts) {
+        if (part != nullptr && source.find(part) == std::string::npos) source += part;
+    }
+    return source;
+}
+
+/// The form of an algorithm whose device source is these parts. The last holds the kernel `name`.
+template <class... Parts>
+[[nodiscard]] constexpr kernel_form lines_form(const char* name, Parts... parts) noexcept {
+    return {.name = name, .source = lines_source, .has_outer_group = true, .parts = {parts...}};
+}
+
+/// Lays out a plan that has its program, and its output if it has one. `space` is not empty.
+inline void plan_lines(kernel_plan& plan, const shape& space, std::size_t along) {
+    add_sources(plan);
+    const layout order = row_major(space);
+    add_axes(plan, space, ~(1U << along), order);
+    plan.outer_rank = plan.rank;
+    add_axes(plan, space, 1U << along, order);
+    choose_access(plan, 0);
+}
+
+}  // namespace kiln::detail

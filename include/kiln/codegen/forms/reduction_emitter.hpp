@@ -1,0 +1,49 @@
+#pragma once
+
+#include <kiln/codegen/device/reduction_source.hpp>
+#include <kiln/codegen/device/team_source.hpp>
+#include <kiln/codegen/emitter.hpp>
+#include <kiln/codegen/forms/fold_code.hpp>
+
+#include <string>
+
+// A reduction folds one group of its plan's axes and keeps the other: it folds rows if that is the inner group, and
+// else columns.
+
+namespace kiln::detail {
+
+[[nodiscard, KILN_COLD]] inline std::string reduction_source(const kernel_plan& plan) {
+    const emitter writer{plan};
+    const bool rows = plan.folds_inner_group;
+    const fold_code fold{*plan.fold, plan.program.steps[plan.program.results[0]].type};
+    const dtype output = plan.operands[0].place->type;
+    const std::string finish =
+        substitute(rows ? device_source::finish_rows : device_source::finish_columns,
+                   {{"address", rows ? emitter::address(0, 0, plan.outer_rank)
+                                     : emitter::address(0, plan.outer_rank, plan.rank - 1)},
+                    {"team", plan.is_clustered ? device_source::finish_in_cluster : device_source::finish_in_block},
+                    {"stride", text("s0_{}", plan.rank - 1)},
+                    {"stored", stored_form(output, fold.result("total", output, "fold_parameter"))}});
+    return substitute(device_source::reduction_kernel,
+                      {{"prelude", writer.prelude()},
+                       {"threads", block_threads},
+                       {"teamwork", text("{}{}{}", rows ? device_source::shuffles : "",
+                                         rows ? device_source::teams : device_source::column_teams,
+                                         plan.is_clustered ? device_source::cluster_teams : "")},
+                       {"names", writer.parameter_names()},
+                       {"total", fold.type()},
+                       {"nothing", fold.identity("fold_parameter")},
+                       {"partial", plan.constant("is_narrow") != 0 ? "int32" : "total_type"},
+                       {"folds_rows", rows ? "true" : "false"},
+                       {"folded_coordinates", writer.coordinates(rows, "folded", "        ")},
+                       {"fold", fold.joined()},
+                       {"kept_coordinates", writer.coordinates(!rows, "kept", "    ")},
+                       {"loads", writer.loads("        ")},
+                       {"statements", writer.statements("            ")},
+                       {"element", fold.of(text("v{}", plan.program.results[0]))},
+                       {"finish", finish}});
+}
+
+inline constexpr kernel_form reduction_form{"kiln_reduce", reduction_source, true};
+
+}  // namespace kiln::detail

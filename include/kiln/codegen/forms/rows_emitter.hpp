@@ -1,0 +1,252 @@
+#pragma once
+
+#include <kiln/codegen/device/elementwise_source.hpp>
+#include <kiln/codegen/device/rows_source.hpp>
+#include <kiln/codegen/device/team_source.hpp>
+#include <kiln/codegen/emitter.hpp>
+#include <kiln/codegen/forms/fold_code.hpp>
+#include <kiln/codegen/plan.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+// One kernel for an expression with reductions along its rows, such as a softmax. The outer group of axes counts the
+// rows, and the inner group is the one axis along them. The program runs in passes, each of which ends in a reduction,
+// but for the last, which writes the outputs.
+
+namespace kiln::detail {
+
+inline constexpr std::int64_t largest_block = 1024;
+
+/// Who takes one row. In a multipass team, each pass over it has other blocks.
+enum class row_team : std::uint8_t { thread, lanes, block, cluster, multipass };
+
+/// The step that shares a pass with the reduction at step `n`, or else `n`: a variance finds its mean on the way.
+[[nodiscard]] inline std::size_t partner_of(const program& code, std::size_t n) noexcept {
+    const auto first_match = [&](std::size_t of) {
+        const step& own = code.steps[of];
+        for (std::size_t i = 0; i < code.steps.size(); ++i) {
+            const step& other = code.steps[i];
+            if (other.form() == node::form::reduce && other.inputs[0] == own.inputs[0] &&
+                (own.op->gives_mean == other.op || other.op->gives_mean == own.op))
+                return i;
+        }
+        return of;
+    };
+    return first_match(first_match(n)) == n ? first_match(n) : n;
+}
+
+/// Whether step `n` is a reduction that no earlier pass has done.
+[[nodiscard]] inline bool ends_pass(const program& code, std::size_t n) noexcept {
+    return code.steps[n].form() == node::form::reduce && partner_of(code, n) >= n;
+}
+
+/// The fold of the pass that ends at step `n`.
+[[nodiscard]] inline const operation& fold_of_pass(const program& code, std::size_t n) noexcept {
+    return *code.steps[code.steps[n].op->gives_mean != nullptr ? n : partner_of(code, n)].op;
+}
+
+/// What the steps of such a plan need of each other.
+class row_steps {
+public:
+    explicit row_steps(const kernel_plan& plan) noexcept {
+        const auto& steps = plan.program.steps;
+        std::uint16_t pass = 0;
+        for (std::size_t n = 0; n < steps.size(); ++n) {
+            const step& at = steps[n];
+            const node::form tag = at.form();
+            facts_[n] = {pass, pass, tag == node::form::gather || tag == node::form::index};
+            if (tag == node::form::load)
+                facts_[n].varies = plan.operands[plan.outputs + at.inputs[0]].pattern != access_pattern::repeated;
+            if (tag == node::form::gather) facts_[at.inputs[1]].last_use = pass;
+            if (ends_pass(plan.program, n)) facts_[at.inputs[0]].last_use = pass++;
+            for (std::size_t i = 0; tag == node::form::apply && i < at.op->arity; ++i) {
+                facts_[at.inputs[i]].last_use = pass;
+                facts_[n].varies = facts_[n].varies || varies(at.inputs[i]);
+            }
+        }
+        for (const std::uint16_t result : plan.program.results) facts_[result].last_use = pass;
+    }
+
+    /// Whether it differs along a row.
+    [[nodiscard]] bool varies(std::size_t n) const noexcept { return facts_[n].varies; }
+
+    /// Whether a thread holds its values from an earlier pass until `pass`.
+    [[nodiscard]] bool is_held(std::size_t n, std::size_t pass) const noexcept {
+        return varies(n) && facts_[n].pass < pass && pass <= facts_[n].last_use;
+    }
+
+private:
+    struct facts {
+        std::uint16_t pass;
+        std::uint16_t last_use;
+        bool varies;
+    };
+
+    facts facts_[max_steps];
+};
+
+class rows_emitter {
+public:
+    rows_emitter(const kernel_plan& plan, bool writes_whole_rows) noexcept
+        : plan_{plan}, emit_{plan}, steps_{plan}, writes_whole_rows_{writes_whole_rows} {}
+
+    [[nodiscard, KILN_COLD]] std::string source() const {
+        const auto& steps = plan_.program.steps;
+        std::string passes;
+        std::string shortcuts;
+        for (std::size_t first = 0, last = 0, pass = 0; last <= steps.size(); ++last) {
+            if (last < steps.size() && !ends_pass(plan_.program, last)) continue;
+            if (last == steps.size() && plan_.is_clustered) passes += "    const cluster_farewell farewell;\n";
+            passes += pass_source(pass, first, last);
+            if (is_multipass())
+                shortcuts += substitute(device_source::multipass_shortcut, {{"own", pass}, {"passes", passes}});
+            ++pass;
+            first = last + 1;
+        }
+        return substitute(device_source::rows_kernel,
+                          {{"prelude", emit_.prelude()},
+                           {"folds", text("{}{}", device_source::shuffles, device_source::teams)},
+                           {"helpers", helpers()},
+                           {"team", device_source::row_teams[plan_.constant("team_kind")]},
+                           {"threads", is_multipass() ? block_threads : largest_block},
+                           {"names", emit_.parameter_names()},
+                           {"indices", emit_.indices(false, "min(row, outer_count - 1)", "    ")},
+                           {"passes", shortcuts + passes}});
+    }
+
+private:
+    static constexpr const char* in_turn = "        ";
+    static constexpr const char* in_lane = "            ";
+
+    [[nodiscard, KILN_COLD]] std::string helpers() const {
+        if (is_multipass()) return text("{}{}", device_source::mailboxes, device_source::multipass_teams);
+        return plan_.is_clustered ? device_source::cluster_teams : stages_stores() ? device_source::splitter : "";
+    }
+
+    /// The steps from `first` up to `last`, which is a reduction or the end.
+    [[nodiscard, KILN_COLD]] std::string pass_source(std::size_t pass, std::size_t first, std::size_t last) const {
+        std::string once = "\n";
+        std::string fetched;
+        std::string taken;
+        std::string lane;
+        std::uint32_t sources = 0;
+        for (std::size_t n = 0; n < first; ++n) {
+            if (steps_.is_held(n, pass)) append(lane, "{}const auto v{} = held{}[turn].lane[k];\n", in_lane, n, n);
+        }
+        for (std::size_t n = first; n < last; ++n) {
+            const step& at = plan_.program.steps[n];
+            const bool is_load = at.form() == node::form::load;
+            if (at.form() == node::form::reduce) continue;  // it came with its partner
+            if (!steps_.varies(n)) {
+                if (is_load) once += emit_.loads("    ", 1U << at.inputs[0]);
+                once += emit_.statement(n, "    ");
+                continue;
+            }
+            if (is_load) {
+                const std::size_t operand = plan_.outputs + at.inputs[0];
+                sources |= 1U << at.inputs[0];
+                append(once, "    lanes<{}> read{}[turns];\n", stored_type_name(at.type), operand);
+                append(fetched, "{}read{}[turn] = a{};\n", in_turn, operand, operand);
+                append(taken, "{}const auto& a{} = read{}[turn];\n", in_turn, operand, operand);
+            }
+            lane += emit_.statement(n, in_lane);
+            if (!steps_.is_held(n, pass + 1)) continue;
+            append(once,
+                   at.op == &address_operation ? "    lanes<const {}*> held{}[turns];\n"
+                                               : "    lanes<{}> held{}[turns];\n",
+                   at.op == &address_operation ? stored_type_name(at.type) : value_type_name(at.type), n);
+            append(lane, "{}held{}[turn].lane[k] = v{};\n", in_lane, n, n);
+        }
+        if (sources != 0) once += each_turn(emit_.loads(in_turn, sources) += fetched);
+        return once += last < plan_.program.steps.size() ? folding(pass, last, taken, lane) : writing(taken, lane);
+    }
+
+    [[nodiscard, KILN_COLD]] std::string folding(std::size_t pass, std::size_t n, const std::string& taken,
+                                                 const std::string& lane) const {
+        const step& at = plan_.program.steps[n];
+        const operation& op = fold_of_pass(plan_.program, n);
+        const fold_code fold{op, plan_.program.steps[at.inputs[0]].type};
+        const std::string type = fold.type();
+        const std::string parameter = text("c{}", at.inputs[1]);
+        const std::string own = text("total{}, {}", n, fold.identity(parameter));
+        const std::string of_team =
+            is_multipass()
+                ? text("fold_multipass({}, pass == {}, mailboxes, block, blocks, fold{})", own, pass, n)
+                : text(plan_.is_clustered ? "fold_cluster({}, fold{})" : "fold_neighbours({}, member, members, fold{})",
+                       own, n);
+        std::string out = text("    const auto fold{} = []({} a, {} b) -> {} { return {}; };\n    {} total{} = {};\n",
+                               n, type, type, type, fold.joined(), type, n, fold.identity(parameter));
+        const std::string extended =
+            fold.extended(text("fold{}", n), text("total{}", n), text("v{}", at.inputs[0]), "turn + k == 0");
+        out += each_turn(taken + each_lane(text("{}{}if (c.has(k)) total{} = {};\n", lane, in_lane, n, extended)));
+        append(out, "    total{} = {};\n", n, of_team);
+        const auto declare = [&](std::size_t which) {
+            const step& result = plan_.program.steps[which];
+            const std::string total = result.op == &op
+                                          ? fold.result(text("total{}", n), result.type, text("c{}", result.inputs[1]))
+                                          : text("{}(total{}.state.mean())", value_type_name(result.type), n);
+            // A 16-bit total is rounded, as it would be on its way through memory.
+            append(out, "    const {} v{} = {};\n", value_type_name(result.type), which,
+                   result.type.is_float16() ? cast_code(result.type, result.type, total) : total);
+        };
+        declare(n);
+        if (const std::size_t partner = partner_of(plan_.program, n); partner != n) declare(partner);
+        if (is_multipass()) append(out, "    if (pass == {}) return;\n", pass);
+        return out;
+    }
+
+    [[nodiscard, KILN_COLD]] std::string writing(const std::string& taken, const std::string& lane) const {
+        std::string out;
+        if (!writes_whole_rows_) {
+            for (std::size_t n = 0; n < plan_.outputs; ++n)
+                append(out, "    if (member == 0 && c.has(k)) *({}) = {};\n", emit_.row(n), emit_.result(n));
+            return out;
+        }
+        std::string turn = text("{}{}{}", taken, emit_.outputs(in_turn), each_lane(lane + emit_.results(in_lane)));
+        if (!stages_stores()) return each_turn(turn += emit_.stores(in_turn));
+        std::string writes;
+        for (std::size_t n = 0; n < plan_.outputs; ++n) {
+            append(out, "    __shared__ {} rows{}[{} * turns * width];\n",
+                   stored_type_name(plan_.operands[n].place->type), n, block_threads);
+            append(turn, "{}scatter(rows{} + threadIdx.x / members * extent, 1, c, a{});\n", in_turn, n, n);
+            append(writes, "{}*({}) = rows{}[n];\n", in_turn, emit_.element_address(n), n);
+        }
+        out += each_turn(turn);
+        return out +=
+               substitute(device_source::staged_stores, {{"inner", plan_.rank - 1},
+                                                         {"indices", emit_.indices(false, "first_row + y", in_turn)},
+                                                         {"writes", writes}});
+    }
+
+    [[nodiscard]] bool is_multipass() const noexcept {
+        return static_cast<row_team>(plan_.constant("team_kind")) == row_team::multipass;
+    }
+    [[nodiscard]] bool stages_stores() const noexcept { return plan_.constant("stages_stores") != 0; }
+
+    [[nodiscard, KILN_COLD]] std::string each_turn(const std::string& body) const {
+        return substitute(
+            device_source::row_turns,
+            {{"inner", plan_.rank - 1}, {"chunk", emit_.chunk("length, is_whole", in_turn)}, {"body", body}});
+    }
+
+    [[nodiscard, KILN_COLD]] static std::string each_lane(const std::string& body) {
+        return text(device_source::lane_loop, in_turn, "", body, in_turn);
+    }
+
+    const kernel_plan& plan_;
+    emitter emit_;
+    row_steps steps_;
+    bool writes_whole_rows_;
+};
+
+/// Its outputs have the shape that is reduced.
+inline constexpr kernel_form whole_rows_form{
+    "kiln_rows", [](const kernel_plan& plan) { return rows_emitter{plan, true}.source(); }, true};
+
+/// Its outputs have one element for each row.
+inline constexpr kernel_form row_totals_form{
+    "kiln_rows", [](const kernel_plan& plan) { return rows_emitter{plan, false}.source(); }, true};
+
+}  // namespace kiln::detail

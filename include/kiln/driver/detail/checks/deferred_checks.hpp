@@ -1,0 +1,135 @@
+#pragma once
+
+#include <kiln/core/detail/containers/shared_ptr.hpp>
+#include <kiln/core/detail/containers/span.hpp>
+#include <kiln/core/detail/containers/vector.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace kiln::detail {
+
+/// A check that a queued kernel makes on device data.
+class deferred_check {
+public:
+    enum class verdict : std::uint8_t { pending, passed, failed };
+
+    [[nodiscard, KILN_COLD]] verdict outcome(bool wait) {
+        if (known_ != verdict::pending || !is_queued) return known_;
+        const verdict found = find_outcome(wait);
+        if (found != verdict::pending) known_ = found;
+        return found;
+    }
+
+    /// Whether it is known to have passed. It seldom asks the driver, so every operation can call it.
+    [[nodiscard]] bool is_spent() { return (++glances_ % 64 == 0 ? outcome(false) : known_.load()) == verdict::passed; }
+
+    /// Throws the error of one that has failed.
+    [[noreturn, KILN_COLD]] void report() {
+        ++report_count();
+        raise();
+        __builtin_unreachable();
+    }
+
+    [[nodiscard]] unsigned times_reported() noexcept { return report_count(); }
+
+    /// For a host callback that comes behind the check, and cannot call the driver.
+    [[nodiscard]] virtual bool has_visibly_failed() const noexcept { return known_ == verdict::failed; }
+
+    /// Whether it stands for contents that do not exist yet, which nothing should so much as read.
+    [[nodiscard]] virtual bool is_placeholder() const noexcept { return false; }
+
+    /// False while the work that makes it is still being prepared.
+    std::atomic<bool> is_queued = true;
+
+    /// Set by a list that does not own it, to hear of its end.
+    std::atomic<void (*)() noexcept> at_end = nullptr;
+
+protected:
+    ~deferred_check() {
+        if (const auto tell = at_end.load()) tell();
+    }
+
+private:
+    [[nodiscard]] virtual verdict find_outcome(bool wait) = 0;
+    [[noreturn]] virtual void raise() const = 0;
+    [[nodiscard]] virtual std::atomic<unsigned>& report_count() noexcept { return reports_; }
+
+    std::atomic<verdict> known_ = verdict::pending;
+    std::atomic<unsigned> glances_ = 0;
+    std::atomic<unsigned> reports_ = 0;
+};
+
+/// The checks that some data depends on. They pass from what an operation reads to what it writes, so an error surfaces
+/// at the host reads of results made from bad data, and at no others.
+///
+/// A list is never changed, only replaced. So copies share it, and cannot fail.
+class deferred_checks {
+public:
+    using items = span<const shared_ptr<deferred_check>>;
+
+    deferred_checks() = default;
+    explicit deferred_checks(const shared_ptr<deferred_check>& only) { add(only); }
+
+    [[nodiscard]] bool empty() const noexcept { return checks_ == nullptr; }
+    [[nodiscard]] items all() const noexcept { return empty() ? items{} : items{*checks_}; }
+
+    [[KILN_COLD]] void add(const shared_ptr<deferred_check>& check) {
+        for (const auto& known : all()) {
+            if (known == check) return;
+        }
+        const auto longer = make_counted<list>(without_settled());
+        longer->push_back(check);
+        checks_ = longer;
+    }
+
+    [[KILN_COLD]] void add_all(const deferred_checks& others) {
+        if (empty()) checks_ = others.checks_;
+        if (checks_ == others.checks_) return;
+        for (const auto& check : others.all()) add(check);
+    }
+
+    /// Returns whether there was any.
+    [[KILN_COLD]] bool remove_if(bool (*is_unwanted)(deferred_check&)) {
+        const items before = all();
+        std::size_t first = 0;
+        while (first < before.size() && !is_unwanted(*before[first])) ++first;
+        if (first == before.size()) return false;
+        list kept{before.first(first)};
+        for (const auto& check : before.subspan(first + 1)) {
+            if (!is_unwanted(*check)) kept.push_back(check);
+        }
+        checks_ = kept.empty() ? nullptr : make_counted<list>(static_cast<list&&>(kept));
+        return true;
+    }
+
+    /// Waits for each, and throws the error of the first that failed.
+    void verify() const {
+        for (const auto& check : all()) {
+            if (check->outcome(true) == deferred_check::verdict::failed) check->report();
+        }
+    }
+
+private:
+    using list = vector<shared_ptr<deferred_check>>;
+
+    /// A loop that never reads its result runs at most this many checks ahead of the device.
+    static constexpr std::size_t most_pending = 32;
+
+    /// Leaves out the oldest checks that have passed. After a failure it keeps that one, which says all that there is
+    /// to say.
+    [[nodiscard, KILN_COLD]] items without_settled() const {
+        items rest = all();
+        for (; !rest.empty(); rest = rest.subspan(1)) {
+            const auto outcome = rest.front()->outcome(rest.size() >= most_pending);
+            if (outcome == deferred_check::verdict::failed) return rest.first(1);
+            if (outcome == deferred_check::verdict::pending) break;
+        }
+        return rest;
+    }
+
+    shared_ptr<const list> checks_;  // null rather than empty
+};
+
+}  // namespace kiln::detail

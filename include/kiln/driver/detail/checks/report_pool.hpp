@@ -1,0 +1,80 @@
+#pragma once
+
+#include <kiln/driver/detail/api/calls.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+
+namespace kiln::detail {
+
+class report_pool;
+
+/// Where a kernel tells the host of an index out of range. It is in pinned memory, which kernels write directly.
+struct index_report {
+    // The first three are the device's `index_report`.
+    std::int64_t failed;  ///< 1 for an index; for another error, the address of its static message, with a `{}`
+    std::int64_t index;
+    std::int64_t extent;
+    report_pool* pool;
+    index_report* next;
+
+    [[noreturn]] void raise() const {
+        if (failed != 1) fail<argument_error>(reinterpret_cast<const char*>(failed), index);
+        fail<argument_error>("this result was made with an index array that holds {}, which is out of range for {} "
+                             "elements. Its contents are unspecified until they are overwritten",
+                             index, extent);
+    }
+};
+
+/// A context's reports. Pinning is slow, so they are allocated by the page and used again.
+class report_pool {
+public:
+    /// The context must be current.
+    [[nodiscard]] index_report* take() {
+        const std::lock_guard lock{mutex_};
+        if (spare_ == nullptr) add_page();
+        index_report* const report = spare_;
+        spare_ = report->next;
+        *report = {.failed = 0, .index = 0, .extent = 0, .pool = this, .next = nullptr};
+        return report;
+    }
+
+    static void give_back(void* used) {
+        auto* const report = static_cast<index_report*>(used);
+        const std::lock_guard lock{report->pool->mutex_};
+        report->next = report->pool->spare_;
+        report->pool->spare_ = report;
+    }
+
+    /// The context must be current and idle.
+    void free_all() {
+        while (index_report* const page = pages_) {
+            pages_ = page->next;
+            api::cuMemFreeHost.attempt(page);
+        }
+    }
+
+private:
+    static constexpr std::size_t page_size = 1024;
+
+    /// The first report of each page links the pages.
+    [[KILN_COLD]] void add_page() {
+        void* memory = nullptr;
+        api::cuMemHostAlloc(&memory, page_size * sizeof(index_report),
+                            CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+        auto* const page = static_cast<index_report*>(memory);
+        page->next = pages_;
+        pages_ = page;
+        for (std::size_t i = 1; i < page_size; ++i) {
+            page[i].next = spare_;
+            spare_ = &page[i];
+        }
+    }
+
+    std::mutex mutex_;
+    index_report* spare_ = nullptr;
+    index_report* pages_ = nullptr;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <kiln/core/detail/containers/vector.hpp>
+#include <kiln/driver/detail/context/stream_state.hpp>
+
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <utility>
+
+namespace kiln::detail {
+
+/// What the host callbacks of a context have thrown: the first exception on each stream, until the host waits for it.
+class callback_failures {
+public:
+    [[KILN_COLD]] void add(const stream_id& stream, std::exception_ptr error) {
+        const std::lock_guard lock{mutex_};
+        for (const failure& each : failures_) {
+            if (stream.covers(each.stream)) return;
+        }
+        failures_.push_back({stream, std::move(error)});
+        has_any_ = true;
+    }
+
+    /// Throws, once, the oldest exception of the streams that `stream` covers: by default all.
+    void rethrow(const stream_id& stream = {}) {
+        if (has_any_.load(std::memory_order_acquire)) rethrow_first(stream);
+    }
+
+private:
+    struct failure {
+        stream_id stream;
+        std::exception_ptr error;
+    };
+
+    [[KILN_COLD, gnu::noinline]] void rethrow_first(const stream_id& stream) {
+        const std::lock_guard lock{mutex_};
+        for (auto* each = failures_.begin(); each != failures_.end(); ++each) {
+            if (!stream.covers(each->stream)) continue;
+            const std::exception_ptr error = each->error;
+            failures_.erase(each);
+            has_any_ = !failures_.empty();
+            std::rethrow_exception(error);
+        }
+    }
+
+    std::mutex mutex_;
+    vector<failure> failures_;
+    std::atomic<bool> has_any_ = false;
+};
+
+}  // namespace kiln::detail

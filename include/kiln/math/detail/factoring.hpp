@@ -1,0 +1,228 @@
+#pragma once
+
+#include <kiln/array/operations.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
+#include <kiln/math/detail/vendor/cublas.hpp>
+#include <kiln/math/detail/vendor/cusolver.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+// LAPACK's operations, in place, on stacks of column-major matrices. So a view's shape ends in (columns, rows). None
+// is empty. Each returns a status for every matrix, which is 0 if all went well.
+//
+// Stacks of small matrices go through the libraries' batched calls, and others one matrix at a time.
+
+namespace kiln::detail {
+
+/// The matrices in a view, and the data that goes with each.
+class matrix_stack {
+public:
+    /// It is batched if there are several matrices, and neither side exceeds `largest`.
+    matrix_stack(const any_view& matrices, std::int64_t largest)
+        : context{matrices.memory->context}, type{library_type(matrices.type)},
+          real{library_type(real_type(matrices.type))}, variant{variant_for(matrices.type)},
+          rows{matrices.layout.shape[-1]}, columns{matrices.layout.shape[-2]}, extents{stack_of(matrices.layout.shape)},
+          count{size_of(extents)}, is_batched{count > 1 && most_of(rows, columns) <= largest},
+          statuses{zeroed_storage(context, dtype_of<int>, extents)} {}
+
+    /// Uninitialised data of this shape for each matrix.
+    [[nodiscard]] any_view for_each(dtype element, const shape& each) const {
+        return new_storage(context, element, followed_by(extents, each));
+    }
+
+    /// The part of `data` that goes with the matrix at this position.
+    [[nodiscard]] void* at(const any_view& data, std::int64_t position) const noexcept {
+        return pointer_to(data, position * (data.layout.size() / count));
+    }
+
+    /// The address of each part, on the device.
+    [[nodiscard]] any_view addresses_in(const any_view& data) const {
+        const std::int64_t bytes = data.layout.size() / count * data.type.size;
+        return contiguous_in(context, graph_of(index_range(count) * bytes + static_cast<std::int64_t>(data.address())));
+    }
+
+    /// How many matrices go into one call, and into the one that begins at `first`.
+    [[nodiscard]] std::int64_t step() const noexcept { return is_batched ? largest_batch : 1; }
+    [[nodiscard]] int batch_at(std::int64_t first) const noexcept {
+        return static_cast<int>(least_of(step(), count - first));
+    }
+
+    /// Queues `calls(caller&, first)` for each matrix or batch. `written` includes `statuses`.
+    template <class Calls>
+    void run(view_list written, const Calls& calls) const {
+        // cuSOLVER multiplies through a cuBLAS handle of its own, which cannot be made pedantic.
+        if (real == CUDA_R_32F && cublas::is_tf32_forced() && context->capability.major >= 8) {
+            fail<argument_error>("NVIDIA_TF32_OVERRIDE would have cuSOLVER round these floats to 10 bits: unset it, or "
+                                 "convert the matrices to double precision with kiln::astype");
+        }
+        try {
+            cusolver::run(context, written, count, step(), calls);
+        } catch (const driver_error& failure) {
+            if (!failure.call().ends_with("_bufferSize") || rows * columns < surely_measured) throw;
+            fail<shape_error>("a matrix of {} by {} is too large for this cuSOLVER, which counts some work areas in 32 "
+                              "bits: use a smaller one, or a later CUDA. {}",
+                              rows, columns, failure.what());
+        }
+    }
+
+    context_ptr context;
+    cudaDataType type;
+    cudaDataType real;
+    std::size_t variant;
+    std::int64_t rows;
+    std::int64_t columns;
+    shape extents;
+    std::int64_t count;
+    bool is_batched;
+    any_view statuses;
+
+private:
+    /// Batched calls count in 32 bits, and some lay their batch along a grid's second axis.
+    static constexpr std::int64_t largest_batch = 1 << 15;
+
+    /// A work area holds a few matrices, so up to this many elements each, 32 bits count it.
+    static constexpr std::int64_t surely_measured = 1 << 28;
+};
+
+inline constexpr std::int64_t largest_batched_factor = 128;
+inline constexpr std::int64_t largest_jacobi = 32;  ///< cuSOLVER's limit
+
+inline void solve_in_batches(const matrix_stack& stack, const any_view& a, const any_view& b, int sides) {
+    const auto n = static_cast<int>(stack.rows);
+    const any_view pivots = stack.for_each(dtype_of<int>, n);
+    const any_view each_a = stack.addresses_in(a);
+    const any_view each_b = stack.addresses_in(b);
+    cublas::run(stack.context, a.type, {&each_a, &each_b}, {&stack.statuses, &a, &b, &pivots}, [&](void* handle) {
+        for (std::int64_t i = 0; i < stack.count; i += stack.step()) {
+            cublas::getrf_batched[stack.variant](handle, n, stack.at(each_a, i), n, stack.at(pivots, i),
+                                                 stack.at(stack.statuses, i), stack.batch_at(i));
+            int bad_argument = 0;
+            cublas::getrs_batched[stack.variant](handle, cublas::as_stored, n, sides, stack.at(each_a, i), n,
+                                                 stack.at(pivots, i), stack.at(each_b, i), n, &bad_argument,
+                                                 stack.batch_at(i));
+        }
+    });
+}
+
+/// Replaces each column of `b` by the solution for it. The columns are shared out evenly among the matrices of `a`.
+[[nodiscard]] inline any_view solve_in_place(const any_view& a, const any_view& b) {
+    const std::int64_t n = a.layout.shape[-1];
+    const std::int64_t sides = b.layout.size() / (a.layout.size() / n);
+    const matrix_stack stack{a, sides <= 8 * largest_batched_factor ? largest_batched_factor : 0};
+    if (stack.is_batched) {
+        solve_in_batches(stack, a, b, static_cast<int>(sides));
+        return stack.statuses;
+    }
+    const any_view pivots = new_storage(stack.context, dtype_of<std::int64_t>, n);
+    const any_view bad_argument = new_storage(stack.context, dtype_of<int>, {});
+    stack.run({&stack.statuses, &a, &b, &pivots, &bad_argument}, [&](cusolver::caller& call, std::int64_t i) {
+        void* const settings = call.settings(cusolver::caller::general);
+        if (call.is_measuring()) {
+            return cusolver::measure_getrf(call.handle, settings, n, n, stack.type, stack.at(a, i), n, stack.type,
+                                           &call.bytes, &call.host_bytes);
+        }
+        cusolver::getrf(call.handle, settings, n, n, stack.type, stack.at(a, i), n, pointer_to(pivots), stack.type,
+                        call.work, call.bytes, call.host_work, call.host_bytes, stack.at(stack.statuses, i));
+        cusolver::getrs(call.handle, settings, cublas::as_stored, n, sides, stack.type, stack.at(a, i), n,
+                        pointer_to(pivots), stack.type, stack.at(b, i), n, pointer_to(bad_argument));
+    });
+    return stack.statuses;
+}
+
+/// Replaces each lower triangle by its Cholesky factor.
+[[nodiscard]] inline any_view cholesky_in_place(const any_view& a) {
+    const matrix_stack stack{a, largest_batched_factor};
+    const std::int64_t n = stack.rows;
+    const any_view each = stack.is_batched ? stack.addresses_in(a) : a;
+    stack.run({&stack.statuses, &a, &each}, [&](cusolver::caller& call, std::int64_t i) {
+        void* const status = stack.at(stack.statuses, i);
+        if (!stack.is_batched) {
+            call(cusolver::potrf, status, cublas::lower_triangle, n, stack.type, stack.at(a, i), n, stack.type);
+        } else if (!call.is_measuring()) {
+            cusolver::potrf_batched[stack.variant](call.handle, cublas::lower_triangle, static_cast<int>(n),
+                                                   stack.at(each, i), static_cast<int>(n), status, stack.batch_at(i));
+        }
+    });
+    return stack.statuses;
+}
+
+/// Replaces the first `columns` of each matrix by R and the reflections that make Q. Returns the reflections' scales.
+[[nodiscard]] inline any_view reflect_in_place(const any_view& a, std::int64_t columns) {
+    const matrix_stack stack{a, 0};
+    any_view scales = stack.for_each(a.type, least_of(stack.rows, columns));
+    stack.run({&stack.statuses, &a, &scales}, [&](cusolver::caller& call, std::int64_t i) {
+        call(cusolver::geqrf, stack.at(stack.statuses, i), stack.rows, columns, stack.type, stack.at(a, i), stack.rows,
+             stack.type, stack.at(scales, i), stack.type);
+    });
+    return scales;
+}
+
+/// Replaces those reflections by the first `columns` of Q. The sizes fit 32 bits.
+inline void expand_reflections(const any_view& a, const any_view& scales, std::int64_t columns) {
+    const matrix_stack stack{a, 0};
+    const auto rows = static_cast<int>(stack.rows);
+    stack.run({&stack.statuses, &a, &scales}, [&](cusolver::caller& call, std::int64_t i) {
+        call(cusolver::orgqr[stack.variant], a.type, stack.at(stack.statuses, i), rows, static_cast<int>(columns),
+             static_cast<int>(scales.layout.shape[-1]), stack.at(a, i), rows, stack.at(scales, i));
+    });
+}
+
+/// Writes the eigenvalues of Hermitian matrices in ascending order, and replaces each matrix by its eigenvectors.
+[[nodiscard]] inline any_view diagonalize_in_place(const any_view& a, const any_view& values, bool wants_vectors) {
+    const matrix_stack stack{a, largest_jacobi};
+    const std::int64_t n = stack.rows;
+    const int job = wants_vectors ? cusolver::with_vectors : cusolver::values_only;
+    stack.run({&stack.statuses, &a, &values}, [&](cusolver::caller& call, std::int64_t i) {
+        void* const status = stack.at(stack.statuses, i);
+        if (stack.is_batched) {
+            call(cusolver::syevj_batched[stack.variant], a.type, cusolver::caller::syevj, stack.batch_at(i), status,
+                 job, cublas::lower_triangle, static_cast<int>(n), stack.at(a, i), static_cast<int>(n),
+                 stack.at(values, i));
+        } else {
+            call(cusolver::syevd, status, job, cublas::lower_triangle, n, stack.type, stack.at(a, i), n, stack.real,
+                 stack.at(values, i), stack.type);
+        }
+    });
+    return stack.statuses;
+}
+
+enum class singular_vectors : std::uint8_t { none, thin, full };
+
+struct singular_parts {
+    any_view statuses;
+    any_view values;  ///< descending
+    any_view u;       ///< perhaps with more columns than were asked for
+    any_view v;
+    bool v_is_adjoint;
+};
+
+/// The singular value decomposition of matrices that have no more columns than rows. It overwrites them.
+[[nodiscard]] inline singular_parts decompose_in_place(const any_view& a, singular_vectors wanted) {
+    const matrix_stack stack{a, largest_jacobi};
+    const std::int64_t m = stack.rows;
+    const std::int64_t n = stack.columns;
+    const singular_vectors made = stack.is_batched ? singular_vectors::full : wanted;  // it needs the room
+    const std::int64_t u_columns = made == singular_vectors::full ? m : made == singular_vectors::thin ? n : 0;
+    const any_view values = stack.for_each(real_type(a.type), n);
+    const any_view u = stack.for_each(a.type, {u_columns, m});
+    const any_view v = stack.for_each(a.type, {least_of(u_columns, n), n});
+    stack.run({&stack.statuses, &a, &values, &u, &v}, [&](cusolver::caller& call, std::int64_t i) {
+        void* const status = stack.at(stack.statuses, i);
+        if (stack.is_batched) {
+            const int job = wanted != singular_vectors::none ? cusolver::with_vectors : cusolver::values_only;
+            const auto rows = static_cast<int>(m);
+            const auto columns = static_cast<int>(n);
+            call(cusolver::gesvdj_batched[stack.variant], a.type, cusolver::caller::gesvdj, stack.batch_at(i), status,
+                 job, rows, columns, stack.at(a, i), rows, stack.at(values, i), stack.at(u, i), rows, stack.at(v, i),
+                 columns);
+        } else {
+            const signed char job = made == singular_vectors::full ? 'A' : made == singular_vectors::thin ? 'S' : 'N';
+            call(cusolver::gesvd, status, job, job, m, n, stack.type, stack.at(a, i), m, stack.real,
+                 stack.at(values, i), stack.type, stack.at(u, i), m, stack.type, stack.at(v, i), n, stack.type);
+        }
+    });
+    return {stack.statuses, values, u, v, !stack.is_batched};
+}
+
+}  // namespace kiln::detail

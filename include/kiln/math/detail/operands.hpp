@@ -1,0 +1,137 @@
+#pragma once
+
+#include <kiln/array/detail/evaluation/evaluate.hpp>
+#include <kiln/array/functions/views.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
+
+#include <library_types.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <utility>
+
+// Brings arrays, views and expressions into the forms that the libraries take, and queues their calls.
+
+namespace kiln::detail {
+
+/// The type in which two element types meet.
+template <class A, class B>
+using promoted = type_of<code_of(promote(dtype_of<A>, dtype_of<B>))>;
+
+/// The type of each part of a complex type. Any other type is its own.
+template <class T>
+using real_of = type_of<code_of(real_type(dtype_of<T>))>;
+
+/// The type that NumPy factors or transforms a `T` in. For 16-bit floats it is `float`.
+template <class T>
+using inexact_for = type_of<code_of(dtype_of<T>.is_inexact() ? widened(dtype_of<T>) : dtype_of<double>)>;
+
+/// The libraries' name for a floating or complex type.
+[[nodiscard]] constexpr cudaDataType library_type(dtype type) noexcept {
+    if (type.is_complex()) return type.size == 8 ? CUDA_C_32F : CUDA_C_64F;
+    if (type.is_float16()) return type.brain ? CUDA_R_16BF : CUDA_R_16F;
+    return type.size == 4 ? CUDA_R_32F : CUDA_R_64F;
+}
+
+[[nodiscard]] constexpr bool is_double_precision(dtype type) noexcept { return real_type(type).size == 8; }
+
+/// Its place among BLAS's four variants of a call: S, D, C and Z.
+[[nodiscard]] constexpr std::size_t variant_for(dtype type) noexcept {
+    return (type.is_complex() ? 2 : 0) + (is_double_precision(type) ? 1 : 0);
+}
+
+/// The factors of a plain product, in the type that `type` is computed in.
+[[nodiscard]] inline const void* one_in(dtype type) noexcept {
+    alignas(16) static constexpr float single[2] = {1, 0};
+    alignas(16) static constexpr double twice[2] = {1, 0};
+    return is_double_precision(type) ? static_cast<const void*>(twice) : single;
+}
+alignas(16) inline constexpr double zero_in_any_type[2] = {};
+
+/// A graph's value in memory: where it already is, with whatever strides, or else computed. The libraries need complex
+/// numbers aligned to their whole size, which C++ does not, and some calls need `alignment` beyond that.
+[[nodiscard]] inline any_view in_memory(const context_ptr& context, const node_ptr& value, std::size_t alignment = 1) {
+    const any_view& place = value->place;
+    const bool is_there = value->tag == node::form::load && place.memory != nullptr &&
+                          place.address() % place.type.size == 0 && place.address() % alignment == 0;
+    if (!is_there) return filled_storage(context, value, value->shape());
+    check_unchanged(*value);
+    return place;
+}
+
+/// The same, in row-major order.
+[[nodiscard]] inline any_view in_row_major(const context_ptr& context, const node_ptr& value,
+                                           std::size_t alignment = 1) {
+    return contiguous(load_node(in_memory(context, value, alignment)));
+}
+
+/// The value cropped, or padded with zeros, to `extents`, in new row-major storage.
+[[nodiscard]] inline any_view cropped_or_padded(const context_ptr& context, const node_ptr& value,
+                                                const shape& extents) {
+    const auto crop = [&](layout arranged) {
+        for (std::size_t i = 0; i < extents.size(); ++i) arranged.shape[i] = least_of(extents[i], value->shape()[i]);
+        return arranged;
+    };
+    const node_ptr kept = rearranged(value, crop);
+    if (kept->shape() == extents) return filled_storage(context, kept, extents);
+    any_view padded = zeroed_storage(context, value->type(), extents);
+    any_view corner = padded;
+    corner.layout = crop(padded.layout);
+    assign({&corner, 1}, {&kept, 1}, true);
+    return padded;
+}
+
+/// The address of the element that lies `distance` from the first.
+[[nodiscard]] inline void* pointer_to(const any_view& place, std::int64_t distance = 0) noexcept {
+    return reinterpret_cast<void*>(place.address() + static_cast<std::uint64_t>(distance) * place.type.size);
+}
+
+/// The axes before the last two, along which matrices are stacked.
+[[nodiscard]] inline shape stack_of(const shape& extents) {
+    shape stack;
+    for (std::size_t i = 0; i + 2 < extents.size(); ++i) stack.push_back(extents[i]);
+    return stack;
+}
+
+[[nodiscard]] inline shape followed_by(shape extents, const shape& more) {
+    for (const std::int64_t extent : more) extents.push_back(extent);
+    return extents;
+}
+
+/// An expression with the last two axes exchanged. In row-major order, it holds the matrices in column-major order.
+template <class T>
+[[nodiscard]] expression<T> each_transposed(const expression<T>& matrices) {
+    return with_layout(matrices, [](layout arranged) {
+        std::swap(arranged.shape[-1], arranged.shape[-2]);
+        std::swap(arranged.strides[arranged.rank() - 1], arranged.strides[arranged.rank() - 2]);
+        return arranged;
+    });
+}
+
+/// Scratch memory from the pool.
+[[nodiscard]] inline any_view work_area(const context_ptr& context, std::size_t bytes) {
+    return new_storage(context, dtype_of<std::uint8_t>, bytes);
+}
+
+/// For a call that counts in 32 bits. Throws `shape_error` if `count` is too large for it.
+[[nodiscard]] inline int as_int(std::int64_t count, const char* function) {
+    constexpr int most = largest_of<int>;
+    if (count > most) fail<shape_error>("{} takes matrices of at most {} elements, not {}", function, most, count);
+    return static_cast<int>(count);
+}
+
+using view_list = std::initializer_list<const any_view*>;
+
+/// Has `submit(CUstream)` queue a library's work on the current stream. It uses `own` too, unless that is null.
+template <class Submit>
+void enqueue_library_work(const context_ptr& context, view_list reads, view_list writes, const Submit& submit,
+                          access own = {nullptr, false}) {
+    bounded_vector<access, 12> accesses;
+    for (const any_view* each : reads) accesses.push_back({each->memory.get(), false});
+    for (const any_view* each : writes) accesses.push_back({each->memory.get(), true, false, footprint_of(*each)});
+    if (own.resource != nullptr) accesses.push_back(own);
+    enqueue(stream_for(context), accesses.span(), submit);
+}
+
+}  // namespace kiln::detail
