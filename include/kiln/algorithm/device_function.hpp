@@ -6,6 +6,8 @@
 #include <string_view>
 #include <type_traits>
 
+// A user's own CUDA C++ as an element-wise operation.
+
 namespace kiln {
 
 template <class Signature>

@@ -16,6 +16,8 @@
 #include <type_traits>
 #include <utility>
 
+// A kernel from a parameter list and one statement, for which kiln writes the loop.
+
 namespace kiln {
 namespace detail {
 

@@ -12,6 +12,8 @@
 #include <type_traits>
 #include <utility>
 
+// Looking values up in a sorted table: `searchsorted` and `interp`.
+
 namespace kiln {
 
 /// Which end of a run of equal elements `searchsorted` gives.

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <type_traits>
 
+// Finding the few most extreme elements without sorting the rest.
+
 namespace kiln {
 
 struct top_k_options {

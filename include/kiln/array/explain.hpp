@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <string>
 
+// Showing the kernels behind an expression without running them.
+
 namespace kiln {
 namespace detail {
 

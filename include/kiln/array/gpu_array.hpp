@@ -7,6 +7,8 @@
 #include <type_traits>
 #include <utility>
 
+// The array that owns its elements. Most of its members are in detail/array_base.hpp.
+
 namespace kiln {
 
 /// An N-dimensional row-major array in device memory, with the semantics of a value: copies are deep, and moves pass

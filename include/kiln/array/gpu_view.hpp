@@ -6,6 +6,8 @@
 #include <type_traits>
 #include <utility>
 
+// What slicing an array gives. Most of its members are in detail/array_base.hpp.
+
 namespace kiln {
 namespace detail {
 

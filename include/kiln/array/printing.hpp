@@ -12,6 +12,8 @@
 #include <iosfwd>
 #include <string>
 
+// `<<` for arrays: fetches the elements that will be shown, and has them formatted.
+
 namespace kiln {
 namespace detail {
 

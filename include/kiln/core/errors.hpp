@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+// The exceptions that kiln throws.
+
 namespace kiln {
 
 /// The base of everything that kiln throws.

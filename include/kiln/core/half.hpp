@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <type_traits>
 
+// The two 16-bit floating-point types, for host code that has no CUDA headers.
+
 namespace kiln {
 namespace detail {
 

@@ -10,6 +10,8 @@
 #include <string>
 #include <type_traits>
 
+// Shapes and lists of axes, with their checks and the rule of broadcasting.
+
 namespace kiln {
 
 /// The most axes that an array can have.

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <optional>
 
+// What can stand in `a(...)`, and the layout that it selects.
+
 namespace kiln {
 
 /// Python's `start:stop:step`. Each part is optional, negative bounds count from the end, and bounds are clamped.

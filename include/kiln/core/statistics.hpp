@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+// The counters that `statistics()` returns.
+
 namespace kiln {
 
 /// What kiln has done in this process, over all threads and contexts. A capture counts no launch, copy or fill. Each

@@ -16,6 +16,8 @@
 #include <string_view>
 #include <vector>
 
+// Suspending a process's use of its GPUs, and resuming it.
+
 namespace kiln {
 
 enum class process_state : std::uint8_t {

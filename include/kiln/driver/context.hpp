@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// The public handle to a CUDA context, with its limits and settings.
+
 namespace kiln {
 namespace detail::api {
 KILN_ENTRY_POINT(cuCtxGetApiVersion, 3020);

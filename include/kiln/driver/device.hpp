@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+// Finding the GPUs, and asking what each one is and can do.
+
 namespace kiln {
 namespace detail::api {
 KILN_ENTRY_POINT(cuDeviceCanAccessPeer, 4000);

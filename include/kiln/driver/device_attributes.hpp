@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+// Listing a device's attributes with their names.
+
 namespace kiln {
 
 struct device_attribute {

@@ -4,6 +4,8 @@
 
 #include <optional>
 
+// `KILN_DRIVER`, the way to the driver calls that kiln does not wrap.
+
 namespace kiln {
 
 template <class Pointer>

@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <utility>
 
+// Putting another library's work in order with kiln's own.
+
 namespace kiln {
 namespace detail {
 

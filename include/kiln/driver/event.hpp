@@ -5,6 +5,8 @@
 
 #include <mutex>  // for durations, which its timed locks take: <chrono> itself brings <format> and <sstream>
 
+// CUDA events, for waiting on device work and timing it.
+
 namespace kiln {
 
 struct event_options {

@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+// Dividing a device's multiprocessors between streams.
+
 namespace kiln {
 
 /// Some of a device's multiprocessors. It only describes them, so a split is its own dry run.

@@ -4,6 +4,8 @@
 
 #include <mutex>
 
+// Creating streams, and the priorities that they may have.
+
 namespace kiln {
 
 /// The priorities that a context's streams can have. `highest` is the lower number.

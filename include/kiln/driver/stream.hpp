@@ -11,6 +11,8 @@
 #include <concepts>
 #include <utility>
 
+// CUDA streams, and the scope that chooses which one work goes to.
+
 namespace kiln {
 
 struct stream_options {

@@ -9,6 +9,8 @@
 
 #include <string_view>
 
+// `compile`, from CUDA C++ source to `object_code`.
+
 namespace kiln {
 namespace detail {
 

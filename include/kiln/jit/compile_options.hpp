@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+// What a user can tell the compiler: macros, headers, the target and flags.
+
 namespace kiln {
 
 /// A macro: `"DEBUG"`, `"N=4"`, `{"T", "float"}` or `{"N", 4}`. A number keeps its type.

@@ -11,6 +11,8 @@
 #include <string>
 #include <vector>
 
+// Reporting which driver and toolkit kiln has found.
+
 namespace kiln {
 
 /// A part of CUDA that kiln looks for at run time.

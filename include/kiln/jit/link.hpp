@@ -11,6 +11,8 @@
 #include <string>
 #include <vector>
 
+// `link`, which joins pieces of device code that were compiled apart.
+
 namespace kiln {
 
 /// For `link`.

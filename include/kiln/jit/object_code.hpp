@@ -13,6 +13,8 @@
 #include <string_view>
 #include <utility>
 
+// Compiled code as a value, between the compiler, the linker and a module.
+
 namespace kiln {
 namespace detail {
 

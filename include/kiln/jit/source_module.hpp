@@ -13,6 +13,8 @@
 #include <string>
 #include <string_view>
 
+// Compiling and loading a user's kernels in one step.
+
 namespace kiln {
 namespace detail {
 

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <utility>
 
+// Products of dense matrices, through cuBLAS where it has the element type.
+
 namespace kiln {
 namespace detail {
 

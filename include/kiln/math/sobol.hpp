@@ -12,6 +12,8 @@
 #include <optional>
 #include <vector>
 
+// Quasi-random points.
+
 namespace kiln {
 
 struct sobol_options {

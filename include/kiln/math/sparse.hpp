@@ -11,6 +11,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// CSR matrices, and their products with dense arrays through cuSPARSE.
+
 namespace kiln {
 namespace detail {
 

@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <string>
 
+// Making symbols readable, through the C++ runtime's demangler.
+
 namespace kiln::detail {
 
 /// The C++ spelling of a device symbol, or the symbol itself if it is not mangled. Device code follows the Itanium ABI.

@@ -16,7 +16,7 @@
 #include <system_error>
 #include <utility>
 
-// For the opt-in headers only, since it brings in <filesystem>.
+// Replacing a file whole or not at all. For the opt-in headers only, since it brings in <filesystem>.
 
 namespace kiln::detail {
 

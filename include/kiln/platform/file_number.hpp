@@ -10,6 +10,8 @@
 #include <string_view>
 #include <utility>
 
+// An owner for a file descriptor.
+
 namespace kiln::detail {
 
 /// As much of `bytes` as one `read` or `write` takes on every system.

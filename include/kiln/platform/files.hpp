@@ -24,8 +24,8 @@
 #include <direct.h>
 #endif
 
-// Paths are plain strings, and nothing here throws but for lack of memory. <filesystem> would do the same work,
-// at a cost to the build of every user file.
+// Reading, writing and listing files. Paths are plain strings, and nothing here throws but for lack of memory.
+// <filesystem> would do the same work, at a cost to the build of every user file.
 
 namespace kiln::detail {
 

@@ -2,6 +2,8 @@
 
 #include <kiln/platform/shared_library.hpp>
 
+// Filling in function pointers from a shared library.
+
 namespace kiln::detail {
 
 /// Looks up the functions of a library that is useless without any one of them.

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+// What each OS calls cuBLAS, cuFFT and the other maths libraries.
+
 namespace kiln::detail {
 
 /// The file name of one of the toolkit's maths libraries, from its stem and its own major version.

@@ -3,6 +3,8 @@
 #include <kiln/core/detail/effort.hpp>
 #include <kiln/platform/shared_library.hpp>
 
+// Finding a thread's OpenGL context without linking to OpenGL.
+
 namespace kiln::detail {
 
 /// Gives this thread's current OpenGL context, or null.

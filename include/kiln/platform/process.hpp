@@ -16,6 +16,8 @@ extern "C" __declspec(dllimport) unsigned long __stdcall GetCurrentThreadId();
 #include <unistd.h>
 #endif
 
+// This process: its environment, its IDs, and whether it may still call the driver.
+
 namespace kiln::detail {
 
 /// The value of an environment variable, or nothing.

@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <string_view>
 
+// Reading kiln's numeric settings from the environment.
+
 namespace kiln::detail {
 
 /// The number of `units` in an environment variable. Throws `argument_error` if it holds anything else.

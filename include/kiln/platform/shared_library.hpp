@@ -19,6 +19,8 @@ __declspec(dllimport) unsigned long __stdcall GetModuleFileNameA(HINSTANCE__*, c
 #include <link.h>
 #endif
 
+// Opening shared libraries, and looking up their symbols.
+
 namespace kiln::detail {
 
 /// A library in this process, or none. No destructor unloads it: its code may run until the process ends.

@@ -2,6 +2,8 @@
 
 #include <clocale>
 
+// Guards a thread's locale against libraries that change it.
+
 namespace kiln::detail {
 
 /// Gives this thread back, at the end of a scope, the locale that it had at the start. NVRTC 12.4 leaves it in the C

@@ -6,6 +6,8 @@
 
 #include <cstdint>
 
+// The host's side of single-pass kernels, in which each tile looks back at the totals of earlier ones.
+
 namespace kiln::detail {
 
 /// How many bytes of its input each thread of a single-pass kernel holds. What a multiprocessor's threads hold together

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <utility>
 
+// Launches the merge sort, which serves short lines and users' comparisons.
+
 namespace kiln::detail {
 
 /// Row-major keys that are sorted along their last axis, and whatever has moved with them.

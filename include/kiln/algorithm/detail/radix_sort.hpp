@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <limits>
 
+// Launches the radix sort: a census of the keys' bytes, then a pass for each byte.
+
 namespace kiln::detail {
 
 /// What moves with the keys of a radix sort.

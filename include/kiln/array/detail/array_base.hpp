@@ -13,6 +13,8 @@
 #include <type_traits>
 #include <utility>
 
+// The members that `gpu_array` and `gpu_view` have in common, and the rules for what may be written to.
+
 namespace kiln {
 
 template <detail::element T>

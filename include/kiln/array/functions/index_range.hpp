@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// Positions and coordinates as expressions.
+
 namespace kiln {
 namespace detail {
 

@@ -3,6 +3,8 @@
 #include <kiln/array/functions/detail/requirement.hpp>
 #include <kiln/array/operation_table.hpp>
 
+// `pow`: the operation in the table, with a check on integer exponents.
+
 namespace kiln {
 
 /// An expression of `base` to the power `exponent`. As in NumPy, an integer to a negative integer is an

@@ -13,6 +13,8 @@
 #include <type_traits>
 #include <utility>
 
+// Random draws that fuse with the expressions around them.
+
 namespace kiln {
 namespace detail {
 

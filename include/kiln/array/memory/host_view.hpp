@@ -14,6 +14,8 @@
 #include <type_traits>
 #include <utility>
 
+// Describes the host's side of a copy, where that has several axes or gaps.
+
 namespace kiln {
 
 /// The type of `column_major`.

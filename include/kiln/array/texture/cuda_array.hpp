@@ -11,6 +11,8 @@
 #include <type_traits>
 #include <vector>
 
+// CUDA arrays, the storage behind textures and surfaces, and copies to and from them.
+
 namespace kiln {
 namespace detail {
 

@@ -8,6 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// Descriptors for the Tensor Memory Accelerator (TMA), made from views.
+
 namespace kiln {
 
 /// Axes are in the order of the view's shape. A kernel gives its coordinates in the reverse order.

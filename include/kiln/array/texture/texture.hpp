@@ -5,6 +5,8 @@
 #include <kiln/driver/texture/detail/texel_object.hpp>
 #include <kiln/driver/texture/texture_options.hpp>
 
+// Texture and surface objects, and how a launch takes them.
+
 namespace kiln {
 
 /// A kernel argument through which texels are read, with filtering and addressing. It keeps them alive, sees later

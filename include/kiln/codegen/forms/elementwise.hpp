@@ -9,6 +9,8 @@
 #include <string>
 #include <string_view>
 
+// Plans and writes the plain element-wise kernel, in which a thread takes one chunk of elements.
+
 namespace kiln::detail {
 
 /// Up to here a launch takes longer than the work, and a kernel with one lane compiles in little over half the time.

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+// The text of a fold, for the forms that reduce.
+
 namespace kiln::detail {
 
 /// The type in which memory holds a partial total of `fold` over these elements.

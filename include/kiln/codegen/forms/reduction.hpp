@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// Plans a reduction's kernel: the order of its loops, its teams and its grid.
+
 namespace kiln::detail {
 
 [[nodiscard]] inline shape reduced_shape(const shape& from, std::uint32_t axes, bool keeps_axes) {

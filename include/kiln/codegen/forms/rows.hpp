@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// Plans the kernel that fuses reductions along rows with the expression around them.
+
 namespace kiln::detail {
 
 struct row_setting {

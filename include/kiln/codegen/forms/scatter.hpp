@@ -6,6 +6,8 @@
 
 #include <string>
 
+// Plans and writes the kernel that stores each value at a computed position.
+
 namespace kiln::detail {
 
 [[nodiscard, KILN_COLD]] inline std::string scatter_source(const kernel_plan& plan) {

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <type_traits>
 
+// The parameter type of sizes and indices, and the refusal of negated unsigned numbers.
+
 namespace kiln::detail {
 
 /// An integer of any type, so that brace-initialised sizes and indices need no cast. What exceeds int64 saturates.

@@ -12,6 +12,8 @@
 #include <tuple>
 #include <type_traits>
 
+// Element types: the concepts that classify them, and their description at run time.
+
 namespace kiln::detail {
 
 /// NumPy's kinds of element, in the order in which values may be cast upward. A `record` is any other struct.

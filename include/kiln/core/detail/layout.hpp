@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <optional>
 
+// Strided layouts, and what broadcasting, permuting and reshaping do to them.
+
 namespace kiln::detail {
 
 /// Where each element of an N-dimensional array lies: at `offset + sum(index[i] * strides[i])`, counted in elements.

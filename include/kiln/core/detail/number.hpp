@@ -9,6 +9,8 @@
 #include <limits>
 #include <string>
 
+// Scalars on their way from the host to a kernel's parameters.
+
 namespace kiln::detail {
 
 static_assert(std::endian::native == std::endian::little, "kernel arguments are the low bytes of 64-bit words");

@@ -11,6 +11,8 @@
 #include <string>
 #include <string_view>
 
+// The digest behind cache keys and checksums.
+
 namespace kiln::detail {
 
 /// The first 32 bits of the fraction of the `degree`th root of each of the first primes.

@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <string_view>
 
+// A small lexer, for the places where kiln reads device source itself.
+
 namespace kiln::detail {
 
 [[nodiscard]] constexpr bool is_in_identifier(char c) noexcept {

@@ -9,6 +9,8 @@
 #include <mutex>
 #include <string>
 
+// CUDA graphs: capturing work once, and launching it many times.
+
 namespace kiln {
 namespace detail::api {
 KILN_ENTRY_POINT(cuGraphDebugDotPrint, 11030);

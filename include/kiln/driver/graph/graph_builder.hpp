@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+// Making a graph from separate steps, with dependencies that the user names.
+
 namespace kiln {
 namespace detail {
 template <class = deferred>

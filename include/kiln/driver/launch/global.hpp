@@ -13,6 +13,8 @@
 #include <string_view>
 #include <vector>
 
+// Reading and writing a module's variables from the host.
+
 namespace kiln {
 namespace detail {
 

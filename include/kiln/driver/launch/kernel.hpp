@@ -12,6 +12,8 @@
 #include <string>
 #include <vector>
 
+// Launching a user's kernel, and asking for its attributes.
+
 namespace kiln {
 namespace detail {
 

@@ -15,6 +15,8 @@
 #include <type_traits>
 #include <utility>
 
+// How C++ values become the arguments of a launch, with `in`, `out` and `inout` for host data.
+
 namespace kiln {
 
 /// Specialise this to pass your own type to kernels. `convert` returns anything that is a kernel argument already:

@@ -7,6 +7,8 @@
 
 #include <cstdint>
 
+// The grid, the block and the other settings of a launch, and the driver call that takes them.
+
 namespace kiln {
 
 /// Up to three extents of a grid or a block, from integers of any type: `128`, `{16, 16}`.

@@ -10,6 +10,8 @@
 #include <string>
 #include <string_view>
 
+// Loading compiled code, and finding its kernels and variables.
+
 namespace kiln {
 
 /// Device code loaded into a context. It stays loaded until its last launch has finished.

@@ -8,6 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// How full a kernel keeps the device, and the block size that fills it best.
+
 namespace kiln {
 
 /// How much of a launch is on the device at the same time, or on the current stream's green context.

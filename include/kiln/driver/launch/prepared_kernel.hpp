@@ -13,6 +13,8 @@
 #include <type_traits>
 #include <utility>
 
+// Typed kernels, whose arguments are mostly checked at compile time.
+
 namespace kiln {
 namespace detail {
 

@@ -12,6 +12,8 @@
 #include <span>
 #include <type_traits>
 
+// Raw device memory, with its copies and fills.
+
 namespace kiln {
 
 /// Untyped bytes that kernels can address, usually from the context's stream-ordered pool. Copies of the handle share

@@ -9,6 +9,8 @@
 #include <mutex>
 #include <optional>
 
+// Memory that grows in place, through the driver's virtual memory management.
+
 namespace kiln {
 
 struct growable_options {

@@ -9,6 +9,8 @@
 #include <mutex>
 #include <optional>
 
+// Watching and tuning a context's pool of device memory.
+
 namespace kiln {
 namespace detail::api {
 KILN_ENTRY_POINT(cuMemPoolGetAttribute, 11020);

@@ -9,6 +9,8 @@
 #include <mutex>
 #include <utility>
 
+// Putting a user's allocator in place of the pool.
+
 namespace kiln {
 
 /// Derive from this to supply the memory of arrays, temporaries and `device_memory`. kiln calls it on any thread, with

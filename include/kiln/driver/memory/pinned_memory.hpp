@@ -13,6 +13,8 @@
 #include <type_traits>
 #include <utility>
 
+// Allocating or registering page-locked host memory, and copying to and from it.
+
 namespace kiln {
 
 struct pinned_options {

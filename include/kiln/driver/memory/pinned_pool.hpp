@@ -9,6 +9,8 @@
 #include <mutex>
 #include <utility>
 
+// A caching allocator for `pinned_memory`.
+
 namespace kiln {
 namespace detail {
 

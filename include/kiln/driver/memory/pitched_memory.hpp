@@ -11,6 +11,8 @@
 #include <span>
 #include <type_traits>
 
+// Raw 2-D and 3-D memory with padded rows.
+
 namespace kiln {
 
 /// Slices of rows of bytes, with gaps between the rows. Copies of the handle share the bytes. Copies and fills leave

@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// How a texture is sampled, and which of those choices its texels allow.
+
 namespace kiln {
 
 /// What a fetch between two texels, or two levels, gives.

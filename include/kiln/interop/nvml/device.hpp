@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+// The queries that NVML answers about one GPU.
+
 namespace kiln::nvml {
 
 /// A GPU as nvidia-smi sees it, or one MIG device on it. Each query asks NVML anew, and none starts CUDA but

@@ -14,6 +14,8 @@
 #include <string>
 #include <string_view>
 
+// Running NVRTC once, with no cache: what goes in, and what comes out.
+
 namespace kiln::detail {
 
 /// All that one run of NVRTC depends on, in the form that NVRTC takes it. It owns none of the strings.

@@ -14,6 +14,8 @@
 #include <string_view>
 #include <utility>
 
+// A snapshot of the headers that a source includes, for compiling it again later.
+
 namespace kiln::detail {
 
 /// The user's header files that some sources include, read into memory as plain text. NVRTC matches a header in memory

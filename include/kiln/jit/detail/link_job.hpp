@@ -17,6 +17,8 @@
 #include <string_view>
 #include <utility>
 
+// Running nvJitLink on the parts of a program, in a form that the caches take.
+
 namespace kiln::detail {
 
 [[nodiscard, KILN_COLD]] inline nvjitlink_library::input input_kind(std::string_view image) noexcept {

@@ -10,6 +10,8 @@
 #include <string>
 #include <type_traits>
 
+// Spelling a host number in device source.
+
 namespace kiln::detail {
 
 /// What CUDA C++ has a constant for.

@@ -12,6 +12,8 @@
 #include <cstddef>
 #include <string>
 
+// The part of NVRTC that kiln uses, bound at run time.
+
 namespace kiln::detail {
 
 /// Differs between any two builds of a tool, patch releases included.

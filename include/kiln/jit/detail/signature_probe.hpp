@@ -14,6 +14,8 @@
 #include <string>
 #include <string_view>
 
+// Learning a function's parameter types from the compiler.
+
 namespace kiln::detail {
 
 /// Completes `kernel` from the symbols of `device_source::signature_probe`. Returns whether they cover every parameter.

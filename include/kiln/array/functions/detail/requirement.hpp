@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+// Preconditions on device data, checked inside the kernels that read it.
+
 namespace kiln::detail {
 
 inline constexpr operation require_operation{.name = "require",

@@ -5,6 +5,8 @@
 
 #include <concepts>
 
+// Notices when a texture or a tensor map has outlived the array that it stood for.
+
 namespace kiln::detail {
 
 /// What a texture or a tensor map remembers of the array that it was made from, whose storage it owns. A ping-pong

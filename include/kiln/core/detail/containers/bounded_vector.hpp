@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <type_traits>
 
+// A vector of fixed capacity, which never allocates.
+
 namespace kiln::detail {
 
 /// Scratch space for the warm path: a vector on the stack that leaves its unused capacity uninitialised.

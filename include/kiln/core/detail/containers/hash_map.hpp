@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+// A chained hash table that is cheap to compile.
+
 namespace kiln::detail {
 
 [[nodiscard]] inline std::uint64_t hash_of(std::uint64_t word) noexcept { return (word * 0x9e3779b97f4a7c15) >> 32; }

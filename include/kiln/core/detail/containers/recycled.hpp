@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <new>
 
+// A free list for each thread, for small objects that come and go quickly.
+
 namespace kiln::detail {
 
 /// It has no destructor, so it is still there for whatever the thread destroys last.

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+// A pointer and a length, cheap to compile.
+
 namespace kiln::detail {
 
 /// `std::span` for kiln's own use. The standard one checks the range concepts anew for each element type, which costs

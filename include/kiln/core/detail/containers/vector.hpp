@@ -11,6 +11,8 @@
 #include <type_traits>
 #include <utility>
 
+// A growable array that is cheap to compile, since all element types share most of its code.
+
 namespace kiln::detail {
 
 /// The untyped half of `vector`.

@@ -5,6 +5,8 @@
 
 #include <utility>
 
+// The two bases that give driver objects their ownership: shared, or fixed in place.
+
 namespace kiln::detail {
 
 /// The base of every driver object: shared ownership of its state. Moving copies, so a handle is never empty.

@@ -13,6 +13,8 @@
 
 static_assert(CUDA_VERSION >= 12040, "kiln needs the headers of CUDA 12.4 or later");
 
+// Reaching the driver with no link flag, and turning its error codes into exceptions.
+
 namespace kiln::detail {
 
 /// The driver library, opened and initialised on first use.

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <cstdlib>
 
+// Exact sets of bytes, for telling what is left of a region after writes to parts of it.
+
 namespace kiln::detail {
 
 /// A footprint spelled out as its runs of adjacent bytes, so that another can be taken from it.

@@ -9,6 +9,8 @@
 #include <cstddef>
 #include <mutex>
 
+// How errors found on the device reach a host callback.
+
 namespace kiln::detail {
 
 /// The checks behind what each stream has written to host memory since its last host callback. A callback reads through

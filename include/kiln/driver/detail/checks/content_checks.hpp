@@ -11,6 +11,8 @@
 #include <cstdint>
 #include <utility>
 
+// Which bytes of a resource may hold the results of bad data.
+
 namespace kiln::detail {
 
 /// How much of its footprint a write replaces.

@@ -8,6 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// Errors that a kernel finds, and that the host throws only when it reads a result.
+
 namespace kiln::detail {
 
 /// A check that a queued kernel makes on device data.

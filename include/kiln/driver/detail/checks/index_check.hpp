@@ -6,6 +6,8 @@
 
 #include <cstdint>
 
+// The deferred check for indices out of range.
+
 namespace kiln::detail {
 
 /// The range checks of one launch, which writes this as a resource.

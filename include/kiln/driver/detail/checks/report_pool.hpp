@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <mutex>
 
+// The slots in which kernels leave word of a failed check.
+
 namespace kiln::detail {
 
 class report_pool;

@@ -8,6 +8,8 @@
 #include <mutex>
 #include <utility>
 
+// Carries exceptions from the driver's callback thread to the thread that waits.
+
 namespace kiln::detail {
 
 /// What the host callbacks of a context have thrown: the first exception on each stream, until the host waits for it.

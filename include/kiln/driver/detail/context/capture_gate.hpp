@@ -6,6 +6,8 @@
 #include <mutex>
 #include <utility>
 
+// Keeps the driver's stream capture safe from other threads' waits.
+
 namespace kiln::detail {
 namespace api {
 KILN_ENTRY_POINT(cuStreamBeginCaptureToGraph, 12030);

@@ -20,6 +20,8 @@
 #include <mutex>
 #include <utility>
 
+// The state behind a `context`, and the base of the driver objects that live in one.
+
 namespace kiln::detail {
 
 /// Makes a context current, and leaves the thread as it was. Every driver call on an object runs under one.

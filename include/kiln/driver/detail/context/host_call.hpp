@@ -9,6 +9,8 @@
 #include <mutex>
 #include <utility>
 
+// Host callbacks, and how long they live.
+
 namespace kiln::detail {
 namespace api {
 KILN_ENTRY_POINT(cuLaunchHostFunc, 10000);

@@ -7,6 +7,8 @@
 #include <mutex>
 #include <new>
 
+// Releasing a resource once the device has finished with it, without waiting for that.
+
 namespace kiln::detail {
 
 /// Whether an event, or the work on a stream, has passed in the current context, which with `wait` it has. For

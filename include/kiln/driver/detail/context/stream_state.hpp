@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <mutex>
 
+// The state behind a `stream`, and how streams are told apart.
+
 namespace kiln::detail {
 
 struct context_state;

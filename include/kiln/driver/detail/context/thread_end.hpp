@@ -6,6 +6,8 @@
 
 #include <new>
 
+// Finishes the work on a thread's default streams before the driver destroys them.
+
 namespace kiln::detail {
 
 /// Has a thread wait, as it ends, for the per-thread streams that it has used.

@@ -9,6 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// The reads and writes that an operation declares, from which its order is worked out.
+
 namespace kiln::detail {
 
 /// What an operation does to a resource.

@@ -11,6 +11,8 @@
 #include <cstdint>
 #include <utility>
 
+// The path that all device work takes, where it is ordered, checked and, in a capture, recorded.
+
 namespace kiln::detail {
 
 /// Makes stale whatever stands for the old contents of these bytes.

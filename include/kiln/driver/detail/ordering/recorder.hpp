@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <mutex>
 
+// The interface between the enqueue path and graph capture, which keeps the first free of the second.
+
 namespace kiln::detail {
 
 struct access;

@@ -11,6 +11,8 @@
 #include <cstddef>
 #include <utility>
 
+// The base of all that kiln orders work on: memory, CUDA arrays, modules and the like.
+
 namespace kiln::detail {
 
 struct access;

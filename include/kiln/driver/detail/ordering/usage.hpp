@@ -10,6 +10,8 @@
 #include <mutex>
 #include <utility>
 
+// Makes a stream wait for the conflicting uses of a resource on other streams.
+
 namespace kiln::detail {
 
 /// The queued work that may still touch one resource: its last write, and the last read since then on each stream.

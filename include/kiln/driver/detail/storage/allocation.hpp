@@ -12,6 +12,8 @@
 #include <cstdint>
 #include <mutex>
 
+// Allocating, counting and freeing the blocks behind arrays and memory handles.
+
 namespace kiln::detail {
 
 /// Whose kernels can address a block.

@@ -8,6 +8,8 @@
 
 #include <mutex>
 
+// Tells whether an array still has the storage that a graph or a texture took from it.
+
 namespace kiln::detail {
 
 /// `keeper` is what holds the old storage, and `remedy` the way to renew it.

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>  // for std::begin, std::data and std::size, as <iterator> is heavy
 
+// Which host containers kiln copies to and from, and how it sees their elements.
+
 namespace kiln::detail {
 
 template <class Range>

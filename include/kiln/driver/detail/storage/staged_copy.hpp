@@ -14,6 +14,8 @@
 #include <exception>
 #include <mutex>
 
+// Large copies of pageable memory, spread over several threads.
+
 namespace kiln::detail {
 namespace api {
 KILN_ENTRY_POINT(cuPointerGetAttributes, 7000);

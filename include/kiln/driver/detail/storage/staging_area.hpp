@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <mutex>
 
+// What a context keeps from one staged copy to the next.
+
 namespace kiln::detail {
 
 /// The pinned buffers through which a context's large copies of pageable memory pass, one for each thread. Pinning is

@@ -11,6 +11,8 @@
 #include <cstdint>
 #include <utility>
 
+// Follows the nesting of loops and branches during a capture.
+
 namespace kiln::detail {
 
 /// Where a recording stands: in the graph itself, which is level 0, or in the bodies of conditionals within it.

@@ -9,6 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// Keeps a capture's resources alive, and tells its temporaries from what is older.
+
 namespace kiln::detail {
 
 /// A count that rises with each step of a capture. All that is older than the capture was born at 0.

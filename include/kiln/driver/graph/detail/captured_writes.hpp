@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// Makes expressions stale when a graph writes their operands.
+
 namespace kiln::detail {
 
 /// What a graph writes. Recording changes nothing yet, so these count only against the reads that are recorded after

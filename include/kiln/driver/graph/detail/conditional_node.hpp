@@ -5,6 +5,8 @@
 
 #include <cstddef>
 
+// Adds the driver's conditional nodes to a capture.
+
 namespace kiln::detail {
 namespace api {
 KILN_ENTRY_POINT(cuGraphAddDependencies, 12030);

@@ -10,6 +10,8 @@
 #include <mutex>
 #include <utility>
 
+// Checks, at a graph's launch, that its arrays still have the storage that was captured.
+
 namespace kiln::detail {
 
 /// The arrays that a graph's work named, each with the storage that the graph uses for it. A launch is refused if one

@@ -15,6 +15,8 @@
 #include <cstdint>
 #include <mutex>
 
+// What a finished capture leaves, and how a launch of it is queued.
+
 namespace kiln::detail {
 namespace api {
 KILN_ENTRY_POINT(cuGraphLaunch, 10000);

@@ -9,6 +9,8 @@
 #include <mutex>
 #include <utility>
 
+// The state behind a `graph`: its executable, and how that is made and updated.
+
 namespace kiln::detail {
 namespace api {
 KILN_ENTRY_POINT(cuGraphExecDestroy, 10000);

@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <mutex>
 
+// The driver calls that build a graph's nodes during a capture.
+
 namespace kiln::detail {
 namespace api {
 KILN_ENTRY_POINT(cuGraphAddEmptyNode, 10000);

@@ -9,6 +9,8 @@
 #include <cstddef>
 #include <utility>
 
+// Turns the order of streams and accesses into dependencies between nodes.
+
 namespace kiln::detail {
 
 /// Adds the nodes that `list` lacks.

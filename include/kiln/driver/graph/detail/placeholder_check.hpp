@@ -3,6 +3,8 @@
 #include <kiln/core/errors.hpp>
 #include <kiln/driver/detail/checks/check_flow.hpp>
 
+// Refuses a read of a capture's new array before its graph has run.
+
 namespace kiln::detail {
 
 /// Stands in for the contents of memory that a capture allocated, until a launch overwrites them.

@@ -17,6 +17,8 @@
 #include <new>
 #include <utility>
 
+// The recorder behind `capture` and `graph_builder`, which brings the other parts of this folder together.
+
 namespace kiln::detail {
 namespace api {
 KILN_ENTRY_POINT(cuGraphAddChildGraphNode, 10000);

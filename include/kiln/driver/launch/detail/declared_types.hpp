@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <string>
 
+// Recovers types from PTX, so that precompiled code has its arguments checked too.
+
 namespace kiln::detail {
 
 /// What PTX tells of the types of its kernels' parameters and of its variables, for code that comes with no source.

@@ -5,6 +5,8 @@
 #include <kiln/driver/detail/ordering/recorder.hpp>
 #include <kiln/driver/launch/detail/kernel_table.hpp>
 
+// Finds a generated kernel in its context's table, or loads it and evicts others.
+
 namespace kiln::detail {
 
 /// Makes room for the kernel that is about to be loaded.

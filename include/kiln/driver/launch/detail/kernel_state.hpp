@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <string>
 
+// The state behind a `kernel`.
+
 namespace kiln::detail {
 
 namespace api {

@@ -12,6 +12,8 @@
 #include <string>
 #include <string_view>
 
+// A context's cache of generated kernels, which every warm launch of one goes through.
+
 namespace kiln::detail {
 
 /// The kernels that kiln has generated and loaded into one context, each under the exact description that it was

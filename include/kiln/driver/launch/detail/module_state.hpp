@@ -18,6 +18,8 @@
 #include <string_view>
 #include <utility>
 
+// The state behind a `module`.
+
 namespace kiln::detail {
 
 /// What is left of a module until its launches have finished. The context releases it before its own end.

@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// Describes part of a CUDA array to the driver's copies.
+
 namespace kiln::detail {
 
 /// A box of a CUDA array's texels, for the length of one copy.

@@ -16,6 +16,8 @@
 #include <string>
 #include <string_view>
 
+// The way to compiled code: its key, its stored form, and the search of the caches.
+
 namespace kiln::detail {
 
 /// A digest of all that the result depends on. Empty if that cannot be known, and the result must not be cached.

@@ -18,6 +18,8 @@
 #include <string_view>
 #include <utility>
 
+// Keeps compiled code on disk from one run to the next.
+
 namespace kiln::detail {
 
 /// Payloads under SHA-256 keys, in a folder that processes share without locks. An entry is the file `<key>.kiln`: a
