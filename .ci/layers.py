@@ -15,6 +15,12 @@ def may_include(layer: str) -> list[str]:
     return ["core", "codegen"] if layer == "codegen" else LAYERS[: LAYERS.index(layer) + 1]
 
 
+def says_its_job(text: str) -> bool:
+    """Whether a `//` comment stands as a paragraph of its own before the first namespace."""
+    opening = text.partition("\nnamespace ")[0]
+    return re.search(r"\n\n// (?!NOLINT).*\n(//.*\n)*$", opening, re.MULTILINE) is not None
+
+
 def faults_of(header: Path, text: str) -> Iterator[str]:
     layer = header.parts[0]
     if len(header.parts) > 1 and layer not in LAYERS:
@@ -27,6 +33,8 @@ def faults_of(header: Path, text: str) -> Iterator[str]:
         yield "declares nothing public, and is not under detail/"
     if header.stem.endswith("_source") and header.parent.name != "device":
         yield "is device source, and is not in a device/ folder"
+    if not says_its_job(text):
+        yield "has no // sentence on its job before its first namespace"
 
 
 def faults_in(root: Path) -> Iterator[str]:
