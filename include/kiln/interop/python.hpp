@@ -87,8 +87,9 @@ private:
 
 [[nodiscard, KILN_COLD]] inline python_offer offer_of(PyObject* object, dtype wanted) {
     python_loan::collect();
-    const python_protocol by{object, wanted.kind == kind::record};
-    return by.description != nullptr ? read_interface(object, by.description.get()) : ask_for_tensor(object, by);
+    const python_protocol protocol{object, wanted.kind == kind::record};
+    return protocol.description != nullptr ? read_interface(object, protocol.description.get())
+                                           : ask_for_tensor(object, protocol);
 }
 
 [[KILN_COLD]] inline void begin_loan(python_offer& offer, allocation& block) {
@@ -140,13 +141,14 @@ template <detail::element T>
     using namespace detail;
     if (const python_array* const own = python_array::find(object))
         return stream::legacy(context{context_of(own->place.memory.get())});
-    const python_protocol by{object, false};
-    if (by.description != nullptr) {
-        const python_offer offer = read_interface(object, by.description.get());
+    const python_protocol protocol{object, false};
+    if (protocol.description != nullptr) {
+        const python_offer offer = read_interface(object, protocol.description.get());
         return stream::borrow(context{residence_of(offer.array, nullptr).context}, offer.ready_on);
     }
-    if (!by.device) return stream::legacy();
-    return stream::borrow(context::primary(device{*by.device}), working_stream(object, *by.device).value_or(nullptr));
+    if (!protocol.device) return stream::legacy();
+    return stream::borrow(context::primary(device{*protocol.device}),
+                          working_stream(object, *protocol.device).value_or(nullptr));
 }
 
 /// A new reference to an object that has `__dlpack__`, `__dlpack_device__`, `__cuda_array_interface__` and `shape`. It

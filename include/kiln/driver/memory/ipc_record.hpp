@@ -81,9 +81,9 @@ struct ipc_record {
         std::int64_t end = lowest + type.size;
         for (std::size_t i = 0; i < rank && is_inside; ++i) {
             std::int64_t& side = strides[i] < 0 ? lowest : end;
-            std::int64_t reach = 0;
-            is_inside = !__builtin_mul_overflow((extents[i] - 1) * type.size, strides[i], &reach) &&
-                        !__builtin_add_overflow(side, reach, &side);
+            std::int64_t distance = 0;
+            is_inside = !__builtin_mul_overflow((extents[i] - 1) * type.size, strides[i], &distance) &&
+                        !__builtin_add_overflow(side, distance, &side);
         }
         if (!is_inside || lowest < 0 || static_cast<std::size_t>(end) > bytes)
             refuse_damaged("they describe elements outside the shared memory");

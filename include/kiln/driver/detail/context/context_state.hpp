@@ -149,8 +149,8 @@ inline void end_wait(const stream_state& stream) {
 /// A handle that keeps its context alive, and is released inside it.
 template <class Handle>
 struct context_resource : immovable {
-    context_resource(context_ptr in, releaser<Handle> by, Handle existing = nullptr) noexcept
-        : context{std::move(in)}, release{by}, handle{existing} {}
+    context_resource(context_ptr in, releaser<Handle> releases, Handle existing = nullptr) noexcept
+        : context{std::move(in)}, release{releases}, handle{existing} {}
 
     ~context_resource() {
         if (release == nullptr || handle == nullptr) return;

@@ -138,15 +138,15 @@ template <managed_tensor Tensor>
     return static_cast<Tensor*>(tensor);
 }
 
-[[nodiscard, KILN_COLD]] inline python_offer ask_for_tensor(PyObject* object, const python_protocol& by) {
-    PyObject* const method = by.dlpack.get();
+[[nodiscard, KILN_COLD]] inline python_offer ask_for_tensor(PyObject* object, const python_protocol& protocol) {
+    PyObject* const method = protocol.dlpack.get();
     python_offer offer;
     const python_ref positional = python_result(PyTuple_New(0));
     const python_ref keywords =
         python_result(Py_BuildValue("{s(ii)}", "max_version", DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION));
-    if (by.device) {
-        offer.stream_context = state_of(context::primary(device{*by.device}));
-        offer.working = working_stream(object, *by.device);
+    if (protocol.device) {
+        offer.stream_context = state_of(context::primary(device{*protocol.device}));
+        offer.working = working_stream(object, *protocol.device);
         // PyTorch refuses the per-thread stream, which follows the legacy one anyway.
         const stream_ptr own = stream_for(offer.stream_context);
         if (own->lifetime != stream_lifetime::per_thread) offer.ready_on = own->handle;
