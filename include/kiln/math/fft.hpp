@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/array/functions/makers.hpp>
-#include <kiln/math/fourier.hpp>
+#include <kiln/math/detail/fourier.hpp>
 
 #include <cmath>
 #include <complex>

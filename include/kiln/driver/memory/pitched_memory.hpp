@@ -1,9 +1,9 @@
 #pragma once
 
 #include <kiln/core/detail/arithmetic.hpp>
+#include <kiln/driver/detail/storage/pitched_copy.hpp>
 #include <kiln/driver/launch/kernel_argument.hpp>
 #include <kiln/driver/memory/device_memory.hpp>
-#include <kiln/driver/memory/pitched_copy.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/driver/texture/texel_grid.hpp>
+#include <kiln/driver/texture/detail/texel_grid.hpp>
 
 #include <array>
 #include <bit>

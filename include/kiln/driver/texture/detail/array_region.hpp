@@ -1,7 +1,7 @@
 #pragma once
 
+#include <kiln/driver/detail/storage/pitched_copy.hpp>
 #include <kiln/driver/detail/storage/transfer.hpp>
-#include <kiln/driver/memory/pitched_copy.hpp>
 #include <kiln/driver/texture/detail/cuda_array_state.hpp>
 
 #include <cstddef>

@@ -3,7 +3,7 @@
 #include <kiln/core/detail/containers/shared_ptr.hpp>
 #include <kiln/driver/detail/ordering/recorder.hpp>
 #include <kiln/driver/detail/storage/allocation.hpp>
-#include <kiln/driver/texture/texel_grid.hpp>
+#include <kiln/driver/texture/detail/texel_grid.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -4,6 +4,7 @@
 #include <kiln/array/functions/reinterpret.hpp>
 #include <kiln/array/gpu_array.hpp>
 #include <kiln/math/detail/vendor/cufft.hpp>
+#include <kiln/math/fft_norm.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -14,12 +15,7 @@
 
 // NumPy's transforms along any axes, from cuFFT's along the last three.
 
-namespace kiln {
-
-/// Which direction is divided by the number of points. `ortho` divides both by its root.
-enum class fft_norm : std::uint8_t { backward, ortho, forward };
-
-namespace detail {
+namespace kiln::detail {
 
 enum class fourier : std::uint8_t { forward, inverse, from_real, to_real };
 
@@ -146,5 +142,4 @@ template <class T>
     return result;
 }
 
-}  // namespace detail
-}  // namespace kiln
+}  // namespace kiln::detail

@@ -3,23 +3,14 @@
 #include <kiln/core/detail/dtype.hpp>
 #include <kiln/core/shape.hpp>
 #include <kiln/driver/launch/launch.hpp>
+#include <kiln/driver/texture/cuda_array_options.hpp>
 
 #include <cstddef>
 #include <cstdint>
 
 // How an array's element type and shape become the driver's texel format and extents.
 
-namespace kiln {
-
-struct cuda_array_options {
-    detail::any_integer channels = 1;  ///< 2 or 4 makes the last axis the channels of one texel
-    bool layered = false;              ///< the first axis counts layers, which are never filtered together
-    bool cubemap = false;              ///< of shape `(6, n, n)`, or `(6 * layers, n, n)` if layered
-    detail::any_integer levels = 1;    ///< of a mipmap, each half the size of the one before
-    bool gather = false;               ///< allows `tex2Dgather`
-};
-
-namespace detail {
+namespace kiln::detail {
 
 /// What a texture unit holds. It has no 64-bit numbers, so those take two channels of 32 bits.
 class texel_format {
@@ -179,5 +170,4 @@ private:
     return {type, extents, options};
 }
 
-}  // namespace detail
-}  // namespace kiln
+}  // namespace kiln::detail

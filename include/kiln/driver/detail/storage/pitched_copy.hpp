@@ -3,35 +3,15 @@
 #include <kiln/core/detail/containers/span.hpp>
 #include <kiln/core/detail/number.hpp>
 #include <kiln/driver/detail/storage/transfer.hpp>
+#include <kiln/driver/memory/pitched_extent.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 
 // Copies and fills of rows that have gaps between them.
 
-namespace kiln {
-
-struct pitched_extent {
-    detail::any_integer width_bytes = 0;
-    detail::any_integer height = 1;                 ///< in rows
-    std::optional<detail::any_integer> depth = {};  ///< in slices; without it there is one, and the memory is 2-D
-};
-
-struct pitched_offset {
-    detail::any_integer x_bytes = 0;
-    detail::any_integer y = 0;
-    detail::any_integer z = 0;
-};
-
-/// Zero means that there is no gap.
-struct row_spacing {
-    detail::any_integer pitch = 0;  ///< the bytes from one row to the next
-    detail::any_integer rows = 0;   ///< the rows from one slice to the next
-};
-
-namespace detail {
+namespace kiln::detail {
 
 namespace api {
 KILN_ENTRY_POINT(cuMemcpy3DAsync, 3020);
@@ -184,5 +164,4 @@ template <class Description>
     if (is_queued) tallies::fills.add(parts);
 }
 
-}  // namespace detail
-}  // namespace kiln
+}  // namespace kiln::detail
