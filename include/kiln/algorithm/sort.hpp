@@ -11,7 +11,8 @@
 #include <cstdint>
 #include <utility>
 
-// Sorts are stable. As in NumPy the axis is the last unless given; `sort(ravel(a))` sorts everything.
+// Sorting along an axis. Sorts are stable. As in NumPy the axis is the last unless given; `sort(ravel(a))` sorts
+// everything.
 //
 // The last argument is `sort_options`, for NumPy's order: the two zeros are equal, NaN is highest, and complex numbers
 // go by their real part first. Or it is an operator that tells whether its first operand comes before its second, which

@@ -14,8 +14,8 @@
 #include <type_traits>
 #include <utility>
 
-// An operator here is a `csr_matrix`, a dense matrix, or a function that takes a `gpu_view<const T>` and returns its
-// product, as an array or an expression.
+// Solving linear systems by conjugate gradients. An operator here is a `csr_matrix`, a dense matrix, or a function that
+// takes a `gpu_view<const T>` and returns its product, as an array or an expression.
 
 namespace kiln {
 

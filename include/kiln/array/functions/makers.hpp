@@ -12,8 +12,8 @@
 #include <type_traits>
 #include <vector>
 
-// Each maker returns a new array in `context::current()`, and throws `shape_error` for a negative or overflowing
-// extent.
+// `zeros` and the other makers of arrays. Each maker returns a new array in `context::current()`, and throws
+// `shape_error` for a negative or overflowing extent.
 
 namespace kiln {
 namespace detail {

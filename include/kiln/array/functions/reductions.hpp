@@ -12,8 +12,8 @@
 #include <cstdint>
 #include <type_traits>
 
-// Each reduction fuses its input, and gives the same bits on every run. A result that fits its type does not overflow
-// or underflow on the way.
+// `sum` and the other reductions. Each reduction fuses its input, and gives the same bits on every run. A result that
+// fits its type does not overflow or underflow on the way.
 //
 //     sum(a)                     a 0-d array, queued at once; with `keepdims`, an array of one element
 //     sum(a, axis(1), keepdims)  an expression, computed once for each assignment

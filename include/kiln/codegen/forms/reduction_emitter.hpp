@@ -7,8 +7,8 @@
 
 #include <string>
 
-// A reduction folds one group of its plan's axes and keeps the other: it folds rows if that is the inner group, and
-// else columns.
+// Writes the source of a reduction's kernel. A reduction folds one group of its plan's axes and keeps the other: it
+// folds rows if that is the inner group, and else columns.
 
 namespace kiln::detail {
 

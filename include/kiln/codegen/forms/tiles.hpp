@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <utility>
 
-// A block of an element-wise kernel takes a tile, rather than a run of chunks, in two cases.
+// Plans tiled kernels. A block of an element-wise kernel takes a tile, rather than a run of chunks, in two cases.
 //
 // - A source is dense along another axis than the output. It is staged: read into shared memory in its own order, and
 //   taken from there in the output's. A short axis that is dense in both, as colours are, is the tile's depth.

@@ -6,7 +6,8 @@
 #include <cstddef>
 #include <string>
 
-// The last axes of a tiled plan are the tile's: down, along, and perhaps a short one, its depth.
+// Writes the source of a tiled kernel. The last axes of a tiled plan are the tile's: down, along, and perhaps a short
+// one, its depth.
 
 namespace kiln::detail {
 

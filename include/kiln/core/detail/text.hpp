@@ -9,7 +9,8 @@
 #include <string>
 #include <string_view>
 
-// Every user file compiles the library's string building, so all of it goes through one out-of-line formatter.
+// Building messages and source from patterns with `{}`. Every user file compiles the library's string building, so all
+// of it goes through one out-of-line formatter.
 
 namespace kiln::detail {
 

@@ -11,9 +11,9 @@
 #include <string>
 #include <string_view>
 
-// nvcc gives every source much of the host's C library unasked, and passes over host code. NVRTC does neither. Here a
-// source is given just what the compiler says that it lacks. So one that lacks nothing pays nothing, and one that
-// defines such a name itself keeps its own.
+// Lets source that was written for nvcc compile. nvcc gives every source much of the host's C library unasked, and
+// passes over host code. NVRTC does neither. Here a source is given just what the compiler says that it lacks. So one
+// that lacks nothing pays nothing, and one that defines such a name itself keeps its own.
 
 namespace kiln::detail {
 

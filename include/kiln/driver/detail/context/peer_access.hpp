@@ -7,7 +7,8 @@
 
 #include <mutex>
 
-// The driver grants access to a context's own memory by context, and to a pool's by device. kiln does both at once.
+// Letting one context use another's memory. The driver grants access to a context's own memory by context, and to a
+// pool's by device. kiln does both at once.
 
 namespace kiln::detail {
 

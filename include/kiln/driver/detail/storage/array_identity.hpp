@@ -10,8 +10,9 @@
 #include <new>
 #include <utility>
 
-// A graph or a live expression keeps storage, where the program named an array. To tell whether the two still agree, it
-// also keeps a tracker, which follows the array. Arrays that nothing keeps for later have none.
+// Follows an array through moves and assignments. A graph or a live expression keeps storage, where the program named
+// an array. To tell whether the two still agree, it also keeps a tracker, which follows the array. Arrays that nothing
+// keeps for later have none.
 
 namespace kiln::detail {
 

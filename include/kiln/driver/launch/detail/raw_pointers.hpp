@@ -9,8 +9,9 @@
 #include <cstdint>
 #include <cstring>
 
-// A raw pointer takes no part in the ordering of streams, which lets kernels that run side by side share memory. But
-// what a kernel may write through one is no longer what an earlier expression meant.
+// Accounts for the raw pointers that a launch is given. A raw pointer takes no part in the ordering of streams, which
+// lets kernels that run side by side share memory. But what a kernel may write through one is no longer what an earlier
+// expression meant.
 
 namespace kiln::detail {
 
