@@ -1,4 +1,4 @@
-#include "driver/graph/graph.hpp"
+#include "driver/graph.hpp"
 
 #include "driver/state.hpp"
 

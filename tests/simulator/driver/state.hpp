@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/graph/graph.hpp"
+#include "driver/graph.hpp"
 #include "driver/handles.hpp"
 #include "driver/memory.hpp"
 #include "driver/streams.hpp"
