@@ -23,12 +23,22 @@ if(NOT PROJECT_IS_TOP_LEVEL)
     set_target_properties(kiln PROPERTIES SYSTEM ON)  # the parent's warnings are for its own code
 endif()
 
+# The same, with the untyped runtime built once, and the header precompiled for each target that links to it.
+include(cmake/compiled.cmake)
+add_library(kiln_compiled INTERFACE)
+add_library(kiln::compiled ALIAS kiln_compiled)
+set_target_properties(kiln_compiled PROPERTIES EXPORT_NAME compiled)
+target_compile_definitions(kiln_compiled INTERFACE KILN_COMPILED)
+target_link_libraries(kiln_compiled INTERFACE kiln $<BUILD_INTERFACE:kiln_compiled_library>)
+target_precompile_headers(kiln_compiled INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:<kiln/kiln.hpp$<ANGLE-R>>")
+
 if(KILN_INSTALL)
     include(cmake/install.cmake)
 endif()
 
 # For the project's own programs.
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)  # each has few files, and the tests must include what they use
 set(KILN_WARNINGS -Wall -Wextra -Wpedantic -Wconversion)
 
 if(KILN_BUILD_TESTS)

@@ -15,10 +15,11 @@ install(FILES ${generated}/kiln.hpp DESTINATION ${CMAKE_INSTALL_DATADIR}/kiln)
 
 # CMake. A release stands in for the earlier ones of its major version, 0 included.
 set(config_folder ${CMAKE_INSTALL_DATADIR}/cmake/kiln)
-install(TARGETS kiln EXPORT kiln-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS kiln kiln_compiled EXPORT kiln-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT kiln-targets NAMESPACE kiln:: DESTINATION ${config_folder})
 write_basic_package_version_file(${generated}/kiln-config-version.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
-install(FILES cmake/kiln-config.cmake ${generated}/kiln-config-version.cmake DESTINATION ${config_folder})
+install(FILES cmake/kiln-config.cmake cmake/compiled.cmake cmake/compiled.cpp ${generated}/kiln-config-version.cmake
+    DESTINATION ${config_folder})
 
 # pkg-config.
 file(RELATIVE_PATH headers_from_pc_file ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})

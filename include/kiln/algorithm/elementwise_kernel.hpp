@@ -22,8 +22,8 @@ namespace kiln {
 namespace detail {
 
 /// A parameter named `n` takes that name from the length.
-[[nodiscard, KILN_COLD]] inline std::string elementwise_source(std::string_view parameters, std::string_view statement,
-                                                               std::string_view preamble) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY std::string
+elementwise_source(std::string_view parameters, std::string_view statement, std::string_view preamble) {
     const std::string declared = plain_text(parameters);
     const char* length = "n";
     for (const subscripts& each : named_parameters(declared)) length = each.name == "n" ? "kiln_n" : length;

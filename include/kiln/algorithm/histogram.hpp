@@ -62,8 +62,8 @@ inline constexpr kernel_form histogram_form =
 
 /// Adds to each of the `totals` the number of values in its bin, or their weights in its type. Without `edges`, a value
 /// is its own bin.
-inline void tally(const any_view& totals, const node_ptr& values, const node_ptr& weights, const any_view* edges,
-                  bool has_even_edges) {
+KILN_BOUNDARY void tally(const any_view& totals, const node_ptr& values, const node_ptr& weights, const any_view* edges,
+                         bool has_even_edges) {
     if (weights != nullptr && weights->shape() != values->shape()) {
         fail<shape_error>("weights of shape {} do not go with values of shape {}", to_string(weights->shape()),
                           to_string(values->shape()));

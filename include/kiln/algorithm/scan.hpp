@@ -67,7 +67,8 @@ inline any_view run_scan(const context_ptr& context, const line_inputs& inputs, 
     return totals;
 }
 
-[[nodiscard]] inline any_view scanned(const line_inputs& inputs, std::size_t along, scan_mode mode, dtype stored) {
+[[nodiscard]] KILN_BOUNDARY any_view scanned(const line_inputs& inputs, std::size_t along, scan_mode mode,
+                                             dtype stored) {
     const context_ptr context = context_of(inputs.first, inputs.second);
     any_view result = new_storage(context, stored, inputs.first->shape());
     if (result.layout.size() != 0) run_scan(context, inputs, along, mode, &result, stored);
@@ -75,7 +76,7 @@ inline any_view run_scan(const context_ptr& context, const line_inputs& inputs, 
 }
 
 /// Folds tiles, then the tiles' totals, and so on.
-[[nodiscard]] inline any_view folded_in_order(const line_inputs& inputs, std::size_t along, dtype stored) {
+[[nodiscard]] KILN_BOUNDARY any_view folded_in_order(const line_inputs& inputs, std::size_t along, dtype stored) {
     const context_ptr context = context_of(inputs.first, inputs.second);
     const shape kept = reduced_shape(inputs.first->shape(), 1U << along, false);
     if (size_of(inputs.first->shape()) == 0) return filled_storage(context, cast_node(inputs.second, stored), kept);

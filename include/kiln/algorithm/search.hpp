@@ -42,7 +42,7 @@ inline constexpr operation searches[] = {search_operation("count_before<false>($
                                          search_operation("count_before<true>($0, $1, $2)")};
 
 /// For each value, how many elements of a sorted and contiguous table come before it. They are compared in its type.
-[[nodiscard]] inline positions places_in(const any_view& table, const node_ptr& values, side end) {
+[[nodiscard]] KILN_BOUNDARY positions places_in(const any_view& table, const node_ptr& values, side end) {
     node_ptr inputs[] = {address_node(table), scalar_node(number{table.layout.size()}, dtype_of<std::int64_t>), values};
     return positions{apply_node(searches[end == side::right ? 1 : 0], dtype_of<std::int64_t>, inputs)};
 }

@@ -40,7 +40,7 @@ template <index_array Offsets>
 }
 
 /// The total of each segment. Without a value to start from, none of them is empty.
-[[nodiscard]] inline any_view folded_segments(const line_inputs& inputs, const any_view& offsets, dtype stored) {
+[[nodiscard]] KILN_BOUNDARY any_view folded_segments(const line_inputs& inputs, const any_view& offsets, dtype stored) {
     const context_ptr& context = offsets.memory->context;
     const auto segments = most_of<std::int64_t>(offsets.layout.size() - 1, 0);
     const dtype total = inputs.first->type();

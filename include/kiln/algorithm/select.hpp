@@ -52,7 +52,7 @@ public:
     }
 
     /// Writes `count`, and as many values as a new array of `capacity` holds.
-    any_view run(std::int64_t capacity) {
+    KILN_BOUNDARY any_view run(std::int64_t capacity) {
         const dtype type = inputs_.first->type();
         any_view selection = new_storage(context, type, capacity);
         if (inputs_.first->shape()[0] == 0) {
@@ -86,7 +86,7 @@ private:
     bool keeps_rest_;
 };
 
-[[nodiscard]] inline any_view extracted(const node_ptr& mask, const node_ptr& values) {
+[[nodiscard]] KILN_BOUNDARY any_view extracted(const node_ptr& mask, const node_ptr& values) {
     selector select{mask, values, false};
     const std::int64_t size = size_of(values->shape());
     if (static_cast<std::uint64_t>(size) > select.context->total_memory / 16 / values->type().size) {

@@ -92,7 +92,7 @@ template <class T, class Order>
 }
 
 /// For each of `places`, which are in range, that element of its line.
-[[nodiscard]] inline node_ptr picked_from_lines(const node_ptr& lines, const node_ptr& places) {
+[[nodiscard]] KILN_BOUNDARY node_ptr picked_from_lines(const node_ptr& lines, const node_ptr& places) {
     shape extents = lines->shape();
     extents[-1] = places->shape()[-1];
     reindexing map{lines, extents};
@@ -101,8 +101,8 @@ template <class T, class Order>
 }
 
 /// Sorts along the last axis. `values` has the keys' shape, and is null unless it is carried.
-[[nodiscard]] inline sorted_lines sort_lines(const node_ptr& keys, const ordering& order, cargo carries,
-                                             const node_ptr& values = nullptr) {
+[[nodiscard]] KILN_BOUNDARY sorted_lines sort_lines(const node_ptr& keys, const ordering& order, cargo carries,
+                                                    const node_ptr& values = nullptr) {
     const context_ptr context = context_of(keys, values);
     const std::int64_t length = keys->shape()[-1];
     const std::int64_t size = size_of(keys->shape());

@@ -43,23 +43,39 @@ template <class Deferred>
     const node_ptr steering = apply_node(set_condition_operation, dtype_of<bool>, inputs);
     return filled_storage(conditional.context(), steering, value->shape()).memory;
 }
+KILN_BOUNDARY_INSTANCE(allocation_ptr steer(const conditional_node<deferred>&, const node_ptr&));
 
 [[KILN_COLD]] inline void queue_idle_kernel(const context_ptr& context) {
     (void)filled_storage(context, index_node({}), {});
 }
 
-/// Records `body(conditional, i)` as each of the `count` bodies of a node that `value` steers.
-template <class Body, class Deferred = deferred>
-void record_conditional(recorder& to, CUgraphConditionalNodeType type, std::size_t count, node_ptr value,
-                        const Body& body) {
+template <class Deferred>
+using body_runner = void (*)(const void* body, const conditional_node<Deferred>&, std::size_t);
+
+/// Records `run(body, conditional, i)` as each of the `count` bodies of a node that `value` steers.
+template <class Deferred>
+void record_bodies(recorder& to, CUgraphConditionalNodeType type, std::size_t count, node_ptr value,
+                   body_runner<Deferred> run, const void* body) {
     auto& capture = static_cast<recording<Deferred>&>(to);
     capture.all_or_nothing([&] {
         conditional_node<Deferred> conditional{
             capture, value->home != nullptr ? value->home->context : capture.context(), type, count};
         const allocation_ptr decision = steer(conditional, value);
         value = nullptr;
-        conditional.add(*decision, [&](std::size_t i) { body(conditional, i); }, queue_idle_kernel);
+        conditional.add(*decision, [&](std::size_t i) { run(body, conditional, i); }, queue_idle_kernel);
     });
+}
+KILN_BOUNDARY_INSTANCE(void record_bodies(recorder&, CUgraphConditionalNodeType, std::size_t, node_ptr,
+                                          body_runner<deferred>, const void*));
+
+/// The same, of `body(conditional, i)`.
+template <class Body, class Deferred = deferred>
+void record_conditional(recorder& to, CUgraphConditionalNodeType type, std::size_t count, node_ptr value,
+                        const Body& body) {
+    const auto run = [](const void* erased, const conditional_node<Deferred>& conditional, std::size_t i) {
+        (*static_cast<const Body*>(erased))(conditional, i);
+    };
+    record_bodies<Deferred>(to, type, count, std::move(value), run, &body);
 }
 
 /// The node types that came with CUDA 12.8.

@@ -62,7 +62,7 @@ private:
     std::string sources_;
 };
 
-[[nodiscard, KILN_COLD]] inline std::string explained(const node_ptr& value) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY std::string explained(const node_ptr& value) {
     const context_ptr context = context_of(*value);
     explainer on{context};
     const any_view result = on.imagined(value->type(), value->shape());

@@ -54,7 +54,7 @@ namespace detail {
     }
 }
 
-[[nodiscard, KILN_COLD]] inline std::string printed(const node_ptr& value) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY std::string printed(const node_ptr& value) {
     const shape shown = shown_shape(value->shape());
     vector<std::byte> bytes(static_cast<std::size_t>(size_of(shown)) * value->type().size);
     if (!bytes.empty()) download_shown(bytes, value, shown);

@@ -62,7 +62,7 @@ public:
     }
 
     /// Throws `shape_error` beyond `max_rank`, and for a negated unsigned number.
-    void push_back(any_integer value) {
+    KILN_BOUNDARY void push_back(any_integer value) {
         if (size_ == max_rank) fail<shape_error>("an array has at most {} axes", max_rank);
         values_[size_] = value.unwrapped<shape_error>();
         ++size_;

@@ -68,7 +68,7 @@ inline void push_slice(layout& result, const slice& range, std::int64_t extent, 
 }
 
 /// NumPy's basic indexing. Throws `argument_error` for an index out of range, `shape_error` for too many.
-[[nodiscard]] inline layout indexed(const layout& from, span<const subscript> subscripts) {
+[[nodiscard]] KILN_BOUNDARY layout indexed(const layout& from, span<const subscript> subscripts) {
     using category = subscript::category;
     std::size_t named = 0;
     std::size_t ellipses = 0;

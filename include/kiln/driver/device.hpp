@@ -60,7 +60,7 @@ public:
     /// The number that the constructor takes.
     [[nodiscard]] int ordinal() const noexcept { return handle_; }
 
-    [[nodiscard]] std::string name() const { return string_from(detail::api::cuDeviceGetName); }
+    [[nodiscard]] KILN_BOUNDARY std::string name() const { return string_from(detail::api::cuDeviceGetName); }
 
     /// In the form `domain:bus:device.function`.
     [[nodiscard]] std::string pci_bus_id() const { return string_from(detail::api::cuDeviceGetPCIBusId); }

@@ -62,7 +62,8 @@ public:
     [[nodiscard]] CUevent native_handle() const noexcept { return state().handle; }
 
     /// The device time between two recorded events, which it waits for.
-    [[nodiscard]] friend std::chrono::duration<double, std::milli> operator-(const event& stop, const event& start) {
+    [[nodiscard]] KILN_BOUNDARY friend std::chrono::duration<double, std::milli> operator-(const event& stop,
+                                                                                           const event& start) {
         start.synchronize();
         stop.synchronize();
         const detail::context_guard guard{stop.state().context->handle};

@@ -85,7 +85,7 @@ public:
     }
 
     /// A new event behind the work queued so far.
-    [[nodiscard]] event record(const event_options& options = {}) const {
+    [[nodiscard]] KILN_BOUNDARY event record(const event_options& options = {}) const {
         const event point{context(), options};
         record(point);
         return point;

@@ -14,8 +14,8 @@
 namespace kiln {
 namespace detail {
 
-[[nodiscard, KILN_COLD]] inline object_code compile_with(const toolchain& tools, std::string_view source,
-                                                         const compile_options& options) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY object_code compile_with(const toolchain& tools, std::string_view source,
+                                                                const compile_options& options) {
     const auto code = compile_source(source, options, tools, options.instantiate);
     auto made = make_counted<object_state>(object_state{code, options.name});
     made->sources.push_back(make_counted<source_unit>(source_unit{std::string{source}, options, tools, code}));

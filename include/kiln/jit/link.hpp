@@ -78,8 +78,8 @@ namespace detail {
 /// Links relocatable code, PTX and LTO-IR into code that `source_module` loads, with the device runtime if a kernel
 /// launches kernels. The result is cached as a compilation's is. Throws `compile_error` with the linker's log, and
 /// `unavailable_error` without nvJitLink.
-[[nodiscard, KILN_COLD]] inline object_code link(const std::vector<object_code>& parts,
-                                                 const link_options& options = {}) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY object_code link(const std::vector<object_code>& parts,
+                                                        const link_options& options = {}) {
     if (parts.empty()) detail::fail<argument_error>("there is nothing to link");
     auto linked = detail::make_counted<detail::object_state>();
     for (const object_code& part : parts) {

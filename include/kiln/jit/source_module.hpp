@@ -92,6 +92,11 @@ private:
     shared_ptr<const object_state> object_;
 };
 
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY shared_ptr<module_state> load_source(const context_ptr& in,
+                                                                            const object_code& code) {
+    return make_owned<source_state>(in, code);
+}
+
 }  // namespace detail
 
 /// CUDA C++ source, compiled at run time and loaded. Each one has its own globals, however often the source was seen.
@@ -111,7 +116,7 @@ public:
     explicit source_module(const object_code& code) : source_module{kiln::context::current(), code} {}
 
     source_module(const kiln::context& in, const object_code& code)
-        : kiln::module{detail::make_owned<detail::source_state>(state_of(in), code)} {}
+        : kiln::module{detail::load_source(state_of(in), code)} {}
 
     /// The compiler's or the linker's warnings.
     [[nodiscard]] const std::string& log() const noexcept { return state().log; }

@@ -47,9 +47,9 @@ inline constexpr std::int64_t merge_tile = block_threads * most_merge_turns;
 
 /// Sorts keys that are not empty by a traced comparison. The payload is the position that each came from.
 /// With that, `segments` may number the segment of each position, and hold 0 for those that stay where they are.
-[[nodiscard]] inline sorted_lines merge_sort(const context_ptr& context, const node_ptr& keys,
-                                             const node_ptr& is_before, bool with_positions,
-                                             const any_view* segments = nullptr) {
+[[nodiscard]] KILN_BOUNDARY sorted_lines merge_sort(const context_ptr& context, const node_ptr& keys,
+                                                    const node_ptr& is_before, bool with_positions,
+                                                    const any_view* segments = nullptr) {
     const shape& space = keys->shape();
     const std::int64_t length = space[-1];
     const dtype position = position_type(length);

@@ -31,8 +31,8 @@ struct subscripts {
 }
 
 /// One for each parameter, unless a macro hides some.
-[[nodiscard, KILN_COLD]] inline vector<subscripts> subscripts_in(std::string_view parameters,
-                                                                 std::string_view statement) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY vector<subscripts> subscripts_in(std::string_view parameters,
+                                                                        std::string_view statement) {
     vector<subscripts> all = named_parameters(parameters);
     const vector<std::string_view> tokens = tokens_of(statement);
     const auto is = [&](std::size_t at, std::string_view token) { return at < tokens.size() && tokens[at] == token; };

@@ -119,7 +119,7 @@ public:
     }
 
     /// The array takes the storage of another, and leaves that empty.
-    [[KILN_UNHURRIED]] void move(any_view& place, any_view& from, move_witness& source) noexcept {
+    [[KILN_UNHURRIED]] KILN_BOUNDARY void move(any_view& place, any_view& from, move_witness& source) noexcept {
         if (place.memory != from.memory) {  // else as after `tie` has written in place
             source.tell(from, from);
             tell(place, place);
@@ -139,7 +139,7 @@ public:
 
 private:
     /// The array has given up `old`, or is about to.
-    void tell(any_view& place, const any_view& old) noexcept {
+    KILN_BOUNDARY void tell(any_view& place, const any_view& old) noexcept {
         if (recorder* const capture = recorder::current()) tell(*capture, place, old);
     }
 

@@ -81,7 +81,7 @@ public:
     }
 };
 
-[[nodiscard]] inline node_ptr rolled(const node_ptr& graph, const axis_list& shifts, const axis& axes) {
+[[nodiscard]] KILN_BOUNDARY node_ptr rolled(const node_ptr& graph, const axis_list& shifts, const axis& axes) {
     const shape& extents = graph->shape();
     if (shifts.size() != 1 && shifts.size() != axes.size())
         fail<shape_error>("shifts {} do not go with axes {}", to_string(shifts), to_string(axes));
@@ -114,7 +114,7 @@ public:
     return where(turn < extent, turn, period - (mode == pad_mode::symmetric ? 1 : 0) - turn);
 }
 
-[[nodiscard]] inline node_ptr padded(const node_ptr& graph, const pad_widths& widths, pad_mode mode) {
+[[nodiscard]] KILN_BOUNDARY node_ptr padded(const node_ptr& graph, const pad_widths& widths, pad_mode mode) {
     const shape& from = graph->shape();
     const shape to = padded_shape(from, widths);
     reindexing map{graph, to};
@@ -129,7 +129,7 @@ public:
 }
 
 /// Which elements of the padded array are the original's.
-[[nodiscard]] inline expression<bool> unpadded(const shape& from, const pad_widths& widths) {
+[[nodiscard]] KILN_BOUNDARY expression<bool> unpadded(const shape& from, const pad_widths& widths) {
     const shape to = padded_shape(from, widths);
     expression<bool> inside = index_range({}) == 0;
     for (std::size_t i = 0; i < from.size(); ++i) {
@@ -139,7 +139,7 @@ public:
     return inside;
 }
 
-[[nodiscard]] inline node_ptr tiled(const node_ptr& graph, const axis_list& repeats) {
+[[nodiscard]] KILN_BOUNDARY node_ptr tiled(const node_ptr& graph, const axis_list& repeats) {
     const shape& from = graph->shape();
     const std::size_t rank = most_of(from.size(), repeats.size());
     shape to;
@@ -155,7 +155,7 @@ public:
     return map.result();
 }
 
-[[nodiscard]] inline node_ptr taken_along(const node_ptr& graph, const positions& indices, std::size_t along) {
+[[nodiscard]] KILN_BOUNDARY node_ptr taken_along(const node_ptr& graph, const positions& indices, std::size_t along) {
     shape others = graph->shape();
     if (indices.ndim() != others.size()) {
         fail<shape_error>("indices of shape {} need as many axes as the array of shape {}", to_string(indices.shape()),

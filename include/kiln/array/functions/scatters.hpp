@@ -87,7 +87,7 @@ template <class Ticket>
     return wanted && expression<Ticket>{taken(load_node(ballots), numbers, 0)} == ticket;
 }
 
-inline void put_values(const any_view& target, const positions& given, node_ptr values) {
+KILN_BOUNDARY void put_values(const any_view& target, const positions& given, node_ptr values) {
     const std::int64_t size = target.layout.size();
     const std::int64_t count = size_of(given.shape());
     const std::int64_t available = size_of(values->shape());
@@ -109,8 +109,8 @@ inline void put_values(const any_view& target, const positions& given, node_ptr 
 }
 
 /// Where `wanted` holds, writes `values` to what `rows` select along the first axis of `array`.
-inline void scatter_rows(const any_view& array, const operation& write, const node_ptr& values, const positions& rows,
-                         const expression<bool>& wanted) {
+KILN_BOUNDARY void scatter_rows(const any_view& array, const operation& write, const node_ptr& values,
+                                const positions& rows, const expression<bool>& wanted) {
     const layout& whole = array.layout;
     any_view spread = origin_of(array, spliced(whole.shape, 0, rows.shape()));
     for (std::size_t i = 1; i < whole.rank(); ++i) spread.layout.strides[i + rows.ndim() - 1] = whole.strides[i];
@@ -121,8 +121,8 @@ inline void scatter_rows(const any_view& array, const operation& write, const no
 /// GPUs add 8-bit integers atomically only by retrying, which is very slow where indices repeat, and 16-bit floats
 /// have to accumulate in float. So the values for each row are summed apart. One kernel then reads and writes the
 /// target, which keeps what other threads do to it meanwhile.
-inline void add_narrow_values(const any_view& target, const node_ptr& values, const positions& rows,
-                              const expression<bool>& wanted) {
+KILN_BOUNDARY void add_narrow_values(const any_view& target, const node_ptr& values, const positions& rows,
+                                     const expression<bool>& wanted) {
     const dtype wide = target.type.is_integer() ? dtype_of<std::int32_t> : dtype_of<float>;
     const auto [numbers, owners] = slots_for(rows, target.layout.shape[0], target.memory->context);
     const any_view totals =
@@ -150,7 +150,7 @@ void add_values(const any_view& target, const positions& indices, const node_ptr
 }
 
 /// The elements that stay are read and written back by one kernel, so that no other thread's write falls in between.
-inline void copy_where(const any_view& target, const node_ptr& values, const node_ptr& mask) {
+KILN_BOUNDARY void copy_where(const any_view& target, const node_ptr& values, const node_ptr& mask) {
     node_ptr graphs[] = {mask, values};
     for (const node_ptr& each : graphs) {
         if (!assigns_to(each->shape(), target.layout.shape))

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/core/detail/boundary.hpp>
+
 // How hard the compiler should work on a function. Every user file compiles all of kiln that it reaches, and g++ takes
 // twice as long over a function at -O2 as at -O1. These go where an attribute does: `[[nodiscard, KILN_COLD]]`.
 
@@ -14,4 +16,4 @@
 #define KILN_COLD gnu::cold KILN_LITTLE_EFFORT
 
 /// It may run often, but only beside something far slower, such as an allocation or a wait.
-#define KILN_UNHURRIED gnu::noinline KILN_LITTLE_EFFORT
+#define KILN_UNHURRIED KILN_NOINLINE KILN_LITTLE_EFFORT

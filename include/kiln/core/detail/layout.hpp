@@ -136,7 +136,7 @@ struct layout {
 }
 
 /// Throws `shape_error` if no strides can describe the result.
-[[nodiscard]] inline layout reshaped(const layout& from, const shape& wanted) {
+[[nodiscard]] KILN_BOUNDARY layout reshaped(const layout& from, const shape& wanted) {
     if (const std::optional<layout> result = try_reshaped(from, wanted)) return *result;
     fail<shape_error>(
         "this view of shape {} has no view of shape {}: write reshape(a, shape), or eval(a).reshape(shape)",

@@ -48,7 +48,7 @@ public:
 
     /// Queues one run on the current stream, as one operation that reads and writes all that the graph does. During a
     /// capture, the graph as it is now becomes part of the one being recorded.
-    void launch() const { launch(stream::current(context())); }
+    KILN_BOUNDARY void launch() const { launch(stream::current(context())); }
 
     /// Throws `argument_error` for a stream of another context, if an array that the work named has other storage
     /// by now, or if the graph reads an expression that was made outside it and has had an operand written since.

@@ -109,7 +109,7 @@ public:
     }
 
     /// How much of a launch like `config` the device runs at the same time. Its grid does not matter.
-    [[nodiscard]] kiln::occupancy occupancy(const launch_config& config) const {
+    [[nodiscard]] KILN_BOUNDARY kiln::occupancy occupancy(const launch_config& config) const {
         return detail::occupancy_of(state(), config);
     }
 

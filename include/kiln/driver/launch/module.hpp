@@ -51,7 +51,7 @@ public:
 
     /// Finds a kernel by its C++ name: `"scale"`, `"n::k<float, 4>"`, or `"f(float*, int)"` for one of several
     /// overloads. Throws an `argument_error` that lists the module's kernels.
-    [[nodiscard]] kernel get_kernel(std::string_view name) const {
+    [[nodiscard]] KILN_BOUNDARY kernel get_kernel(std::string_view name) const {
         return kernel{detail::shared_ptr<const detail::kernel_state>{state_of(*this), &state().find_kernel(name)}};
     }
 

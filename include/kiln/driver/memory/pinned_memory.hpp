@@ -40,7 +40,7 @@ KILN_ENTRY_POINT(cuMemHostUnregister, 4000);
            (options.write_combined ? unsigned{CU_MEMHOSTALLOC_WRITECOMBINED} : 0U);
 }
 
-[[nodiscard]] inline allocation_ptr allocate_pinned(const context_ptr& in, std::size_t bytes, unsigned flags) {
+[[nodiscard]] KILN_BOUNDARY allocation_ptr allocate_pinned(const context_ptr& in, std::size_t bytes, unsigned flags) {
     allocation_ptr block = new_host_block(in);
     const context_guard guard{in->handle};
     if (bytes != 0) allocate_mapped(*block, bytes, flags);

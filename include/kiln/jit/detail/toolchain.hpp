@@ -84,7 +84,7 @@ private:
     vector<const nvrtc_library*> loaded_;
 };
 
-[[nodiscard, KILN_COLD]] inline toolchain toolchain_for(compute_capability capability) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY toolchain toolchain_for(compute_capability capability) {
     const int device = 10 * capability.major + capability.minor;
     const int driver = driver_version();
     target_choice choice;
@@ -99,7 +99,7 @@ private:
 }
 
 /// For an architecture given by name. With no `driver_version` to respect, this needs no GPU.
-[[nodiscard, KILN_COLD]] inline toolchain toolchain_for(const std::string& target, int driver_version) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY toolchain toolchain_for(const std::string& target, int driver_version) {
     const bool is_named =
         (target.starts_with("sm_") || target.starts_with("compute_")) && identifier_at(target, 0) == target;
     const auto architecture =

@@ -176,14 +176,14 @@ private:
     bool restarts_ = false;
 };
 
-[[nodiscard]] inline shared_ptr<random_sequence> new_sequence(random_sequence::mark start) {
+[[nodiscard]] KILN_BOUNDARY shared_ptr<random_sequence> new_sequence(random_sequence::mark start) {
     auto sequence = make_counted<random_sequence>(start);
     if (recorder* const capture = recorder::current()) captured_draws::of(*capture, sequence).set_home(*capture);
     return sequence;
 }
 
 /// Reserves `count` counters: now, or at each launch of the graph that is being captured.
-[[nodiscard]] inline draw_start reserve(const shared_ptr<random_sequence>& sequence, std::uint64_t count) {
+[[nodiscard]] KILN_BOUNDARY draw_start reserve(const shared_ptr<random_sequence>& sequence, std::uint64_t count) {
     recorder* const capture = recorder::current();
     if (capture == nullptr) return start_at(sequence->take(count));
     return captured_draws::of(*capture, sequence).take(*capture, count);

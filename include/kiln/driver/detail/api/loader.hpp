@@ -113,7 +113,7 @@ inline void require_running_process() {
     if (phase->load(std::memory_order_relaxed) != process_phase::running) check_phase();
 }
 
-[[nodiscard]] inline const driver_library& driver() {
+[[nodiscard]] KILN_BOUNDARY const driver_library& driver() {
     require_running_process();
     return immortal<driver_library>();
 }
@@ -147,12 +147,12 @@ class any_entry_point {
 public:
     constexpr any_entry_point(const char* name, int since) noexcept : name_{name}, since_{since} {}
 
-    void check(CUresult code) const {
+    KILN_BOUNDARY void check(CUresult code) const {
         if (code != CUDA_SUCCESS) fail(code);
     }
 
 protected:
-    [[nodiscard, gnu::noinline]] void* address() {
+    [[nodiscard, KILN_NOINLINE]] KILN_BOUNDARY void* address() {
         void* const known = address_.load(std::memory_order_acquire);
         return known != nullptr ? known : look_up();
     }

@@ -46,8 +46,8 @@ struct reporting {
     std::uint64_t (*new_report)(const context_ptr&, shared_ptr<tracked_resource>& check);
 };
 
-[[nodiscard, KILN_COLD]] inline std::uint64_t new_report(const context_ptr& context,
-                                                         shared_ptr<tracked_resource>& check) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY std::uint64_t new_report(const context_ptr& context,
+                                                                shared_ptr<tracked_resource>& check) {
     if (recorder* const capture = active_recorder()) return capture->new_report(context);
     const auto made = make_owned<index_check>(context);
     check = made;

@@ -114,7 +114,8 @@ inline void end_wait(const stream_state& stream) {
 }
 
 /// If this throws, the handle is still the caller's.
-[[nodiscard, KILN_COLD]] inline context_ptr open_context(CUcontext handle, device on, releaser<CUcontext> release) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY context_ptr open_context(CUcontext handle, device on,
+                                                                releaser<CUcontext> release) {
     auto state = make_owned<context_state>(handle, on);
     const context_guard guard{handle};
     state->capability = on.compute_capability();

@@ -34,7 +34,7 @@ public:
     /// Comes before each call is queued, and names the stream that is told of an exception.
     void expect_call_on(const stream_state& stream) { target_->expect(id_of(stream)); }
 
-    void queue(const stream_ptr& stream) {
+    KILN_BOUNDARY void queue(const stream_ptr& stream) {
         recorder* const capture = active_recorder();
         capture != nullptr ? capture->expect_host_call(*this) : expect_call_on(*stream);
         enqueue(stream, access{this, true}, [&](CUstream on) { api::cuLaunchHostFunc(on, enter, target_); });

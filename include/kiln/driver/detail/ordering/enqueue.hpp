@@ -88,8 +88,8 @@ struct check_routines {
     if (const check_routines* const checker = routines_for(reads)) checker->verify(reads);
 }
 
-[[gnu::noinline]] inline bool enqueue_call(const stream_ptr& stream, span<access> accesses, submitter submit,
-                                           const void* work) {
+[[KILN_NOINLINE]] KILN_BOUNDARY bool enqueue_call(const stream_ptr& stream, span<access> accesses, submitter submit,
+                                                  const void* work) {
     shared_ptr<void> aliases;
     accesses = with_aliases(accesses, aliases);
     if (recorder* const capture = active_recorder()) {
@@ -159,7 +159,8 @@ template <class Submit>
 }
 
 /// `retire_alone`, after releasing what was retired earlier. That runs the user's code, which may take any lock.
-[[KILN_COLD]] inline void release_when_idle(tracked_resource& resource, void (*release)(void*), void* handle) noexcept {
+[[KILN_COLD]] KILN_BOUNDARY void release_when_idle(tracked_resource& resource, void (*release)(void*),
+                                                   void* handle) noexcept {
     clean_up([&] {
         const context_guard guard{resource.context->handle};
         resource.context->retired.collect();

@@ -152,7 +152,7 @@ void allocate_by(const char* call, context_state& context, std::size_t bytes, co
 }
 
 /// Uninitialised memory, usable from any stream. Throws `out_of_memory`.
-[[nodiscard, KILN_UNHURRIED]] inline allocation_ptr allocate(const context_ptr& context, std::size_t bytes) {
+[[nodiscard, KILN_UNHURRIED]] KILN_BOUNDARY allocation_ptr allocate(const context_ptr& context, std::size_t bytes) {
     if (diverted != nullptr && bytes != 0) return active_recorder()->allocate(context, bytes);
     auto block = make_owned<allocation>(context);
     if (bytes == 0) return block;

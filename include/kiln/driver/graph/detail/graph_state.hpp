@@ -49,12 +49,13 @@ struct graph_state {
     /// `take`, of what `work()` queues.
     template <class Work, class Deferred = deferred>
     bool capture(Work& work) {
-        recording<Deferred> recorded;
-        recorded.run({}, work);
-        const bool is_patched = take(recorded.finish());
-        recorded.commit();
-        return is_patched;
+        const auto call = [&] { work(); };
+        return capture_call<Deferred>([](const void* erased) { (*static_cast<decltype(&call)>(erased))(); }, &call);
     }
+
+    /// `take`, of what `run(work)` queues.
+    template <class Deferred>
+    bool capture_call(void (*run)(const void*), const void* work);
 
     /// Under the lock.
     void launch(const stream_ptr& stream) const {
@@ -81,5 +82,16 @@ private:
         return api::cuGraphExecUpdate.attempt(executable->handle, fresh.definition->handle, &outcome) == CUDA_SUCCESS;
     }
 };
+
+template <class Deferred>
+bool graph_state::capture_call(void (*run)(const void*), const void* work) {
+    recording<Deferred> recorded;
+    const auto call = [&] { run(work); };
+    recorded.run({}, call);
+    const bool is_patched = take(recorded.finish());
+    recorded.commit();
+    return is_patched;
+}
+KILN_BOUNDARY_INSTANCE(bool graph_state::capture_call<deferred>(void (*)(const void*), const void*));
 
 }  // namespace kiln::detail

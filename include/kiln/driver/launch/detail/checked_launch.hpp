@@ -86,8 +86,9 @@ inline void check_arguments(const kernel_state& kernel, span<argument* const> ar
 }
 
 /// `slots` has room for each argument, and `accesses` for two of each and one more.
-[[gnu::noinline]] inline void launch_checked(const kernel_state& kernel, const launch_config& config,
-                                             span<argument* const> arguments, void** addresses, access* accesses) {
+[[KILN_NOINLINE]] KILN_BOUNDARY void launch_checked(const kernel_state& kernel, const launch_config& config,
+                                                    span<argument* const> arguments, void** addresses,
+                                                    access* accesses) {
     check_config(kernel, config);
     check_arguments(kernel, arguments);
     if (volume_of(config.grid) == 0) return;

@@ -83,8 +83,9 @@ using cuda_array_ptr = shared_ptr<const cuda_array_state>;
 }
 
 /// Uninitialised. Throws `shape_error` beyond the device's limits, and `out_of_memory`.
-[[nodiscard, KILN_COLD]] inline cuda_array_ptr
-make_cuda_array(const context_ptr& context, dtype type, const shape& extents, const cuda_array_options& options) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY cuda_array_ptr make_cuda_array(const context_ptr& context, dtype type,
+                                                                      const shape& extents,
+                                                                      const cuda_array_options& options) {
     const auto storage = make_owned<array_storage>(context);
     cuda_array_state made{.storage = storage, .grid = {type, extents, options}, .levels = options.levels};
     if (made.levels < 1 || made.levels > made.grid.most_levels()) {
