@@ -25,6 +25,7 @@ class device_function;
 template <detail::element Result, detail::element... Parameters>
 class device_function<Result(Parameters...)> {
     static_assert(sizeof...(Parameters) >= 1, "a device_function takes at least one parameter");
+    static_assert(sizeof...(Parameters) <= detail::max_scalars, "a device_function takes at most 96 parameters");
 
 public:
     device_function(std::string_view name, std::string_view source) {

@@ -43,7 +43,7 @@ inline constexpr operation searches[] = {search_operation("count_before<false>($
 
 /// For each value, how many elements of a sorted and contiguous table come before it. They are compared in its type.
 [[nodiscard]] KILN_BOUNDARY positions places_in(const any_view& table, const node_ptr& values, side end) {
-    node_ptr inputs[] = {address_node(table), scalar_node(number{table.layout.size()}, dtype_of<std::int64_t>), values};
+    node_ptr inputs[] = {pointer_node(table), scalar_node(number{table.layout.size()}, dtype_of<std::int64_t>), values};
     return positions{apply_node(searches[end == side::right ? 1 : 0], dtype_of<std::int64_t>, inputs)};
 }
 

@@ -55,13 +55,13 @@ struct ordering {
 
 /// The order that a user's comparison of numbers or structs stands for.
 [[nodiscard]] inline ordering ordering_by(node_ptr comparison) {
-    const operation* const op = comparison->op;
+    const operation* const op = operation_of(*comparison);
     const bool is_plain = sole_operation(*comparison) != nullptr;
     const bool is_less = op == &operations::less || (is_plain && op == &operations::less_equal);
     if (is_less || op == &operations::greater || (is_plain && op == &operations::greater_equal)) {
-        node_ptr sides[] = {comparison->inputs[is_less ? 0 : 1], comparison->inputs[is_less ? 1 : 0]};
+        node_ptr sides[] = {comparison->inputs()[is_less ? 0 : 1], comparison->inputs()[is_less ? 1 : 0]};
         const bool has_digits = !sides[0]->type().is_complex();
-        const bool descends = sides[0]->axes != 0;
+        const bool descends = is_plain && sides[0]->as<nodes::operand>().is_right;
         comparison = apply_node(precedes_operation, dtype_of<bool>, sides);
         if (is_plain) return {comparison, has_digits, descends};
     }

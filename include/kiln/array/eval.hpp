@@ -2,13 +2,14 @@
 
 #include <kiln/array/expression.hpp>
 #include <kiln/array/gpu_array.hpp>
-#include <kiln/core/detail/containers/shared_ptr.hpp>
 
 #include <array>
 #include <cstddef>
 #include <tuple>
 #include <type_traits>
 #include <utility>
+
+// Saying when expressions are evaluated: `eval`, `tie` and `live`.
 
 namespace kiln {
 namespace detail {
@@ -55,10 +56,8 @@ private:
 class watch_remover final : public graph_rewriter {
     [[KILN_COLD]] node_ptr shortcut(const node_ptr& old) override { return old->is_watched ? nullptr : old; }
 
-    [[KILN_COLD]] node_ptr replace(const node_ptr& /*old*/, shared_ptr<node> copy) override {
-        make_live(*copy);
-        copy->note_inputs();
-        return copy;
+    [[KILN_COLD]] node_ptr replace(const node_ptr& old, span<node_ptr> inputs) override {
+        return old->tag == node::form::load ? live_load(old->as<nodes::load>()) : old->rebuilt(inputs);
     }
 };
 

@@ -16,6 +16,8 @@
 #include <utility>
 #include <vector>
 
+// `expression`, what it shares with arrays and views, and the typed shell that builds its graph.
+
 namespace kiln {
 namespace detail {
 

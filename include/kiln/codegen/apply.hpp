@@ -27,20 +27,24 @@ struct term {
 /// An expression holds every operation that it was made by, so a loop that builds one must end somewhere.
 inline constexpr std::size_t max_depth = 1'000'000;
 
-/// Throws `shape_error` if the inputs do not broadcast, and `argument_error` past `max_depth`.
+/// `apply_node` of inputs whose shapes differ.
+[[nodiscard, gnu::noinline]] inline node_ptr broadcasting_node(const operation& op, dtype result,
+                                                               span<node_ptr> inputs) {
+    shape extents;
+    for (const node_ptr& input : inputs) extents = broadcast_shapes(extents, input->shape());
+    return nodes::apply::of(op, result, extents, inputs);
+}
+
+/// Takes the inputs away. Throws `shape_error` if they do not broadcast, and `argument_error` past `max_depth`.
 [[nodiscard, gnu::noinline]] inline node_ptr apply_node(const operation& op, dtype result, span<node_ptr> inputs) {
-    const node* widest = inputs[0].get();
-    for (const node_ptr& input : inputs) widest = input->shape().size() > widest->shape().size() ? input.get() : widest;
-    auto made = make_node(node::form::apply, result, widest->place.layout);
-    made->op = &op;
-    shape& extents = made->place.layout.shape;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-        const shape& own = inputs[i]->shape();
-        if (!own.empty() && own != extents)
-            extents = i == 0 ? broadcast_shapes(own, extents) : broadcast_shapes(extents, own);
-        made->inputs[i].swap(inputs[i]);
+    const shape* extents = &inputs[0]->shape();
+    bool is_usual = inputs.size() <= usual_arity;
+    for (const node_ptr& input : inputs.subspan(1)) {
+        if (extents->empty()) extents = &input->shape();
+        is_usual = is_usual && (input->shape().empty() || input->shape() == *extents);
     }
-    made->note_inputs();
+    node_ptr made = is_usual ? node_ptr{new nodes::small_apply{op, result, *extents, inputs}}
+                             : broadcasting_node(op, result, inputs);
     if (made->depth > max_depth) {
         fail<argument_error>("this expression is over {} operations deep: in a loop, write e = eval(...), or declare a "
                              "kiln::gpu_array",
@@ -86,7 +90,7 @@ inline constexpr std::size_t max_depth = 1'000'000;
         fail<argument_error>("{} of integers cannot take {}: make one of the operands floating", op.name,
                              terms.back().value.to_string());
     }
-    node_ptr inputs[max_arity];
+    node_ptr inputs[usual_arity];
     for (std::size_t i = 0; i < terms.size(); ++i) {
         const dtype wanted = input_type(op.rule, types.computing, i);
         number& scalar = terms[i].value;
@@ -94,7 +98,7 @@ inline constexpr std::size_t max_depth = 1'000'000;
         // No result fits the type if a lower bound is above it, or an upper bound below.
         const bool may_exceed = i == 0 || scalar.is_negative() == (i == 1);
         if (op.saturates_scalars && wanted.is_integer() && may_exceed) scalar = saturated(scalar, wanted);
-        inputs[i] = terms[i].take_as(wanted);
+        terms[i].take_as(wanted).swap(inputs[i]);
     }
     return apply_node(op, types.result, {inputs, terms.size()});
 }

@@ -21,7 +21,7 @@ inline void add_operand(kernel_plan& plan, const any_view& place, node::form tag
 /// Call once the outputs have been added.
 inline void add_sources(kernel_plan& plan) noexcept {
     plan.outputs = plan.operands.size();
-    for (const node* source : plan.program.sources) add_operand(plan, source->place, source->tag);
+    for (const nodes::placed* source : plan.program.sources) add_operand(plan, source->place, source->tag);
 }
 
 /// Orders the axes of a space of `rank` axes from the densest up. One along which `guide` repeats comes last.

@@ -53,7 +53,7 @@ public:
         for (const extra_parameter& each : plan_.extras) require_type(each.type);
         for (const step& each : steps_) require_type(each.type);
         for (const step& each : steps_) {
-            if (each.form() == node::form::apply) require_code(*each.op, steps_[each.inputs[each.op->arity - 1]].type);
+            if (each.form() == node::form::apply) require_code(*each.op, computing_type(each));
             if (each.form() == node::form::reduce) require_code(*each.op, each.type);
         }
         if (plan_.fold != nullptr) require_code(*plan_.fold, steps_[plan_.program.results[0]].type);
@@ -146,7 +146,7 @@ public:
     }
 
     [[nodiscard, KILN_COLD]] std::string type_of_step(std::size_t n) const {
-        return steps_[n].op == &address_operation ? text("auto") : value_type_name(steps_[n].type);
+        return steps_[n].form() == node::form::pointer ? text("auto") : value_type_name(steps_[n].type);
     }
 
     /// Declares the chunk `a<n>` of each output.
@@ -214,6 +214,10 @@ public:
 private:
     [[nodiscard]] bool is_peeled() const noexcept { return plan_.lanes == lane_order::peeled; }
 
+    [[nodiscard]] dtype computing_type(const step& applying) const noexcept {
+        return steps_[plan_.program.operands_of(applying).back()].type;
+    }
+
     /// Runs `whole` for a chunk whose vectors all lie within the row, and `partial` for one at its end.
     [[nodiscard, KILN_COLD]] std::string by_fullness(std::string_view whole, std::string_view partial,
                                                      std::string_view indent) const {
@@ -244,9 +248,9 @@ private:
             if (result == n && (plan_.fold == nullptr || plan_.fold->may_contract)) return true;
         }
         for (const step& user : steps_) {
-            const bool folds = user.form() == node::form::reduce;
-            const std::size_t inputs = user.form() == node::form::apply ? user.op->arity : folds ? 1 : 0;
-            for (const std::uint16_t input : span{user.inputs, inputs}) {
+            const bool applies = user.form() == node::form::apply;
+            const std::size_t folded = user.form() == node::form::reduce ? 1 : 0;
+            for (const std::uint16_t input : applies ? plan_.program.operands_of(user) : span{user.inputs, folded}) {
                 if (input == n && user.op->may_contract) return true;
             }
         }
@@ -258,7 +262,7 @@ private:
         if (at.form() == node::form::operand) return text(at.inputs[0] == 0 ? "left" : "right");
         if (at.form() == node::form::scalar) return text("c{}", at.inputs[0]);
         const std::size_t n = plan_.outputs + at.inputs[0];
-        if (at.op == &address_operation) return text("p{}", n);
+        if (at.form() == node::form::pointer) return text("p{}", n);
         if (at.form() == node::form::index) return text("{} + int64(c.at(k)) * s{}_{}", row(n), n, plan_.rank - 1);
         if (at.form() != node::form::apply) {
             const std::string stored =
@@ -270,10 +274,10 @@ private:
                                                         : "{}",
                         stored);
         }
-        const auto value = [&](std::size_t input) { return text("v{}", at.inputs[input]); };
-        const dtype computing = steps_[at.inputs[at.op->arity - 1]].type;
-        if (at.op->rule == typing::conversion) return cast_code(computing, at.type, value(0));
-        std::string code = operation_code(*at.op, computing, at.type, value(0), value(1), value(2));
+        vector<std::string> operands;
+        for (const std::uint16_t input : plan_.program.operands_of(at)) operands.push_back(text("v{}", input));
+        if (at.op->rule == typing::conversion) return cast_code(computing_type(at), at.type, operands[0]);
+        std::string code = operation_code(*at.op, computing_type(at), at.type, operands);
         if (at.type.is_floating() && !at.type.is_float16() && !may_be_contracted(position)) return code;
         return rounded_code(at.type, at.op->finish, code);
     }

@@ -1,184 +1,319 @@
 #pragma once
 
+#include <kiln/codegen/node.hpp>
 #include <kiln/codegen/operation.hpp>
-#include <kiln/core/detail/arithmetic.hpp>
 #include <kiln/core/detail/containers/recycled.hpp>
-#include <kiln/core/detail/containers/shared_ptr.hpp>
-#include <kiln/core/detail/containers/span.hpp>
 #include <kiln/core/detail/containers/vector.hpp>
-#include <kiln/core/detail/layout.hpp>
 #include <kiln/core/detail/number.hpp>
 #include <kiln/core/detail/read_watch.hpp>
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
+
+// The graph of an expression: each kind of node, with what only that kind needs.
 
 namespace kiln::detail {
 
 // These are opaque here: a graph carries them for the evaluator.
-struct allocation;
 struct array_tracker;
 class executor;
 
-/// Elements in device memory.
-struct any_view {
-    any_view() = default;
-    any_view(shared_ptr<allocation> in, std::uint64_t from, dtype of, const detail::layout& arranged) noexcept
-        : memory{std::move(in)}, base{from}, type{of}, layout{arranged} {}
+namespace nodes {
 
-    shared_ptr<allocation> memory;
-    std::uint64_t base = 0;  ///< the address that the layout counts from
-    dtype type = dtype_of<bool>;
-    detail::layout layout;
+/// The base of one kind.
+template <node::form Tag, class Base = node>
+struct of_form : Base {
+    template <class... Arguments>
+    explicit of_form(const Arguments&... arguments) noexcept : Base{Tag, arguments...} {}
 
-    [[nodiscard]] std::uint64_t address() const noexcept {
-        return base + static_cast<std::uint64_t>(layout.offset) * type.size;
+    static constexpr bool includes(node::form tag) noexcept { return tag == Tag; }
+};
+
+/// A node whose elements a layout picks. Slicing a graph changes these alone.
+struct placed : node {
+    placed(form kind, const any_view& where) noexcept : node{kind, where.type, place.layout.shape}, place{where} {
+        home = place.memory.get();
+    }
+    /// Of the memory and the type of `like`.
+    placed(form kind, const any_view& like, const layout& arranged) noexcept
+        : node{kind, like.type, place.layout.shape}, place{like.memory, like.base, like.type, arranged} {
+        home = place.memory.get();
+    }
+
+    static constexpr bool includes(form tag) noexcept { return tag <= form::pointer; }
+
+    /// `rebuilt`, with another layout.
+    [[nodiscard]] virtual node_ptr with_layout(const layout& arranged, span<node_ptr> inputs) const = 0;
+
+    [[nodiscard]] node_ptr rebuilt(span<node_ptr> inputs) const final {
+        return inputs.empty() ? node_ptr::to(*this) : with_layout(place.layout, inputs);
+    }
+
+    const any_view place;
+
+private:
+    [[nodiscard]] bool has_payload_of(const node& other) const noexcept final {
+        const any_view& theirs = other.as<placed>().place;
+        return place.memory == theirs.memory && shape() == other.shape() &&
+               same_elements(place, theirs, shape().size());
     }
 };
 
-/// Of shape `{0}`, with no memory.
-// NOLINTNEXTLINE(bugprone-exception-escape): one axis is never too many
-[[nodiscard]] inline any_view empty_view(dtype type) noexcept { return {nullptr, 0, type, row_major(0)}; }
+/// The elements of `place`.
+struct load final : of_form<node::form::load, placed>, recycled<load> {
+    using of_form::of_form;
 
-/// It points into `place`.
-[[nodiscard]] inline footprint footprint_of(const any_view& place) noexcept {
-    return {place.address(), place.type.size, &place.layout};
+    /// For whoever makes it. `list` belongs to its memory.
+    void start_watch(watch_list& list, std::uint64_t epoch, read_watch::reader read_by) noexcept {
+        watch = &own_watch_.emplace(list, footprint_of(place), epoch, read_by);
+        is_watched = true;
+    }
+
+    /// It has a watch of the same age. If that is stale, it stays so, whichever elements were written.
+    [[nodiscard, KILN_COLD]] node_ptr with_layout(const layout& arranged, span<node_ptr> /*inputs*/) const override {
+        auto* const made = new load{place, arranged};
+        made->array = array;
+        made->tracker = tracker;
+        if (watch != nullptr) made->start_watch(watch->list, watch->epoch, watch->read_by);
+        if (watch != nullptr && watch->is_stale()) {
+            made->watch = watch;
+            made->watch_owner_ = watch_owner_ != nullptr ? watch_owner_ : node_ptr::to(*this);
+        }
+        return node_ptr{made};
+    }
+
+    const read_watch* watch = nullptr;  ///< null if it takes whatever the memory holds
+    const any_view* array = nullptr;    ///< of the array that a watched load was made from, if any. Only to compare.
+    shared_ptr<array_tracker> tracker;  ///< follows that array once the load is live
+
+private:
+    node_ptr watch_owner_;
+    std::optional<read_watch> own_watch_;
+};
+
+/// The positions that the layout gives, as int64, with no memory behind them.
+struct index final : of_form<node::form::index, placed> {
+    explicit index(const layout& positions) noexcept
+        : of_form{any_view{nullptr, 0, dtype_of<std::int64_t>, positions}} {}
+
+    [[nodiscard]] node_ptr with_layout(const layout& arranged, span<node_ptr> /*inputs*/) const override {
+        return node_ptr{new index{arranged}};
+    }
+};
+
+/// Its input, computed in row-major order and then seen through the layout.
+struct view final : of_form<node::form::view, placed> {
+    view(node_ptr input, const layout& arranged) noexcept
+        : of_form{any_view{nullptr, 0, input->type(), arranged}}, whole{std::move(input)} {
+        set_inputs({&whole, 1});
+    }
+
+    [[nodiscard]] node_ptr with_layout(const layout& arranged, span<node_ptr> inputs) const override {
+        return node_ptr{new view{std::move(inputs[0]), arranged}};
+    }
+
+    node_ptr whole;
+};
+
+/// Elements of a table: those of the layout, each moved by an offset. They all lie in the table. That is a load, or
+/// else is computed first in row-major order.
+struct gather final : of_form<node::form::gather, placed> {
+    gather(node_ptr offsets, node_ptr table, const layout& arranged) noexcept
+        : of_form{table->tag == form::load ? table->as<load>().place : empty_view(table->type()), arranged},
+          inputs_{std::move(offsets), std::move(table)} {
+        set_inputs(inputs_);
+    }
+
+    [[nodiscard]] const node& offsets() const noexcept { return *inputs_[0]; }
+    [[nodiscard]] const node& table() const noexcept { return *inputs_[1]; }
+
+    [[nodiscard]] node_ptr with_layout(const layout& arranged, span<node_ptr> inputs) const override {
+        return node_ptr{new gather{std::move(inputs[0]), std::move(inputs[1]), arranged}};
+    }
+
+private:
+    node_ptr inputs_[2];
+};
+
+/// The address of the first element of a load, for an operation that finds its own way there. It is 0-d, and has the
+/// element's type, so only an operation that is made for it may take it.
+struct pointer final : of_form<node::form::pointer, placed> {
+    explicit pointer(node_ptr input) noexcept
+        : of_form{input->as<load>().place, layout{.shape = {}, .offset = input->as<load>().place.layout.offset}},
+          table{std::move(input)} {
+        set_inputs({&table, 1});
+    }
+
+    [[nodiscard]] node_ptr with_layout(const layout& /*arranged*/, span<node_ptr> inputs) const override {
+        return node_ptr{new pointer{std::move(inputs[0])}};
+    }
+
+    node_ptr table;
+};
+
+inline constexpr shape no_axes{};
+
+/// A host number, which goes to the kernel as a parameter.
+struct scalar final : of_form<node::form::scalar>, recycled<scalar> {
+    /// A 16-bit `type` has its value as a float.
+    scalar(const number& given, dtype type) noexcept : of_form{type, no_axes}, value{given} {}
+
+    const number value;
+
+private:
+    /// Two that are equal today may differ tomorrow, and must not need another kernel then.
+    [[nodiscard]] bool has_payload_of(const node& other) const noexcept override { return this == &other; }
+};
+
+/// One of the two values that a traced operator is called with.
+struct operand final : of_form<node::form::operand> {
+    operand(dtype type, bool right) noexcept : of_form{type, no_axes}, is_right{right} {}
+
+    const bool is_right;
+
+private:
+    [[nodiscard]] bool has_payload_of(const node& other) const noexcept override {
+        return is_right == other.as<operand>().is_right;
+    }
+};
+
+/// An element-wise operation of its inputs.
+struct apply : of_form<node::form::apply> {
+    apply(const operation& applied, dtype type, const kiln::shape& extents) noexcept
+        : of_form{type, extents}, op{applied} {}
+
+    /// Takes `inputs` away. They broadcast to `extents`.
+    [[nodiscard]] static node_ptr of(const operation& op, dtype type, const kiln::shape& extents,
+                                     span<node_ptr> inputs);
+
+    [[nodiscard]] node_ptr rebuilt(span<node_ptr> inputs) const final { return of(op, type(), shape(), inputs); }
+
+    const operation& op;
+
+private:
+    [[nodiscard]] bool has_payload_of(const node& other) const noexcept final { return &op == &other.as<apply>().op; }
+};
+
+/// Nearly every operation has few inputs, and the shape of one of them.
+struct small_apply final : apply, recycled<small_apply> {
+    small_apply(const operation& applied, dtype type, const kiln::shape& shared, span<node_ptr> inputs) noexcept
+        : apply{applied, type, shared} {
+        for (std::size_t i = 0; i < inputs.size(); ++i) inputs_[i].swap(inputs[i]);
+        set_inputs({inputs_, inputs.size()});
+    }
+
+private:
+    node_ptr inputs_[usual_arity];
+};
+
+struct large_apply final : apply {
+    large_apply(const operation& applied, dtype type, const kiln::shape& extents, span<node_ptr> inputs)
+        : apply{applied, type, extents_}, extents_{extents}, inputs_(inputs.begin(), inputs.end()) {
+        for (node_ptr& each : inputs) each = nullptr;
+        set_inputs(inputs_);
+    }
+
+private:
+    kiln::shape extents_;
+    vector<node_ptr> inputs_;
+};
+
+[[gnu::noinline]] inline node_ptr apply::of(const operation& op, dtype type, const kiln::shape& extents,
+                                            span<node_ptr> inputs) {
+    for (const node_ptr& each : inputs) {
+        if (inputs.size() <= usual_arity && each->shape() == extents)
+            return node_ptr{new small_apply{op, type, each->shape(), inputs}};
+    }
+    return node_ptr{new large_apply{op, type, extents, inputs}};
 }
 
-[[nodiscard]] inline bool may_overlap(const any_view& a, const any_view& b) noexcept {
-    return may_overlap(footprint_of(a), footprint_of(b));
-}
+struct reduce;
 
-/// Whether two views give the same element at every index of a shape of `rank` axes that both broadcast to.
-[[nodiscard]] inline bool same_elements(const any_view& a, const any_view& b, std::size_t rank) noexcept {
-    if (a.address() != b.address() || a.type != b.type) return false;
-    for (std::size_t axis = 0; axis < rank; ++axis) {
-        if (a.layout.broadcast_stride(axis, rank) != b.layout.broadcast_stride(axis, rank)) return false;
+}  // namespace nodes
+
+/// How a reduction is evaluated. It is reached through the node, so that only a program that reduces compiles it.
+struct reducer {
+    /// Computes the node, whose input is ready, into a temporary.
+    any_view (*compute)(executor&, const nodes::reduce&);
+    /// Writes graphs that contain the node without that temporary, or does nothing and returns false.
+    bool (*write_around)(executor&, const nodes::reduce&, span<const any_view> targets, span<const node_ptr> values);
+};
+
+/// What a reduction does, whatever it is of.
+struct fold_rule {
+    const operation* op;
+    number parameter;    ///< the identity of `op`, or the divisor of its result if it is an accumulator
+    std::uint32_t axes;  ///< a bit for each that is folded
+    const reducer* how;
+};
+
+/// Its input, folded along some axes.
+struct nodes::reduce final : of_form<node::form::reduce>, recycled<reduce> {
+    reduce(const fold_rule& what, dtype type, const kiln::shape& extents, node_ptr input) noexcept
+        : of_form{type, extents_}, fold{what}, extents_{extents}, input_{std::move(input)} {
+        set_inputs({&input_, 1});
+    }
+
+    [[nodiscard]] node_ptr rebuilt(span<node_ptr> inputs) const override {
+        return node_ptr{new reduce{fold, type(), extents_, std::move(inputs[0])}};
+    }
+
+    const fold_rule fold;
+
+private:
+    [[nodiscard]] bool has_payload_of(const node& other) const noexcept override {
+        const fold_rule& theirs = other.as<reduce>().fold;
+        return fold.op == theirs.op && fold.axes == theirs.axes &&
+               fold.parameter.encoded().low == theirs.parameter.encoded().low;
+    }
+
+    kiln::shape extents_;
+    node_ptr input_;
+};
+
+/// Whether either node can stand for the other, now and after any write. Operations must share their inputs for that.
+[[nodiscard, KILN_COLD]] inline bool are_equal(const node& a, const node& b) noexcept {
+    if (!a.is_like(b) || a.shape() != b.shape()) return false;
+    if (const auto* const load = a.if_is<nodes::load>()) {
+        const auto& other = b.as<nodes::load>();
+        return are_interchangeable(load->watch, other.watch) && load->array == other.array &&
+               load->tracker == other.tracker;
+    }
+    for (std::size_t i = 0; i < a.inputs().size(); ++i) {
+        const node& input = a.input(i);
+        if (&input != &b.input(i) && !(input.inputs().empty() && are_equal(input, b.input(i)))) return false;
     }
     return true;
 }
 
-/// What evaluations have left of a node's value, for `computed_parts`. A copy of a node is made to be changed, so it
-/// starts with nothing.
-struct kept_value {
-    kept_value() = default;
-    kept_value(const kept_value& /*other*/) noexcept {}
-    kept_value& operator=(const kept_value&) = delete;
-    ~kept_value() = default;
-
-    shared_ptr<allocation> memory;
-    std::uint64_t scope = 0;
-    std::atomic<bool> was_computed = false;
-};
-
-struct node;
-using node_ptr = shared_ptr<const node>;
-
-/// One value of an expression. Its value never changes once it is made, so expressions share it freely.
-struct node final : recycled<node> {
-    enum class form : std::uint8_t {
-        load,     ///< the elements of `place`
-        gather,   ///< those of `place`, each moved by the first input; a second is computed first, and is the memory
-        index,    ///< the positions that `place.layout` gives, as int64, with no memory behind them
-        scalar,   ///< `value`
-        operand,  ///< in a traced operator, the left operand if `axes` is 0, and else the right one
-        apply,    ///< `op` of the inputs
-        reduce,   ///< what `reduce` makes of the whole input: usually its fold by `op` along `axes`, from `value`
-        view,     ///< the input, computed in row-major order and then seen through `place.layout`
-    };
-
-    /// How a `reduce` node is evaluated. Reached through the node, so that only a program that reduces compiles it.
-    struct reducer {
-        /// Computes the node, whose input is ready, into a temporary.
-        any_view (*compute)(executor&, const node&);
-        /// Writes graphs that contain the node without that temporary, or does nothing and returns false. May be null.
-        bool (*write_around)(executor&, const node&, span<const any_view> targets, span<const node_ptr> values);
-    };
-
-    node(form kind, dtype type, const layout& arranged) noexcept : tag{kind}, place{nullptr, 0, type, arranged} {}
-    node(const node&) = default;
-    node& operator=(const node&) = delete;
-    ~node() {
-        if (depth > deepest_recursion) release_inputs();
-    }
-
-    [[nodiscard]] dtype type() const noexcept { return place.type; }
-    [[nodiscard]] const kiln::shape& shape() const noexcept { return place.layout.shape; }
-
-    void set_input(std::size_t position, node_ptr input) noexcept {
-        inputs[position] = std::move(input);
-        note_inputs();
-    }
-
-    /// Brings `depth`, `home` and `is_watched` up to date.
-    void note_inputs() noexcept {
-        depth = 0;
-        home = place.memory.get();
-        is_watched = watch != nullptr;
-        for (const node_ptr& each : inputs) {
-            if (each == nullptr) break;
-            depth = most_of(depth, each->depth + 1);
-            if (each->home != nullptr) home = each->home;
-            is_watched = is_watched || each->is_watched;
-        }
-    }
-
-    form tag;
-    bool is_watched = false;  ///< whether it, or any node below it, has a `watch`
-    std::uint32_t axes = 0;
-    any_view place;  ///< the type and shape of every node, and the memory and strides of some
-    const operation* op = nullptr;
-    node_ptr inputs[max_arity];
-    number value;
-    watch_ptr watch;  ///< on `place.memory`, which outlives it. Null where a leaf takes whatever the memory holds.
-    const any_view* array = nullptr;    ///< of the array that a watched leaf was made from, if any. Only to compare.
-    shared_ptr<array_tracker> tracker;  ///< follows that array once the leaf is live
-    const allocation* home = nullptr;   ///< some memory that it reads, which tells its context
-    std::size_t depth = 0;
-    const reducer* reduce = nullptr;
-    mutable kept_value kept;
-
-private:
-    static constexpr std::size_t deepest_recursion = 128;
-
-    /// A loop of `e = e + x` makes a chain that would overflow the stack if each destructor called the next.
-    [[KILN_COLD, gnu::noinline]] void release_inputs() noexcept {
-        thread_local constinit vector<node_ptr>* releasing = nullptr;
-        vector<node_ptr> pending;
-        const bool is_outermost = releasing == nullptr;
-        if (is_outermost) releasing = &pending;
-        for (node_ptr& input : inputs) releasing->push_back(std::move(input));
-        if (!is_outermost) return;
-        while (!pending.empty()) {
-            const node_ptr next = std::move(pending.back());
-            pending.pop_back();
-        }
-        releasing = nullptr;
-    }
-};
-
-/// Copying a layout is several times faster than clearing one and then filling it in.
-[[nodiscard, gnu::noinline]] inline shared_ptr<node> make_node(node::form tag, dtype type, const layout& arranged) {
-    return make_counted<node>(tag, type, arranged);
+/// The operation that a node applies, or null.
+[[nodiscard]] inline const operation* operation_of(const node& value) noexcept {
+    return value.tag == node::form::apply ? &value.as<nodes::apply>().op : nullptr;
 }
 
-[[nodiscard, gnu::noinline]] inline node_ptr load_node(const any_view& place, watch_ptr watch = nullptr,
-                                                       const any_view* array = nullptr) {
-    auto made = make_node(node::form::load, place.type, place.layout);
-    made->place.memory = place.memory;
-    made->place.base = place.base;
-    made->watch.swap(watch);
-    made->array = array;
-    made->is_watched = made->watch != nullptr;
-    made->home = place.memory.get();
-    return made;
+/// The elements that a node is, if it is a load. Otherwise null.
+[[nodiscard]] inline const any_view* loaded_view(const node& value) noexcept {
+    return value.tag == node::form::load ? &value.as<nodes::load>().place : nullptr;
 }
 
-[[nodiscard]] inline node_ptr index_node(const layout& positions) {
-    return make_node(node::form::index, dtype_of<std::int64_t>, positions);
+/// Whether its last input is a table, of which it reads any element.
+[[nodiscard]] inline bool has_table(const node& value) noexcept {
+    return value.tag == node::form::gather || value.tag == node::form::pointer;
 }
+
+/// The load of all that a node itself may read: itself, or its table. Null if there is none.
+[[nodiscard]] inline const nodes::load* read_by(const node& value) noexcept {
+    return (has_table(value) ? *value.inputs().back() : value).if_is<nodes::load>();
+}
+
+/// It takes whatever the memory holds when it is evaluated.
+[[nodiscard, gnu::noinline]] inline node_ptr load_node(const any_view& place) {
+    return node_ptr{new nodes::load{place}};
+}
+
+[[nodiscard]] inline node_ptr index_node(const layout& positions) { return node_ptr{new nodes::index{positions}}; }
 
 /// Throws `argument_error` for an integer that does not fit an integer or bool `type`.
 [[nodiscard, gnu::noinline]] inline node_ptr scalar_node(number value, dtype type) {
@@ -186,29 +321,17 @@ private:
         fail<argument_error>("the scalar {} does not fit {}, the type that it is used in", value.to_string(),
                              name_of(type));
     }
-    static constexpr layout single{};
-    auto made = make_node(node::form::scalar, type, single);
-    made->value = value.type() == type ? value : value.converted(type);
-    if (type.is_float16()) made->value = made->value.converted(widened(type));
-    return made;
+    if (value.type() != type) value = value.converted(type);
+    return node_ptr{new nodes::scalar{type.is_float16() ? value.converted(widened(type)) : value, type}};
 }
 
-/// A pointer to the first element of `table`. Its type is the element's, so only an operation made for it may take it.
-[[nodiscard]] inline node_ptr address_node(const any_view& table) {
-    auto made = make_node(node::form::gather, table.type, {});
-    made->op = &address_operation;
-    made->place.memory = table.memory;
-    made->place.base = table.address();
-    made->set_input(0, scalar_node(number{0}, dtype_of<std::int64_t>));
-    return made;
+[[nodiscard]] inline node_ptr pointer_node(const any_view& table) {
+    return node_ptr{new nodes::pointer{load_node(table)}};
 }
 
 [[nodiscard]] inline node_ptr cast_node(node_ptr input, dtype type) {
     if (input->type() == type) return input;
-    auto made = make_node(node::form::apply, type, input->place.layout);
-    made->op = &cast_operation;
-    made->set_input(0, std::move(input));
-    return made;
+    return nodes::apply::of(cast_operation, type, input->shape(), {&input, 1});
 }
 
 }  // namespace kiln::detail

@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// What an element-wise operation is to the compiler: its code, and the rules of its types.
+
 namespace kiln::detail {
 
 /// How an operation's types follow from the common type of its operands.
@@ -42,7 +44,7 @@ struct reporting;
 
 /// An element-wise operation: all that the library knows of it.
 ///
-/// Its code is a CUDA expression in which `$0`, `$1` and `$2` are the operands and `$R` is the result's type. `$T` is
+/// Its code is a CUDA expression in which `$0`, `$1` and so on are the operands and `$R` is the result's type. `$T` is
 /// the type that it computes in, which is that of its last operand; `$S` is that type as memory holds it; and `$U` is
 /// an unsigned type at least as wide as `$T` and as `int`, for arithmetic that wraps. Null refuses a kind.
 struct operation {
@@ -78,7 +80,8 @@ struct operation {
     [[nodiscard]] constexpr bool takes(dtype type) const noexcept { return code_for(type) != nullptr; }
 };
 
-inline constexpr std::size_t max_arity = 3;
+/// Only a user's function has more operands.
+inline constexpr std::size_t usual_arity = 3;
 
 struct operation_types {
     dtype computing;
@@ -138,9 +141,6 @@ struct operation_types {
 
 /// Converts its operand to the node's type. Its code depends on both types, so the emitter writes it.
 inline constexpr operation cast_operation{"astype", 1, typing::conversion};
-
-/// Marks a gather that gives the address of its memory, for an operation that finds its own way there.
-inline constexpr operation address_operation{"address", 1, typing::same};
 
 /// The sign of `a - b` where each is an int64 or a uint64, which no one type holds both of.
 inline constexpr operation order_operation{

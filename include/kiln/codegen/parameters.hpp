@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <cstring>
 
+// A kernel's parameters: the one walk that lists them, and their bytes for a launch.
+
 namespace kiln::detail {
 
 /// What the device takes a parameter for. All but a `value` are 64-bit words to the host.
@@ -46,7 +48,7 @@ template <class Visit>
             visit({"s{}_{}", role::value, index, bits(each.strides[axis]), i, axis});
     }
     for (std::size_t i = 0; i < plan.program.scalars.size(); ++i) {
-        const number& value = plan.program.scalars[i]->value;
+        const number& value = *plan.program.scalars[i];
         visit({"c{}", role::value, value.type(), value.encoded(), i});
     }
     for (std::size_t axis = 1; axis < plan.rank; ++axis) {

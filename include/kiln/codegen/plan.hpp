@@ -160,6 +160,7 @@ public:
             words_.push_back(each.tag == extra_parameter::use::constant ? each.bits.low
                                                                         : std::bit_cast<std::uint64_t>(each.type));
         }
+        for (const std::uint16_t argument : plan.program.arguments) words_.push_back(argument);
         static_assert(sizeof(step) == 3 * sizeof(std::uint64_t));
         std::memcpy(words_.end(), plan.program.steps.begin(), plan.program.steps.size() * sizeof(step));
         words_.resize(words_.size() + 3 * plan.program.steps.size());
@@ -168,7 +169,7 @@ public:
     [[nodiscard]] span<const std::uint64_t> words() const noexcept { return {words_.begin(), words_.size()}; }
 
 private:
-    bounded_vector<std::uint64_t, 5 + 2 * max_results + max_extras + 3 * max_steps> words_;
+    bounded_vector<std::uint64_t, 5 + 2 * max_results + max_extras + max_arguments + 3 * max_steps> words_;
 };
 
 }  // namespace kiln::detail

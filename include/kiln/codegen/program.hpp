@@ -5,7 +5,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <new>
+
+// The graphs of one kernel, flattened into a numbered list of steps.
 
 namespace kiln::detail {
 
@@ -15,6 +18,7 @@ inline constexpr std::size_t max_steps = 320;
 inline constexpr std::size_t max_sources = 32;
 inline constexpr std::size_t max_scalars = 96;
 inline constexpr std::size_t max_results = 8;
+inline constexpr std::size_t max_arguments = 256;  ///< of all the calls that have more than `usual_arity`
 
 /// One statement of a kernel. It has no padding, since its bytes are part of the kernel's identity.
 struct step {
@@ -22,15 +26,11 @@ struct step {
     dtype type;
     std::uint16_t tag;  ///< a `node::form`
     /// Earlier steps. A leaf has its place among the sources or the scalars first, and a gather then its offset's step.
-    std::uint16_t inputs[max_arity];
+    /// A call with more inputs than fit here has their place among the program's `arguments`.
+    std::uint16_t inputs[usual_arity];
 
     [[nodiscard]] node::form form() const noexcept { return static_cast<node::form>(tag); }
 };
-
-/// Whether two reductions make the same of the same elements.
-[[nodiscard]] inline bool folds_alike(const node& a, const node& b) noexcept {
-    return a.op == b.op && a.type() == b.type() && a.value.encoded().low == b.value.encoded().low;
-}
 
 /// Element-wise graphs as a numbered list, with repeats merged. It points into the graphs.
 class program {
@@ -51,16 +51,23 @@ public:
     /// Makes it as new, also after `add` has failed.
     void clear() noexcept { ::new (this) program; }  // its members cannot be assigned to, and have nothing to destroy
 
+    /// The steps whose values an operation takes.
+    [[nodiscard]] span<const std::uint16_t> operands_of(const step& applying) const noexcept {
+        const std::size_t arity = applying.op->arity;
+        return {arity <= usual_arity ? applying.inputs : arguments.begin() + applying.inputs[0], arity};
+    }
+
     bounded_vector<step, max_steps> steps;
-    bounded_vector<const node*, max_sources> sources;  ///< loads, gathers and indices
-    bounded_vector<const node*, max_scalars> scalars;
+    bounded_vector<const nodes::placed*, max_sources> sources;  ///< loads, gathers, pointers and indices
+    bounded_vector<const number*, max_scalars> scalars;
+    bounded_vector<std::uint16_t, max_arguments> arguments;
     bounded_vector<std::uint16_t, max_results> results;
-    bounded_vector<visit, 2 * max_steps> visited;  ///< every node, merged or not
+    bounded_vector<visit, 2 * max_steps> visited;  ///< every node, merged or not, but for tables
     const reporting* reports = nullptr;
     bool takes_operands = false;  ///< whether the graphs being added may be a traced operator
-    /// Reductions of the same axes of the same shape as this one become steps, whose second input is their value's
+    /// Reductions of the same axes of the same shape as this one become steps, whose second input is their parameter's
     /// place among the scalars. If it is null, the first reduction that is refused is left here.
-    const node* row_reduction = nullptr;
+    const nodes::reduce* row_reduction = nullptr;
 
 private:
     std::uint16_t number_of(const node& at) {
@@ -73,79 +80,113 @@ private:
             }
         }
         seen_[hash / 64] |= bit;
-        std::uint16_t inputs[max_arity] = {};
+        std::uint16_t inputs[usual_arity] = {};
+        const operation* op = nullptr;
         const std::size_t known_leaves = sources.size() + scalars.size();
         if (at.tag == node::form::apply) {
-            if (at.op->reports != nullptr) reports = at.op->reports;
-            for (std::size_t i = 0; i < at.op->arity && fits_; ++i) inputs[i] = number_of(*at.inputs[i]);
+            op = &at.as<nodes::apply>().op;
+            if (op->reports != nullptr) reports = op->reports;
+            if (op->arity > usual_arity) {
+                inputs[0] = place_of_arguments(at);
+            } else {
+                for (std::size_t i = 0; i < op->arity && fits_; ++i) inputs[i] = number_of(at.input(i));
+            }
+        } else if (at.tag == node::form::scalar) {
+            inputs[0] = appended(scalars, &at.as<nodes::scalar>().value);
         } else if (at.tag == node::form::operand) {
             fits_ = fits_ && takes_operands;
-            inputs[0] = static_cast<std::uint16_t>(at.axes);
-        } else if (at.tag == node::form::scalar) {
-            inputs[0] = place_in(scalars, at, [](const node*) { return false; });  // equal today, different tomorrow
-        } else if (at.tag == node::form::reduce) {
-            if (takes_reduction(at)) {
-                inputs[0] = number_of(*at.inputs[0]);
-                inputs[1] = place_in(scalars, at, [&](const node* known) { return folds_alike(*known, at); });
+            inputs[0] = at.as<nodes::operand>().is_right ? 1 : 0;
+        } else if (const auto* const reducing = at.if_is<nodes::reduce>()) {
+            op = reducing->fold.op;
+            if (takes_reduction(*reducing)) {
+                inputs[0] = number_of(at.input(0));
+                inputs[1] = place_of_parameter(*reducing);
             }
-        } else if (at.tag != node::form::view && at.inputs[1] == nullptr) {
-            if (at.tag == node::form::gather) inputs[1] = number_of(*at.inputs[0]);
-            inputs[0] = place_in(sources, at, [&](const node* known) {
-                return known->place.memory == at.place.memory && known->tag == at.tag && known->shape() == at.shape() &&
-                       same_elements(known->place, at.place, at.shape().size());
-            });
+        } else if (at.tag == node::form::index || read_by(at) != nullptr) {
+            if (at.tag == node::form::gather) inputs[1] = number_of(at.as<nodes::gather>().offsets());
+            inputs[0] = place_of_source(at.as<nodes::placed>());
         } else {
-            fits_ = false;
+            fits_ = false;  // something has to be computed first
         }
         fits_ = fits_ && !steps.full() && !visited.full();
         if (!fits_) return 0;
         const bool may_repeat = sources.size() + scalars.size() == known_leaves;  // what has a new leaf is new
-        const std::uint16_t number = step_for(at, inputs, may_repeat);
+        const std::uint16_t number = step_for(at, op, inputs, may_repeat);
         visit& noted = visited.grow();
         noted.at = &at;
         noted.step = number;
         return number;
     }
 
-    [[KILN_COLD]] bool takes_reduction(const node& at) noexcept {
-        fits_ = fits_ && row_reduction != nullptr && at.reduce == row_reduction->reduce &&
-                at.axes == row_reduction->axes && at.inputs[0]->shape() == row_reduction->inputs[0]->shape();
+    [[KILN_COLD]] bool takes_reduction(const nodes::reduce& at) noexcept {
+        fits_ = fits_ && row_reduction != nullptr && at.fold.axes == row_reduction->fold.axes &&
+                at.input(0).shape() == row_reduction->input(0).shape();
         if (row_reduction == nullptr) row_reduction = &at;
         return fits_;
     }
 
     /// The step that computes `at` from these inputs: an earlier one, or else a new one.
-    std::uint16_t step_for(const node& at, const std::uint16_t (&inputs)[max_arity], bool may_repeat) noexcept {
+    std::uint16_t step_for(const node& at, const operation* op, const std::uint16_t (&inputs)[usual_arity],
+                           bool may_repeat) noexcept {
         const auto tag = static_cast<std::uint16_t>(at.tag);
         const auto number = static_cast<std::uint16_t>(steps.size());
         // An equal step would come after its inputs.
-        const std::uint16_t first = at.tag == node::form::apply ? most_of(most_of(inputs[0], inputs[1]), inputs[2]) : 0;
+        const std::uint16_t first = at.tag == node::form::apply && op->arity <= usual_arity
+                                        ? most_of(most_of(inputs[0], inputs[1]), inputs[2])
+                                        : 0;
         for (std::size_t i = may_repeat ? first : number; i < number; ++i) {
             const step& known = steps[i];
-            if (known.inputs[0] == inputs[0] && known.op == at.op && known.tag == tag && known.inputs[1] == inputs[1] &&
+            if (known.inputs[0] == inputs[0] && known.op == op && known.tag == tag && known.inputs[1] == inputs[1] &&
                 known.inputs[2] == inputs[2] && known.type == at.type()) {
                 return static_cast<std::uint16_t>(i);
             }
         }
         step& added = steps.grow();  // filled in place, since copying what was just written in pieces stalls the CPU
-        added.op = at.op;
+        added.op = op;
         added.type = at.type();
         added.tag = tag;
-        for (std::size_t i = 0; i < max_arity; ++i) added.inputs[i] = inputs[i];
+        for (std::size_t i = 0; i < usual_arity; ++i) added.inputs[i] = inputs[i];
         return number;
     }
 
-    template <std::size_t Capacity, class Matches>
-    std::uint16_t place_in(bounded_vector<const node*, Capacity>& list, const node& leaf,
-                           const Matches& matches) noexcept {
-        std::size_t place = 0;
-        while (place < list.size() && !matches(list[place])) ++place;
-        if (place == Capacity) {
-            fits_ = false;
-        } else if (place == list.size()) {
-            list.push_back(&leaf);
+    std::uint16_t place_of_source(const nodes::placed& leaf) noexcept {
+        for (std::size_t i = 0; i < sources.size(); ++i) {
+            if (sources[i]->place.base == leaf.place.base && sources[i]->is_like(leaf))
+                return static_cast<std::uint16_t>(i);
         }
-        return static_cast<std::uint16_t>(place);
+        return appended(sources, &leaf);
+    }
+
+    [[KILN_COLD]] std::uint16_t place_of_parameter(const nodes::reduce& at) noexcept {
+        for (const visit& earlier : visited) {
+            if (earlier.at->is_like(at)) return steps[earlier.step].inputs[1];
+        }
+        return appended(scalars, &at.fold.parameter);
+    }
+
+    /// Calls with the same arguments share them.
+    [[KILN_COLD]] std::uint16_t place_of_arguments(const node& call) {
+        vector<std::uint16_t> own;
+        for (const node_ptr& input : call.inputs()) own.push_back(fits_ ? number_of(*input) : 0);
+        const std::size_t end = arguments.size();
+        for (std::size_t first = 0; first + own.size() <= end; ++first) {
+            if (std::memcmp(&arguments[first], own.data(), own.size() * sizeof own[0]) == 0)
+                return static_cast<std::uint16_t>(first);
+        }
+        for (const std::uint16_t each : own) appended(arguments, each);
+        return static_cast<std::uint16_t>(end);
+    }
+
+    /// Returns its place.
+    template <class T, std::size_t Capacity>
+    std::uint16_t appended(bounded_vector<T, Capacity>& list, T item) noexcept {
+        const auto place = static_cast<std::uint16_t>(list.size());
+        if (list.full()) {
+            fits_ = false;
+        } else {
+            list.push_back(item);
+        }
+        return place;
     }
 
     std::uint64_t seen_[4] = {};  // a bit for the hash of each visited node, which spares most searches

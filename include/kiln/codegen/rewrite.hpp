@@ -3,13 +3,14 @@
 #include <kiln/codegen/graph.hpp>
 #include <kiln/codegen/program.hpp>
 #include <kiln/core/detail/containers/hash_map.hpp>
-#include <kiln/core/detail/containers/shared_ptr.hpp>
 #include <kiln/core/detail/containers/span.hpp>
 #include <kiln/core/detail/containers/vector.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+
+// Making one graph from another: the walk, and the rewrite behind slicing and transposing an expression.
 
 namespace kiln::detail {
 
@@ -40,8 +41,8 @@ protected:
     /// What stands for `old`, if that is known without a look at its inputs. It is asked once, and first.
     virtual node_ptr shortcut(const node_ptr& /*old*/) { return nullptr; }
 
-    /// What stands for `old`. `copy` is like it, with its inputs replaced already.
-    virtual node_ptr replace(const node_ptr& old, shared_ptr<node> copy) = 0;
+    /// What stands for `old`. `inputs` stand for its own, and may be taken away.
+    virtual node_ptr replace(const node_ptr& old, span<node_ptr> inputs) = 0;
 
     /// Whether to replace an input of a node too, and to ask about the next.
     [[nodiscard]] virtual bool enters(const node& /*old*/, std::size_t /*input*/) const noexcept { return true; }
@@ -67,20 +68,22 @@ private:
             return known.replacement == nullptr;
         };
         vector<frame> path;
+        vector<node_ptr> inputs;
         if (is_new(root)) path.push_back({&root, 0});
         while (!path.empty()) {
             const auto [owner, position] = path.back();
             const node* const old = owner->get();
-            if (position < max_arity && old->inputs[position] != nullptr && enters(*old, position)) {
+            const span<const node_ptr> own = old->inputs();
+            if (position < own.size() && enters(*old, position)) {
                 ++path.back().next_input;
-                if (is_new(old->inputs[position])) path.push_back({&old->inputs[position], 0});
+                if (is_new(own[position])) path.push_back({&own[position], 0});
                 continue;
             }
             path.pop_back();
             if (doing == pass::count) continue;
-            auto copy = make_counted<node>(*old);
-            for (std::size_t i = 0; i < position; ++i) copy->set_input(i, take(old->inputs[i].get()));
-            records_[old].replacement = replace(*owner, std::move(copy));
+            for (std::size_t i = 0; i < own.size(); ++i) inputs.push_back(i < position ? take(own[i].get()) : own[i]);
+            records_[old].replacement = replace(*owner, inputs);
+            inputs.clear();
         }
     }
 
@@ -94,10 +97,8 @@ private:
 };
 
 /// A leaf that has the value of `whole`, and reads it from a temporary.
-[[nodiscard, KILN_COLD]] inline shared_ptr<node> computed_first(node_ptr whole) {
-    auto made = make_node(node::form::view, whole->type(), row_major(whole->shape()));
-    made->set_input(0, std::move(whole));
-    return made;
+[[nodiscard, KILN_COLD]] inline node_ptr computed_first(const node_ptr& whole) {
+    return node_ptr{new nodes::view{whole, row_major(whole->shape())}};
 }
 
 /// Changes which elements of a graph's value are taken, by changing its leaves. So only those are computed.
@@ -110,7 +111,7 @@ public:
         const std::size_t nodes = survey({&root, 1});
         const auto kernels = static_cast<std::int64_t>((nodes + max_steps - 1) / max_steps + (was_split_ ? 1 : 0));
         if (kernels > 1 && size_of(before_) / kernels <= size_of(after_)) {
-            root = computed_first(std::move(root));
+            root = computed_first(root);
             survey({&root, 1});
         }
         rebuild({&root, 1});
@@ -126,12 +127,12 @@ protected:
         : is_selection{size_of(after) < size_of(before)}, before_{before}, after_{after} {}
     ~leaf_rewriter() = default;
 
-    /// What stands for a node with a layout, which has been broadcast to the graph's old shape.
-    virtual node_ptr replace_leaf(shared_ptr<node> leaf) = 0;
+    /// What stands for a node with a place. `whole` is its layout, broadcast to the graph's old shape.
+    virtual node_ptr replace_leaf(const nodes::placed& leaf, const layout& whole, span<node_ptr> inputs) = 0;
 
 private:
     [[KILN_COLD]] node_ptr shortcut(const node_ptr& old) final {
-        was_split_ = was_split_ || (old->tag == node::form::apply && old->kept.was_computed);
+        was_split_ = was_split_ || (old->tag == node::form::apply && old->kept != nullptr);
         return nullptr;
     }
 
@@ -140,33 +141,37 @@ private:
     }
 
     [[nodiscard]] bool stays_whole(const node& old) const noexcept {
-        return old.tag == node::form::reduce ||
-               (is_selection && old.tag == node::form::apply && old.op->reports != nullptr && size_of(old.shape()) > 1);
+        return old.tag == node::form::reduce || (is_selection && old.tag == node::form::apply &&
+                                                 operation_of(old)->reports != nullptr && size_of(old.shape()) > 1);
     }
 
-    [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) final {
-        if (copy->tag == node::form::scalar) return old;
-        if (stays_whole(*old)) copy = computed_first(old);  // so that all the parts taken of it share its result
-        if (copy->tag == node::form::apply) {
-            copy->place.layout = {.shape = after_};
-            return merged(std::move(copy));
+    [[KILN_COLD]] node_ptr replace(const node_ptr& old, span<node_ptr> inputs) final {
+        if (stays_whole(*old)) {  // so that all the parts taken of it share its result
+            node_ptr whole = old;
+            return moved(*computed_first(old), {&whole, 1});
         }
-        copy->place.layout = broadcast(copy->place.layout, before_);
-        return merged(replace_leaf(std::move(copy)));
+        if (const operation* const op = operation_of(*old))
+            return merged(nodes::apply::of(*op, old->type(), after_, inputs));
+        return old->if_is<nodes::placed>() != nullptr && old->tag != node::form::pointer ? moved(*old, inputs) : old;
+    }
+
+    [[KILN_COLD]] node_ptr moved(const node& leaf, span<node_ptr> inputs) {
+        const auto& placed = leaf.as<nodes::placed>();
+        return merged(replace_leaf(placed, broadcast(placed.place.layout, before_), inputs));
     }
 
     /// An equal node made earlier, or else this one. Without it, `e = e(slice{1}) - e(slice{0, -1})` in a loop would
     /// double the graph each time.
     [[KILN_COLD]] node_ptr merged(node_ptr fresh) {
-        std::uint64_t hash = fresh->place.address() + reinterpret_cast<std::uintptr_t>(fresh->op);
-        for (const node_ptr& input : fresh->inputs) hash = hash * 31 + reinterpret_cast<std::uintptr_t>(input.get());
+        const auto* const placed = fresh->if_is<nodes::placed>();
+        std::uint64_t hash =
+            placed != nullptr ? placed->place.address() : reinterpret_cast<std::uintptr_t>(operation_of(*fresh));
+        for (const node_ptr& input : fresh->inputs()) {
+            if (input->tag != node::form::load || placed == nullptr)  // two tables may be equal, and not the same
+                hash = hash * 31 + reinterpret_cast<std::uintptr_t>(input.get());
+        }
         node_ptr& known = made_[hash];
-        bool is_equal = known != nullptr && known->tag == fresh->tag && known->op == fresh->op &&
-                        are_interchangeable(known->watch, fresh->watch) && known->array == fresh->array &&
-                        known->tracker == fresh->tracker && known->place.memory == fresh->place.memory &&
-                        known->shape() == fresh->shape() && same_elements(known->place, fresh->place, after_.size());
-        for (std::size_t i = 0; i < max_arity; ++i) is_equal = is_equal && known->inputs[i] == fresh->inputs[i];
-        if (!is_equal) known = std::move(fresh);
+        if (known == nullptr || !are_equal(*known, *fresh)) known = std::move(fresh);
         return known;
     }
 
@@ -184,11 +189,8 @@ template <class Change>
         rewriter(const shape& whole, const Change& to_apply)
             : leaf_rewriter{whole, to_apply(row_major(whole)).shape}, change{to_apply} {}
 
-        node_ptr replace_leaf(shared_ptr<node> leaf) override {
-            leaf->place.layout = change(leaf->place.layout);
-            if (leaf->tag == node::form::load && leaf->watch != nullptr)
-                leaf->watch = narrowed(leaf->watch, footprint_of(leaf->place));
-            return leaf;
+        node_ptr replace_leaf(const nodes::placed& leaf, const layout& whole, span<node_ptr> inputs) override {
+            return leaf.with_layout(change(whole), inputs);
         }
 
         const Change& change;

@@ -26,20 +26,22 @@ namespace kiln::detail {
 template <class NameLeaf>
 [[nodiscard, KILN_COLD]] std::string spelled(const node& value, const NameLeaf& name_leaf, int depth = 4,
                                              bool is_operand = false) {
-    if (value.tag == node::form::scalar) return value.value.to_string();
-    if (value.place.memory != nullptr) return name_leaf(value);
-    if (value.tag != node::form::apply || depth == 0) return text("...");
-    if (value.op->rule == typing::conversion) return spelled(*value.inputs[0], name_leaf, depth, is_operand);
+    if (const auto* const scalar = value.if_is<nodes::scalar>()) return scalar->value.to_string();
+    if (const nodes::load* const read = read_by(value); read != nullptr && read->place.memory != nullptr)
+        return name_leaf(value.as<nodes::placed>());
+    const operation* const op = operation_of(value);
+    if (op == nullptr || depth == 0) return text("...");
+    if (op->rule == typing::conversion) return spelled(value.input(0), name_leaf, depth, is_operand);
 
-    const std::string_view symbol = operator_for(*value.op);
-    const auto input = [&](std::size_t i) { return spelled(*value.inputs[i], name_leaf, depth - 1, !symbol.empty()); };
+    const std::string_view symbol = operator_for(*op);
+    const auto input = [&](std::size_t i) { return spelled(value.input(i), name_leaf, depth - 1, !symbol.empty()); };
     if (!symbol.empty()) {
         const std::string left = input(0);
         return text(is_operand ? "({} {} {})" : "{} {} {}", left, symbol, input(1));
     }
     std::string operands;
-    for (std::size_t i = 0; i < value.op->arity; ++i) append_item(operands, input(i));
-    return text("{}({})", value.op->name, operands);
+    for (std::size_t i = 0; i < op->arity; ++i) append_item(operands, input(i));
+    return text("{}({})", op->name, operands);
 }
 
 }  // namespace kiln::detail

@@ -4,6 +4,7 @@
 #include <kiln/core/detail/dtype.hpp>
 #include <kiln/core/detail/text.hpp>
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -59,15 +60,17 @@ namespace kiln::detail {
 }
 
 [[nodiscard, KILN_COLD]] inline std::string operation_code(const operation& op, dtype computing, dtype result,
-                                                           std::string_view first, std::string_view second,
-                                                           std::string_view third = "") {
-    return substitute(op.code_for(computing), {{"0", first},
-                                               {"1", second},
-                                               {"2", third},
-                                               {"R", value_type_name(result)},
-                                               {"S", stored_type_name(computing)},
-                                               {"T", value_type_name(computing)},
-                                               {"U", computing.size == 8 ? "uint64" : "uint32"}});
+                                                           span<const std::string> operands) {
+    std::string code = op.code_for(computing);
+    for (std::size_t i = operands.size(); i-- > 0;) {  // so that $1 is not found in $10
+        const std::string mark = text("${}", i);
+        for (std::size_t at = code.find(mark); at != std::string::npos; at = code.find(mark, at))
+            code.replace(at, mark.size(), operands[i]);
+    }
+    return substitute(code, {{"R", value_type_name(result)},
+                             {"S", stored_type_name(computing)},
+                             {"T", value_type_name(computing)},
+                             {"U", computing.size == 8 ? "uint64" : "uint32"}});
 }
 
 }  // namespace kiln::detail

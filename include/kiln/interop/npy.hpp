@@ -125,9 +125,9 @@ inline void to_native(std::span<char> elements, const npy_header& header) {
 }
 
 inline void write_npy(const std::filesystem::path& path, const node_ptr& value) try {
-    const layout& arranged = value->place.layout;
+    const any_view* const place = loaded_view(*value);
     const bool is_fortran_order =
-        value->tag == node::form::load && !arranged.is_contiguous() && transposed(arranged).is_contiguous();
+        place != nullptr && !place->layout.is_contiguous() && transposed(place->layout).is_contiguous();
     draft_file file{path};
     file.write(format_npy_header(value->type(), value->shape(), is_fortran_order));
     const any_view source = contiguous(is_fortran_order ? rearranged(value, &transposed) : value);

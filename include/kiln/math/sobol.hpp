@@ -96,7 +96,7 @@ private:
             detail::fail<argument_error>("a Sobol sequence begins at point 0, not at {}", first.value);
         const shape extents{count.unwrapped<shape_error>(), dimensions_};
         detail::node_ptr inputs[] = {
-            detail::address_node(graph_of(table_)->place), graph_of(index_range(extents, axis(1))),
+            detail::pointer_node(*detail::loaded_view(*graph_of(table_))), graph_of(index_range(extents, axis(1))),
             graph_of(astype<std::uint64_t>(index_range(extents, axis(0))) + static_cast<std::uint64_t>(first.value))};
         const expression<std::uint64_t> bits{
             detail::apply_node(detail::sobol_operation, detail::dtype_of<std::uint64_t>, inputs)};

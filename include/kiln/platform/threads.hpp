@@ -18,7 +18,7 @@ __declspec(dllimport) int __stdcall CloseHandle(void*);
 
 #include <cstddef>
 
-// Spreading host work over threads. <thread> would do the same, at a cost to the build of every user file.
+// Spreading host work over threads. `std::thread` would do the same, at a cost to the build of every user file.
 
 namespace kiln::detail {
 

@@ -13,8 +13,8 @@ std::size_t exposed_nodes(const kiln::expression<int>& e) {
     std::vector<const kiln::detail::node*> found{graph_of(e).get()};
     for (std::size_t i = 0; i < found.size(); ++i) {
         if (found[i]->tag != kiln::detail::node::form::apply) continue;
-        for (const auto& input : found[i]->inputs) {
-            if (input != nullptr && std::ranges::find(found, input.get()) == found.end()) found.push_back(input.get());
+        for (const auto& input : found[i]->inputs()) {
+            if (std::ranges::find(found, input.get()) == found.end()) found.push_back(input.get());
         }
     }
     return found.size();
@@ -134,12 +134,13 @@ TEST_CASE("differences of a high order take few kernels", "[array]") {
 TEST_CASE("live and approximate leave alone what they have been applied to", "[array]") {
     const auto x = kiln::to_gpu({1.0F, 2.0F});
     const kiln::expression<float> inner = live(approximate(x / 2));
-    CHECK(graph_of(live(inner + x))->inputs[0] == graph_of(inner));
-    CHECK(graph_of(approximate(inner + x))->inputs[0]->inputs[0] == graph_of(inner));
+    CHECK(graph_of(live(inner + x))->inputs()[0] == graph_of(inner));
+    CHECK(graph_of(approximate(inner + x))->inputs()[0]->inputs()[0] == graph_of(inner));
 }
 
 TEST_CASE("an expression over a million operations deep is refused", "[array]") {
-    auto deep = kiln::detail::make_counted<kiln::detail::node>(*graph_of(-kiln::ones<int>(1)));
-    deep->depth = 1'000'000;
-    CHECK_ERROR(-kiln::expression<int>{deep}, kiln::argument_error, "1000000 operations deep", "eval(");
+    const auto x = kiln::ones<int>(1);
+    kiln::expression<int> deep = x;
+    for (int i = 0; i < 1'000'000; ++i) deep = -deep;
+    CHECK_ERROR(-deep, kiln::argument_error, "1000000 operations deep", "eval(");
 }

@@ -26,10 +26,10 @@ public:
             const step& at = code_.steps[n];
             values[n] = unknown;
             if (at.form() == node::form::operand) values[n] = at.inputs[0] == 0 ? left : right;
-            if (at.form() == node::form::scalar) values[n] = scalar(code_.scalars[at.inputs[0]]->value);
+            if (at.form() == node::form::scalar) values[n] = scalar(*code_.scalars[at.inputs[0]]);
             if (at.form() == node::form::apply) {
                 const auto input = [&](std::size_t i) {
-                    const std::uint16_t from = at.inputs[least_of(i, at.op->arity - 1)];
+                    const std::uint16_t from = code_.operands_of(at)[least_of(i, at.op->arity - 1)];
                     const bool has_wrapped = code_.steps[from].type.kind == kind::unsigned_integer && values[from] < 0;
                     return has_wrapped && !is_modular(at.op) ? unknown : values[from];
                 };
@@ -45,8 +45,8 @@ public:
     /// for infinity.
     [[nodiscard, KILN_COLD]] double largest_constant() const noexcept {
         double largest = 0;
-        for (const node* each : code_.scalars) {
-            const double value = scalar(each->value), size = __builtin_fabs(value);
+        for (const number* each : code_.scalars) {
+            const double value = scalar(*each), size = __builtin_fabs(value);
             if (size < 0x1p40 && (size > __builtin_fabs(largest) || value == __builtin_fabs(largest))) largest = value;
         }
         return largest;
@@ -166,11 +166,11 @@ struct operator_domain {
     if (domain.low >= domain.high) return false;
     const bool is_bounded = is_finite(domain.high - domain.low);
     const double low = most_of(domain.low, -2.0), high = is_finite(domain.high) ? domain.high : 2;
-    const double reach = __builtin_fabs(op.largest_constant());
-    const double beyond = __builtin_floor(reach) * (type.size == 1 ? 1 : 2) + 3;  // a byte has little room
+    const double largest = __builtin_fabs(op.largest_constant());
+    const double beyond = __builtin_floor(largest) * (type.size == 1 ? 1 : 2) + 3;  // a byte has little room
     const double samples[] = {low, high, is_real ? low + 0.75 * (high - low) : most_of(high - 1, low),
                               most_of(domain.low, -beyond), least_of(domain.high, beyond)};
-    const span<const double> tried{samples, reach < 2 || is_bounded ? 3U : 5U};
+    const span<const double> tried{samples, largest < 2 || is_bounded ? 3U : 5U};
     for (const double a : tried) {
         for (const double b : tried) {
             const double pair = op(a, b);

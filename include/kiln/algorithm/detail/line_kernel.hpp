@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <utility>
 
+// One launch of an algorithm that works along lines: its inputs, its tile and its parameters.
+
 namespace kiln::detail {
 
 /// What an algorithm's kernel computes as it reads.

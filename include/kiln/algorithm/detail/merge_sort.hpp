@@ -71,7 +71,7 @@ inline constexpr std::int64_t merge_tile = block_threads * most_merge_turns;
         kernel.set_tile(threads, turns, 1);
         kernel.constant("with_positions", with_positions);
         kernel.constant("in_segments", segments != nullptr);
-        kernel.constant("is_checked", is_before->op == &doubted_operation);
+        kernel.constant("is_checked", operation_of(*is_before) == &doubted_operation);
         kernel.pass("disorder", reinterpret_cast<std::intptr_t>(no_order));
         kernel.reads("segments", segments != nullptr ? *segments : no_buffer(position));
         kernel.writes("sorted_keys", to.keys);

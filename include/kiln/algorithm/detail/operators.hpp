@@ -13,7 +13,9 @@
 #include <type_traits>
 #include <utility>
 
-// A user's operator is a generic lambda over kiln's functions, or a `device_function`. It is called once, on two
+// Tracing a user's operator into a graph, and the inputs that an algorithm folds with it.
+//
+// An operator is a generic lambda over kiln's functions, or a `device_function`. It is called once, on two
 // stand-ins, and the graph that it makes of them goes into the kernel. Numbers that it captures become arguments.
 
 namespace kiln::detail {
@@ -21,16 +23,12 @@ namespace kiln::detail {
 /// The graph of `op` on two values of `T`, as a `Result`.
 template <class Result, class T, class Operator>
 [[nodiscard]] node_ptr trace(const Operator& op) {
-    const auto operand = [](std::uint32_t side) {
-        auto made = make_node(node::form::operand, dtype_of<T>, {});
-        made->axes = side;
-        return traced<T>{std::move(made)};
-    };
+    const auto operand = [](bool is_right) { return traced<T>{node_ptr{new nodes::operand{dtype_of<T>, is_right}}}; };
     constexpr bool is_traceable = std::invocable<const Operator&, traced<T>, traced<T>>;
     static_assert(is_traceable, "an operator is traced into the kernel, so its two parameters are auto: write "
                                 "[](auto a, auto b) { ... }, std::plus{} with no type, or a device_function");
     if constexpr (is_traceable) {
-        return assignable_as<Result>(op(operand(0), operand(1)));
+        return assignable_as<Result>(op(operand(false), operand(true)));
     } else {
         return nullptr;
     }
@@ -38,10 +36,10 @@ template <class Result, class T, class Operator>
 
 /// The operation that a traced operator applies to its two operands, if that is all it does.
 [[nodiscard]] inline const operation* sole_operation(const node& op) noexcept {
-    if (op.tag != node::form::apply || op.op->arity != 2) return nullptr;
-    const node& a = *op.inputs[0];
-    const node& b = *op.inputs[1];
-    return a.tag == node::form::operand && b.tag == node::form::operand && a.axes != b.axes ? op.op : nullptr;
+    if (op.inputs().size() != 2) return nullptr;
+    const node& a = op.input(0);
+    const node& b = op.input(1);
+    return a.tag == node::form::operand && b.tag == node::form::operand && !a.is_like(b) ? operation_of(op) : nullptr;
 }
 
 /// The type that values of `T` are combined in.

@@ -54,7 +54,7 @@ private:
     [[nodiscard]] any_view in_memory(const node_ptr& input, const any_view& sorted) {
         if (input->type() == dtype_of<bool> && type_.size == 1)  // any byte but zero is true, and all those are equal
             return contiguous_in(context_, cast_node(input, dtype_of<std::uint8_t>));
-        if (type_.size == 1 || (input->tag == node::form::load && input->place.layout.is_contiguous()))
+        if (type_.size == 1 || (input->tag == node::form::load && loaded_view(*input)->layout.is_contiguous()))
             return contiguous_in(context_, input);
         assign({&sorted, 1}, {&input, 1}, true);
         starts_in_place_ = true;

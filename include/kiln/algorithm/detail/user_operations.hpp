@@ -4,7 +4,6 @@
 #include <kiln/algorithm/detail/user_function.hpp>
 #include <kiln/algorithm/detail/user_kernel.hpp>
 #include <kiln/array/expression.hpp>
-#include <kiln/core/detail/arithmetic.hpp>
 #include <kiln/core/detail/containers/hash_map.hpp>
 #include <kiln/core/detail/containers/span.hpp>
 #include <kiln/core/detail/sha256.hpp>
@@ -12,7 +11,6 @@
 #include <kiln/jit/detail/header_copies.hpp>
 
 #include <cstddef>
-#include <cstdint>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -37,41 +35,24 @@ namespace kiln::detail {
     return at == name.size() || (name.substr(at).starts_with("::") && is_function_name(name.substr(at + 2)));
 }
 
-inline constexpr operation bundle_operation{.name = "bundle",
-                                            .arity = 2,
-                                            .rule = typing::same,
-                                            .code = "bundled<$R>($0, $1)",
-                                            .on_complex = "bundled<$R>($0, $1)",
-                                            .on_record = "bundled<$R>($0, $1)",
-                                            .helpers = {device_source::user_call},
-                                            .complex_helpers = {device_source::user_call}};
-
-[[nodiscard]] constexpr std::uint32_t bundled_size(dtype type) noexcept { return (widened(type).size + 7) / 8 * 8; }
-
-/// A call of a user's function. A node has only so many inputs, so any further ones are bundled into its last.
+/// A call of a user's function. Throws `argument_error` if it takes more arrays than a kernel does.
 [[nodiscard]] inline node_ptr call_node(const operation& op, dtype result, span<node_ptr> inputs) {
     common_home(inputs);
-    for (std::size_t i = max_arity; i < inputs.size(); ++i) {
-        node_ptr two[] = {inputs[max_arity - 1], inputs[i]};
-        const dtype both{bundled_size(two[0]->type()) + bundled_size(two[1]->type()), 8, kind::record, false};
-        inputs[max_arity - 1] = apply_node(bundle_operation, both, two);
+    std::size_t arrays = 0;
+    for (const node_ptr& each : inputs) arrays += each->tag != node::form::scalar ? 1 : 0;
+    if (arrays > max_sources) {
+        fail<argument_error>("a device_function takes at most {} arrays, and {} is given {}: gather some in a struct",
+                             max_sources, op.name, arrays);
     }
-    return apply_node(op, result, inputs.first(op.arity));
+    return apply_node(op, result, inputs);
 }
 
 /// The code of an operation that calls `function`.
 [[nodiscard, KILN_COLD]] inline std::string call_code(const user_function& function) {
     const span<const declared_type> parameters = span<const declared_type>{function.types}.subspan(1);
     std::string arguments;
-    std::size_t offset = 0;
-    for (std::size_t i = 0; i < parameters.size(); ++i) {
-        const dtype type = parameters[i].type;
-        const bool is_bundled = parameters.size() > max_arity && i + 1 >= max_arity;
-        const std::string value =
-            is_bundled ? text("unbundled<{}>(${}, {})", value_type_name(type), max_arity - 1, offset) : text("${}", i);
-        append_item(arguments, text(is_struct(type) ? "as_users({})" : "{}", value));
-        if (is_bundled) offset += bundled_size(type);
-    }
+    for (std::size_t i = 0; i < parameters.size(); ++i)
+        append_item(arguments, text(is_struct(parameters[i].type) ? "as_users(${})" : "${}", i));
     return text("::kiln_call_{}<$R>({})", function.id, arguments);
 }
 
@@ -123,7 +104,7 @@ public:
             found.function = std::move(function);
             const char* const call = found.code.c_str();
             found.op = {.name = found.function.name.c_str(),
-                        .arity = least_of(types.size() - 1, max_arity),
+                        .arity = types.size() - 1,
                         .rule = typing::same,
                         .code = call,
                         .on_complex = call,

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+// The view that indexing by integers gives, which stands for a value if it is a single element.
+
 namespace kiln::detail {
 
 /// What indexing by integers alone gives. Where axes are left, it is a view like any other.
@@ -20,12 +22,12 @@ class element_view : public gpu_view<T> {
     using plain = std::remove_const_t<T>;
 
 public:
-    explicit element_view(any_view place) : base{std::move(place)}, watch_{watch_if(this->ndim() == 0)} {}
+    explicit element_view(any_view place) : base{std::move(place)}, element_{watch_if(this->ndim() == 0)} {}
 
     /// A view of `whole`, which has the rules of a single element if `whole` has.
     template <class Whole>
     element_view(any_view place, const element_view<Whole>& whole)
-        : base{std::move(place)}, watch_{watch_if(whole.watch_ != nullptr)} {}
+        : base{std::move(place)}, element_{watch_if(whole.element_ != nullptr)} {}
 
     element_view(const element_view&) = default;
     ~element_view() = default;
@@ -61,12 +63,12 @@ public:
     }
 
     void rebind(const base& other) noexcept {
-        watch_ = nullptr;
+        element_ = nullptr;
         base::rebind(other);
     }
 
     void rebind(const element_view& other) noexcept {
-        watch_ = other.watch_;
+        element_ = other.element_;
         base::rebind(static_cast<const base&>(other));
     }
 
@@ -109,8 +111,8 @@ public:
 
     /// Throws `argument_error` if it is a single element.
     [[nodiscard]] const base& unless_element() const {
-        if (watch_ == nullptr) return *this;
-        const std::string indices = indices_text(watch_->read, *this->place_.memory, this->place_.type);
+        if (element_ == nullptr) return *this;
+        const std::string indices = indices_text(footprint_of(this->place_), *this->place_.memory, this->place_.type);
         fail<argument_error>("the element a{} is kept under a name, and a write to that would change the array, where "
                              "NumPy would change a copy. Write eval(a{}) for a copy, or declare a gpu_view to write "
                              "to the array",
@@ -120,24 +122,26 @@ public:
     friend const any_view& any_view_of(const element_view& view) { return any_view_of(view.unchanged()); }
 
     friend node_ptr graph_of(const element_view& view) {
-        return view.watch_ != nullptr ? load_node(view.place_, view.watch_) : current_values(view.place_);
+        return view.element_ != nullptr ? view.element_ : current_values(view.place_);
     }
 
 private:
     template <class>
     friend class element_view;
 
-    [[nodiscard]] watch_ptr watch_if(bool is_element) const {
-        return is_element ? watch_on(this->place_, read_watch::reader::element) : nullptr;
+    [[nodiscard]] node_ptr watch_if(bool is_element) const {
+        return is_element && this->place_.memory != nullptr
+                   ? current_values(this->place_, false, read_watch::reader::element)
+                   : nullptr;
     }
 
     /// Throws `argument_error` if it is an element that has been written since.
     [[nodiscard]] const base& unchanged() const {
-        if (needs_check(watch_)) check_unchanged(*graph_of(*this));
+        if (element_ != nullptr) check_unchanged(element_->as<nodes::load>());
         return *this;
     }
 
-    watch_ptr watch_;
+    node_ptr element_;  // its value when it was named, if it is a single element
 };
 
 /// `place`, which lies in `whole`, as a view of `T`.

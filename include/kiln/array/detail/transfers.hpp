@@ -111,21 +111,21 @@ inline void upload_strided(any_view target, const void* base, layout host) {
     fill_in_order(target, [&](const device_span& to) { upload(to, packed.empty() ? first : packed.data()); });
 }
 
-inline void check_pinned_size(const any_view& device, const pinned_memory& host) {
-    const std::size_t bytes = static_cast<std::size_t>(device.layout.size()) * device.type.size;
+inline void check_pinned_size(const shape& extents, dtype type, const pinned_memory& host) {
+    const std::size_t bytes = static_cast<std::size_t>(size_of(extents)) * type.size;
     if (bytes == host.size()) return;
     fail<shape_error>("cannot copy between shape {} of {}, which is {} bytes, and {} bytes of pinned memory",
-                      to_string(device.layout.shape), name_of(device.type), bytes, host.size());
+                      to_string(extents), name_of(type), bytes, host.size());
 }
 
 inline void queue_download(const pinned_memory& to, const node_ptr& value) {
-    check_pinned_size(value->place, to);
+    check_pinned_size(value->shape(), value->type(), to);
     if (to.size() == 0) return;
     queue_copy(to, bytes_of(contiguous(value)));
 }
 
 inline void queue_upload(const any_view& target, const pinned_memory& from) {
-    check_pinned_size(target, from);
+    check_pinned_size(target.layout.shape, target.type, from);
     if (from.size() == 0) return;
     fill_in_order(target, [&](const device_span& to) { queue_copy(to, from); });
 }

@@ -7,6 +7,8 @@
 
 #include <utility>
 
+// `approximate`, which trades an expression's exact operations for the GPU's quick ones.
+
 namespace kiln {
 namespace detail {
 
@@ -54,14 +56,16 @@ inline constexpr operation approximated{
     .name = "approximate", .arity = 1, .rule = typing::same, .code = "$0", .on_complex = "$0"};
 
 class approximating final : public graph_rewriter {
-    [[KILN_COLD]] node_ptr shortcut(const node_ptr& old) override { return old->op == &approximated ? old : nullptr; }
+    [[KILN_COLD]] node_ptr shortcut(const node_ptr& old) override {
+        return operation_of(*old) == &approximated ? old : nullptr;
+    }
 
-    [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) override {
+    [[KILN_COLD]] node_ptr replace(const node_ptr& old, span<node_ptr> inputs) override {
         for (const approximation& each : approximations) {
-            if (copy->tag == node::form::apply && each.exact == copy->op && each.suits(copy->type()))
-                copy->op = &each.quick;
+            if (each.exact == operation_of(*old) && each.suits(old->type()))
+                return nodes::apply::of(each.quick, old->type(), old->shape(), inputs);
         }
-        return copy->inputs[0] == nullptr ? old : node_ptr{std::move(copy)};
+        return old->rebuilt(inputs);
     }
 };
 

@@ -55,7 +55,7 @@ inline void scatter(const any_view& within, const any_view& target, const operat
         for (const node_ptr& each : graphs) {
             if (!plan.program.add(*each)) return false;
         }
-        for (const node* source : plan.program.sources) {
+        for (const nodes::placed* source : plan.program.sources) {
             if (share_memory(source->place, target)) return false;
         }
         plan_scatter(plan, target, write);

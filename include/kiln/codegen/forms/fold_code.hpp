@@ -42,7 +42,8 @@ public:
 
     /// The total of the totals `a` and `b`.
     [[nodiscard, KILN_COLD]] std::string joined() const {
-        return is_plain() ? operation_code(fold_, elements_, elements_, "a", "b") : text("a + b");
+        const std::string operands[] = {text("a"), text("b")};
+        return is_plain() ? operation_code(fold_, elements_, elements_, operands) : text("a + b");
     }
 
     /// A total as a value of the type `result`, which for a 16-bit float is still to be rounded.

@@ -24,7 +24,7 @@ namespace kiln::detail {
 [[nodiscard]] inline const any_view* largest_source(const program& code) noexcept {
     const any_view* largest = nullptr;
     std::int64_t most = -1;
-    for (const node* source : code.sources) {
+    for (const nodes::placed* source : code.sources) {
         const layout& place = source->place.layout;
         std::int64_t bytes = source->tag == node::form::index ? 0 : source->type().size;
         for (std::size_t axis = 0; axis < place.rank(); ++axis)
@@ -103,31 +103,31 @@ struct reduction_setting {
 /// Completes a plan whose program is the input of `reduction`. `output` has the input's rank, with extent 1 along the
 /// folded axes, and is not empty. If `grid_y` comes out above 1 and is no cluster, the kernel writes that many partial
 /// results for each element, `share_stride` apart. They total under 2% of the input.
-inline void plan_reduction(kernel_plan& plan, const node& reduction, const any_view& output,
+inline void plan_reduction(kernel_plan& plan, const nodes::reduce& reduction, const any_view& output,
                            const reduction_setting& setting) {
-    const shape& space = reduction.inputs[0]->shape();
+    const shape& space = reduction.input(0).shape();
     const any_view* const largest = largest_source(plan.program);
     const any_view& guide = largest != nullptr ? *largest : output;
-    const bool rows = folds_densest_axis(guide.layout, space, reduction.axes);
+    const bool rows = folds_densest_axis(guide.layout, space, reduction.fold.axes);
     plan.form = &reduction_form;
-    plan.fold = reduction.op;
+    plan.fold = reduction.fold.op;
     plan.folds_inner_group = rows;
     add_operand(plan, output);
     add_sources(plan);
-    add_axes(plan, space, rows ? ~reduction.axes : reduction.axes, guide.layout);
+    add_axes(plan, space, rows ? ~reduction.fold.axes : reduction.fold.axes, guide.layout);
     plan.outer_rank = plan.rank;
-    add_axes(plan, space, rows ? reduction.axes : ~reduction.axes, guide.layout);
+    add_axes(plan, space, rows ? reduction.fold.axes : ~reduction.fold.axes, guide.layout);
     choose_access(plan, 1);
 
     const std::int64_t share_bytes =
-        most_of(widened(reduction.type()).size, partial_type(*reduction.op, reduction.type()).size / 2);
+        most_of(widened(reduction.type()).size, partial_type(*reduction.fold.op, reduction.type()).size / 2);
     const std::int64_t affordable = size_of(space) / output.layout.size() * guide.type.size / (128 * share_bytes);
     const std::int64_t members = choose_reduction_grid(plan, setting, most_of<std::int64_t>(affordable, 1));
 
     const std::int64_t turns = divide_up(rows ? plan.inner_count() : plan.outer_count(), members * plan.grid_y);
     const bool is_narrow = setting.is_sum && widens_short_integers(plan.program) && turns < 1 << 15;
     plan.extras.push_back(constant_parameter("is_narrow", is_narrow ? 1 : 0));
-    plan.extras.push_back(value_parameter("fold_parameter", reduction.value));
+    plan.extras.push_back(value_parameter("fold_parameter", reduction.fold.parameter));
     plan.extras.push_back(value_parameter("team_bits", number{bits_to_count(members)}));
     plan.extras.push_back(value_parameter("share_stride", number{output.layout.size()}));
 }

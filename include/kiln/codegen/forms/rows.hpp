@@ -21,8 +21,8 @@ struct row_setting {
 class row_planner {
 public:
     explicit row_planner(kernel_plan& plan)
-        : plan_{plan}, axes_{plan.program.row_reduction->axes}, space_{plan.program.row_reduction->inputs[0]->shape()},
-          kept_{reduced_shape(space_, axes_, true)} {}
+        : plan_{plan}, axes_{plan.program.row_reduction->fold.axes},
+          space_{plan.program.row_reduction->input(0).shape()}, kept_{reduced_shape(space_, axes_, true)} {}
 
     /// Returns false if the rows are too long, are not the densest axis, or are not those of the targets.
     [[nodiscard]] bool plan(span<const any_view> targets, span<const node_ptr> values, const row_setting& setting) {
@@ -65,9 +65,8 @@ private:
         };
         for (std::size_t i = 0; i < visited.size(); ++i) {
             const node& at = *visited[i].at;
-            for (const node_ptr& input : at.inputs) {
-                if (input != nullptr) parts[i] |= parts_of(input);
-            }
+            for (const node_ptr& input : at.inputs().first(at.inputs().size() - (has_table(at) ? 1 : 0)))
+                parts[i] |= parts_of(input);
             if (at.tag == node::form::reduce) {
                 if ((parts[i] & lacks_axes) != 0) return false;
                 parts[i] = at.shape() == kept_ ? has_axes : lacks_axes;

@@ -56,14 +56,15 @@ public:
         for (std::size_t n = 0; n < steps.size(); ++n) {
             const step& at = steps[n];
             const node::form tag = at.form();
-            facts_[n] = {pass, pass, tag == node::form::gather || tag == node::form::index};
+            facts_[n] = {pass, pass, nodes::placed::includes(tag)};
             if (tag == node::form::load)
                 facts_[n].varies = plan.operands[plan.outputs + at.inputs[0]].pattern != access_pattern::repeated;
             if (tag == node::form::gather) facts_[at.inputs[1]].last_use = pass;
             if (ends_pass(plan.program, n)) facts_[at.inputs[0]].last_use = pass++;
-            for (std::size_t i = 0; tag == node::form::apply && i < at.op->arity; ++i) {
-                facts_[at.inputs[i]].last_use = pass;
-                facts_[n].varies = facts_[n].varies || varies(at.inputs[i]);
+            if (tag != node::form::apply) continue;
+            for (const std::uint16_t input : plan.program.operands_of(at)) {
+                facts_[input].last_use = pass;
+                facts_[n].varies = facts_[n].varies || varies(input);
             }
         }
         for (const std::uint16_t result : plan.program.results) facts_[result].last_use = pass;
@@ -154,9 +155,9 @@ private:
             lane += emit_.statement(n, in_lane);
             if (!steps_.is_held(n, pass + 1)) continue;
             append(once,
-                   at.op == &address_operation ? "    lanes<const {}*> held{}[turns];\n"
-                                               : "    lanes<{}> held{}[turns];\n",
-                   at.op == &address_operation ? stored_type_name(at.type) : value_type_name(at.type), n);
+                   at.form() == node::form::pointer ? "    lanes<const {}*> held{}[turns];\n"
+                                                    : "    lanes<{}> held{}[turns];\n",
+                   at.form() == node::form::pointer ? stored_type_name(at.type) : value_type_name(at.type), n);
             append(lane, "{}held{}[turn].lane[k] = v{};\n", in_lane, n, n);
         }
         if (sources != 0) once += each_turn(emit_.loads(in_turn, sources) += fetched);

@@ -13,8 +13,9 @@ namespace kiln::detail {
 [[nodiscard, KILN_COLD]] inline std::string scatter_source(const kernel_plan& plan) {
     const auto& results = plan.program.results;
     const dtype type = plan.operands[0].place->type;
-    const std::string write = operation_code(*plan.fold, type, type, text("({})", emitter{plan}.moved(0, results[1])),
-                                             stored_form(plan.program.steps[results[0]].type, text("v{}", results[0])));
+    const std::string operands[] = {text("({})", emitter{plan}.moved(0, results[1])),
+                                    stored_form(plan.program.steps[results[0]].type, text("v{}", results[0]))};
+    const std::string write = operation_code(*plan.fold, type, type, operands);
     return chunk_kernel_source(plan, text("        if (c.has(k) && v{}) {};\n", results[2], write));
 }
 

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <kiln/core/detail/containers/recycled.hpp>
-#include <kiln/core/detail/containers/shared_ptr.hpp>
 #include <kiln/core/detail/footprint.hpp>
 
 #include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 // NumPy reads an operand where the expression is written, and kiln reads it later. In between, the read is watched, and
 // the first write to any of its bytes makes it stale. Watching the reads, rather than logging the writes, is exact
@@ -16,7 +15,18 @@
 namespace kiln::detail {
 
 class read_watch;
-using watch_ptr = shared_ptr<const read_watch>;
+
+/// Each operand of a statement takes it twice, for a few stores. A `std::mutex` would double the cost of that.
+class spin_lock {
+public:
+    void lock() noexcept {
+        while (is_held_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+    }
+    void unlock() noexcept { is_held_.store(false, std::memory_order_release); }
+
+private:
+    std::atomic<bool> is_held_ = false;
+};
 
 /// The watches on one resource that are not stale yet. It must outlive them.
 class watch_list {
@@ -29,21 +39,22 @@ public:
 private:
     friend class read_watch;
 
-    std::mutex mutex_;
+    spin_lock mutex_;
     std::atomic<read_watch*> first_ = nullptr;
 };
 
-class read_watch final : public recycled<read_watch> {
+class read_watch {
 public:
     /// What stands for the values.
     enum class reader : bool { expression, element };
 
-    read_watch(watch_list& list, const footprint& part, std::uint64_t now, reader kind) noexcept
-        : read{part}, epoch{now}, read_by{kind}, list_{list} {
-        const std::lock_guard lock{list_.mutex_};
-        next_ = list_.first_.load(std::memory_order_relaxed);
+    /// The layout of `part` must outlive it.
+    read_watch(watch_list& of, const footprint& part, std::uint64_t now, reader kind) noexcept
+        : read{part}, epoch{now}, read_by{kind}, list{of} {
+        const std::lock_guard lock{list.mutex_};
+        next_ = list.first_.load(std::memory_order_relaxed);
         if (next_ != nullptr) next_->previous_ = this;
-        list_.first_.store(this, std::memory_order_relaxed);
+        list.first_.store(this, std::memory_order_relaxed);
     }
 
     read_watch(const read_watch&) = delete;
@@ -51,7 +62,7 @@ public:
 
     ~read_watch() {
         if (is_stale()) return;
-        const std::lock_guard lock{list_.mutex_};
+        const std::lock_guard lock{list.mutex_};
         if (!is_stale()) unlink();
     }
 
@@ -60,15 +71,10 @@ public:
     /// The write that made it stale.
     [[nodiscard]] footprint cause() const noexcept { return *cause_; }
 
-    /// A watch of the same age on a part of what `whole` reads.
-    [[nodiscard]] friend watch_ptr narrowed(const watch_ptr& whole, const footprint& part) {
-        const watch_ptr made = make_counted<read_watch>(whole->list_, part, whole->epoch, whole->read_by);
-        return whole->is_stale() ? whole : made;
-    }
-
-    const kept_footprint read;
+    const footprint read;
     const std::uint64_t epoch;  ///< the `capture_epoch` when it began
     const reader read_by;
+    watch_list& list;
 
 private:
     friend class watch_list;
@@ -78,11 +84,10 @@ private:
         if (previous_ != nullptr) {
             previous_->next_ = next_;
         } else {
-            list_.first_.store(next_, std::memory_order_relaxed);
+            list.first_.store(next_, std::memory_order_relaxed);
         }
     }
 
-    watch_list& list_;
     read_watch* previous_ = nullptr;
     read_watch* next_;
     std::atomic<bool> is_stale_ = false;
@@ -102,7 +107,7 @@ inline void watch_list::note_write(const footprint& written) noexcept {
 }
 
 /// Whether either of two watches on the same elements can stand for the other. Both may be null.
-[[nodiscard]] inline bool are_interchangeable(const watch_ptr& a, const watch_ptr& b) noexcept {
+[[nodiscard]] inline bool are_interchangeable(const read_watch* a, const read_watch* b) noexcept {
     return a == b || (a != nullptr && b != nullptr && a->epoch == b->epoch && a->is_stale() == b->is_stale());
 }
 

@@ -136,8 +136,9 @@ template <class T>
     }
     const expression<T> unscaled{value};
     const expression<T> scaled = job.factor == 1 ? unscaled : unscaled * job.factor;
-    if (!value->place.layout.is_contiguous()) return scaled;
-    gpu_array<T> result{any_view{value->place.memory, value->place.base, dtype_of<T>, row_major(job.output)}};
+    const any_view* const place = loaded_view(*value);
+    if (place == nullptr || !place->layout.is_contiguous()) return scaled;
+    gpu_array<T> result{any_view{place->memory, place->base, dtype_of<T>, row_major(job.output)}};
     if (job.factor != 1) result.assign(scaled);
     return result;
 }

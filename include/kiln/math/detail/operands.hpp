@@ -52,12 +52,12 @@ alignas(16) inline constexpr double zero_in_any_type[2] = {};
 /// A graph's value in memory: where it already is, with whatever strides, or else computed. The libraries need complex
 /// numbers aligned to their whole size, which C++ does not, and some calls need `alignment` beyond that.
 [[nodiscard]] inline any_view in_memory(const context_ptr& context, const node_ptr& value, std::size_t alignment = 1) {
-    const any_view& place = value->place;
-    const bool is_there = value->tag == node::form::load && place.memory != nullptr &&
-                          place.address() % place.type.size == 0 && place.address() % alignment == 0;
+    const any_view* const place = loaded_view(*value);
+    const bool is_there = place != nullptr && place->memory != nullptr && place->address() % place->type.size == 0 &&
+                          place->address() % alignment == 0;
     if (!is_there) return filled_storage(context, value, value->shape());
-    check_unchanged(*value);
-    return place;
+    check_unchanged(value->as<nodes::load>());
+    return *place;
 }
 
 /// The same, in row-major order.

@@ -18,20 +18,6 @@ template <class From> struct same_bytes {
 
 template <class From> __device__ inline same_bytes<From> as_users(From value) { return {value}; }
 template <class To, class From> __device__ inline To kiln_as_ours(From value) { return same_bytes<From>{value}.operator To(); }
-
-// Several values as one, each at a multiple of 8 bytes.
-template <class Bundle, class A, class B> __device__ inline Bundle bundled(A first, B second) {
-    Bundle both = {};
-    memcpy(both.words, &first, sizeof first);
-    memcpy(both.words + (sizeof first + 7) / 8, &second, sizeof second);
-    return both;
-}
-
-template <class T, class Bundle> __device__ inline T unbundled(Bundle bundle, int offset) {
-    T value;
-    memcpy(&value, bundle.words + offset / 8, sizeof value);
-    return value;
-}
 )";
 
 // Generated code comes first, out of reach of the user's macros and pragmas, and in a namespace, clear of the user's

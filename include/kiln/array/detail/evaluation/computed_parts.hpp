@@ -39,9 +39,10 @@ public:
     /// Likewise, from what an earlier evaluation kept.
     [[nodiscard, KILN_COLD]] node_ptr recall(const node& part) {
         const std::lock_guard lock{*mutex};
-        is_repeated_ = is_repeated_ || part.kept.was_computed;
-        if (part.kept.memory == nullptr || part.kept.scope != scope_) return nullptr;
-        note(part, part.kept.memory);
+        const kept_value* const kept = part.kept;
+        is_repeated_ = is_repeated_ || kept != nullptr;
+        if (kept == nullptr || kept->memory == nullptr || kept->scope != scope_) return nullptr;
+        note(part, kept->memory);
         return find(part);
     }
 
@@ -50,13 +51,14 @@ public:
         for (const node* part : parts_) {
             allocation_ptr memory;  // which ends with the old one, and releases it outside the lock
             const allocation_ptr temporary = temporaries_.find(part)->lock();
-            for (const node* source : last.sources) {
+            for (const nodes::placed* source : last.sources) {
                 if (is_repeated_ && source->place.memory == temporary) memory = temporary;
             }
             const std::lock_guard lock{*mutex};
-            part->kept.memory.swap(memory);
-            part->kept.scope = scope_;
-            part->kept.was_computed = true;
+            if (part->kept == nullptr) part->kept = new kept_value;
+            kept_value& kept = *part->kept;
+            kept.memory.swap(memory);
+            kept.scope = scope_;
         }
     }
 

@@ -24,12 +24,12 @@ namespace kiln::detail {
            b.memory->address < a.memory->address + a.memory->bytes;
 }
 
-/// Whether a source of a program may read a byte of `output`. A gather may read anything in its allocation.
+/// Whether a source of a program may read a byte of `output`.
 [[nodiscard]] inline bool may_read(const node& source, const any_view& output, bool allows_in_place = false) noexcept {
-    if (!share_memory(source.place, output)) return false;
-    if (source.tag == node::form::gather) return true;
-    return !(allows_in_place && same_elements(output, source.place, output.layout.rank())) &&
-           may_overlap(output, source.place);
+    const nodes::load* const read = read_by(source);
+    if (read == nullptr || !share_memory(read->place, output)) return false;
+    return !(allows_in_place && read == &source && same_elements(output, read->place, output.layout.rank())) &&
+           may_overlap(output, read->place);
 }
 
 /// Whether outputs overlap, or `code` may read one. With `allows_in_place` it may do so element for element, as each
@@ -87,28 +87,22 @@ public:
 private:
     [[KILN_COLD]] node_ptr shortcut(const node_ptr& old) override { return is_deep_ ? parts_.recall(*old) : nullptr; }
 
-    [[KILN_COLD]] node_ptr replace(const node_ptr& old, shared_ptr<node> copy) override {
-        is_live_ = is_live_ || (old->place.memory != nullptr && old->watch == nullptr);
-        if (copy->tag == node::form::operand)
+    [[KILN_COLD]] node_ptr replace(const node_ptr& old, span<node_ptr> inputs) override {
+        if (const auto* const load = old->if_is<nodes::load>())
+            is_live_ = is_live_ || (load->place.memory != nullptr && load->watch == nullptr);
+        if (old->tag == node::form::operand)
             fail<argument_error>(
                 "an operator's operands have no value on the host: write where(condition, a, b) instead of branching");
-        if (copy->tag == node::form::reduce) return noted(*old, reduced(std::move(copy)));
-        if (copy->tag == node::form::view) {
-            any_view place = in_temporary(*old->inputs[0], copy->inputs[0])->place;
-            place.layout = copy->place.layout;
-            return load_node(place);
+        if (old->tag == node::form::reduce) return noted(*old, reduced(old->rebuilt(inputs)));
+        if (const auto* const view = old->if_is<nodes::view>())
+            return in_temporary(*view->whole, inputs[0])->as<nodes::load>().with_layout(view->place.layout, {});
+        if (old->tag == node::form::gather) inputs[1] = in_temporary(old->input(1), inputs[1]);
+        for (node_ptr made = old->rebuilt(inputs);; made = old->rebuilt(inputs)) {
+            if (program{}.add(*made)) return made;
+            for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = made->inputs()[i];
+            const std::size_t largest = largest_input(*made);
+            inputs[largest] = in_temporary(old->input(largest), inputs[largest]);
         }
-        if (copy->tag == node::form::gather && copy->inputs[1] != nullptr) {
-            const node_ptr table = in_temporary(*old->inputs[1], copy->inputs[1]);
-            copy->place.memory = table->place.memory;
-            copy->place.base = table->place.base;
-            copy->set_input(1, nullptr);
-        }
-        while (!program{}.add(*copy)) {
-            const std::size_t largest = largest_input(*copy);
-            copy->set_input(largest, in_temporary(*old->inputs[largest], copy->inputs[largest]));
-        }
-        return copy;
     }
 
     /// A leaf with the value of `old`, which has been replaced by `lowered`. A load is such a leaf already.
@@ -119,25 +113,17 @@ private:
     }
 
     [[nodiscard, KILN_COLD]] node_ptr noted(const node& old, node_ptr leaf) {
-        parts_.note(old, leaf->place.memory);
+        parts_.note(old, loaded_view(*leaf)->memory);
         return leaf;
-    }
-
-    /// Whether `next` folds the same elements in the same way as `known`, whose input is a load.
-    [[nodiscard, KILN_COLD]] static bool repeats(const node& next, const node& known) noexcept {
-        const node& a = *next.inputs[0];
-        const node& b = *known.inputs[0];
-        return folds_alike(next, known) && next.axes == known.axes && next.shape() == known.shape() && a.tag == b.tag &&
-               a.place.memory == b.place.memory && are_interchangeable(a.watch, b.watch) && a.shape() == b.shape() &&
-               same_elements(a.place, b.place, a.shape().size());
     }
 
     /// An expression may ask for the same reduction twice in a row, as `(x - mean(x, ...)) / mean(x, ...)` does.
     [[nodiscard, KILN_COLD]] node_ptr reduced(node_ptr reducing) {
-        if (last_ != nullptr && repeats(*reducing, *last_)) return last_result_;
-        const node& input = *reducing->inputs[0];
-        node_ptr result = load_node(reducing->reduce->compute(on_, *reducing));
-        if (input.tag == node::form::load && input.watch != nullptr) {  // so not a temporary, which must not linger
+        if (last_ != nullptr && are_equal(*reducing, *last_)) return last_result_;
+        const auto& folded = reducing->as<nodes::reduce>();
+        node_ptr result = load_node(folded.fold.how->compute(on_, folded));
+        if (folded.input(0).tag == node::form::load &&
+            folded.is_watched) {  // so not a temporary, which must not linger
             last_ = std::move(reducing);
             last_result_ = result;
         }
@@ -147,9 +133,9 @@ private:
     [[nodiscard, KILN_COLD]] static std::size_t largest_input(const node& parent) {
         std::size_t largest = 0;
         std::size_t most = 0;
-        for (std::size_t i = 0; i < max_arity && parent.inputs[i] != nullptr; ++i) {
+        for (std::size_t i = 0; i < parent.inputs().size(); ++i) {
             program part;
-            if (!part.add(*parent.inputs[i]) || part.visited.size() <= most) continue;
+            if (!part.add(parent.input(i)) || part.visited.size() <= most) continue;
             largest = i;
             most = part.visited.size();
         }
@@ -184,9 +170,8 @@ bool simplify_until(executor& on, span<node_ptr> graphs, const Accepts& accepts)
     for (const node_ptr& each : graphs) {
         if (!code.add(*each)) break;
     }
-    const node* const first = code.row_reduction;
-    return first != nullptr && first->reduce->write_around != nullptr &&
-           first->reduce->write_around(on, *first, targets, graphs);
+    const nodes::reduce* const first = code.row_reduction;
+    return first != nullptr && first->fold.how->write_around(on, *first, targets, graphs);
 }
 
 [[KILN_COLD, gnu::noinline]] inline void write_in_steps(executor& on, span<const any_view> targets,
@@ -195,11 +180,9 @@ bool simplify_until(executor& on, span<node_ptr> graphs, const Accepts& accepts)
     vector<node_ptr> values(graphs.begin(), graphs.end());
     // A reduction that is the whole value may still go straight to its target, once its input is ready.
     if (values.size() == 1 && values[0]->tag == node::form::reduce) {
-        auto last = make_counted<node>(*values[0]);
-        node_ptr input = last->inputs[0];
+        node_ptr input = values[0]->inputs()[0];
         graph_lowering{on}.rewrite({&input, 1});
-        last->set_input(0, std::move(input));
-        values[0] = std::move(last);
+        values[0] = values[0]->rebuilt({&input, 1});
         if (write_around_reduction(on, targets, values)) return;
     }
     graph_lowering{on}.rewrite(values);
@@ -218,19 +201,20 @@ inline void write(executor& on, span<const any_view> targets, span<const node_pt
 }
 
 [[nodiscard]] inline bool is_plain_copy(const any_view& target, const node& value) {
-    return value.tag == node::form::load && value.place.layout.size() == target.layout.size() &&
-           target.layout.is_contiguous() && value.place.layout.is_contiguous() && !may_overlap(target, value.place);
+    const any_view* const source = loaded_view(value);
+    return source != nullptr && source->layout.size() == target.layout.size() && target.layout.is_contiguous() &&
+           source->layout.is_contiguous() && !may_overlap(target, *source);
 }
 
 /// Does a plain copy or fill through the driver, which needs no compiler. Returns whether `value` was one.
 [[nodiscard, KILN_UNHURRIED]] inline bool write_without_kernel(const any_view& target, const node& value) {
     if (is_plain_copy(target, value)) {
-        check_unchanged(value);
-        copy_on_device(bytes_of(target), bytes_of(value.place));
+        check_unchanged(value.as<nodes::load>());
+        copy_on_device(bytes_of(target), bytes_of(*loaded_view(value)));
         return true;
     }
     if (value.tag != node::form::scalar || !target.layout.is_contiguous()) return false;
-    const auto [bits, high_bits] = value.value.converted(target.type).encoded();
+    const auto [bits, high_bits] = value.as<nodes::scalar>().value.converted(target.type).encoded();
     if ((bits | high_bits) != 0 && target.type.size > 4) return false;
     fill_bytes(bytes_of(target), static_cast<std::uint32_t>(bits), bits != 0 ? target.type.size : 1);
     return true;
@@ -270,9 +254,10 @@ inline void write(executor& on, span<const any_view> targets, span<const node_pt
 
 /// A graph's value in row-major order: where it already is, if it is there.
 [[nodiscard, KILN_UNHURRIED]] inline any_view contiguous(const node_ptr& value) {
-    if (value->tag != node::form::load || !value->place.layout.is_contiguous()) return evaluated(value);
-    check_unchanged(*value);
-    return value->place;
+    const auto* const load = value->if_is<nodes::load>();
+    if (load == nullptr || !load->place.layout.is_contiguous()) return evaluated(value);
+    check_unchanged(*load);
+    return load->place;
 }
 
 /// As `contiguous`, where a graph with no context of its own belongs to this one.

@@ -17,6 +17,8 @@
 #include <cstdint>
 #include <string>
 
+// Finds or compiles the kernel of a plan, and enqueues it.
+
 namespace kiln::detail {
 
 /// CUDA source of a user's, that operations call into.

@@ -68,37 +68,39 @@ struct reduction {
 }
 
 /// Writes a reduction whose input fits one kernel to the contiguous `result`, which the input does not overlap.
-inline void reduce_into(executor& on, const node& reducing, const any_view& result, std::int64_t cluster_blocks) {
+inline void reduce_into(executor& on, const nodes::reduce& reducing, const any_view& result,
+                        std::int64_t cluster_blocks) {
     if (result.layout.size() == 0) return;
     any_view output{result.memory, result.address(), result.type,
-                    row_major(reduced_shape(reducing.inputs[0]->shape(), reducing.axes, true))};
+                    row_major(reduced_shape(reducing.input(0).shape(), reducing.fold.axes, true))};
     kernel_plan plan;
-    (void)plan.program.add(*reducing.inputs[0]);
+    (void)plan.program.add(reducing.input(0));
     plan_reduction(plan, reducing, output,
                    {.multiprocessors = on.context->multiprocessors,
                     .cluster_blocks = cluster_blocks,
-                    .is_sum = reducing.op == &operations::add});
+                    .is_sum = reducing.fold.op == &operations::add});
     if (const std::int64_t fewer = fewer_cluster_blocks(on, plan)) return reduce_into(on, reducing, result, fewer);
     if (plan.grid_y == 1 || plan.is_clustered) return on.run(plan);
 
     // Each row of blocks writes its share of every result, and a second reduction folds those.
-    const any_view shares = on.temporary(partial_type(*reducing.op, result.type), {plan.grid_y, result.layout.size()});
+    const any_view shares =
+        on.temporary(partial_type(*reducing.fold.op, result.type), {plan.grid_y, result.layout.size()});
     output = {shares.memory, shares.base, shares.type, output.layout};  // the plan points to it
     on.run(plan);
-    node over_shares = reducing;
-    over_shares.axes = 1;
-    over_shares.set_input(0, load_node(shares));
-    reduce_into(on, over_shares, result, cluster_blocks);
+    fold_rule of_shares = reducing.fold;
+    of_shares.axes = 1;
+    const node_ptr over_shares{new nodes::reduce{of_shares, reducing.type(), reducing.shape(), load_node(shares)}};
+    reduce_into(on, over_shares->as<nodes::reduce>(), result, cluster_blocks);
 }
 
-[[nodiscard]] inline any_view run_reduction(executor& on, const node& reducing) {
+[[nodiscard]] inline any_view run_reduction(executor& on, const nodes::reduce& reducing) {
     any_view result = on.temporary(reducing.type(), reducing.shape());
     reduce_into(on, reducing, result, hoped_cluster_blocks(on.context));
     return result;
 }
 
 /// Writes graphs whose reductions are all like `reducing` in one kernel, if their rows suit that.
-[[nodiscard]] inline bool write_rows(executor& on, const node& reducing, span<const any_view> targets,
+[[nodiscard]] inline bool write_rows(executor& on, const nodes::reduce& reducing, span<const any_view> targets,
                                      span<const node_ptr> values, std::int64_t cluster_blocks) {
     kernel_plan plan;
     plan.program.row_reduction = &reducing;
@@ -124,11 +126,11 @@ inline void reduce_into(executor& on, const node& reducing, const any_view& resu
 }
 
 /// Writes graphs that contain `reducing` without a temporary for its result, if that can be done.
-[[nodiscard]] inline bool write_around_fold(executor& on, const node& reducing, span<const any_view> targets,
+[[nodiscard]] inline bool write_around_fold(executor& on, const nodes::reduce& reducing, span<const any_view> targets,
                                             span<const node_ptr> values) {
     const std::int64_t cluster_blocks = hoped_cluster_blocks(on.context);
     program input;
-    if (values.size() > 1 || values[0].get() != &reducing || !input.add(*reducing.inputs[0]))
+    if (values.size() > 1 || values[0].get() != &reducing || !input.add(reducing.input(0)))
         return write_rows(on, reducing, targets, values, cluster_blocks);
     if (reducing.shape() != targets[0].layout.shape || !targets[0].layout.is_contiguous() ||
         have_hazard(targets, input, false))
@@ -137,7 +139,7 @@ inline void reduce_into(executor& on, const node& reducing, const any_view& resu
     return true;
 }
 
-inline constexpr node::reducer fold_reducer{run_reduction, write_around_fold};
+inline constexpr reducer fold_reducer{run_reduction, write_around_fold};
 
 /// How many elements go into each result.
 [[nodiscard]] inline std::int64_t folded_count(const shape& space, std::uint32_t axes) {
@@ -152,13 +154,8 @@ inline void require_elements(const char* name, const shape& space, std::uint32_t
 /// `parameter` is the identity of `fold`, or the divisor of its result if it is an accumulator.
 [[nodiscard]] inline node_ptr fold_node(const operation& fold, number parameter, node_ptr input, dtype result,
                                         std::uint32_t axes, bool keeps_axes) {
-    auto made = make_node(node::form::reduce, result, row_major(reduced_shape(input->shape(), axes, keeps_axes)));
-    made->op = &fold;
-    made->axes = axes;
-    made->value = parameter;
-    made->reduce = &fold_reducer;
-    made->set_input(0, std::move(input));
-    return made;
+    const shape extents = reduced_shape(input->shape(), axes, keeps_axes);
+    return node_ptr{new nodes::reduce{{&fold, parameter, axes, &fold_reducer}, result, extents, std::move(input)}};
 }
 
 [[nodiscard]] inline node_ptr reduce_node(const reduction& how, const node_ptr& input, std::uint32_t axes,

@@ -16,36 +16,37 @@
 
 namespace kiln::detail {
 
-/// Null if `place` has no memory.
-[[nodiscard]] inline watch_ptr watch_on(const any_view& place, read_watch::reader by) {
-    if (place.memory == nullptr) return nullptr;
-    return make_counted<read_watch>(place.memory->readers, footprint_of(place), capture_epoch.now(), by);
-}
-
 /// A leaf that reads `place` as it is now. That may be an array's own view.
-[[nodiscard]] inline node_ptr current_values(const any_view& place, bool is_array = false) {
-    return load_node(place, watch_on(place, read_watch::reader::expression), is_array ? &place : nullptr);
+[[nodiscard, gnu::noinline]] inline node_ptr
+current_values(const any_view& place, bool is_array = false,
+               read_watch::reader reader = read_watch::reader::expression) {
+    auto* const made = new nodes::load{place};
+    if (is_array) made->array = &place;
+    if (place.memory != nullptr) made->start_watch(place.memory->readers, capture_epoch.now(), reader);
+    return node_ptr{made};
 }
 
 inline constexpr const char* renewing_live = "write the expression again";
 
-/// Has a leaf read whatever its operand holds when it is evaluated.
-[[KILN_COLD]] inline void make_live(node& leaf) {
-    leaf.watch = nullptr;
-    const any_view* const array = std::exchange(leaf.array, nullptr);
-    allocation* const storage = leaf.place.memory.get();
-    if (array == nullptr || storage == nullptr) return;
+/// A leaf that reads whatever the operand of `watched` holds when it is evaluated.
+[[nodiscard, KILN_COLD]] inline node_ptr live_load(const nodes::load& watched) {
+    const any_view* const array = watched.array;
+    allocation* const storage = watched.place.memory.get();
+    if (array == nullptr) return load_node(watched.place);
     if (storage->is_replaced) refuse_other_storage("this expression", renewing_live);
     if (storage->holder != array) {  // nothing followed the array, so a move looks like the first step of a swap
         fail<argument_error>("an array of this expression has been moved or swapped, and may have other storage by "
                              "now. Call live(e) before the move, write to the array with a.assign(value), or {}",
                              renewing_live);
     }
-    leaf.tracker = storage->track();
+    shared_ptr<array_tracker> tracker = storage->track();
+    auto* const made = new nodes::load{watched.place};
+    made->tracker = std::move(tracker);
+    return node_ptr{made};
 }
 
 /// Throws `argument_error` for a live leaf whose array has other storage by now.
-inline void check_storage(const node& leaf) {
+inline void check_storage(const nodes::load& leaf) {
     if (leaf.tracker != nullptr)
         array_binding{leaf.tracker, leaf.place.memory.get()}.require("this live expression", renewing_live);
 }
@@ -56,14 +57,14 @@ inline void lend(const any_view& place, bool can_write) {
 }
 
 /// Whether a read may be stale, now or by the time that a graph repeats it.
-[[nodiscard]] inline bool needs_check(const watch_ptr& watch) noexcept {
+[[nodiscard]] inline bool needs_check(const read_watch* watch) noexcept {
     return watch != nullptr && (watch->is_stale() || (diverted != nullptr && watch->epoch != capture_epoch.now()));
 }
 
 /// `root` is an expression that holds `leaf`.
-[[KILN_COLD, gnu::noinline]] inline void check_read(const node& leaf, const node& root) {
+[[KILN_COLD, gnu::noinline]] inline void check_read(const nodes::load& leaf, const node& root) {
     vector<const allocation*> named{leaf.place.memory.get()};
-    const auto name_leaf = [&](const node& each) {
+    const auto name_leaf = [&](const nodes::placed& each) {
         std::size_t n = 0;
         while (n < named.size() && named[n] != each.place.memory.get()) ++n;
         if (n == named.size()) named.push_back(each.place.memory.get());
@@ -71,13 +72,14 @@ inline void lend(const any_view& place, bool can_write) {
         return text("{}{}", std::string_view{"abcdefghijklmnopqrstuvwxyz"}.substr(n % 26, 1),
                     is_view ? indices_text(footprint_of(each.place), *each.place.memory, each.type()) : text("(...)"));
     };
-    const timed_read read{leaf.place.memory, leaf.watch, leaf.type(), spelled(root, name_leaf)};
+    const shared_ptr<const read_watch> watch{make_counted<node_ptr>(node_ptr::to(leaf)), leaf.watch};
+    const timed_read read{leaf.place.memory, watch, leaf.type(), spelled(root, name_leaf)};
     read.check();
     if (recorder* const capture = recorder::current()) capture->expect_unchanged(read);
 }
 
 /// Throws `argument_error` if what a leaf reads has changed since it was made. A capture goes on watching it.
-inline void check_unchanged(const node& leaf) {
+inline void check_unchanged(const nodes::load& leaf) {
     check_storage(leaf);
     if (needs_check(leaf.watch)) check_read(leaf, leaf);
 }
@@ -85,14 +87,16 @@ inline void check_unchanged(const node& leaf) {
 /// The same for each leaf of a program.
 inline void check_unchanged(const program& code) {
     for (const program::visit& each : code.visited) {
-        check_storage(*each.at);
-        if (!needs_check(each.at->watch)) continue;
+        const nodes::load* const leaf = read_by(*each.at);
+        if (leaf == nullptr) continue;
+        check_storage(*leaf);
+        if (!needs_check(leaf->watch)) continue;
         // Nodes are listed after their inputs, so one pass climbs from the leaf to a result.
         const program::visit* root = &each;
         for (const program::visit* later = root; later != code.visited.end(); ++later) {
-            for (const node_ptr& input : later->at->inputs) root = input.get() == root->at ? later : root;
+            for (const node_ptr& input : later->at->inputs()) root = input.get() == root->at ? later : root;
         }
-        check_read(*each.at, *root->at);
+        check_read(*leaf, *root->at);
     }
 }
 

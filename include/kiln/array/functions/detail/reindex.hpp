@@ -6,7 +6,6 @@
 #include <kiln/array/operations.hpp>
 #include <kiln/codegen/rewrite.hpp>
 #include <kiln/core/detail/arithmetic.hpp>
-#include <kiln/core/detail/containers/shared_ptr.hpp>
 #include <kiln/core/detail/containers/vector.hpp>
 
 #include <cstddef>
@@ -46,24 +45,22 @@ public:
 
 private:
     /// The axes that carry over keep their strides, and the computed ones add up to a distance to move by.
-    [[KILN_COLD]] node_ptr replace_leaf(shared_ptr<node> leaf) override {
-        const layout old = std::exchange(leaf->place.layout, {.shape = after_, .offset = leaf->place.layout.offset});
+    [[KILN_COLD]] node_ptr replace_leaf(const nodes::placed& leaf, const layout& old, span<node_ptr> inputs) override {
+        layout kept{.shape = after_, .offset = old.offset};
         std::optional<positions> distance;
-        if (leaf->tag == node::form::gather) distance.emplace(leaf->inputs[0]);
+        if (leaf.tag == node::form::gather) distance.emplace(inputs[0]);
         for (std::size_t i = 0; i < old.rank(); ++i) {
             if (const std::optional<positions>& computed = sources[i].computed) {
                 const positions part = *computed * old.strides[i];
                 distance = distance ? *distance + part : part;
             } else {
-                leaf->place.layout.strides[sources[i].axis] = old.strides[i];
+                kept.strides[sources[i].axis] = old.strides[i];
             }
         }
-        if (!distance) return leaf;
-        if (leaf->tag == node::form::index) return graph_of(positions{std::move(leaf)} + *distance);
-        if (leaf->tag == node::form::view) leaf->set_input(1, leaf->inputs[0]);
-        leaf->tag = node::form::gather;
-        leaf->set_input(0, graph_of(*distance));
-        return leaf;
+        if (!distance) return leaf.with_layout(kept, inputs);
+        if (leaf.tag == node::form::index) return graph_of(positions{index_node(kept)} + *distance);
+        node_ptr table = inputs.empty() ? node_ptr::to(leaf) : std::move(inputs.back());
+        return node_ptr{new nodes::gather{graph_of(*distance), std::move(table), kept}};
     }
 
     node_ptr graph_;

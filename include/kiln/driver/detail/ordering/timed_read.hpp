@@ -25,7 +25,7 @@ namespace kiln::detail {
 /// A read that must find what was there when its expression was made, or its element was named.
 struct timed_read {
     allocation_ptr memory;
-    watch_ptr watch;
+    shared_ptr<const read_watch> watch;
     dtype type;
     std::string expression;  ///< spelled out, with `a` for the memory
 

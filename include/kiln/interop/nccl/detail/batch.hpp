@@ -94,8 +94,8 @@ private:
     /// Throws `argument_error` if `next` would read or write what an earlier transfer has yet to write.
     void check_independent(const nccl_transfer& next, node_ptr source) const {
         struct leaf_finder final : graph_rewriter {
-            node_ptr replace(const node_ptr& old, shared_ptr<node> /*copy*/) override {
-                if (old->place.memory != nullptr) leaves.push_back(old);
+            node_ptr replace(const node_ptr& old, span<node_ptr> /*inputs*/) override {
+                if (old->tag == node::form::load) leaves.push_back(old);
                 return old;
             }
             std::vector<node_ptr> leaves;

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <kiln/codegen/any_view.hpp>
+#include <kiln/core/detail/arithmetic.hpp>
+#include <kiln/core/detail/containers/span.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+// What every node of a graph has, and the pointer that owns one. The kinds of node are in graph.hpp.
+
+namespace kiln::detail {
+
+class node;
+
+/// One of the owners of a node, which holds their count itself.
+class node_ptr {
+public:
+    node_ptr() = default;
+    constexpr node_ptr(std::nullptr_t) noexcept {}
+    /// Becomes the first owner.
+    explicit node_ptr(const node* made) noexcept : at_{made} {}
+    node_ptr(const node_ptr& other) noexcept;
+    node_ptr(node_ptr&& other) noexcept : at_{std::exchange(other.at_, nullptr)} {}
+    node_ptr& operator=(node_ptr other) noexcept {
+        swap(other);
+        return *this;
+    }
+    ~node_ptr() {
+        if (at_ != nullptr) release(at_);
+    }
+
+    void swap(node_ptr& other) noexcept { std::swap(at_, other.at_); }
+
+    /// One more owner of a node that has one.
+    [[nodiscard]] static node_ptr to(const node& owned) noexcept;
+
+    [[nodiscard]] const node* get() const noexcept { return at_; }
+    const node* operator->() const noexcept { return at_; }
+    const node& operator*() const noexcept { return *at_; }
+    bool operator==(const node_ptr&) const = default;
+
+private:
+    static void release(const node* owned) noexcept;
+
+    const node* at_ = nullptr;
+};
+
+/// What evaluations have left of a node's value, for `computed_parts`.
+struct kept_value {
+    shared_ptr<allocation> memory;
+    std::uint64_t scope = 0;
+};
+
+/// One value of an expression. It never changes once it is made, so expressions share it freely.
+class node {
+public:
+    /// Which struct of the namespace `nodes` it is. Those up to `pointer` have a place.
+    enum class form : std::uint8_t { load, index, view, gather, pointer, scalar, operand, apply, reduce };
+
+    node(const node&) = delete;
+    node& operator=(const node&) = delete;
+    virtual ~node() { delete kept.load(std::memory_order_relaxed); }
+
+    [[nodiscard]] dtype type() const noexcept { return type_; }
+    [[nodiscard]] const kiln::shape& shape() const noexcept { return *shape_; }
+    [[nodiscard]] span<const node_ptr> inputs() const noexcept { return {inputs_, input_count_}; }
+    [[nodiscard]] const node& input(std::size_t position) const noexcept { return *inputs_[position]; }
+
+    /// It must be one.
+    template <class Kind>
+    [[nodiscard]] const Kind& as() const noexcept {
+        return static_cast<const Kind&>(*this);
+    }
+
+    /// Null unless it is one.
+    template <class Kind>
+    [[nodiscard]] const Kind* if_is() const noexcept {
+        return Kind::includes(tag) ? &as<Kind>() : nullptr;
+    }
+
+    /// The same of other inputs, which it takes away. They have the types and shapes of its own.
+    [[nodiscard]] virtual node_ptr rebuilt(span<node_ptr> /*inputs*/) const { return node_ptr::to(*this); }
+
+    /// Whether the two would give the same elements of the same inputs.
+    [[nodiscard]] bool is_like(const node& other) const noexcept {
+        return tag == other.tag && type_ == other.type_ && has_payload_of(other);
+    }
+
+    const form tag;
+    bool is_watched = false;           ///< whether any load in it has a watch
+    std::uint32_t depth = 0;           ///< the most nodes that a path from it to a leaf passes
+    const allocation* home = nullptr;  ///< some memory that it reads, which tells its context
+    mutable std::atomic<kept_value*> kept = nullptr;
+
+protected:
+    /// `extents` lives as long as the node: it is a member, or the shape of an input.
+    node(form kind, dtype type, const kiln::shape& extents) noexcept : tag{kind}, type_{type}, shape_{&extents} {}
+
+    /// `own` is a member.
+    void set_inputs(span<node_ptr> own) noexcept {
+        inputs_ = own.data();
+        input_count_ = static_cast<std::uint32_t>(own.size());
+        std::uint32_t deepest = 0;  // in locals, since a member might alias those of the inputs
+        const allocation* found = home;
+        bool watches = false;
+        for (const node_ptr& each : own) {
+            deepest = most_of(deepest, each->depth);
+            if (each->home != nullptr) found = each->home;
+            watches |= each->is_watched;
+        }
+        depth = deepest + 1;
+        home = found;
+        is_watched = watches;
+    }
+
+    /// `other` is of the same kind.
+    [[nodiscard]] virtual bool has_payload_of(const node& other) const noexcept = 0;
+
+private:
+    friend class node_ptr;
+
+    /// Returns whether it was the last.
+    [[nodiscard]] bool drop_owner() const noexcept {
+        return owners_.load(std::memory_order_acquire) == 1 || owners_.fetch_sub(1, std::memory_order_acq_rel) == 1;
+    }
+
+    mutable std::atomic<std::uint32_t> owners_ = 1;
+    std::uint32_t input_count_ = 0;
+    dtype type_;
+    union {
+        const kiln::shape* shape_;
+        mutable const node* next_dead_;  // once it has no owner
+    };
+    node_ptr* inputs_ = nullptr;
+};
+
+inline node_ptr::node_ptr(const node_ptr& other) noexcept : at_{other.at_} {
+    if (at_ != nullptr) at_->owners_.fetch_add(1, std::memory_order_relaxed);
+}
+
+inline node_ptr node_ptr::to(const node& owned) noexcept {
+    owned.owners_.fetch_add(1, std::memory_order_relaxed);
+    return node_ptr{&owned};
+}
+
+/// It keeps a list, since a loop of `e = e + x` makes a chain that would overflow the stack of a recursion.
+[[gnu::noinline]] inline void node_ptr::release(const node* owned) noexcept {
+    if (!owned->drop_owner()) return;
+    owned->next_dead_ = nullptr;
+    for (const node* dead = owned; dead != nullptr;) {
+        const node* rest = dead->next_dead_;
+        for (node_ptr& each : span{dead->inputs_, dead->input_count_}) {
+            const node* const input = std::exchange(each.at_, nullptr);
+            if (input->drop_owner()) input->next_dead_ = std::exchange(rest, input);
+        }
+        delete std::exchange(dead, rest);
+    }
+}
+
+}  // namespace kiln::detail
