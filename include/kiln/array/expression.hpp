@@ -208,7 +208,8 @@ expression(const A&) -> expression<detail::value_of<A>>;
 
 namespace detail {
 
-[[nodiscard, gnu::noinline]] inline node_ptr build(const operation& op, operation_types types, span<term> terms) {
+[[nodiscard, KILN_NOINLINE]] KILN_BOUNDARY node_ptr build(const operation& op, operation_types types,
+                                                          span<term> terms) {
     const allocation* home = nullptr;
     for (const term& each : terms) {
         if (each.graph != nullptr) home = common_home(home, each.graph->home);

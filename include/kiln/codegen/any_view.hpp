@@ -34,7 +34,7 @@ struct any_view {
 
 /// Of shape `{0}`, with no memory.
 // NOLINTNEXTLINE(bugprone-exception-escape): one axis is never too many
-[[nodiscard]] inline any_view empty_view(dtype type) noexcept { return {nullptr, 0, type, row_major(0)}; }
+[[nodiscard]] KILN_BOUNDARY any_view empty_view(dtype type) noexcept { return {nullptr, 0, type, row_major(0)}; }
 
 /// It points into `place`.
 [[nodiscard]] inline footprint footprint_of(const any_view& place) noexcept {

@@ -36,7 +36,8 @@ inline constexpr std::size_t max_depth = 1'000'000;
 }
 
 /// Takes the inputs away. Throws `shape_error` if they do not broadcast, and `argument_error` past `max_depth`.
-[[nodiscard, gnu::noinline]] inline node_ptr apply_node(const operation& op, dtype result, span<node_ptr> inputs) {
+[[nodiscard, KILN_NOINLINE]] KILN_BOUNDARY node_ptr apply_node(const operation& op, dtype result,
+                                                               span<node_ptr> inputs) {
     const shape* extents = &inputs[0]->shape();
     bool is_usual = inputs.size() <= usual_arity;
     for (const node_ptr& input : inputs.subspan(1)) {

@@ -147,7 +147,7 @@ inline node_ptr node_ptr::to(const node& owned) noexcept {
 }
 
 /// It keeps a list, since a loop of `e = e + x` makes a chain that would overflow the stack of a recursion.
-[[gnu::noinline]] inline void node_ptr::release(const node* owned) noexcept {
+[[KILN_NOINLINE]] KILN_BOUNDARY void node_ptr::release(const node* owned) noexcept {
     if (!owned->drop_owner()) return;
     owned->next_dead_ = nullptr;
     for (const node* dead = owned; dead != nullptr;) {

@@ -18,7 +18,7 @@ namespace kiln::detail {
 class graph_rewriter {
 public:
     /// Replaces each root.
-    [[KILN_COLD]] void rewrite(span<node_ptr> roots) {
+    [[KILN_COLD]] KILN_BOUNDARY void rewrite(span<node_ptr> roots) {
         survey(roots);
         rebuild(roots);
     }
@@ -97,7 +97,7 @@ private:
 };
 
 /// A leaf that has the value of `whole`, and reads it from a temporary.
-[[nodiscard, KILN_COLD]] inline node_ptr computed_first(const node_ptr& whole) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY node_ptr computed_first(const node_ptr& whole) {
     return node_ptr{new nodes::view{whole, row_major(whole->shape())}};
 }
 
@@ -107,7 +107,7 @@ public:
     /// A graph that needs several kernels anyway becomes one leaf, which is computed first. Else a loop of
     /// `e = flip(e) + x` would copy all of it each time, and one of `roll(e, 1) + roll(e, -1)` would double it. But the
     /// smaller the part that is taken, the more kernels it takes for that to pay.
-    [[nodiscard, KILN_COLD]] node_ptr rewritten(node_ptr root) {
+    [[nodiscard, KILN_COLD]] KILN_BOUNDARY node_ptr rewritten(node_ptr root) {
         const std::size_t nodes = survey({&root, 1});
         const auto kernels = static_cast<std::int64_t>((nodes + max_steps - 1) / max_steps + (was_split_ ? 1 : 0));
         if (kernels > 1 && size_of(before_) / kernels <= size_of(after_)) {

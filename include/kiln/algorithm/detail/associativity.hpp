@@ -188,7 +188,7 @@ struct operator_domain {
 }
 
 /// The widest domain on whose samples `op` is associative. Throws `argument_error` if there is none.
-[[nodiscard, KILN_COLD]] inline operator_domain domain_of(const node& op) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY operator_domain domain_of(const node& op) {
     program code;
     code.takes_operands = true;
     if (op.type().kind == kind::record || !code.add(op)) return {};

@@ -151,7 +151,7 @@ private:
 [[nodiscard]] inline any_view no_buffer(dtype type) noexcept { return empty_view(type); }
 
 /// For an algorithm that reads the graph more than once. Its oversized parts are computed too.
-[[nodiscard]] inline node_ptr with_reductions_computed(node_ptr graph) {
+[[nodiscard]] KILN_BOUNDARY node_ptr with_reductions_computed(node_ptr graph) {
     if (program{}.add(*graph)) return graph;
     const context_ptr context = context_of(*graph);
     device_executor on{context};

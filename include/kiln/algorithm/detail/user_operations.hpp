@@ -92,8 +92,8 @@ namespace kiln::detail {
 class user_operations {
 public:
     /// `types` are the result's, and then the parameters'.
-    [[nodiscard, KILN_COLD]] const operation& find(std::string_view name, std::string_view source,
-                                                   span<const declared_type> types) {
+    [[nodiscard, KILN_COLD]] KILN_BOUNDARY const operation& find(std::string_view name, std::string_view source,
+                                                                 span<const declared_type> types) {
         if (!is_function_name(name))
             fail<argument_error>("'{}' is not the name of a function: write one like f or n::f<float, 4>", name);
         const std::lock_guard lock{mutex_};

@@ -17,9 +17,8 @@
 namespace kiln::detail {
 
 /// A leaf that reads `place` as it is now. That may be an array's own view.
-[[nodiscard, gnu::noinline]] inline node_ptr
-current_values(const any_view& place, bool is_array = false,
-               read_watch::reader reader = read_watch::reader::expression) {
+[[nodiscard, KILN_NOINLINE]] KILN_BOUNDARY node_ptr current_values(
+    const any_view& place, bool is_array = false, read_watch::reader reader = read_watch::reader::expression) {
     auto* const made = new nodes::load{place};
     if (is_array) made->array = &place;
     if (place.memory != nullptr) made->start_watch(place.memory->readers, capture_epoch.now(), reader);
@@ -29,7 +28,7 @@ current_values(const any_view& place, bool is_array = false,
 inline constexpr const char* renewing_live = "write the expression again";
 
 /// A leaf that reads whatever the operand of `watched` holds when it is evaluated.
-[[nodiscard, KILN_COLD]] inline node_ptr live_load(const nodes::load& watched) {
+[[nodiscard, KILN_COLD]] KILN_BOUNDARY node_ptr live_load(const nodes::load& watched) {
     const any_view* const array = watched.array;
     allocation* const storage = watched.place.memory.get();
     if (array == nullptr) return load_node(watched.place);
@@ -79,7 +78,7 @@ inline void lend(const any_view& place, bool can_write) {
 }
 
 /// Throws `argument_error` if what a leaf reads has changed since it was made. A capture goes on watching it.
-inline void check_unchanged(const nodes::load& leaf) {
+KILN_BOUNDARY void check_unchanged(const nodes::load& leaf) {
     check_storage(leaf);
     if (needs_check(leaf.watch)) check_read(leaf, leaf);
 }

@@ -76,7 +76,7 @@ private:
 
 /// The same values in row-major order under a shape of the same size. It divides only if some leaf's strides call for
 /// that.
-[[nodiscard]] inline node_ptr reshaped_graph(const node_ptr& graph, const shape& extents) {
+[[nodiscard]] KILN_BOUNDARY node_ptr reshaped_graph(const node_ptr& graph, const shape& extents) {
     if (graph->shape() == extents) return graph;
     bool has_strides = true;
     node_ptr strided = rearranged(graph, [&](const layout& from) {
@@ -117,8 +117,8 @@ template <class T>
 }
 
 /// The graph with one axis replaced by the axes of `indices`, which are in range. A user's may leave any element out.
-[[nodiscard]] inline node_ptr taken(const node_ptr& graph, const positions& indices, std::size_t along,
-                                    bool is_users = false) {
+[[nodiscard]] KILN_BOUNDARY node_ptr taken(const node_ptr& graph, const positions& indices, std::size_t along,
+                                           bool is_users = false) {
     const std::size_t rank = graph->shape().size();
     reindexing map{graph, spliced(graph->shape(), along, indices.shape())};
     map.is_selection = map.is_selection || is_users;
