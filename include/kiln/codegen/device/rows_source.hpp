@@ -19,7 +19,7 @@ $indices
 $passes}
 )";
 
-// Who takes a row, for each `row_team`.
+// Who takes a row, for each `fold_team` that holds one in its registers.
 inline constexpr const char* row_teams[] = {
     R"(    constexpr int members = 1, member = 0;
     const index row = index(blockIdx.x) * blockDim.x + threadIdx.x;
@@ -32,14 +32,24 @@ inline constexpr const char* row_teams[] = {
 )",
     R"(    const int members = gridDim.y * blockDim.x, member = blockIdx.y * blockDim.x + threadIdx.x;
     const index row = blockIdx.x;
-)",
+)"};
+
+// Or else each pass has blocks of its own. They take tiles, or stand in for a cluster that cannot be launched.
+inline constexpr const char* multipass_team =
     R"(    const int pass = blockIdx.x % passes, place = int(blockIdx.x / passes) - pass * lag;
     const index row = uint32(place) / blocks;
     if (place < 0 || row >= outer_count) return;
-    const int block = uint32(place) % blocks, member = block * turns * members + threadIdx.x;
+    const int block = uint32(place) % blocks;
+$members    mailboxes += int64(place - block) * block_words;
+)";
+
+inline constexpr const char* members_of_tiles = R"(    const int member = block * turns * members + threadIdx.x;
     const bool is_inside = block > 0 && (block + 1) * turns * members + width < extent / width;
-    mailboxes += int64(place - block) * block_words;
-)"};
+)";
+
+inline constexpr const char* members_of_cluster =
+    R"(    const int members = blocks * blockDim.x, member = block * blockDim.x + threadIdx.x;
+)";
 
 // Blocks well inside a row have a copy of the code up to their own pass, from which the compiler drops the checks and
 // all that only other passes need.

@@ -33,11 +33,11 @@ public:
         return is_plain() ? text("{}", element) : text("{}::of({})", type(), element);
     }
 
-    /// `total` with one more element, by the function `fold`. `is_first` tells whether it may have none so far.
+    /// `total` with one more element, by the function `fold`. `is_first` tells whether it has none so far.
     [[nodiscard, KILN_COLD]] std::string extended(std::string_view fold, std::string_view total,
                                                   std::string_view element, std::string_view is_first) const {
-        const std::string joined = text("{}({}, {})", fold, total, of(element));
-        return is_plain() ? joined : text("{} ? {} : {}.then({})", is_first, joined, total, element);
+        return is_plain() ? text("{}({}, {})", fold, total, element)
+                          : text("{}.then({}, {})", total, element, is_first);
     }
 
     /// The total of the totals `a` and `b`.

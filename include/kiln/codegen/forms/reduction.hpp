@@ -1,13 +1,14 @@
 #pragma once
 
 #include <kiln/codegen/axes.hpp>
+#include <kiln/codegen/forms/fold_order.hpp>
 #include <kiln/codegen/forms/reduction_emitter.hpp>
 #include <kiln/core/detail/arithmetic.hpp>
 
 #include <cstddef>
 #include <cstdint>
 
-// Plans a reduction's kernel: the order of its loops, its teams and its grid.
+// Plans a reduction's kernel: its loops, and a grid that follows the fold's order.
 
 namespace kiln::detail {
 
@@ -35,18 +36,7 @@ namespace kiln::detail {
     return largest;
 }
 
-/// Whether the axis along which `guide` is densest is one of `axes`.
-[[nodiscard]] inline bool folds_densest_axis(const layout& guide, const shape& space, std::uint32_t axes) noexcept {
-    bool folds = true;
-    std::uint64_t least = ~std::uint64_t{0};
-    for (std::size_t axis = 0; axis < space.size(); ++axis) {
-        const auto spacing = spacing_along(guide, axis, space.size());
-        if (space.begin()[axis] == 1 || spacing > least) continue;
-        least = spacing;
-        folds = (axes >> axis & 1) != 0;
-    }
-    return folds;
-}
+using row_team = fold_team;
 
 /// Whether a program ends by making 64-bit integers of those with at most 16 bits. 2^15 of them add up within an int32.
 [[nodiscard]] inline bool widens_short_integers(const program& code) noexcept {
@@ -56,48 +46,56 @@ namespace kiln::detail {
     return !from.is_inexact() && from.size <= 2;
 }
 
-/// The most blocks along a grid's first axis.
-inline constexpr std::int64_t longest_grid = (std::int64_t{1} << 31) - 1;
-
 struct reduction_setting {
     int multiprocessors;
-    std::int64_t cluster_blocks;  ///< the most in a cluster; 1 without clusters
+    std::int64_t cluster_blocks;                   ///< the most in one of the device's clusters; 1 without clusters
+    std::int64_t fitting_blocks = cluster_blocks;  ///< the most in one that this kernel can be launched with
     bool is_sum;
+    bool joins_rows = false;  ///< whether the elements are the partial totals of rows
 };
 
-/// Picks a grid that fills the device, with at most `most_shares` blocks for each result. Returns the size of a team.
-[[nodiscard]] inline std::int64_t choose_reduction_grid(kernel_plan& plan, const reduction_setting& setting,
-                                                        std::int64_t most_shares) noexcept {
-    const auto power_of_two = [](std::int64_t least) {
-        return std::int64_t{1} << bits_to_count(clamped<std::int64_t>(least, 1, block_threads));
-    };
-    constexpr std::int64_t line_chunks = 8;  // fill a cache line
-    const bool rows = plan.folds_inner_group;
-    // With fewer turns, a thread is not worth its part in the team's fold.
-    const auto least_turns = most_of<std::int64_t>(4, plan.width);
-    const std::int64_t full_grid = setting.multiprocessors * (2048 / block_threads);
-    const std::int64_t kept = rows ? plan.outer_count() : plan.inner_count();
-    const std::int64_t folded = rows ? plan.inner_count() : plan.outer_count();
-
-    std::int64_t members = power_of_two(folded / least_turns);
-    if (!rows) {
-        std::int64_t across = power_of_two(least_of(kept, warp_threads));
-        while (across > line_chunks && divide_up(kept, across) * most_shares < full_grid) across /= 2;
-        members = least_of(members, block_threads / across);
-    } else if (folded > 2) {
-        members = most_of(members, power_of_two(least_of(folded, line_chunks)));
+/// How many chunks a thread reads before it folds any. One that takes few has to have more of them on their way.
+[[nodiscard]] inline std::int64_t chunks_in_batch(const kernel_plan& plan, bool takes_few) noexcept {
+    constexpr std::int64_t most_steps = 32;  // of a batch, as more are slow to compile, and hide the wait anyway
+    std::int64_t bytes = 0;
+    for (std::size_t n = plan.outputs; n < plan.operands.size(); ++n) {
+        const plan_operand& each = plan.operands[n];
+        if (each.tag != node::form::index && each.pattern != access_pattern::repeated)
+            bytes += each.place->type.size * plan.width;
     }
-    while (members > 1 && divide_up(kept, block_threads / members) > longest_grid) members /= 2;
-    plan.grid_x = divide_up(kept, block_threads / members);
-    plan.grid_y =
-        clamped<std::int64_t>(least_of(full_grid / plan.grid_x, folded / (members * least_turns)), 1, most_shares);
+    if (bytes == 0) return 1;
+    const auto steps = static_cast<std::int64_t>(plan.program.steps.size());
+    return clamped<std::int64_t>(least_of((takes_few && plan.is_packed() ? 64 : 16) / bytes, most_steps / steps), 1, 4);
+}
 
-    // Up to here, a few blocks that finish the job are done before a second kernel could be launched.
+/// Gives a plan the grid and the parameters by which it folds in this order.
+inline void follow_order(kernel_plan& plan, const fold_order& order, const reduction_setting& setting) noexcept {
+    const std::int64_t kept = plan.folds_inner_group ? plan.outer_count() : plan.inner_count();
+    const std::int64_t folded = plan.folds_inner_group ? plan.inner_count() : plan.outer_count();
+    const bool is_held = order.team != fold_team::grid;
+    plan.threads = order.members * teams_in_block(order);
+    plan.grid_x = divide_up(kept, teams_in_block(order));
+    plan.grid_y = order.blocks;
+    plan.is_clustered = order.team == fold_team::cluster && order.blocks <= setting.fitting_blocks;
+
+    // Up to here, a few blocks that finish the job are done before a second kernel could be launched. A row so short is
+    // streamed only if its order does not show.
     constexpr std::int64_t most_clustered_turns = 16;
-    plan.is_clustered = setting.cluster_blocks > 1 && rows && members == block_threads && plan.grid_y > 1 &&
-                        folded <= setting.cluster_blocks * members * most_clustered_turns;
-    if (plan.is_clustered) plan.grid_y = least_of(plan.grid_y, setting.cluster_blocks);
-    return members;
+    if (!is_held && plan.folds_inner_group && order.members == block_threads && order.blocks > 1 &&
+        setting.fitting_blocks > 1 && folded <= setting.fitting_blocks * block_threads * most_clustered_turns) {
+        plan.is_clustered = true;
+        plan.grid_y = least_of(order.blocks, setting.fitting_blocks);
+    }
+
+    const bool is_narrow = setting.is_sum && widens_short_integers(plan.program) &&
+                           divide_up(folded, order.members * plan.grid_y) < 1 << 15;
+    const std::int64_t batch = chunks_in_batch(plan, is_held || setting.joins_rows);
+    const std::int64_t tile = order.team == fold_team::multipass ? order.turns * order.members : 0;
+    plan.extras.push_back(constant_parameter("is_narrow", is_narrow ? 1 : 0));
+    plan.extras.push_back(constant_parameter("has_one_total", is_held ? 1 : 0));
+    plan.extras.push_back(constant_parameter("batch", is_held ? least_of(batch, order.turns) : batch));
+    plan.extras.push_back(value_parameter("team_bits", number{bits_to_count(order.members)}));
+    plan.extras.push_back(value_parameter("tile", number{static_cast<int>(tile)}));
 }
 
 /// Completes a plan whose program is the input of `reduction`. `output` has the input's rank, with extent 1 along the
@@ -106,9 +104,10 @@ struct reduction_setting {
 inline void plan_reduction(kernel_plan& plan, const nodes::reduce& reduction, const any_view& output,
                            const reduction_setting& setting) {
     const shape& space = reduction.input(0).shape();
-    const any_view* const largest = largest_source(plan.program);
-    const any_view& guide = largest != nullptr ? *largest : output;
-    const bool rows = folds_densest_axis(guide.layout, space, reduction.fold.axes);
+    const dtype elements = reduction.input(0).type();
+    const fold_guide found{plan.program, space, reduction.fold.axes};
+    const any_view& guide = found.place != nullptr ? *found.place : output;
+    const bool rows = found.folds_rows || setting.joins_rows;
     plan.form = &reduction_form;
     plan.fold = reduction.fold.op;
     plan.folds_inner_group = rows;
@@ -117,19 +116,32 @@ inline void plan_reduction(kernel_plan& plan, const nodes::reduce& reduction, co
     add_axes(plan, space, rows ? ~reduction.fold.axes : reduction.fold.axes, guide.layout);
     plan.outer_rank = plan.rank;
     add_axes(plan, space, rows ? reduction.fold.axes : ~reduction.fold.axes, guide.layout);
-    choose_access(plan, 1);
+    plan.extras.push_back(value_parameter("fold_parameter", reduction.fold.parameter));
+    plan.extras.push_back(value_parameter("share_stride", number{output.layout.size()}));
 
+    if (setting.joins_rows) {  // as the threads of a block fold the totals of tiles
+        choose_fold_access(plan, 1, 1, true);
+        return follow_order(plan, {fold_team::grid, block_threads, 1, 0}, setting);
+    }
+    const bool is_ordered = shows_order(*reduction.fold.op, elements);
+    if (is_ordered) {
+        choose_fold_access(plan, 1, fold_width(elements), rows);
+    } else {
+        choose_access(plan, 1);
+    }
+    const std::int64_t results = output.layout.size();
+    const std::int64_t row_bytes = size_of(space) / results * (is_ordered ? elements : guide.type).size;
     const std::int64_t share_bytes =
         most_of(widened(reduction.type()).size, partial_type(*reduction.fold.op, reduction.type()).size / 2);
-    const std::int64_t affordable = size_of(space) / output.layout.size() * guide.type.size / (128 * share_bytes);
-    const std::int64_t members = choose_reduction_grid(plan, setting, most_of<std::int64_t>(affordable, 1));
-
-    const std::int64_t turns = divide_up(rows ? plan.inner_count() : plan.outer_count(), members * plan.grid_y);
-    const bool is_narrow = setting.is_sum && widens_short_integers(plan.program) && turns < 1 << 15;
-    plan.extras.push_back(constant_parameter("is_narrow", is_narrow ? 1 : 0));
-    plan.extras.push_back(value_parameter("fold_parameter", reduction.fold.parameter));
-    plan.extras.push_back(value_parameter("team_bits", number{bits_to_count(members)}));
-    plan.extras.push_back(value_parameter("share_stride", number{output.layout.size()}));
+    const fold_order order = order_of({.folds_rows = rows,
+                                       .may_be_held = is_ordered && elements.kind != kind::record,
+                                       .width = plan.width,
+                                       .kept = rows ? results : divide_up(results, plan.width),
+                                       .folded = rows ? plan.inner_count() : plan.outer_count(),
+                                       .most_shares = most_of<std::int64_t>(row_bytes / (128 * share_bytes), 1),
+                                       .multiprocessors = setting.multiprocessors,
+                                       .cluster_blocks = setting.cluster_blocks});
+    follow_order(plan, order, setting);
 }
 
 }  // namespace kiln::detail

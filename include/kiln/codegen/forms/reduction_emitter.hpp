@@ -4,6 +4,7 @@
 #include <kiln/codegen/device/team_source.hpp>
 #include <kiln/codegen/emitter.hpp>
 #include <kiln/codegen/forms/fold_code.hpp>
+#include <kiln/codegen/forms/fold_order.hpp>
 
 #include <string>
 
@@ -24,9 +25,32 @@ namespace kiln::detail {
                     {"team", plan.is_clustered ? device_source::finish_in_cluster : device_source::finish_in_block},
                     {"stride", text("s0_{}", plan.rank - 1)},
                     {"stored", stored_form(output, fold.result("total", output, "fold_parameter"))}});
+    // Several rows whose order shows have adjacent lanes only if they are all whole chunks.
+    const dtype elements = plan.program.steps[plan.program.results[0]].type;
+    const bool is_whole = plan.is_packed() && plan.rank > 1 && shows_order(*plan.fold, elements);
+    std::string folded_coordinates = writer.indices(rows, "folded", "            ");
+    if (rows) folded_coordinates += writer.chunk(is_whole ? "extent, true" : "extent", "            ");
+    std::string reads;
+    std::string fetched;
+    std::string taken;
+    for (std::size_t n = plan.outputs; n < plan.operands.size(); ++n) {
+        const plan_operand& source = plan.operands[n];
+        if (source.tag != node::form::load) continue;
+        append(reads,
+               source.pattern == access_pattern::repeated ? "        {} read{}[batch];\n"
+                                                          : "        lanes<{}> read{}[batch];\n",
+               stored_type_name(source.place->type), n);
+        append(fetched, "            read{}[turn] = a{};\n", n, n);
+        append(taken, "            const auto& a{} = read{}[turn];\n", n, n);
+    }
+    const std::string element = text("v{}", plan.program.results[0]);
+    const std::string extended =
+        plan.constant("has_one_total") != 0
+            ? text("totals[0] = {}", fold.extended("fold", "totals[0]", element, "next == first && turn + k == 0"))
+            : text("totals[k] = fold(totals[k], {})", fold.of(element));
     return substitute(device_source::reduction_kernel,
                       {{"prelude", writer.prelude()},
-                       {"threads", block_threads},
+                       {"threads", plan.constant("has_one_total") != 0 ? largest_block : block_threads},
                        {"teamwork", text("{}{}{}", rows ? device_source::shuffles : "",
                                          rows ? device_source::teams : device_source::column_teams,
                                          plan.is_clustered ? device_source::cluster_teams : "")},
@@ -35,12 +59,15 @@ namespace kiln::detail {
                        {"nothing", fold.identity("fold_parameter")},
                        {"partial", plan.constant("is_narrow") != 0 ? "int32" : "total_type"},
                        {"folds_rows", rows ? "true" : "false"},
-                       {"folded_coordinates", writer.coordinates(rows, "folded", "        ")},
+                       {"is_packed", plan.is_packed() ? "true" : "false"},
+                       {"folded_coordinates", folded_coordinates},
                        {"fold", fold.joined()},
                        {"kept_coordinates", writer.coordinates(!rows, "kept", "    ")},
-                       {"loads", writer.loads("        ")},
-                       {"statements", writer.statements("            ")},
-                       {"element", fold.of(text("v{}", plan.program.results[0]))},
+                       {"reads", reads},
+                       {"loads", writer.loads("            ") += fetched},
+                       {"taken", taken},
+                       {"statements", writer.statements("                ")},
+                       {"extended", extended},
                        {"finish", finish}});
 }
 

@@ -5,6 +5,7 @@
 #include <kiln/codegen/device/team_source.hpp>
 #include <kiln/codegen/emitter.hpp>
 #include <kiln/codegen/forms/fold_code.hpp>
+#include <kiln/codegen/forms/fold_order.hpp>
 #include <kiln/codegen/plan.hpp>
 
 #include <cstddef>
@@ -16,11 +17,6 @@
 // but for the last, which writes the outputs.
 
 namespace kiln::detail {
-
-inline constexpr std::int64_t largest_block = 1024;
-
-/// Who takes one row. In a multipass team, each pass over it has other blocks.
-enum class row_team : std::uint8_t { thread, lanes, block, cluster, multipass };
 
 /// The step that shares a pass with the reduction at step `n`, or else `n`: a variance finds its mean on the way.
 [[nodiscard]] inline std::size_t partner_of(const program& code, std::size_t n) noexcept {
@@ -101,7 +97,7 @@ public:
             if (last < steps.size() && !ends_pass(plan_.program, last)) continue;
             if (last == steps.size() && plan_.is_clustered) passes += "    const cluster_farewell farewell;\n";
             passes += pass_source(pass, first, last);
-            if (is_multipass())
+            if (takes_tiles())
                 shortcuts += substitute(device_source::multipass_shortcut, {{"own", pass}, {"passes", passes}});
             ++pass;
             first = last + 1;
@@ -110,8 +106,8 @@ public:
                           {{"prelude", emit_.prelude()},
                            {"folds", text("{}{}", device_source::shuffles, device_source::teams)},
                            {"helpers", helpers()},
-                           {"team", device_source::row_teams[plan_.constant("team_kind")]},
-                           {"threads", is_multipass() ? block_threads : largest_block},
+                           {"team", team()},
+                           {"threads", takes_tiles() ? block_threads : largest_block},
                            {"names", emit_.parameter_names()},
                            {"indices", emit_.indices(false, "min(row, outer_count - 1)", "    ")},
                            {"passes", shortcuts + passes}});
@@ -120,6 +116,13 @@ public:
 private:
     static constexpr const char* in_turn = "        ";
     static constexpr const char* in_lane = "            ";
+
+    [[nodiscard, KILN_COLD]] std::string team() const {
+        if (!is_multipass()) return device_source::row_teams[plan_.constant("team_kind")];
+        return substitute(
+            device_source::multipass_team,
+            {{"members", takes_tiles() ? device_source::members_of_tiles : device_source::members_of_cluster}});
+    }
 
     [[nodiscard, KILN_COLD]] std::string helpers() const {
         if (is_multipass()) return text("{}{}", device_source::mailboxes, device_source::multipass_teams);
@@ -221,8 +224,10 @@ private:
                                                          {"writes", writes}});
     }
 
+    [[nodiscard]] fold_team team_kind() const noexcept { return static_cast<fold_team>(plan_.constant("team_kind")); }
+    [[nodiscard]] bool takes_tiles() const noexcept { return team_kind() == fold_team::multipass; }
     [[nodiscard]] bool is_multipass() const noexcept {
-        return static_cast<row_team>(plan_.constant("team_kind")) == row_team::multipass;
+        return team_kind() >= fold_team::cluster && !plan_.is_clustered;
     }
     [[nodiscard]] bool stages_stores() const noexcept { return plan_.constant("stages_stores") != 0; }
 

@@ -4,7 +4,8 @@
 // any order of folding.
 //
 // Each state is made from one element, or as `nothing()`. `a + b` joins two, and `result(divisor)` ends the fold. They
-// have no constructors, so that shared memory can hold them.
+// have no constructors, so that shared memory can hold them. No inexact product is left for the compiler to contract,
+// as it might in one kernel and not in another.
 
 namespace kiln::detail::device_source {
 
@@ -16,8 +17,8 @@ template <class To, class From> __device__ inline To bits_as(From from) {
     return to;
 }
 
-// A state that holds an element already, with one more.
-template <class State, class T> __device__ inline State extended(State state, T x) { return state + State::of(x); }
+// A state with one more element, which may be its first.
+template <class State, class T> __device__ inline State extended(State state, T x, bool) { return state + State::of(x); }
 
 // Between two kernels a state travels as a record.
 template <class State> struct accumulator {
@@ -27,7 +28,7 @@ template <class State> struct accumulator {
     template <class T> __device__ static accumulator of(T x) { return {State::of(x)}; }
     template <int Size> __device__ static accumulator of(record<Size, 8> bytes) { return {bits_as<State>(bytes)}; }
     __device__ friend accumulator operator+(accumulator a, accumulator b) { return {a.state + b.state}; }
-    template <class T> __device__ accumulator then(T x) const { return {extended(state, x)}; }
+    template <class T> __device__ accumulator then(T x, bool is_first) const { return {extended(state, x, is_first)}; }
 
     template <class T> __device__ T as(double divisor) const { return as(T(), divisor); }
     template <class T> __device__ T as(T, double divisor) const { return state.result(divisor); }
@@ -109,27 +110,29 @@ inline constexpr const char* spread_states = R"(
 struct squares {
     double sum;
 
-    __device__ static squares of(double x) { return {x * x}; }
+    __device__ static squares of(double x) { return {rounded_product(x, x)}; }
     __device__ friend squares operator+(squares a, squares b) { return {a.sum + b.sum}; }
-    __device__ squares times(double factor) const { return {sum * factor * factor}; }
+    __device__ squares times(double factor) const { return {rounded_product(sum * factor, factor)}; }
     __device__ double total() const { return sum; }
 };
 
-// Squared deviations from the mean, by sums of distances from the first element. Those cancel by no more than a factor
-// of `count`, which a double can afford for narrower elements. Adding -0.0 compiles to nothing.
+// Squared deviations from the mean, by squared distances from the first element. Those cancel by no more than a factor
+// of `count`, which a double can afford for narrower elements. Where they cancel much, the elements are so close that
+// `sum` is exact. It is also the very sum of `mean_in_double`. Adding -0.0 compiles to nothing.
 struct shifted_moments {
     double count, pivot, sum, squares;
 
-    __device__ static shifted_moments of(double x) { return {1, x, -0.0, -0.0}; }
+    __device__ static shifted_moments of(double x) { return {1, x, x, -0.0}; }
     __device__ friend shifted_moments operator+(shifted_moments a, shifted_moments b) {
-        const double pivot = a.count == 0 && isfinite(b.pivot) ? b.pivot : a.pivot;
-        const double distance = b.pivot - pivot, moved = b.count * distance;
-        return {a.count + b.count, pivot, a.sum + (b.sum + moved), fma(distance, 2 * b.sum + moved, a.squares + b.squares)};
+        const double pivot = a.count == 0 ? b.pivot : a.pivot;
+        const double moved = fma(-b.count, b.pivot + pivot, b.sum + b.sum);
+        return {a.count + b.count, pivot, a.sum + b.sum, fma(b.pivot - pivot, moved, a.squares + b.squares)};
     }
-    __device__ double mean() const { return pivot + sum / count; }
+    // Dividing zero would take a slow path.
+    __device__ double mean() const { return rounded_product((sum == 0 ? 1 : sum) / count, sum == 0 ? 0.0 : 1.0); }
     __device__ double total() const {
-        const double offset = sum / count, rest = fma(-offset, count, sum);
-        const double deviations = fma(-offset, rest, fma(-offset, sum, squares));
+        const double offset = mean() - pivot, distances = fma(-count, pivot, sum), rest = fma(-offset, count, distances);
+        const double deviations = fma(-offset, rest, fma(-offset, distances, squares));
         return deviations < 0 ? 0 : deviations;
     }
 };
@@ -145,10 +148,12 @@ struct centred_moments {
     }
     __device__ friend centred_moments operator+(centred_moments a, centred_moments b) {
         const double pivot = a.count == 0 ? b.pivot : a.pivot, count = a.count + b.count;
-        const double distance = (b.pivot - pivot) + (b.offset - a.offset), moved = distance * (b.count / fmax(count, 1.0));
+        const double distance = (b.pivot - pivot) + (b.offset - a.offset), moved = rounded_product(distance, b.count / fmax(count, 1.0));
         return {count, pivot, a.offset + moved, fma(distance * a.count, moved, a.squares + b.squares)};
     }
-    __device__ centred_moments times(double factor) const { return {count, pivot * factor, offset * factor, squares * factor * factor}; }
+    __device__ centred_moments times(double factor) const {
+        return {count, rounded_product(pivot, factor), rounded_product(offset, factor), rounded_product(squares * factor, factor)};
+    }
     __device__ double total() const { return squares; }
 };
 
@@ -164,10 +169,10 @@ template <class Squares, bool is_root> struct spread {
     __device__ static double of_parts(double re, double im) { return is_root && re == re && im == im ? hypot(re, im) : re + im; }
 };
 
-template <bool is_root, class T> __device__ inline auto extended(spread<shifted_moments, is_root> state, T x) {
-    const auto [count, pivot, sum, squares] = state.squares;
-    const double distance = x - pivot;
-    return decltype(state){{count + 1, pivot, sum + distance, fma(distance, distance, squares)}};
+template <bool is_root, class T> __device__ inline auto extended(spread<shifted_moments, is_root> state, T x, bool is_first) {
+    const auto [count, earlier_pivot, sum, squares] = state.squares;
+    const double pivot = is_first ? x : earlier_pivot, distance = x - pivot;
+    return decltype(state){{count + 1, pivot, sum + x, fma(distance, distance, squares)}};
 }
 
 // For doubles, whose squares no double holds: it counts in units of 2^-600, 1 or 2^600, whichever its largest element
@@ -186,7 +191,7 @@ template <class Squares, bool is_root> struct scaled_spread {
         const int level = max(int(a.level), int(b.level));
         return {{a.at(level) + b.at(level)}, level};
     }
-    __device__ double result(double divisor) const { return in_units.result(divisor) * unit(level) * (is_root ? 1 : unit(level)); }
+    __device__ double result(double divisor) const { return rounded_product(in_units.result(divisor) * unit(level), is_root ? 1 : unit(level)); }
     __device__ static double of_parts(double re, double im) { return spread<Squares, is_root>::of_parts(re, im); }
 
     __device__ static double unit(int level) { return level == 0 ? 1 : level > 0 ? 0x1p600 : 0x1p-600; }
