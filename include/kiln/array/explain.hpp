@@ -5,7 +5,6 @@
 #include <kiln/core/detail/containers/span.hpp>
 
 #include <cstddef>
-#include <cstdint>
 #include <string>
 
 // Showing the kernels behind an expression without running them.
@@ -13,61 +12,51 @@
 namespace kiln {
 namespace detail {
 
-/// Writes down what an evaluation would do.
-class explainer final : public executor {
-public:
-    using executor::executor;
+[[nodiscard, KILN_COLD]] inline std::string with_noun(std::size_t count, const char* one, const char* several) {
+    return text("{} {}", count, count == 1 ? one : several);
+}
 
-    [[nodiscard]] any_view temporary(dtype type, const shape& extents) override {
-        any_view place = imagined(type, extents);
-        append(steps_, "temporary {}: {} {}, {} bytes\n", ++temporaries_, name_of(type), to_string(extents),
-               place.memory->bytes);
-        return place;
-    }
-
-    void zero(const any_view& /*temporary*/) override {}
-
-    [[nodiscard]] bool computes() const noexcept override { return false; }
-
-    /// The driver could tell only once the kernel was compiled.
-    [[nodiscard]] std::int64_t largest_cluster(const kernel_plan& plan) override { return plan.grid_y; }
-
-    void run(const kernel_plan& plan) override {
-        constexpr const char* orders[] = {"aligned", "peeled", "spread", "apart"};
-        append(steps_, "kernel {}: {} over {}, {} in and {} out, {} {} at a time, {}-bit indices, {} blocks\n",
-               ++kernels_, plan.form->name, to_string(axis_list{span{plan.extents, plan.rank}}),
+/// A line for each temporary and each step, and then the source of each kernel.
+[[nodiscard, KILN_COLD]] inline std::string described(schedule& steps) {
+    constexpr const char* orders[] = {"aligned", "peeled", "spread", "apart"};
+    std::string lines = text("{}, {}\n", with_noun(steps.kernels(), "kernel", "kernels"),
+                             with_noun(steps.temporaries().size(), "temporary", "temporaries"));
+    std::string sources;
+    std::size_t temporaries = 0;
+    int kernels = 0;
+    const auto list_temporaries = [&](std::size_t end) {
+        for (; temporaries < end; ++temporaries) {
+            const temporary& each = steps.temporaries()[temporaries];
+            append(lines, "temporary {}: {} {}, {} bytes\n", temporaries + 1, name_of(each.type), to_string(each.shape),
+                   size_of(each.shape) * each.type.size);
+        }
+    };
+    for (const schedule_step* step = steps.first_step(); step != nullptr; step = step->next) {
+        if (const temporary* const written = steps.temporary_at(step->targets.back().base))
+            list_temporaries(static_cast<std::size_t>(written - steps.temporaries().begin()) + 1);
+        if (step->tag != schedule_step::action::kernel) {
+            append(lines, "{} of {} elements\n", step->tag == schedule_step::action::copy ? "copy" : "fill",
+                   step->targets[0].layout.size());
+            continue;
+        }
+        const kernel_plan& plan = steps.plan_of(*step);
+        append(lines, "kernel {}: {} over {}, {} in and {} out, {} {} at a time, {}-bit indices, {} blocks\n",
+               ++kernels, plan.form->name, to_string(axis_list{span{plan.extents, plan.rank}}),
                plan.program.sources.size(), plan.outputs, plan.width, orders[static_cast<int>(plan.lanes)],
                plan.is_wide ? 64 : 32, plan.grid_x * plan.grid_y);
-        append(sources_, "\n// kernel {}\n{}", kernels_, plan.form->source(plan));
+        append(sources, "\n// kernel {}\n{}", kernels, plan.form->source(plan));
     }
-
-    /// Storage that is aligned as the pool's is, at an address that no real memory has.
-    [[nodiscard]] any_view imagined(dtype type, const shape& extents) {
-        const auto bytes = static_cast<std::size_t>(checked_size(extents, type.size)) * type.size;
-        const std::uint64_t address = next_address_;
-        next_address_ += (bytes / 256 + 1) * 256;
-        return {wrap_memory(context, address, bytes), address, type, row_major(extents)};
-    }
-
-    [[nodiscard]] std::string report() const {
-        return text("{} {}, {} {}\n{}{}", kernels_, kernels_ == 1 ? "kernel" : "kernels", temporaries_,
-                    temporaries_ == 1 ? "temporary" : "temporaries", steps_, sources_);
-    }
-
-private:
-    std::uint64_t next_address_ = std::uint64_t{1} << 60;
-    int kernels_ = 0;
-    int temporaries_ = 0;
-    std::string steps_;
-    std::string sources_;
-};
+    list_temporaries(steps.temporaries().size());
+    return lines += sources;
+}
 
 [[nodiscard, KILN_COLD]] KILN_BOUNDARY std::string explained(const node_ptr& value) {
-    const context_ptr context = context_of(*value);
-    explainer on{context};
-    const any_view result = on.imagined(value->type(), value->shape());
-    if (!is_plain_copy(result, *value)) write(on, {&result, 1}, {&value, 1}, true);
-    return text("{} {}: {}", name_of(value->type()), to_string(value->shape()), on.report());
+    (void)checked_size(value->shape(), value->type().size);
+    const any_view result{nullptr, temporary::lowest_address / 2, value->type(), row_major(value->shape())};
+    const assignment whole{{&result, 1}, {&value, 1}, true};
+    schedule steps{setting_of(context_of(*value))};
+    add_assignments(steps, {&whole, 1});
+    return text("{} {}: {}", name_of(value->type()), to_string(value->shape()), described(steps));
 }
 
 }  // namespace detail

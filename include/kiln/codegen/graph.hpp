@@ -16,9 +16,9 @@
 
 namespace kiln::detail {
 
-// These are opaque here: a graph carries them for the evaluator.
+// These are opaque here.
 struct array_tracker;
-class executor;
+class schedule;
 
 namespace nodes {
 
@@ -233,12 +233,12 @@ struct reduce;
 
 }  // namespace nodes
 
-/// How a reduction is evaluated. It is reached through the node, so that only a program that reduces compiles it.
+/// How a reduction is scheduled. It is reached through the node, so that only a program that reduces compiles it.
 struct reducer {
-    /// Computes the node, whose input is ready, into a temporary.
-    any_view (*compute)(executor&, const nodes::reduce&);
-    /// Writes graphs that contain the node without that temporary, or does nothing and returns false.
-    bool (*write_around)(executor&, const nodes::reduce&, span<const any_view> targets, span<const node_ptr> values);
+    /// Adds the steps that compute the node, whose input fits a kernel. Returns a load of the result.
+    node_ptr (*add)(schedule&, const node_ptr&);
+    /// Adds those that write graphs which contain it without a temporary for that, or else returns false.
+    bool (*add_around)(schedule&, const nodes::reduce&, span<const any_view> targets, span<const node_ptr> values);
 };
 
 /// What a reduction does, whatever it is of.
@@ -246,6 +246,7 @@ struct fold_rule {
     const operation* op;
     number parameter;    ///< the identity of `op`, or the divisor of its result if it is an accumulator
     std::uint32_t axes;  ///< a bit for each that is folded
+    bool is_sum;         ///< by plain addition
     const reducer* how;
 };
 

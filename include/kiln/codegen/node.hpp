@@ -48,7 +48,7 @@ private:
     const node* at_ = nullptr;
 };
 
-/// What evaluations have left of a node's value, for `computed_parts`.
+/// What evaluations have left of a node's value.
 struct kept_value {
     shared_ptr<allocation> memory;
     std::uint64_t scope = 0;

@@ -99,6 +99,7 @@ struct kernel_plan {
     bool folds_inner_group = false;
     footprint scattered = everything;                    ///< where the elements of a scatter may land
     bounded_vector<extra_parameter, max_extras> extras;  ///< the form's own parameters
+    std::int64_t scratch_words = 0;  ///< the zeroed 64-bit words that the kernel needs as one more of those
 
     std::int64_t grid_x = 1;
     std::int64_t grid_y = 1;
@@ -107,6 +108,11 @@ struct kernel_plan {
 
     bool is_tiled = false;         ///< the counter counts tiles
     std::int64_t tiles[max_rank];  ///< along each axis, if so
+
+    /// A copy of the view of an output, which lasts as long as the plan.
+    [[nodiscard]] const any_view& own_output(std::size_t position, const any_view& place) {
+        return *loaded_view(*(own_outputs_[position] = load_node(place)));
+    }
 
     [[nodiscard]] bool is_packed() const noexcept { return lanes <= lane_order::peeled; }
 
@@ -133,6 +139,8 @@ private:
         for (std::size_t axis = first; axis < last; ++axis) product *= steps_along(axis);
         return product;
     }
+
+    node_ptr own_outputs_[max_results];
 };
 
 /// All that a plan's source depends on, and nothing else: sizes, addresses and scalars travel as parameters.

@@ -99,7 +99,7 @@ public:
             fail<shape_error>("shape {} is too large for one pass", to_string(inputs_.first->shape()));
         plan_.form = &form;
         plan_.grid_x = blocks;
-        device_executor{context_}.run(plan_);
+        launch_kernel(context_, plan_);
     }
 
 private:
@@ -126,9 +126,8 @@ private:
     }
 
     void build_program() {
-        device_executor on{context_};
         node_ptr graphs[] = {inputs_.first, inputs_.second};
-        const bool fits = simplify_until(on, {graphs, inputs_.second != nullptr ? 2U : 1U}, [&] {
+        const bool fits = simplify_until(context_, {graphs, inputs_.second != nullptr ? 2U : 1U}, [&] {
             inputs_.first = graphs[0];
             inputs_.second = graphs[1];
             return add_inputs();
@@ -152,10 +151,8 @@ private:
 
 /// For an algorithm that reads the graph more than once. Its oversized parts are computed too.
 [[nodiscard]] KILN_BOUNDARY node_ptr with_reductions_computed(node_ptr graph) {
-    if (program{}.add(*graph)) return graph;
-    const context_ptr context = context_of(*graph);
-    device_executor on{context};
-    graph_lowering{on}.rewrite({&graph, 1});
+    program code;
+    if (!code.add(*graph)) compute_inputs(context_of(*graph), {&graph, 1});
     return graph;
 }
 

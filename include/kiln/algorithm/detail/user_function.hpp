@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/algorithm/detail/device/user_call_source.hpp>
-#include <kiln/array/detail/evaluation/executor.hpp>
+#include <kiln/array/detail/evaluation/kernels.hpp>
 #include <kiln/core/detail/containers/vector.hpp>
 #include <kiln/core/detail/dtype.hpp>
 #include <kiln/driver/launch/detail/members.hpp>

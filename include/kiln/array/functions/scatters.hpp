@@ -49,8 +49,8 @@ inline void scatter(const any_view& within, const any_view& target, const operat
     node_ptr graphs[] = {value, graph_of(distance), graph_of(wanted)};
     common_home(graphs, target.memory.get());
     if (target.layout.size() == 0) return;
-    device_executor on{target.memory->context};
-    simplify_until(on, graphs, [&] {
+    const context_ptr& context = target.memory->context;
+    simplify_until(context, graphs, [&] {
         kernel_plan plan;
         for (const node_ptr& each : graphs) {
             if (!plan.program.add(*each)) return false;
@@ -60,7 +60,7 @@ inline void scatter(const any_view& within, const any_view& target, const operat
         }
         plan_scatter(plan, target, write);
         plan.scattered = footprint_of(within);
-        on.run(plan);
+        launch_kernel(context, plan);
         return true;
     });
 }
@@ -159,13 +159,12 @@ KILN_BOUNDARY void copy_where(const any_view& target, const node_ptr& values, co
     }
     common_home(graphs, target.memory.get());
     if (target.layout.size() == 0) return;
-    device_executor on{target.memory->context};
-    simplify_until(on, graphs, [&] {
+    const context_ptr& context = target.memory->context;
+    simplify_until(context, graphs, [&] {
         node_ptr inputs[] = {graphs[0], graphs[1], load_node(target)};
         const node_ptr chosen =
             apply_node(target.type.kind == kind::record ? choose_struct : operations::where, target.type, inputs);
-        return write_in_one_pass(on, {&target, 1}, {&chosen, 1}) ||
-               write_around_reduction(on, {&target, 1}, {&chosen, 1});
+        return carry_out(context, {{&target, 1}, {&chosen, 1}}, 1);
     });
 }
 

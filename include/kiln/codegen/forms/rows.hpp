@@ -17,7 +17,7 @@ struct row_setting {
     std::int64_t cluster_blocks;  ///< the most in a cluster; 1 without clusters
 };
 
-/// Completes a plan whose program has reductions among its steps. The plan then points into the planner.
+/// Completes a plan whose program has reductions among its steps.
 class row_planner {
 public:
     explicit row_planner(kernel_plan& plan)
@@ -35,9 +35,10 @@ public:
         }
         plan_.form = written == space_ ? &whole_rows_form : &row_totals_form;
         for (std::size_t i = 0; i < targets.size(); ++i) {
-            outputs_[i] = targets[i];
-            if (drops_axes) outputs_[i].layout = reshaped(targets[i].layout, kept_);
-            add_operand(plan_, outputs_[i]);
+            const any_view& target = targets[i];
+            add_operand(plan_, drops_axes ? plan_.own_output(i, {target.memory, target.base, target.type,
+                                                                 reshaped(target.layout, kept_)})
+                                          : target);
         }
         add_sources(plan_);
         add_axes(plan_, space_, ~axes_, guide->layout);
@@ -47,9 +48,6 @@ public:
     }
 
     [[nodiscard]] bool writes_whole_rows() const noexcept { return plan_.form == &whole_rows_form; }
-
-    /// If this is not 0, the plan still needs a parameter `mailboxes`, with that many zeroed 64-bit words.
-    [[nodiscard]] std::int64_t mailbox_words() const noexcept { return mailbox_words_; }
 
 private:
     /// Whether each total meets only its own row. One without `keepdims` would broadcast along another axis, unless it
@@ -170,7 +168,7 @@ private:
         plan_.extras.push_back(value_parameter("blocks", number{static_cast<int>(blocks)}));
         plan_.extras.push_back(value_parameter("lag", number{static_cast<int>(lag)}));
         plan_.grid_x = (plan_.outer_count() * blocks + folds * lag) * (folds + 1);
-        mailbox_words_ = plan_.outer_count() * blocks * words;
+        plan_.scratch_words = plan_.outer_count() * blocks * words;
         return plan_.grid_x <= longest_grid;
     }
 
@@ -184,8 +182,6 @@ private:
     std::uint32_t axes_;
     const shape& space_;
     shape kept_;
-    any_view outputs_[max_results];
-    std::int64_t mailbox_words_ = 0;
 };
 
 }  // namespace kiln::detail

@@ -56,6 +56,17 @@ private:
     layout runs_;
 };
 
+/// The lowest and the highest byte of a footprint, unless it is empty.
+[[nodiscard]] inline std::pair<std::int64_t, std::int64_t> bounds_of(const footprint& part) noexcept {
+    auto low = static_cast<std::int64_t>(part.address);
+    std::int64_t high = low + part.run_bytes - 1;
+    for (std::size_t axis = 0; part.runs != nullptr && axis < part.runs->rank(); ++axis) {
+        const std::int64_t extent = part.runs->strides[axis] * part.run_bytes * (part.runs->shape.begin()[axis] - 1);
+        (extent < 0 ? low : high) += extent;
+    }
+    return {low, high};
+}
+
 /// Decides whether two footprints share a byte.
 ///
 /// Counted from its lowest address, a byte of `a` is at a sum of strides times indices, and likewise one of `b` from
@@ -63,10 +74,10 @@ private:
 /// knapsack problem, but taking the largest stride first leaves few choices for the layouts that slicing makes.
 class overlap_search {
 public:
-    overlap_search(const footprint& a, const footprint& b) noexcept {
-        const auto [a_low, a_high] = add(a);
-        const auto [b_low, b_high] = add(b);
-        distance_ = a_high < b_low ? -1 : b_high - a_low;
+    /// `distance` is from the lowest byte of `a` to the highest of `b`.
+    overlap_search(const footprint& a, const footprint& b, std::int64_t distance) noexcept : distance_{distance} {
+        add(a);
+        add(b);
     }
 
     /// True also if the search gives up.
@@ -78,18 +89,10 @@ private:
         std::int64_t last;    // the highest index
     };
 
-    /// Returns the lowest and the highest byte.
-    [[gnu::noinline]] std::pair<std::int64_t, std::int64_t> add(const footprint& part) noexcept {
-        auto low = static_cast<std::int64_t>(part.address);
-        const std::int64_t before = total_;
+    [[gnu::noinline]] void add(const footprint& part) noexcept {
         add_term({1, part.run_bytes - 1});
-        for (std::size_t axis = 0; part.runs != nullptr && axis < part.runs->rank(); ++axis) {
-            const std::int64_t stride = part.runs->strides[axis] * part.run_bytes;
-            const std::int64_t last = part.runs->shape.begin()[axis] - 1;
-            if (stride < 0) low += stride * last;
-            add_term({magnitude(stride), last});
-        }
-        return {low, low + total_ - before};
+        for (std::size_t axis = 0; part.runs != nullptr && axis < part.runs->rank(); ++axis)
+            add_term({magnitude(part.runs->strides[axis] * part.run_bytes), part.runs->shape.begin()[axis] - 1});
     }
 
     void add_term(progression next) noexcept {
@@ -119,12 +122,15 @@ private:
 
     bounded_vector<progression, 2 * max_rank + 1> terms_;  // by descending stride
     std::int64_t total_ = 0;
-    std::int64_t distance_ = 0;
+    std::int64_t distance_;
     int patience_ = 1000;
 };
 
 [[nodiscard, gnu::noinline]] inline bool may_overlap(const footprint& a, const footprint& b) noexcept {
-    return !a.empty() && !b.empty() && (a.address == b.address || overlap_search{a, b}.may_overlap());
+    const auto [a_low, a_high] = bounds_of(a);
+    const auto [b_low, b_high] = bounds_of(b);
+    if (a_high < b_low || b_high < a_low || a.empty() || b.empty()) return false;
+    return a.address == b.address || overlap_search{a, b, b_high - a_low}.may_overlap();
 }
 
 }  // namespace kiln::detail

@@ -1,153 +1,119 @@
 #pragma once
 
+#include <kiln/array/detail/evaluation/computed_parts.hpp>
+#include <kiln/array/detail/evaluation/kernels.hpp>
 #include <kiln/array/detail/evaluation/placement.hpp>
-#include <kiln/array/detail/evaluation/stale_reads.hpp>
-#include <kiln/codegen/parameters.hpp>
-#include <kiln/codegen/plan.hpp>
-#include <kiln/core/detail/containers/shared_ptr.hpp>
-#include <kiln/driver/detail/checks/index_check.hpp>
-#include <kiln/driver/detail/storage/allocation.hpp>
-#include <kiln/driver/launch/detail/generated_kernel.hpp>
-#include <kiln/driver/launch/detail/image.hpp>
-#include <kiln/driver/launch/detail/launch_check.hpp>
-#include <kiln/driver/launch/launch.hpp>
-#include <kiln/jit/detail/cache/compile_cache.hpp>
+#include <kiln/codegen/rewrite.hpp>
+#include <kiln/codegen/schedule/schedule.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 
-// Finds or compiles the kernel of a plan, and enqueues it.
+// Carries out a schedule: gives its temporaries memory for as long as they need it, and enqueues each step.
 
 namespace kiln::detail {
 
-/// CUDA source of a user's, that operations call into.
-struct user_code {
-    /// Compiles generated source behind all the user code of its plan. Only programs that have some need this.
-    shared_ptr<const compiled_code> (*compile)(const kernel_plan&, const std::string& generated, const toolchain&);
-};
-
-/// Compiles source of kiln's own, which includes nothing.
-[[nodiscard, KILN_COLD]] inline shared_ptr<const compiled_code> compile_own(const char* name, const std::string& source,
-                                                                            const toolchain& tools) {
-    return compile_cached({.tools = &tools,
-                           .name = name,
-                           .source = source.c_str(),
-                           .flags = {"--std=c++17", "--minimal", "--disable-warnings"}});
+/// Whether so many blocks fit a cluster depends on the kernel too, so `executor::fewer_cluster_blocks` asks afterwards.
+/// A green context may have too few neighbouring multiprocessors.
+[[nodiscard]] inline schedule_setting setting_of(const context_ptr& context) {
+    const bool has_clusters = context->has_clusters && stream_for(context)->part == nullptr;
+    return {context->multiprocessors, context->l2_bytes, has_clusters ? portable_cluster_blocks : 1, recall_value};
 }
 
-/// Loads a kernel that begins by waiting for the one before it.
-[[nodiscard, KILN_COLD]] inline kernel_table::loaded load_kernel(context_state& context, const compiled_code& code,
-                                                                 const char* name, const toolchain& tools) {
-    const context_guard guard{context.handle};
-    kernel_table::loaded kernel{.owner = load_image(code.image), .starts_early = tools.architecture >= 90};
-    const CUresult found = api::cuModuleGetFunction.attempt(&kernel.function, kernel.owner, name);
-    if (found != CUDA_SUCCESS) context.unload(kernel.owner);
-    api::cuModuleGetFunction.check(found);
-    return kernel;
-}
-
-/// The answer is for blocks of any size that the kernel takes. Unloads it on failure.
-[[KILN_COLD]] inline void ask_for_largest_cluster(context_state& context, kernel_table::loaded& kernel) {
-    const context_guard guard{context.handle};
-    try {
-        int threads = 0;
-        api::cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel.function);
-        const native_config native{{.block = threads}};
-        api::cuOccupancyMaxPotentialClusterSize(&kernel.largest_cluster, kernel.function, &native);
-    } catch (...) {
-        context.unload(kernel.owner);
-        throw;
-    }
-}
-
-/// Carries out the steps of an evaluation, or only writes them down.
 class executor {
 public:
-    explicit executor(const context_ptr& in) noexcept : context{in} {}
+    executor(const context_ptr& context, schedule& steps) noexcept : context_{context}, steps_{steps} {}
 
-    [[nodiscard]] virtual any_view temporary(dtype type, const shape& extents) = 0;
-    virtual void zero(const any_view& temporary) = 0;
-    virtual void run(const kernel_plan& plan) = 0;
-
-    /// The most blocks that a cluster of the kernel of a clustered plan can have.
-    [[nodiscard]] virtual std::int64_t largest_cluster(const kernel_plan& plan) = 0;
-
-    /// Whether its temporaries really get their values.
-    [[nodiscard]] virtual bool computes() const noexcept = 0;
-
-    const context_ptr& context;
-
-protected:
-    ~executor() = default;
-};
-
-class device_executor final : public executor {
-public:
-    using executor::executor;
-
-    [[nodiscard]] any_view temporary(dtype type, const shape& extents) override {
-        return new_storage(context, type, extents);
-    }
-
-    void zero(const any_view& temporary) override { fill_bytes(bytes_of(temporary), 0, 1); }
-
-    [[nodiscard]] bool computes() const noexcept override { return true; }
-
-    [[nodiscard]] std::int64_t largest_cluster(const kernel_plan& plan) override {
-        return kernel_of(plan).largest_cluster;
-    }
-
-    void run(const kernel_plan& plan) override {
-        check_unchanged(plan.program);
-        const kernel_table::lease kernel = kernel_of(plan);
-
-        shared_ptr<tracked_resource> check;
-        const reporting* const reports = plan.program.reports;
-        parameter_block block{plan, reports != nullptr ? reports->new_report(context, check) : 0};
-        void* parameters[] = {block.data()};
-
-        bounded_vector<access, max_results + max_sources + max_extras + 2> accesses;
-        for (const extra_parameter& each : plan.extras) {
-            if (each.memory != nullptr) accesses.push_back({each.memory, each.tag == extra_parameter::use::writes});
+    /// The blocks in a cluster to schedule again for, if those of some kernel cannot be launched. Otherwise 0.
+    [[nodiscard]] std::int64_t fewer_cluster_blocks() const {
+        for (const schedule_step* step = steps_.first_step(); steps_.has_clusters() && step != nullptr;
+             step = step->next) {
+            if (step->tag != schedule_step::action::kernel) continue;
+            const kernel_plan& plan = steps_.plan_of(*step);
+            const std::int64_t most = plan.is_clustered ? kernel_of(context_, plan).largest_cluster : plan.grid_y;
+            if (most < plan.grid_y) return most_of<std::int64_t>(most, 1);
         }
-        if (check != nullptr) accesses.push_back({check.get(), true});
-        for (std::size_t i = 0; i < plan.operands.size(); ++i) {
-            const any_view& place = *plan.operands[i].place;
-            if (place.memory == nullptr) continue;
-            const bool writes = i < plan.outputs;
-            if (plan.operands[i].tag == node::form::load) {
-                const bool fills = writes && bytes_of(place).bytes == place.memory->bytes;
-                accesses.push_back({place.memory.get(), writes, fills, footprint_of(place), coverage::all});
+        return 0;
+    }
+
+    /// Once only, since it points the plans to the temporaries' memory.
+    void run() {
+        for (const schedule_step* step = steps_.first_step(); step != nullptr; step = step->next, ++position_) {
+            if (step->tag != schedule_step::action::kernel) {
+                run_without_kernel(*step);
+            } else if (steps_.temporaries().empty()) {
+                launch_kernel(context_, steps_.plan_of(*step));
             } else {
-                accesses.push_back(
-                    {place.memory.get(), writes, false, writes ? plan.scattered : everything, coverage::some});
+                launch_with_temporaries(steps_.plan_of(*step));
             }
         }
-        launch(stream_for(context), kernel.function,
-               {.grid = {plan.grid_x, plan.grid_y},
-                .block = plan.threads,
-                .cluster = plan.is_clustered ? dimensions{1, plan.grid_y} : no_cluster},
-               parameters, accesses.span(), kernel.starts_early);
+        if (!steps_.parts.empty()) keep_parts();
+    }
+
+    /// After `run`, has graphs that read the temporaries which were kept read their memory.
+    [[KILN_COLD]] void bind(span<node_ptr> graphs) {
+        struct binder final : graph_rewriter {
+            explicit binder(executor& of) noexcept : owner{of} {}
+            [[KILN_COLD]] node_ptr replace(const node_ptr& old, span<node_ptr> inputs) override {
+                const any_view* const place = loaded_view(*old);
+                if (place == nullptr || owner.steps_.temporary_at(place->base) == nullptr) return old->rebuilt(inputs);
+                return load_node(owner.in_memory(*place));
+            }
+            executor& owner;
+        };
+        binder{*this}.rewrite(graphs);
     }
 
 private:
-    [[nodiscard]] kernel_table::lease kernel_of(const kernel_plan& plan) const {
-        return generated_kernel(context, plan_identity{plan}.words(), [&] { return build(plan); });
+    /// `place`, where it really is. The last step to use a temporary takes its memory away.
+    [[nodiscard, KILN_UNHURRIED]] any_view in_memory(const any_view& place) {
+        const temporary* const found = steps_.temporary_at(place.base);
+        if (found == nullptr) return place;
+        if (memory_.empty()) memory_ = vector<allocation_ptr>(steps_.temporaries().size());
+        allocation_ptr& memory = memory_[static_cast<std::size_t>(found - steps_.temporaries().begin())];
+        if (memory == nullptr) memory = new_storage(context_, found->type, found->shape).memory;
+        if (found->last_step == position_) ending_.push_back(&memory);
+        return {memory, memory->address + (place.base - found->address), place.type, place.layout};
     }
 
-    [[nodiscard, KILN_COLD, gnu::noinline]] kernel_table::loaded build(const kernel_plan& plan) const {
-        const toolchain tools = toolchain_for(context->capability);
-        const std::string source = plan.form->source(plan);
-        const user_code* user = nullptr;
-        for (const step& each : plan.program.steps)
-            user = each.op != nullptr && each.op->user != nullptr ? each.op->user : user;
-        const auto code =
-            user != nullptr ? user->compile(plan, source, tools) : compile_own(plan.form->name, source, tools);
-        kernel_table::loaded kernel = load_kernel(*context, *code, plan.form->name, tools);
-        if (plan.is_clustered) ask_for_largest_cluster(*context, kernel);
-        return kernel;
+    [[KILN_UNHURRIED]] void launch_with_temporaries(kernel_plan& plan) {
+        vector<any_view> places;
+        places.reserve(plan.operands.size());
+        for (plan_operand& each : plan.operands) {
+            if (steps_.temporary_at(each.place->base) != nullptr)
+                each.place = &places.push_back(in_memory(*each.place));
+        }
+        for (extra_parameter& each : plan.extras) {
+            if (each.tag == extra_parameter::use::writes && steps_.temporary_at(each.bits.low) != nullptr)
+                each = buffer_parameter(each.name, in_memory({nullptr, each.bits.low, each.type, {}}), each.tag);
+        }
+        launch_kernel(context_, plan);
+        for (allocation_ptr* each : ending_) each->reset();
+        ending_.clear();
     }
+
+    [[KILN_UNHURRIED]] void run_without_kernel(const schedule_step& step) {
+        const node& value = *step.values[0];
+        const bool is_real = steps_.temporary_at(step.targets[0].base) == nullptr;
+        const device_span target = is_real ? bytes_of(step.targets[0]) : bytes_of(in_memory(step.targets[0]));
+        if (step.tag == schedule_step::action::copy) {
+            check_unchanged(value.as<nodes::load>());
+            return copy_on_device(target, bytes_of(*loaded_view(value)));
+        }
+        const std::uint64_t bits = value.as<nodes::scalar>().value.converted(value.type()).encoded().low;
+        fill_bytes(target, static_cast<std::uint32_t>(bits), bits != 0 ? value.type().size : 1);
+    }
+
+    [[KILN_COLD]] void keep_parts() {
+        for (const auto& [whole, value] : steps_.parts)
+            keep_value(*whole, value != nullptr ? in_memory(*loaded_view(*value)).memory : nullptr);
+    }
+
+    const context_ptr& context_;
+    schedule& steps_;
+    std::size_t position_ = 0;
+    vector<allocation_ptr> memory_;   // of each temporary
+    vector<allocation_ptr*> ending_;  // with this step
 };
 
 }  // namespace kiln::detail

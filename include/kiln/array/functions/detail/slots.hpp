@@ -31,9 +31,8 @@ inline constexpr operation claim_slot_operation{.name = "claim_slot",
     const any_view table = new_storage(context, int64, 2 * count);
     const any_view numbers = new_storage(context, int64, places.shape());
     fill_bytes(bytes_of(table), 0xff, 1);
-    device_executor on{context};
     node_ptr keys = graph_of(places);
-    simplify_until(on, {&keys, 1}, [&] {
+    simplify_until(context, {&keys, 1}, [&] {
         node_ptr inputs[] = {keys, scalar_node(number{2 * count}, int64)};
         const node_ptr claimed = apply_node(claim_slot_operation, int64, inputs);
         kernel_plan plan;
@@ -42,7 +41,7 @@ inline constexpr operation claim_slot_operation{.name = "claim_slot",
             {"table", dtype_of<std::uint64_t>, {table.address(), 0}, extra_parameter::use::writes, table.memory.get()});
         add_operand(plan, numbers);
         plan_elementwise(plan);
-        on.run(plan);
+        launch_kernel(context, plan);
         return true;
     });
     return {positions{load_node(numbers)}, positions{load_node(table)}};

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <kiln/array/detail/evaluation/placement.hpp>
+#include <kiln/array/detail/evaluation/stale_reads.hpp>
+#include <kiln/codegen/parameters.hpp>
+#include <kiln/codegen/plan.hpp>
+#include <kiln/core/detail/containers/shared_ptr.hpp>
+#include <kiln/driver/detail/checks/index_check.hpp>
+#include <kiln/driver/detail/storage/allocation.hpp>
+#include <kiln/driver/launch/detail/generated_kernel.hpp>
+#include <kiln/driver/launch/detail/image.hpp>
+#include <kiln/driver/launch/detail/launch_check.hpp>
+#include <kiln/driver/launch/launch.hpp>
+#include <kiln/jit/detail/cache/compile_cache.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+// Finds or compiles the kernel of a plan, and enqueues it.
+
+namespace kiln::detail {
+
+/// CUDA source of a user's, that operations call into.
+struct user_code {
+    /// Compiles generated source behind all the user code of its plan. Only programs that have some need this.
+    shared_ptr<const compiled_code> (*compile)(const kernel_plan&, const std::string& generated, const toolchain&);
+};
+
+/// Compiles source of kiln's own, which includes nothing.
+[[nodiscard, KILN_COLD]] inline shared_ptr<const compiled_code> compile_own(const char* name, const std::string& source,
+                                                                            const toolchain& tools) {
+    return compile_cached({.tools = &tools,
+                           .name = name,
+                           .source = source.c_str(),
+                           .flags = {"--std=c++17", "--minimal", "--disable-warnings"}});
+}
+
+/// Loads a kernel that begins by waiting for the one before it.
+[[nodiscard, KILN_COLD]] inline kernel_table::loaded load_kernel(context_state& context, const compiled_code& code,
+                                                                 const char* name, const toolchain& tools) {
+    const context_guard guard{context.handle};
+    kernel_table::loaded kernel{.owner = load_image(code.image), .starts_early = tools.architecture >= 90};
+    const CUresult found = api::cuModuleGetFunction.attempt(&kernel.function, kernel.owner, name);
+    if (found != CUDA_SUCCESS) context.unload(kernel.owner);
+    api::cuModuleGetFunction.check(found);
+    return kernel;
+}
+
+/// The answer is for blocks of any size that the kernel takes. Unloads it on failure.
+[[KILN_COLD]] inline void ask_for_largest_cluster(context_state& context, kernel_table::loaded& kernel) {
+    const context_guard guard{context.handle};
+    try {
+        int threads = 0;
+        api::cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel.function);
+        const native_config native{{.block = threads}};
+        api::cuOccupancyMaxPotentialClusterSize(&kernel.largest_cluster, kernel.function, &native);
+    } catch (...) {
+        context.unload(kernel.owner);
+        throw;
+    }
+}
+
+[[nodiscard, KILN_COLD, gnu::noinline]] inline kernel_table::loaded build_kernel(const context_ptr& context,
+                                                                                 const kernel_plan& plan) {
+    const toolchain tools = toolchain_for(context->capability);
+    const std::string source = plan.form->source(plan);
+    const user_code* user = nullptr;
+    for (const step& each : plan.program.steps)
+        user = each.op != nullptr && each.op->user != nullptr ? each.op->user : user;
+    const auto code =
+        user != nullptr ? user->compile(plan, source, tools) : compile_own(plan.form->name, source, tools);
+    kernel_table::loaded kernel = load_kernel(*context, *code, plan.form->name, tools);
+    if (plan.is_clustered) ask_for_largest_cluster(*context, kernel);
+    return kernel;
+}
+
+[[nodiscard]] inline kernel_table::lease kernel_of(const context_ptr& context, const kernel_plan& plan) {
+    return generated_kernel(context, plan_identity{plan}.words(), [&] { return build_kernel(context, plan); });
+}
+
+/// Throws `argument_error` if what it reads is stale.
+[[gnu::noinline]] inline void launch_kernel(const context_ptr& context, const kernel_plan& plan) {
+    check_unchanged(plan.program);
+    const kernel_table::lease kernel = kernel_of(context, plan);
+
+    shared_ptr<tracked_resource> check;
+    const reporting* const reports = plan.program.reports;
+    parameter_block block{plan, reports != nullptr ? reports->new_report(context, check) : 0};
+    void* parameters[] = {block.data()};
+
+    bounded_vector<access, max_results + max_sources + max_extras + 2> accesses;
+    for (const extra_parameter& each : plan.extras) {
+        if (each.memory != nullptr) accesses.push_back({each.memory, each.tag == extra_parameter::use::writes});
+    }
+    if (check != nullptr) accesses.push_back({check.get(), true});
+    for (std::size_t i = 0; i < plan.operands.size(); ++i) {
+        const any_view& place = *plan.operands[i].place;
+        if (place.memory == nullptr) continue;
+        const bool writes = i < plan.outputs;
+        if (plan.operands[i].tag == node::form::load) {
+            const bool fills = writes && bytes_of(place).bytes == place.memory->bytes;
+            accesses.push_back({place.memory.get(), writes, fills, footprint_of(place), coverage::all});
+        } else {
+            accesses.push_back(
+                {place.memory.get(), writes, false, writes ? plan.scattered : everything, coverage::some});
+        }
+    }
+    launch(stream_for(context), kernel.function,
+           {.grid = {plan.grid_x, plan.grid_y},
+            .block = plan.threads,
+            .cluster = plan.is_clustered ? dimensions{1, plan.grid_y} : no_cluster},
+           parameters, accesses.span(), kernel.starts_early);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <kiln/codegen/forms/reduction.hpp>
+#include <kiln/codegen/forms/rows.hpp>
+#include <kiln/codegen/schedule/one_pass.hpp>
+
+#include <cstdint>
+
+// Schedules reductions: alone, in one kernel or two, or fused along rows with what surrounds them.
+
+namespace kiln::detail {
+
+/// The step's one value is a reduction whose input fits a kernel. Its target is contiguous and not empty: the result,
+/// or else the shares of it that `leaves_shares` calls for.
+[[nodiscard]] inline bool plan_fold(kernel_plan& plan, const schedule_step& step, const schedule_setting& setting) {
+    const nodes::reduce& reducing = *step.reduction;
+    const any_view& target = step.targets[0];
+    if (!plan.program.add(reducing.input(0)) || have_hazard(step.targets, plan.program, false)) return false;
+    const layout kept = row_major(reduced_shape(reducing.input(0).shape(), reducing.fold.axes, true));
+    plan_reduction(plan, reducing, plan.own_output(0, {target.memory, target.address(), target.type, kept}),
+                   {.multiprocessors = setting.multiprocessors,
+                    .cluster_blocks = setting.cluster_blocks,
+                    .is_sum = reducing.fold.is_sum});
+    return true;
+}
+
+/// Whether each row of blocks writes its share of every result, for a second reduction to fold.
+[[nodiscard]] inline bool leaves_shares(const kernel_plan& plan) noexcept {
+    return plan.grid_y > 1 && !plan.is_clustered;
+}
+
+/// Returns false, having added nothing, if the input of `value` fits no kernel or overlaps the contiguous `result`.
+inline bool add_fold(schedule& steps, const any_view& result, const node_ptr& value) {
+    const auto& reducing = value->as<nodes::reduce>();
+    if (result.layout.size() == 0) return true;
+    const kernel_plan* const plan = steps.draft(plan_fold, {&result, 1}, {&value, 1}, &reducing);
+    if (plan == nullptr) return false;
+    if (!leaves_shares(*plan)) return steps.add_draft(), true;
+
+    const any_view shares =
+        steps.new_temporary(partial_type(*reducing.fold.op, result.type), {plan->grid_y, result.layout.size()});
+    (void)steps.draft(plan_fold, {&shares, 1}, {&value, 1}, &reducing);
+    steps.add_draft();
+    fold_rule of_shares = reducing.fold;
+    of_shares.axes = 1;
+    return add_fold(steps, result,
+                    node_ptr{new nodes::reduce{of_shares, reducing.type(), reducing.shape(), load_node(shares)}});
+}
+
+[[nodiscard]] inline node_ptr add_fold_to_temporary(schedule& steps, const node_ptr& value) {
+    const any_view result = steps.new_temporary(value->type(), value->shape());
+    add_fold(steps, result, value);
+    return load_node(result);
+}
+
+/// For values whose reductions are all like the step's, if their rows suit one kernel.
+[[nodiscard]] inline bool plan_rows(kernel_plan& plan, const schedule_step& step, const schedule_setting& setting) {
+    plan.program.row_reduction = step.reduction;
+    if (!add_values(plan.program, step)) return false;
+    const span<const any_view> outputs = step.targets.first(step.values.size());
+    row_planner planner{plan};
+    if (!planner.plan(outputs, step.values, {setting.multiprocessors, setting.l2_bytes, setting.cluster_blocks}) ||
+        have_hazard(outputs, plan.program, planner.writes_whole_rows()))
+        return false;
+    if (step.targets.size() > outputs.size())
+        plan.extras.push_back(buffer_parameter("mailboxes", step.targets.back(), extra_parameter::use::writes));
+    return true;
+}
+
+[[nodiscard]] inline bool add_rows(schedule& steps, const nodes::reduce& reducing, span<const any_view> targets,
+                                   span<const node_ptr> values) {
+    const kernel_plan* const plan = steps.draft(plan_rows, targets, values, &reducing);
+    if (plan == nullptr) return false;
+    if (plan->scratch_words != 0) {
+        vector<any_view> all{targets};
+        const any_view& mailboxes = all.push_back(steps.new_temporary(dtype_of<std::uint64_t>, plan->scratch_words));
+        steps.add(schedule_step::action::fill, mailboxes, scalar_node(number{0}, mailboxes.type));
+        (void)steps.draft(plan_rows, all, values, &reducing);
+    }
+    steps.add_draft();
+    return true;
+}
+
+[[nodiscard]] inline bool add_around_fold(schedule& steps, const nodes::reduce& reducing, span<const any_view> targets,
+                                          span<const node_ptr> values) {
+    program input;
+    if (values.size() > 1 || values[0].get() != &reducing || !input.add(reducing.input(0)))
+        return add_rows(steps, reducing, targets, values);
+    return reducing.shape() == targets[0].layout.shape && targets[0].layout.is_contiguous() &&
+           add_fold(steps, targets[0], values[0]);
+}
+
+inline constexpr reducer fold_reducer{add_fold_to_temporary, add_around_fold};
+
+}  // namespace kiln::detail

@@ -1,0 +1,215 @@
+#pragma once
+
+#include <kiln/codegen/plan.hpp>
+#include <kiln/core/detail/containers/recycled.hpp>
+#include <kiln/core/detail/containers/span.hpp>
+#include <kiln/core/detail/containers/vector.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+// A schedule: the kernels, copies and fills that some assignments take, and the temporaries between them. It is only
+// data. scheduler.hpp decides it, the executor carries it out, and `explain` prints it.
+
+namespace kiln::detail {
+
+/// Each value has its target's type, and broadcasts to its shape. It is as if all were read before any is written.
+struct assignment {
+    span<const any_view> targets;
+    span<const node_ptr> values;
+    bool targets_are_new = false;  ///< so that no value reads one
+};
+
+/// All that a schedule depends on, besides its assignments.
+struct schedule_setting {
+    int multiprocessors;
+    int l2_bytes;
+    std::int64_t cluster_blocks;  ///< the most in a cluster; 1 without clusters
+    /// A load of the value that an earlier evaluation kept for a node, or null.
+    node_ptr (*recall)(const node&) = nullptr;
+};
+
+/// Row-major storage that has memory only from the first step that uses it to the last.
+///
+/// Until then it has an address that no memory has, aligned as the pool's are. So plans and the search for overlaps
+/// treat it like any other.
+struct temporary {
+    static constexpr std::uint64_t lowest_address = std::uint64_t{1} << 62;
+    static constexpr std::size_t outlives_steps = ~std::size_t{0};
+
+    dtype type;
+    kiln::shape shape;
+    std::uint64_t address;
+    std::size_t last_step;
+};
+
+struct schedule_step;
+
+/// Plans a step's kernel in one form, or returns false. The same step always gets the same plan.
+using kernel_planner = bool (*)(kernel_plan&, const schedule_step&, const schedule_setting&);
+
+struct schedule_step final : recycled<schedule_step> {
+    enum class action : std::uint8_t {
+        kernel,
+        copy,  ///< of a contiguous load to a contiguous target
+        fill,  ///< of a contiguous target with a scalar that is all zero bytes, or has at most four
+    };
+
+    explicit schedule_step(action kind) noexcept : tag{kind} {}
+    schedule_step(const schedule_step&) = delete;
+    schedule_step& operator=(const schedule_step&) = delete;
+    ~schedule_step() { delete plan_; }
+
+    const action tag;
+    span<const any_view> targets;  ///< one for each value, and then any scratch memory
+    span<const node_ptr> values;
+    const nodes::reduce* reduction = nullptr;  ///< the one in `values` that the kernel is laid out for
+    const schedule_step* next = nullptr;
+
+private:
+    friend class schedule;
+
+    struct held_plan final : kernel_plan, recycled<held_plan> {};
+
+    kernel_planner planner_ = nullptr;
+    held_plan* plan_ = nullptr;
+    vector<any_view> own_targets_;
+    vector<node_ptr> own_values_;
+};
+
+/// It points into the assignments that it was made for.
+class schedule {
+public:
+    /// A node of a deep graph that was computed, and the load of its value if it is to be kept.
+    struct computed_part {
+        node_ptr whole;
+        node_ptr value;
+    };
+
+    explicit schedule(const schedule_setting& given) noexcept : setting{given} {}
+    schedule(const schedule&) = delete;
+    schedule& operator=(const schedule&) = delete;
+    [[gnu::noinline]] ~schedule() {
+        delete draft_;
+        while (first_ != nullptr) delete std::exchange(first_, first_->next);
+    }
+
+    [[nodiscard]] const schedule_step* first_step() const noexcept { return first_; }
+    [[nodiscard]] std::size_t kernels() const noexcept { return kernels_; }
+    [[nodiscard]] bool has_clusters() const noexcept { return has_clusters_; }
+    [[nodiscard]] span<const temporary> temporaries() const noexcept { return temporaries_; }
+
+    /// The plan of a kernel step, which lasts until the next is asked for.
+    [[nodiscard]] kernel_plan& plan_of(const schedule_step& step) {
+        return step.plan_ != nullptr ? *step.plan_ : planned_again(step);
+    }
+
+    /// The temporary that an address lies in, or null.
+    [[nodiscard]] const temporary* temporary_at(std::uint64_t address) const noexcept {
+        if (address < temporary::lowest_address) return nullptr;
+        std::size_t low = 0;
+        for (std::size_t high = temporaries_.size(); high - low > 1;) {
+            const std::size_t middle = (low + high) / 2;
+            (temporaries_[middle].address <= address ? low : high) = middle;
+        }
+        return &temporaries_[low];
+    }
+
+    // The rest is for the scheduler.
+
+    /// Steps that write just this need no copy of it.
+    void begin(const assignment& lasting) noexcept { current_ = lasting; }
+
+    /// Throws `shape_error` if it is too large.
+    [[nodiscard, KILN_UNHURRIED]] any_view new_temporary(dtype type, const shape& extents) {
+        const auto bytes = static_cast<std::uint64_t>(checked_size(extents, type.size)) * type.size;
+        const std::uint64_t address = std::exchange(free_address_, free_address_ + (bytes / 256 + 1) * 256);
+        temporaries_.push_back({type, extents, address, 0});
+        return {nullptr, address, type, row_major(extents)};
+    }
+
+    /// If `place` is in a temporary, that is still there when the steps have ended.
+    void keep(const any_view& place) noexcept { use(place, temporary::outlives_steps); }
+
+    /// Plans a kernel, which `add_draft` makes the next step. Null if the planner refuses.
+    [[nodiscard, gnu::noinline]] const kernel_plan* draft(kernel_planner planner, span<const any_view> targets,
+                                                          span<const node_ptr> values,
+                                                          const nodes::reduce* reduction = nullptr) {
+        start_draft(schedule_step::action::kernel, targets, values);
+        draft_->reduction = reduction;
+        draft_->planner_ = planner;
+        draft_->plan_ = new schedule_step::held_plan;
+        return planner(*draft_->plan_, *draft_, setting) ? draft_->plan_ : nullptr;
+    }
+
+    [[gnu::noinline]] void add_draft() noexcept {
+        schedule_step& step = *std::exchange(draft_, nullptr);
+        if (!temporaries_.empty()) note_uses(step);
+        if (step.plan_ != nullptr) {
+            has_clusters_ = has_clusters_ || step.plan_->is_clustered;
+            if (++kernels_ > most_held_plans) delete std::exchange(step.plan_, nullptr);
+        }
+        *std::exchange(end_, &step.next) = &step;
+        ++steps_;
+    }
+
+    /// A copy or a fill.
+    [[KILN_UNHURRIED]] void add(schedule_step::action kind, const any_view& target, const node_ptr& value) {
+        start_draft(kind, {&target, 1}, {&value, 1});
+        add_draft();
+    }
+
+    const schedule_setting setting;
+    vector<computed_part> parts;
+
+private:
+    /// A plan takes some 30 kB, and a long chain has thousands of kernels.
+    static constexpr std::size_t most_held_plans = 8;
+
+    [[gnu::noinline]] void start_draft(schedule_step::action kind, span<const any_view> targets,
+                                       span<const node_ptr> values) {
+        delete std::exchange(draft_, nullptr);
+        draft_ = new schedule_step{kind};
+        draft_->targets = targets;
+        draft_->values = values;
+        if (targets.data() != current_.targets.data() || values.data() != current_.values.data()) own_operands(*draft_);
+    }
+
+    [[KILN_UNHURRIED]] static void own_operands(schedule_step& step) {
+        step.own_targets_.append(step.targets.begin(), step.targets.end());
+        step.own_values_.append(step.values.begin(), step.values.end());
+        step.targets = step.own_targets_;
+        step.values = step.own_values_;
+    }
+
+    [[KILN_UNHURRIED]] void note_uses(const schedule_step& step) noexcept {
+        for (const any_view& target : step.targets) use(target, steps_);
+        if (step.plan_ == nullptr) return;
+        for (const nodes::placed* source : step.plan_->program.sources) use(source->place, steps_);
+    }
+
+    [[KILN_UNHURRIED]] void use(const any_view& place, std::size_t step) noexcept {
+        const temporary* const found = temporary_at(place.base);
+        if (found == nullptr) return;
+        std::size_t& last = temporaries_[static_cast<std::size_t>(found - temporaries_.begin())].last_step;
+        last = most_of(last, step);
+    }
+
+    [[nodiscard, KILN_COLD]] kernel_plan& planned_again(const schedule_step& step) {
+        (void)draft(step.planner_, step.targets, step.values, step.reduction);
+        return *draft_->plan_;
+    }
+
+    assignment current_;
+    const schedule_step* first_ = nullptr;
+    const schedule_step** end_ = &first_;
+    schedule_step* draft_ = nullptr;
+    std::size_t steps_ = 0;
+    std::size_t kernels_ = 0;
+    bool has_clusters_ = false;
+    vector<temporary> temporaries_;
+    std::uint64_t free_address_ = temporary::lowest_address;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,126 @@
+// Schedules, of arrays at made-up addresses and for a made-up device.
+
+#include "support/support.hpp"
+
+using namespace kiln::detail;
+
+namespace {
+
+constexpr schedule_setting large_device{.multiprocessors = 132, .l2_bytes = 50 << 20, .cluster_blocks = 8};
+
+/// The `number`th of some arrays that do not overlap.
+any_view imagined(std::uint64_t number, const kiln::shape& extents) {
+    return {nullptr, (number + 1) << 36, dtype_of<float>, row_major(extents)};
+}
+
+kiln::expression<float> read(const any_view& place) { return kiln::expression<float>{load_node(place)}; }
+
+/// The schedule of `target = value`.
+struct scheduled : schedule {
+    scheduled(any_view to, const kiln::expression<float>& from, const schedule_setting& device = large_device)
+        : schedule{device}, target{std::move(to)}, value{graph_of(from)} {
+        const assignment whole{{&target, 1}, {&value, 1}};
+        add_assignments(*this, {&whole, 1});
+    }
+
+    any_view target;
+    node_ptr value;
+};
+
+using names = std::vector<std::string>;
+
+names steps_of(schedule& steps) {
+    names found;
+    for (const schedule_step* step = steps.first_step(); step != nullptr; step = step->next) {
+        found.emplace_back(step->tag == schedule_step::action::kernel ? steps.plan_of(*step).form->name
+                           : step->tag == schedule_step::action::copy ? "copy"
+                                                                      : "fill");
+    }
+    return found;
+}
+
+names steps_of(scheduled&& steps) { return steps_of(static_cast<schedule&>(steps)); }
+
+/// The most temporaries that need memory at once. Each must be written before it is read, and never used once it ends.
+std::size_t most_alive(schedule& steps) {
+    std::vector<const temporary*> alive;
+    std::size_t most = 0;
+    std::size_t position = 0;
+    for (const schedule_step* step = steps.first_step(); step != nullptr; step = step->next, ++position) {
+        for (const nodes::placed* source : steps.plan_of(*step).program.sources) {
+            if (const temporary* const read = steps.temporary_at(source->place.base))
+                REQUIRE(std::ranges::count(alive, read) == 1);
+        }
+        if (const temporary* const written = steps.temporary_at(step->targets[0].base)) alive.push_back(written);
+        most = std::max(most, alive.size());
+        std::erase_if(alive, [&](const temporary* each) { return each->last_step == position; });
+    }
+    CHECK(alive.empty());
+    return most;
+}
+
+}  // namespace
+
+TEST_CASE("an element-wise assignment is one kernel, also in place", "[codegen]") {
+    const any_view x = imagined(0, 1000), y = imagined(1, 1000);
+    scheduled steps{x, read(x) * 2 + read(y)};
+    CHECK(steps_of(steps) == names{"kiln_elementwise"});
+    CHECK(steps.temporaries().empty());
+}
+
+TEST_CASE("a plain copy or fill takes no kernel, and an empty assignment no step", "[codegen]") {
+    const any_view x = imagined(0, 8);
+    CHECK(steps_of({x, read(imagined(1, 8))}) == names{"copy"});
+    CHECK(steps_of({x, kiln::expression<float>{scalar_node(number{2}, dtype_of<float>)}}) == names{"fill"});
+    CHECK(steps_of({x, read(imagined(1, 1))}) == names{"kiln_elementwise"});
+    CHECK(steps_of({imagined(0, 0), -read(imagined(1, 0))}).empty());
+}
+
+TEST_CASE("a value that reads other elements of its target is staged", "[codegen]") {
+    const any_view x = imagined(0, 100);
+    scheduled steps{x, flip(read(x)) + 1};
+    CHECK(steps_of(steps) == names{"kiln_elementwise", "kiln_elementwise"});
+    REQUIRE(steps.temporaries().size() == 1);
+    CHECK(steps.temporaries()[0].shape == kiln::shape{100});
+    CHECK(most_alive(steps) == 1);
+}
+
+TEST_CASE("a gather is staged only if its table overlaps the target", "[codegen]") {
+    const any_view x = imagined(0, 100);
+    CHECK(scheduled{x, roll(read(x), 1)}.kernels() == 2);
+    CHECK(scheduled{x, roll(read(imagined(1, 100)), 1)}.kernels() == 1);
+}
+
+TEST_CASE("reductions along rows share a kernel with what surrounds them", "[codegen]") {
+    const auto x = read(imagined(0, {4096, 512}));
+    const any_view out = imagined(1, {4096, 512});
+    CHECK(steps_of({out, x / sum(x, kiln::axis(1), kiln::keepdims)}) == names{"kiln_rows"});
+    CHECK(scheduled{out, x / sum(x, kiln::axis(0), kiln::keepdims)}.kernels() > 1);
+}
+
+TEST_CASE("the schedule of a total follows the device that it is given", "[codegen]") {
+    const auto total = sum(read(imagined(0, 1 << 16)), kiln::axis(0));
+    scheduled clustered{imagined(1, {}), total};
+    CHECK((clustered.kernels() == 1 && clustered.has_clusters()));
+    scheduled apart{imagined(1, {}), total, {.multiprocessors = 132, .l2_bytes = 50 << 20, .cluster_blocks = 1}};
+    CHECK((apart.kernels() == 2 && !apart.has_clusters()));
+    CHECK(most_alive(apart) == 1);
+}
+
+TEST_CASE("a long chain needs two temporaries at a time, however many kernels it takes", "[codegen]") {
+    kiln::expression<float> chain = read(imagined(0, 64));
+    for (std::uint64_t i = 1; i < 1000; ++i) chain = chain + read(imagined(i, 64));
+    scheduled steps{imagined(1000, 64), chain};
+    CHECK(steps.kernels() == 1 + (1000 - max_sources + max_sources - 2) / (max_sources - 1));
+    CHECK(most_alive(steps) == 2);
+}
+
+TEST_CASE("a list of assignments is scheduled in order", "[codegen]") {
+    const any_view targets[] = {imagined(0, 8), imagined(1, 8)};
+    const node_ptr values[] = {graph_of(read(imagined(2, 8)) + 1), load_node(targets[0])};
+    const assignment both[] = {{{targets, 1}, {values, 1}}, {{targets + 1, 1}, {values + 1, 1}}};
+    schedule steps{large_device};
+    add_assignments(steps, both);
+    CHECK(steps_of(steps) == names{"kiln_elementwise", "copy"});
+    CHECK(steps.first_step()->next->targets[0].base == targets[1].base);
+}
