@@ -28,7 +28,7 @@ TEST_CASE("a device function fuses into an expression", "[algorithm]") {
     CHECK(imag(swapped(x)).to_host() == floats{1, 2});
 }
 
-TEST_CASE("a device function takes any number of parameters", "[algorithm]") {
+TEST_CASE("a device function takes parameters of mixed types", "[algorithm]") {
     const kiln::device_function<double(float, int, std::int8_t, bounds, kiln::half, std::complex<double>)> mixed{
         "mixed", R"(
         __device__ double mixed(float a, int b, signed char c, float2 d, float e, double2 f) {
@@ -37,6 +37,40 @@ TEST_CASE("a device function takes any number of parameters", "[algorithm]") {
     const auto x = to_gpu({1.0F, 2.0F});
     CHECK(mixed(x, 2, -3, to_gpu({bounds{0, 4}}), x + 4, std::complex{0.0, 6.0}).to_host() ==
           std::vector<double>{653'721, 663'722});
+}
+
+namespace {
+
+template <std::size_t>
+using any_int = int;
+
+/// The sum of each position times `operand(position)`, by one function with so many parameters.
+template <std::size_t... Position>
+kiln::expression<int> weighed(const auto& operand, std::index_sequence<Position...> /*positions*/) {
+    const std::string parameters = ((", int p" + std::to_string(Position)) + ...);
+    const std::string terms = ((" + p" + std::to_string(Position) + " * " + std::to_string(Position)) + ...);
+    const kiln::device_function<int(any_int<Position>...)> function{
+        "weigh", "__device__ int weigh(" + parameters.substr(2) + ") { return 0" + terms + "; }"};
+    return function(operand(static_cast<int>(Position))...);
+}
+
+}  // namespace
+
+TEST_CASE("a device function takes up to 32 arrays, however they are computed", "[algorithm]") {
+    const kiln::gpu_array<int> stored = kiln::arange<int>(64);
+    const auto pair_sums = [&](int i) { return stored(kiln::slice{i, i + 1}) + stored(kiln::slice{i + 31, i + 32}); };
+    const int expected = 2 * (31 * 32 * 63 / 6) + 31 * (31 * 32 / 2);  // the sum of i * (2 i + 31)
+    CHECK(weighed(pair_sums, std::make_index_sequence<32>{}).item() == expected);
+    CHECK_ERROR(weighed(pair_sums, std::make_index_sequence<33>{}), kiln::argument_error, "at most 32 arrays", "33");
+}
+
+TEST_CASE("calls of one device function with other arguments are other values", "[algorithm]") {
+    const auto x = to_gpu({1}), y = to_gpu({100});
+    const auto call = [&](int place) {
+        return weighed([&](int i) { return kiln::expression<int>{i == place ? y : x}; }, std::make_index_sequence<4>{});
+    };
+    CHECK((call(2) * 1000 + call(3) - call(2)).item() == 204'000 + 303 - 204);
+    CHECK((call(3) * 1000 + call(2) - call(3)).item() == 303'000 + 204 - 303);
 }
 
 TEST_CASE("a device function sees only real elements, and keeps its macros to itself", "[algorithm]") {
