@@ -1,9 +1,8 @@
 #pragma once
 
-#include <kiln/codegen/device/prelude_source.hpp>
-#include <kiln/codegen/parameters.hpp>
-#include <kiln/codegen/plan.hpp>
-#include <kiln/codegen/value_code.hpp>
+#include <kiln/codegen/lower.hpp>
+#include <kiln/codegen/prelude.hpp>
+#include <kiln/codegen/render.hpp>
 #include <kiln/core/detail/text.hpp>
 
 #include <cstddef>
@@ -11,56 +10,32 @@
 #include <string>
 #include <string_view>
 
-// Writes the parts that every kernel form is assembled from. In the source, operand `n` is at `p<n>` with strides
-// `s<n>_<axis>`, and its elements are in `a<n>`. `i<axis>` is a coordinate, `c<n>` a scalar, and `v<n>` a step's value.
+// The interface between a form and the body that it runs. A form is a loop nest in CUDA text, with holes that an
+// `emitter` fills in this order:
+//
+//   once             `prelude`, and `parameter_names` in each function that uses a parameter
+//   for each chunk   `coordinates`, which give `i<axis>` and the chunk `c`; then `loads` and `outputs`
+//   for each lane    `statements` and then `results`, in a loop of the form's own over `k`
+//   for each chunk   `stores`
+//
+// A form that folds takes each `value` in place of `results`, and stores what it makes of them.
+//
+// Operand `n` is at `p<n>` with strides `s<n>_<axis>`, and its chunk is `a<n>`. A form that moves elements in its own
+// way declares and fills `a<n>` itself. It reads the loops and operands of its plan, and leaves the program to this.
 
 namespace kiln::detail {
 
-[[nodiscard, KILN_COLD, gnu::noinline]] inline std::string name_of(const kernel_parameter& parameter) {
-    return text(parameter.name, parameter.which, parameter.axis);
-}
-
 class emitter {
 public:
-    explicit emitter(const kernel_plan& plan) noexcept : plan_{plan}, steps_{plan.program.steps} {}
-
-    /// The types and device functions that the kernel uses.
-    [[nodiscard, KILN_COLD]] std::string prelude() const {
-        std::string constants;
-        for (const extra_parameter& each : plan_.extras) {
-            if (each.tag == extra_parameter::use::constant)
-                append(constants, "constexpr {} {} = {};\n", name_of(each.type), each.name, each.bits.low);
-        }
-        std::string out = device_source::prelude;
-        out += substitute(
-            device_source::chunks,
-            {{"index", plan_.is_wide ? "int64" : "int32"}, {"width", plan_.width}, {"constants", constants}});
-        const auto require = [&](const char* part) {
-            if (part != nullptr && out.find(part) == std::string::npos) out += part;
-        };
-        if (plan_.is_packed()) require(device_source::packs);
-        if (is_peeled()) require(device_source::shifts);
-        if (plan_.rank > 1) require(plan_.is_wide ? device_source::wide_division : device_source::narrow_division);
-        const auto require_type = [&](dtype type) {
-            if (type.is_float16()) require(device_source::float16_types);
-            if (type.is_complex()) require(device_source::complex_type);
-            if (type.kind == kind::record) require(device_source::records);
-        };
-        const auto require_code = [&](const operation& op, dtype computing) {
-            for (const char* part : computing.is_complex() ? op.complex_helpers : op.helpers) require(part);
-        };
-        for (const plan_operand& each : plan_.operands) require_type(each.place->type);
-        for (const extra_parameter& each : plan_.extras) require_type(each.type);
-        for (const step& each : steps_) require_type(each.type);
-        for (const step& each : steps_) {
-            if (each.form() == node::form::apply) require_code(*each.op, computing_type(each));
-            if (each.form() == node::form::reduce) require_code(*each.op, each.type);
-        }
-        if (plan_.fold != nullptr) require_code(*plan_.fold, steps_[plan_.program.results[0]].type);
-        out += "\nstruct alignas(16) parameters {\n";
-        for_each_parameter(plan_, [&](const kernel_parameter& each) { out += declaration_of(each); });
-        return out += "};\n";
+    [[KILN_COLD, gnu::noinline]] explicit emitter(const kernel_plan& plan) : plan_{plan}, body_{body_of(plan)} {
+        for (std::size_t n = 0; n < plan.operands.size(); ++n) around_.slots.push_back(in_lane(n));
+        for (std::size_t n = 0; n < plan.program.scalars.size(); ++n) around_.slots.push_back(text("c{}", n));
+        for (const char* argument : {"left", "right"}) around_.slots.push_back(text(argument));
     }
+
+    // The kernel
+
+    [[nodiscard]] std::string prelude() const { return prelude_of(plan_, body_); }
 
     /// The members of the struct `parameters`, which ends the prelude, as a list to bind them to.
     [[nodiscard, KILN_COLD]] std::string parameter_names() const {
@@ -68,6 +43,8 @@ public:
         for_each_parameter(plan_, [&](const kernel_parameter& each) { append_item(names, name_of(each)); });
         return names;
     }
+
+    // The position
 
     /// Takes the coordinates of the outer group or of the inner one from a flat counter.
     [[nodiscard, KILN_COLD]] std::string indices(bool inner_group, std::string_view counter,
@@ -98,6 +75,41 @@ public:
         return indices(inner_group, counter, indent) += inner_group ? chunk("extent", indent) : "";
     }
 
+    // The body
+
+    /// Computes the results in lane `k`.
+    [[nodiscard]] std::string statements(std::string_view indent) const {
+        return render(body_, plan_.operator_steps, plan_.program.steps.size(), around_, indent);
+    }
+
+    /// Puts them in lane `k` of the outputs' chunks, or for a scatter in memory.
+    [[nodiscard]] std::string results(std::string_view indent) const {
+        return render(body_, plan_.program.steps.size(), body_.size(), around_, indent);
+    }
+
+    /// Computes result 0 from `left` and `right`, if the plan has a traced operator.
+    [[nodiscard]] std::string operator_statements(std::string_view indent) const {
+        return render(body_, 0, plan_.operator_steps, around_, indent);
+    }
+
+    /// One of `statements`, for a form that runs them in passes.
+    [[nodiscard]] std::string statement(std::size_t n, std::string_view indent) const {
+        return render(body_, n, n + 1, around_, indent);
+    }
+
+    [[nodiscard]] std::size_t result_count() const noexcept { return plan_.program.results.size(); }
+    [[nodiscard]] dtype result_type(std::size_t n) const noexcept { return body_[plan_.program.results[n]].type; }
+
+    /// Result `n` as a register holds it.
+    [[nodiscard]] std::string value(std::size_t n) const { return value_name(plan_.program.results[n]); }
+
+    /// Result `n` as its output holds it.
+    [[nodiscard]] std::string result(std::size_t n) const {
+        return stored_form(plan_.operands[n].place->type, value(n));
+    }
+
+    // Memory
+
     /// Reads the chunk of each source that `wanted` has a bit for. All loads come together and before any store, since
     /// operands may alias.
     [[nodiscard, KILN_COLD]] std::string loads(std::string_view indent, std::uint32_t wanted = ~0U) const {
@@ -106,7 +118,7 @@ public:
         std::string partial;
         for (std::size_t n = plan_.outputs; n < plan_.operands.size(); ++n) {
             const plan_operand& source = plan_.operands[n];
-            const std::string type = stored_type_name(source.place->type);
+            const std::string type = element_type(n);
             if (source.tag != node::form::load || (wanted >> (n - plan_.outputs) & 1) == 0) continue;
             if (source.pattern == access_pattern::repeated) {
                 append(out, "{}const {} a{} = *({});\n", indent, type, n, row(n));
@@ -127,50 +139,17 @@ public:
         return out += by_fullness(whole, partial, indent);
     }
 
-    /// The statement for step `n`, in lane `k`.
-    [[nodiscard, KILN_COLD]] std::string statement(std::size_t n, std::string_view indent) const {
-        const std::string type = type_of_step(n);
-        // A user's function may hang or assert on the zeros that lanes past the end hold.
-        const bool is_guarded = n >= plan_.operator_steps && steps_[n].op != nullptr && steps_[n].op->user != nullptr;
-        const std::string value = expression_of(n);
-        return text("{}const {} v{} = {};\n", indent, type, n,
-                    is_guarded ? text("c.has(k) ? {}({}) : {}()", type, value, type) : value);
-    }
-
-    /// One statement for each step; or else one for each step of the traced operator.
-    [[nodiscard, KILN_COLD]] std::string statements(std::string_view indent, bool of_operator = false) const {
-        std::string out;
-        const std::size_t last = of_operator ? plan_.operator_steps : steps_.size();
-        for (std::size_t n = of_operator ? 0 : plan_.operator_steps; n < last; ++n) out += statement(n, indent);
-        return out;
-    }
-
-    [[nodiscard, KILN_COLD]] std::string type_of_step(std::size_t n) const {
-        return steps_[n].form() == node::form::pointer ? text("auto") : value_type_name(steps_[n].type);
-    }
-
-    /// Declares the chunk `a<n>` of each output.
+    /// Declares the chunk of each output.
     [[nodiscard, KILN_COLD]] std::string outputs(std::string_view indent) const {
         std::string out;
-        for (std::size_t n = 0; n < plan_.outputs; ++n)
-            append(out, "{}lanes<{}> a{};\n", indent, stored_type_name(plan_.operands[n].place->type), n);
+        for (std::size_t n = 0; n < plan_.outputs && !scatters(); ++n)
+            append(out, "{}lanes<{}> a{};\n", indent, element_type(n), n);
         return out;
-    }
-
-    /// Puts each result in lane `k` of its output's chunk.
-    [[nodiscard, KILN_COLD]] std::string results(std::string_view indent) const {
-        std::string out;
-        for (std::size_t n = 0; n < plan_.outputs; ++n) append(out, "{}a{}.lane[k] = {};\n", indent, n, result(n));
-        return out;
-    }
-
-    /// Result `n` as memory holds it.
-    [[nodiscard, KILN_COLD]] std::string result(std::size_t n) const {
-        return stored_form(plan_.operands[n].place->type, text("v{}", plan_.program.results[n]));
     }
 
     /// Writes the chunk of each output.
     [[nodiscard, KILN_COLD]] std::string stores(std::string_view indent) const {
+        if (scatters()) return {};
         std::string whole;
         std::string partial;
         for (std::size_t n = 0; n < plan_.outputs; ++n) {
@@ -185,14 +164,12 @@ public:
         return plan_.is_packed() ? by_fullness(whole, partial, indent) : partial;
     }
 
-    /// How many elements into operand `n` the coordinates of the axes from `first` up to `last` lead.
-    [[nodiscard, KILN_COLD]] static std::string offset(std::size_t n, std::size_t first, std::size_t last) {
-        std::string terms = text(first == last ? "0" : "");
-        for (std::size_t axis = first; axis < last; ++axis)
-            append(terms, axis == first ? "i{} * s{}_{}" : " + i{} * s{}_{}", axis, n, axis);
-        return terms;
+    /// The type in which memory holds operand `n`.
+    [[nodiscard]] std::string element_type(std::size_t n) const {
+        return stored_type_name(plan_.operands[n].place->type);
     }
 
+    /// Where in operand `n` the coordinates of the axes from `first` up to `last` lead.
     [[nodiscard, KILN_COLD]] static std::string address(std::size_t n, std::size_t first, std::size_t last) {
         return text(first == last ? "p{}" : "p{} + ({})", n, offset(n, first, last));
     }
@@ -206,16 +183,27 @@ public:
                                                                    : address(n, 0, plan_.rank);
     }
 
-    /// The address of lane `k` of operand `n`, moved by the value of a step.
-    [[nodiscard, KILN_COLD]] std::string moved(std::size_t n, std::size_t by) const {
-        return text("{} + c.at(k) * s{}_{} + v{}", row(n), n, plan_.rank - 1, by);
-    }
-
 private:
     [[nodiscard]] bool is_peeled() const noexcept { return plan_.lanes == lane_order::peeled; }
 
-    [[nodiscard]] dtype computing_type(const step& applying) const noexcept {
-        return steps_[plan_.program.operands_of(applying).back()].type;
+    /// Its output then has no chunk, since the body writes each element to a place of its own.
+    [[nodiscard]] bool scatters() const noexcept { return plan_.operands[0].tag == node::form::gather; }
+
+    [[nodiscard, KILN_COLD]] static std::string offset(std::size_t n, std::size_t first, std::size_t last) {
+        std::string terms = text(first == last ? "0" : "");
+        for (std::size_t axis = first; axis < last; ++axis)
+            append(terms, axis == first ? "i{} * s{}_{}" : " + i{} * s{}_{}", axis, n, axis);
+        return terms;
+    }
+
+    /// The slot of operand `n`, in lane `k`.
+    [[nodiscard, KILN_COLD]] std::string in_lane(std::size_t n) const {
+        const plan_operand& operand = plan_.operands[n];
+        if (operand.tag == node::form::pointer) return text("p{}", n);
+        if (operand.tag == node::form::load)
+            return text(n >= plan_.outputs && operand.pattern == access_pattern::repeated ? "a{}" : "a{}.lane[k]", n);
+        return text(operand.tag == node::form::index ? "{} + int64(c.at(k)) * s{}_{}" : "{} + c.at(k) * s{}_{}", row(n),
+                    n, plan_.rank - 1);
     }
 
     /// Runs `whole` for a chunk whose vectors all lie within the row, and `partial` for one at its end.
@@ -226,64 +214,9 @@ private:
                     partial, indent);
     }
 
-    [[nodiscard, KILN_COLD, gnu::noinline]] std::string declaration_of(const kernel_parameter& parameter) const {
-        std::string type = value_type_name(parameter.type);
-        if (parameter.role == parameter_role::divisor) type = "divisor";
-        if (parameter.role == parameter_role::report) type = "index_report*";
-        if (parameter.role == parameter_role::address) {
-            type = text(parameter.which < plan_.outputs ? "{}*" : "const {}*",
-                        stored_type_name(plan_.operands[parameter.which].place->type));
-        }
-        if (parameter.role == parameter_role::buffer) {
-            const extra_parameter& buffer = plan_.extras[parameter.which];
-            type =
-                text(buffer.tag == extra_parameter::use::writes ? "{}*" : "const {}*", stored_type_name(buffer.type));
-        }
-        return text("    {} {};\n", type, name_of(parameter));
-    }
-
-    /// Whether anything that takes the value of step `n` might be contracted with it.
-    [[nodiscard, KILN_COLD]] bool may_be_contracted(std::size_t n) const noexcept {
-        for (const std::uint16_t result : plan_.program.results) {
-            if (result == n && (plan_.fold == nullptr || plan_.fold->may_contract)) return true;
-        }
-        for (const step& user : steps_) {
-            const bool applies = user.form() == node::form::apply;
-            const std::size_t folded = user.form() == node::form::reduce ? 1 : 0;
-            for (const std::uint16_t input : applies ? plan_.program.operands_of(user) : span{user.inputs, folded}) {
-                if (input == n && user.op->may_contract) return true;
-            }
-        }
-        return false;
-    }
-
-    [[nodiscard, KILN_COLD]] std::string expression_of(std::size_t position) const {
-        const step& at = steps_[position];
-        if (at.form() == node::form::operand) return text(at.inputs[0] == 0 ? "left" : "right");
-        if (at.form() == node::form::scalar) return text("c{}", at.inputs[0]);
-        const std::size_t n = plan_.outputs + at.inputs[0];
-        if (at.form() == node::form::pointer) return text("p{}", n);
-        if (at.form() == node::form::index) return text("{} + int64(c.at(k)) * s{}_{}", row(n), n, plan_.rank - 1);
-        if (at.form() != node::form::apply) {
-            const std::string stored =
-                at.form() == node::form::gather
-                    ? text("(c.has(k) ? *({}) : {}())", moved(n, at.inputs[1]), stored_type_name(at.type))
-                    : text(plan_.operands[n].pattern == access_pattern::repeated ? "a{}" : "a{}.lane[k]", n);
-            return text(at.type.is_float16()            ? "value_of({})"
-                        : at.type.kind == kind::boolean ? "{} != 0"
-                                                        : "{}",
-                        stored);
-        }
-        vector<std::string> operands;
-        for (const std::uint16_t input : plan_.program.operands_of(at)) operands.push_back(text("v{}", input));
-        if (at.op->rule == typing::conversion) return cast_code(computing_type(at), at.type, operands[0]);
-        std::string code = operation_code(*at.op, computing_type(at), at.type, operands);
-        if (at.type.is_floating() && !at.type.is_float16() && !may_be_contracted(position)) return code;
-        return rounded_code(at.type, at.op->finish, code);
-    }
-
     const kernel_plan& plan_;
-    const bounded_vector<step, max_steps>& steps_;
+    kernel_body body_;
+    surroundings around_{{}, "c.has(k)"};
 };
 
 }  // namespace kiln::detail

@@ -26,7 +26,7 @@ $line_coordinates    const chunk c = {number * width, 1, extent, is_whole};
 $loads    lanes<item> items;
 #pragma unroll
     for (int k = 0; k < width; ++k) {
-$statements        items.lane[k] = {v$first_step, v$second_step};
+$statements        items.lane[k] = {$first, $second};
     }
     return items;
 }
@@ -100,7 +100,7 @@ __device__ inline $result_type apply_operator(const parameters& given, first_typ
     auto [$names] = given;
     constexpr chunk c = {0, 0, 1, true};  // one real lane, for an operation that reports errors
     constexpr int k = 0;
-$statements    return v$result_step;
+$statements    return $result;
 }
 
 using total_type = first_type;

@@ -20,10 +20,9 @@ inline constexpr std::int64_t most_unpacked = 4096;
 inline constexpr std::int64_t apart_lanes = 4;
 
 /// Reads, computes and writes one chunk. `place` is source that gives its coordinates and `c`: for lane `k` and one
-/// level deeper, if the lanes are apart. `effect` is what a lane does, if that is not to write the outputs.
-[[nodiscard, KILN_COLD]] inline std::string chunk_source(const kernel_plan& plan, std::string_view place,
-                                                         std::string_view effect, std::string_view indent) {
-    const emitter writer{plan};
+/// level deeper, if the lanes are apart.
+[[nodiscard, KILN_COLD]] inline std::string chunk_source(const kernel_plan& plan, const emitter& writer,
+                                                         std::string_view place, std::string_view indent) {
     const std::string inner = text("{}    ", indent);
     const bool is_apart = plan.lanes == lane_order::apart;
     const auto each_lane = [&](const std::string& body) {
@@ -40,12 +39,11 @@ inline constexpr std::int64_t apart_lanes = 4;
         if (n < plan.outputs) {
             append(writes, "{}if (c.has(k)) {} = a{}.lane[k];\n", inner, element, n);
         } else {
-            append(out, "{}lanes<{}> a{} = {};\n", indent, stored_type_name(plan.operands[n].place->type), n, "{}");
+            append(out, "{}lanes<{}> a{} = {};\n", indent, writer.element_type(n), n, "{}");
             append(reads, "{}if (c.has(k)) a{}.lane[k] = {};\n", inner, n, element);
         }
     }
     out += is_apart ? each_lane(reads) : text("{}{}", place, writer.loads(indent));
-    if (!effect.empty()) return out += each_lane(writer.statements(inner) += effect);
     return out += text("{}{}{}", writer.outputs(indent), each_lane(writer.statements(inner) += writer.results(inner)),
                        is_apart ? each_lane(writes) : writer.stores(indent));
 }
@@ -56,7 +54,7 @@ inline constexpr std::int64_t apart_lanes = 4;
 }
 
 /// A kernel in which each thread takes one chunk.
-[[nodiscard, KILN_COLD]] inline std::string chunk_kernel_source(const kernel_plan& plan, std::string_view effect) {
+[[nodiscard, KILN_COLD]] inline std::string elementwise_source(const kernel_plan& plan) {
     const emitter writer{plan};
     const std::string place = plan.lanes != lane_order::apart
                                   ? writer.coordinates(true, "first", "    ")
@@ -68,7 +66,7 @@ inline constexpr std::int64_t apart_lanes = 4;
                                                           {"block_steps", block_steps(plan)},
                                                           {"kernel", plan.form->name},
                                                           {"names", writer.parameter_names()},
-                                                          {"chunk", chunk_source(plan, place, effect, "    ")}});
+                                                          {"chunk", chunk_source(plan, writer, place, "    ")}});
 }
 
 /// Gives a plan the axes of `guide`, in the order in which that lies in memory.
@@ -92,10 +90,6 @@ inline void plan_chunks(kernel_plan& plan, const kernel_form& form) noexcept {
     if (plan.inner_count() > most_unpacked) choose_chunks(plan, plan.operands[0].tag == node::form::load);
     choose_index(plan);
     plan.grid_x = divide_up(plan.inner_count(), block_steps(plan));
-}
-
-[[nodiscard, KILN_COLD]] inline std::string elementwise_source(const kernel_plan& plan) {
-    return chunk_kernel_source(plan, "");
 }
 
 inline constexpr kernel_form elementwise_form{"kiln_elementwise", elementwise_source};

@@ -14,9 +14,8 @@
 
 namespace kiln::detail {
 
-[[nodiscard, KILN_COLD]] inline std::string line_writing_source(const kernel_plan& plan) {
+[[nodiscard, KILN_COLD]] inline std::string line_writing_source(const kernel_plan& plan, const emitter& writer) {
     if (plan.outputs == 0) return {};
-    const emitter writer{plan};
     const dtype output = plan.operands[0].place->type;
     return substitute(device_source::line_writing, {{"names", writer.parameter_names()},
                                                     {"line_coordinates", writer.coordinates(false, "line", "    ")},
@@ -25,25 +24,23 @@ namespace kiln::detail {
                                                     {"stores", writer.stores("    ")}});
 }
 
-[[nodiscard, KILN_COLD]] inline std::string line_operator_source(const kernel_plan& plan) {
+[[nodiscard, KILN_COLD]] inline std::string line_operator_source(const kernel_plan& plan, const emitter& writer) {
     if (plan.fold != nullptr) {
-        const fold_code fold{*plan.fold, plan.program.steps[plan.program.results[0]].type};
+        const fold_code fold{*plan.fold, writer.result_type(0)};
         return substitute(device_source::line_accumulator, {{"total", fold.type()}});
     }
     if (plan.operator_steps == 0) return {};
-    const emitter writer{plan};
-    const std::size_t result = plan.program.results[0];
-    return substitute(device_source::line_operator, {{"result_type", value_type_name(plan.program.steps[result].type)},
+    return substitute(device_source::line_operator, {{"result_type", value_type_name(writer.result_type(0))},
                                                      {"names", writer.parameter_names()},
-                                                     {"statements", writer.statements("    ", true)},
-                                                     {"result_step", result}});
+                                                     {"statements", writer.operator_statements("    ")},
+                                                     {"result", writer.value(0)}});
 }
 
 [[nodiscard, KILN_COLD]] inline std::string lines_source(const kernel_plan& plan) {
     const emitter writer{plan};
-    const std::size_t first = plan.program.results.end()[-2];
-    const std::size_t second = plan.program.results.end()[-1];
-    const dtype type = plan.program.steps[first].type;
+    const std::size_t first = writer.result_count() - 2;
+    const std::size_t second = first + 1;
+    const dtype type = writer.result_type(first);
     std::string prefetches;
     for (std::size_t n = plan.outputs; n < plan.operands.size(); ++n) {
         if (plan.operands[n].pattern == access_pattern::packed)
@@ -53,21 +50,19 @@ namespace kiln::detail {
         substitute(device_source::line_access, {{"prelude", writer.prelude()},
                                                 {"first_type", value_type_name(type)},
                                                 {"stored_type", stored_type_name(type)},
-                                                {"second_type", value_type_name(plan.program.steps[second].type)},
+                                                {"second_type", value_type_name(writer.result_type(second))},
                                                 {"to_memory", stored_form(type, "value")},
                                                 {"from_memory", type.is_float16() ? "value_of(value)" : "value"},
                                                 {"names", writer.parameter_names()},
                                                 {"line_coordinates", writer.coordinates(false, "line", "    ")},
                                                 {"loads", writer.loads("    ")},
                                                 {"statements", writer.statements("        ")},
-                                                {"first_step", first},
-                                                {"second_step", second},
+                                                {"first", writer.value(first)},
+                                                {"second", writer.value(second)},
                                                 {"prefetches", prefetches},
-                                                {"writing", line_writing_source(plan)},
-                                                {"operator", line_operator_source(plan)}});
-    for (const char* part : plan.form->parts) {
-        if (part != nullptr && source.find(part) == std::string::npos) source += part;
-    }
+                                                {"writing", line_writing_source(plan, writer)},
+                                                {"operator", line_operator_source(plan, writer)}});
+    for (const char* part : plan.form->parts) require_part(source, part);
     return source;
 }
 

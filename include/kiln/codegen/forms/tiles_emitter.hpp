@@ -20,8 +20,7 @@ namespace kiln::detail {
     std::string stages;
     for (std::size_t n = 0; n < plan.operands.size(); ++n) {
         if (plan.operands[n].pattern != access_pattern::staged) continue;
-        append(stages, "    __shared__ {} tile{}[capacity + capacity / 8];\n",
-               stored_type_name(plan.operands[n].place->type), n);
+        append(stages, "    __shared__ {} tile{}[capacity + capacity / 8];\n", writer.element_type(n), n);
         append(stages, "    stage(tile{}, box, {} + top * s{}_{} + left * run * s{}_{}, s{}_{}, s{}_{}, s{}_{});\n", n,
                emitter::address(n, 0, down), n, down, n, along, n, down, n, along, n, plan.rank - 1);
     }
@@ -50,7 +49,7 @@ namespace kiln::detail {
                                                    {"along", along},
                                                    {"stages", stages},
                                                    {"block_steps", block_steps(plan)},
-                                                   {"chunk", chunk_source(plan, place, "", "        ")}});
+                                                   {"chunk", chunk_source(plan, writer, place, "        ")}});
 }
 
 inline constexpr kernel_form tiles_form{"kiln_tiles", tiles_source};
