@@ -1,6 +1,7 @@
 #include "support/support.hpp"
 
 #include <kiln/codegen/forms/scatter.hpp>
+#include <kiln/codegen/passes.hpp>
 
 using namespace kiln::detail;
 
@@ -117,7 +118,7 @@ TEST_CASE("an assignment lowers to its steps and a store, and rounds only what c
                                    "const float v2 = mix<float>(v0, v1);\n"
                                    "const float v3 = rounded(float(opaque(v2, v0)));\n"
                                    "const float v4 = rounded(float(mix<float>(v3, v0)));\n");
-    CHECK(writer.results("") == "a0.lane[k] = v4;\n");
+    CHECK(writer.writes("") == "a0.lane[k] = v4;\n");
     const std::string prelude = writer.prelude();
     REQUIRE(prelude.find(mix.helpers[0]) != std::string::npos);
     CHECK(prelude.find(mix.helpers[0]) == prelude.rfind(mix.helpers[0]));
@@ -134,7 +135,27 @@ TEST_CASE("a scatter lowers to an atomic under a branch, and its output has no c
     CHECK(kinds_in(body_of(plan)) == std::vector{statement_kind::load, statement_kind::input, statement_kind::load,
                                                  statement_kind::branch, statement_kind::atomic});
     const emitter writer{plan};
-    CHECK(writer.results("") == "if (c.has(k) && v2)\n    mix<float>((p0 + c.at(k) * s0_0 + v1), v0);\n");
+    CHECK(writer.writes("") == "if (c.has(k) && v2)\n    mix<float>((p0 + c.at(k) * s0_0 + v1), v0);\n");
     CHECK(writer.outputs("").empty());
     CHECK(writer.stores("").empty());
+}
+
+TEST_CASE("a table's address does not vary along a row, so no pass holds it for the next", "[codegen]") {
+    const node_ptr x = load_node(elements(real, 1024));
+    const node_ptr table = pointer_node(elements(real, 2048));
+    const fold_rule rule{.op = &mix, .parameter = number{0.0F}, .axes = 1, .is_sum = false, .how = nullptr};
+    const node_ptr total{new nodes::reduce{rule, real, {}, applied(mix, x, table)}};
+    const node_ptr root = applied(mix, applied(mix, x, total), table);
+    kernel_plan plan;
+    plan.program.row_reduction = &total->as<nodes::reduce>();
+    REQUIRE(plan.program.add(*root));
+    add_sources(plan);
+
+    const kernel_body body = body_of(plan);
+    REQUIRE(body[0].kind == statement_kind::load);
+    REQUIRE(body[1].kind == statement_kind::table);
+    REQUIRE(body[3].kind == statement_kind::total);
+    const row_steps steps{plan};
+    CHECK(steps.is_held(0, 1));
+    CHECK_FALSE(steps.is_held(1, 1));
 }

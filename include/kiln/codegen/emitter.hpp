@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/codegen/fold_code.hpp>
 #include <kiln/codegen/lower.hpp>
 #include <kiln/codegen/prelude.hpp>
 #include <kiln/codegen/render.hpp>
@@ -15,13 +16,13 @@
 //
 //   once             `prelude`, and `parameter_names` in each function that uses a parameter
 //   for each chunk   `coordinates`, which give `i<axis>` and the chunk `c`; then `loads` and `outputs`
-//   for each lane    `statements` and then `results`, in a loop of the form's own over `k`
+//   for each lane    `statements` and then `writes`, in a loop of the form's own over `k`
 //   for each chunk   `stores`
 //
-// A form that folds takes each `value` in place of `results`, and stores what it makes of them.
+// A form that folds leaves out `writes`. It joins the lanes' `result` as `fold` spells it, and stores the total.
 //
 // Operand `n` is at `p<n>` with strides `s<n>_<axis>`, and its chunk is `a<n>`. A form that moves elements in its own
-// way declares and fills `a<n>` itself. It reads the loops and operands of its plan, and leaves the program to this.
+// way declares and fills `a<n>` itself. It reads its loops and operands from the plan, and spells no operation.
 
 namespace kiln::detail {
 
@@ -83,7 +84,7 @@ public:
     }
 
     /// Puts them in lane `k` of the outputs' chunks, or for a scatter in memory.
-    [[nodiscard]] std::string results(std::string_view indent) const {
+    [[nodiscard]] std::string writes(std::string_view indent) const {
         return render(body_, plan_.program.steps.size(), body_.size(), around_, indent);
     }
 
@@ -97,16 +98,23 @@ public:
         return render(body_, n, n + 1, around_, indent);
     }
 
+    /// Such a form reads from these which statements load and which are totals. It declares each total's value itself.
+    [[nodiscard]] const kernel_body& body() const noexcept { return body_; }
+    [[nodiscard]] const std::string& slot(std::size_t n) const noexcept { return around_.slots[n]; }
+
     [[nodiscard]] std::size_t result_count() const noexcept { return plan_.program.results.size(); }
     [[nodiscard]] dtype result_type(std::size_t n) const noexcept { return body_[plan_.program.results[n]].type; }
 
     /// Result `n` as a register holds it.
-    [[nodiscard]] std::string value(std::size_t n) const { return value_name(plan_.program.results[n]); }
+    [[nodiscard]] std::string result(std::size_t n) const { return value_name(plan_.program.results[n]); }
 
     /// Result `n` as its output holds it.
-    [[nodiscard]] std::string result(std::size_t n) const {
-        return stored_form(plan_.operands[n].place->type, value(n));
+    [[nodiscard]] std::string stored_result(std::size_t n) const {
+        return stored_form(plan_.operands[n].place->type, result(n));
     }
+
+    /// The plan's fold of result 0.
+    [[nodiscard]] fold_code fold() const noexcept { return {*plan_.fold, result_type(0)}; }
 
     // Memory
 

@@ -139,7 +139,7 @@ struct operation_types {
     return computing;
 }
 
-/// Converts its operand to the node's type. Its code depends on both types, so the emitter writes it.
+/// Converts its operand to the node's type. Its code depends on both types, so the renderer writes it.
 inline constexpr operation cast_operation{"astype", 1, typing::conversion};
 
 /// The sign of `a - b` where each is an int64 or a uint64, which no one type holds both of.

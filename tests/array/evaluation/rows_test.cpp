@@ -315,3 +315,14 @@ TEST_CASE("fused rows gather, call a user's function and report a bad index", "[
     CHECK(shares({0, 1, 2, 1, 0, 0}).to_host() == std::vector{0.125F, 0.25F, 0.625F, 0.5F, 0.25F, 0.25F});
     CHECK_ERROR(shares({0, 1, 2, 1, 0, 3}).to_host(), kiln::argument_error, "3");
 }
+
+TEST_CASE("a search in a table fuses with the reductions that give its values", "[rows]") {
+    const auto table = kiln::to_gpu<float>({-2, 0, 2, 7});
+    const auto x = kiln::to_gpu<float>({1, 2, 3, 4, 0, 0, 0, -1});
+    const auto rows = x.reshape({2, 4});
+    const auto offsets = rows - max(rows, axis(1), keepdims);
+    const auto totals = sum(rows, axis(1), keepdims);
+    CHECK(searchsorted(table, offsets).to_host() == std::vector<std::int64_t>{0, 0, 1, 1, 1, 1, 1, 1});
+    CHECK(searchsorted(table, totals).to_host() == std::vector<std::int64_t>{4, 1});
+    CHECK(test::growth([&] { (void)searchsorted(table, totals); }).kernel_launches == 1);
+}

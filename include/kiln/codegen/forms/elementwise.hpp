@@ -44,7 +44,7 @@ inline constexpr std::int64_t apart_lanes = 4;
         }
     }
     out += is_apart ? each_lane(reads) : text("{}{}", place, writer.loads(indent));
-    return out += text("{}{}{}", writer.outputs(indent), each_lane(writer.statements(inner) += writer.results(inner)),
+    return out += text("{}{}{}", writer.outputs(indent), each_lane(writer.statements(inner) += writer.writes(inner)),
                        is_apart ? each_lane(writes) : writer.stores(indent));
 }
 

@@ -3,7 +3,6 @@
 #include <kiln/codegen/axes.hpp>
 #include <kiln/codegen/device/lines_source.hpp>
 #include <kiln/codegen/emitter.hpp>
-#include <kiln/codegen/forms/fold_code.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -25,15 +24,12 @@ namespace kiln::detail {
 }
 
 [[nodiscard, KILN_COLD]] inline std::string line_operator_source(const kernel_plan& plan, const emitter& writer) {
-    if (plan.fold != nullptr) {
-        const fold_code fold{*plan.fold, writer.result_type(0)};
-        return substitute(device_source::line_accumulator, {{"total", fold.type()}});
-    }
+    if (plan.fold != nullptr) return substitute(device_source::line_accumulator, {{"total", writer.fold().type()}});
     if (plan.operator_steps == 0) return {};
     return substitute(device_source::line_operator, {{"result_type", value_type_name(writer.result_type(0))},
                                                      {"names", writer.parameter_names()},
                                                      {"statements", writer.operator_statements("    ")},
-                                                     {"result", writer.value(0)}});
+                                                     {"result", writer.result(0)}});
 }
 
 [[nodiscard, KILN_COLD]] inline std::string lines_source(const kernel_plan& plan) {
@@ -57,8 +53,8 @@ namespace kiln::detail {
                                                 {"line_coordinates", writer.coordinates(false, "line", "    ")},
                                                 {"loads", writer.loads("    ")},
                                                 {"statements", writer.statements("        ")},
-                                                {"first", writer.value(first)},
-                                                {"second", writer.value(second)},
+                                                {"first", writer.result(first)},
+                                                {"second", writer.result(second)},
                                                 {"prefetches", prefetches},
                                                 {"writing", line_writing_source(plan, writer)},
                                                 {"operator", line_operator_source(plan, writer)}});

@@ -3,7 +3,6 @@
 #include <kiln/codegen/device/reduction_source.hpp>
 #include <kiln/codegen/device/team_source.hpp>
 #include <kiln/codegen/emitter.hpp>
-#include <kiln/codegen/forms/fold_code.hpp>
 #include <kiln/codegen/forms/fold_order.hpp>
 
 #include <string>
@@ -16,7 +15,7 @@ namespace kiln::detail {
 [[nodiscard, KILN_COLD]] inline std::string reduction_source(const kernel_plan& plan) {
     const emitter writer{plan};
     const bool rows = plan.folds_inner_group;
-    const fold_code fold{*plan.fold, plan.program.steps[plan.program.results[0]].type};
+    const fold_code fold = writer.fold();
     const dtype output = plan.operands[0].place->type;
     const std::string finish =
         substitute(rows ? device_source::finish_rows : device_source::finish_columns,
@@ -26,8 +25,7 @@ namespace kiln::detail {
                     {"stride", text("s0_{}", plan.rank - 1)},
                     {"stored", stored_form(output, fold.result("total", output, "fold_parameter"))}});
     // Several rows whose order shows have adjacent lanes only if they are all whole chunks.
-    const dtype elements = plan.program.steps[plan.program.results[0]].type;
-    const bool is_whole = plan.is_packed() && plan.rank > 1 && shows_order(*plan.fold, elements);
+    const bool is_whole = plan.is_packed() && plan.rank > 1 && shows_order(*plan.fold, writer.result_type(0));
     std::string folded_coordinates = writer.indices(rows, "folded", "            ");
     if (rows) folded_coordinates += writer.chunk(is_whole ? "extent, true" : "extent", "            ");
     std::string reads;
@@ -39,11 +37,11 @@ namespace kiln::detail {
         append(reads,
                source.pattern == access_pattern::repeated ? "        {} read{}[batch];\n"
                                                           : "        lanes<{}> read{}[batch];\n",
-               stored_type_name(source.place->type), n);
+               writer.element_type(n), n);
         append(fetched, "            read{}[turn] = a{};\n", n, n);
         append(taken, "            const auto& a{} = read{}[turn];\n", n, n);
     }
-    const std::string element = text("v{}", plan.program.results[0]);
+    const std::string element = writer.result(0);
     const std::string extended =
         plan.constant("has_one_total") != 0
             ? text("totals[0] = {}", fold.extended("fold", "totals[0]", element, "next == first && turn + k == 0"))

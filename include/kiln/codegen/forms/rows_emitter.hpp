@@ -4,9 +4,8 @@
 #include <kiln/codegen/device/rows_source.hpp>
 #include <kiln/codegen/device/team_source.hpp>
 #include <kiln/codegen/emitter.hpp>
-#include <kiln/codegen/forms/fold_code.hpp>
 #include <kiln/codegen/forms/fold_order.hpp>
-#include <kiln/codegen/plan.hpp>
+#include <kiln/codegen/passes.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -18,84 +17,18 @@
 
 namespace kiln::detail {
 
-/// The step that shares a pass with the reduction at step `n`, or else `n`: a variance finds its mean on the way.
-[[nodiscard]] inline std::size_t partner_of(const program& code, std::size_t n) noexcept {
-    const auto first_match = [&](std::size_t of) {
-        const step& own = code.steps[of];
-        for (std::size_t i = 0; i < code.steps.size(); ++i) {
-            const step& other = code.steps[i];
-            if (other.form() == node::form::reduce && other.inputs[0] == own.inputs[0] &&
-                (own.op->gives_mean == other.op || other.op->gives_mean == own.op))
-                return i;
-        }
-        return of;
-    };
-    return first_match(first_match(n)) == n ? first_match(n) : n;
-}
-
-/// Whether step `n` is a reduction that no earlier pass has done.
-[[nodiscard]] inline bool ends_pass(const program& code, std::size_t n) noexcept {
-    return code.steps[n].form() == node::form::reduce && partner_of(code, n) >= n;
-}
-
-/// The fold of the pass that ends at step `n`.
-[[nodiscard]] inline const operation& fold_of_pass(const program& code, std::size_t n) noexcept {
-    return *code.steps[code.steps[n].op->gives_mean != nullptr ? n : partner_of(code, n)].op;
-}
-
-/// What the steps of such a plan need of each other.
-class row_steps {
-public:
-    explicit row_steps(const kernel_plan& plan) noexcept {
-        const auto& steps = plan.program.steps;
-        std::uint16_t pass = 0;
-        for (std::size_t n = 0; n < steps.size(); ++n) {
-            const step& at = steps[n];
-            const node::form tag = at.form();
-            facts_[n] = {pass, pass, nodes::placed::includes(tag)};
-            if (tag == node::form::load)
-                facts_[n].varies = plan.operands[plan.outputs + at.inputs[0]].pattern != access_pattern::repeated;
-            if (tag == node::form::gather) facts_[at.inputs[1]].last_use = pass;
-            if (ends_pass(plan.program, n)) facts_[at.inputs[0]].last_use = pass++;
-            if (tag != node::form::apply) continue;
-            for (const std::uint16_t input : plan.program.operands_of(at)) {
-                facts_[input].last_use = pass;
-                facts_[n].varies = facts_[n].varies || varies(input);
-            }
-        }
-        for (const std::uint16_t result : plan.program.results) facts_[result].last_use = pass;
-    }
-
-    /// Whether it differs along a row.
-    [[nodiscard]] bool varies(std::size_t n) const noexcept { return facts_[n].varies; }
-
-    /// Whether a thread holds its values from an earlier pass until `pass`.
-    [[nodiscard]] bool is_held(std::size_t n, std::size_t pass) const noexcept {
-        return varies(n) && facts_[n].pass < pass && pass <= facts_[n].last_use;
-    }
-
-private:
-    struct facts {
-        std::uint16_t pass;
-        std::uint16_t last_use;
-        bool varies;
-    };
-
-    facts facts_[max_steps];
-};
-
 class rows_emitter {
 public:
     rows_emitter(const kernel_plan& plan, bool writes_whole_rows) noexcept
         : plan_{plan}, emit_{plan}, steps_{plan}, writes_whole_rows_{writes_whole_rows} {}
 
     [[nodiscard, KILN_COLD]] std::string source() const {
-        const auto& steps = plan_.program.steps;
+        const std::size_t end = plan_.program.steps.size();
         std::string passes;
         std::string shortcuts;
-        for (std::size_t first = 0, last = 0, pass = 0; last <= steps.size(); ++last) {
-            if (last < steps.size() && !ends_pass(plan_.program, last)) continue;
-            if (last == steps.size() && plan_.is_clustered) passes += "    const cluster_farewell farewell;\n";
+        for (std::size_t first = 0, last = 0, pass = 0; last <= end; ++last) {
+            if (last < end && !ends_pass(plan_.program, last)) continue;
+            if (last == end && plan_.is_clustered) passes += "    const cluster_farewell farewell;\n";
             passes += pass_source(pass, first, last);
             if (takes_tiles())
                 shortcuts += substitute(device_source::multipass_shortcut, {{"own", pass}, {"passes", passes}});
@@ -140,27 +73,22 @@ private:
             if (steps_.is_held(n, pass)) append(lane, "{}const auto v{} = held{}[turn].lane[k];\n", in_lane, n, n);
         }
         for (std::size_t n = first; n < last; ++n) {
-            const step& at = plan_.program.steps[n];
-            const bool is_load = at.form() == node::form::load;
-            if (at.form() == node::form::reduce) continue;  // it came with its partner
+            const statement& at = emit_.body()[n];
+            const bool is_load = at.kind == statement_kind::load && at.inputs.empty();
+            const std::uint32_t source = is_load ? 1U << (at.slot - plan_.outputs) : 0;
             if (!steps_.varies(n)) {
-                if (is_load) once += emit_.loads("    ", 1U << at.inputs[0]);
-                once += emit_.statement(n, "    ");
+                once += emit_.loads("    ", source) += emit_.statement(n, "    ");
                 continue;
             }
             if (is_load) {
-                const std::size_t operand = plan_.outputs + at.inputs[0];
-                sources |= 1U << at.inputs[0];
-                append(once, "    lanes<{}> read{}[turns];\n", stored_type_name(at.type), operand);
-                append(fetched, "{}read{}[turn] = a{};\n", in_turn, operand, operand);
-                append(taken, "{}const auto& a{} = read{}[turn];\n", in_turn, operand, operand);
+                sources |= source;
+                append(once, "    lanes<{}> read{}[turns];\n", emit_.element_type(at.slot), at.slot);
+                append(fetched, "{}read{}[turn] = a{};\n", in_turn, at.slot, at.slot);
+                append(taken, "{}const auto& a{} = read{}[turn];\n", in_turn, at.slot, at.slot);
             }
             lane += emit_.statement(n, in_lane);
             if (!steps_.is_held(n, pass + 1)) continue;
-            append(once,
-                   at.form() == node::form::pointer ? "    lanes<const {}*> held{}[turns];\n"
-                                                    : "    lanes<{}> held{}[turns];\n",
-                   at.form() == node::form::pointer ? stored_type_name(at.type) : value_type_name(at.type), n);
+            append(once, "    lanes<{}> held{}[turns];\n", value_type_name(at.type), n);
             append(lane, "{}held{}[turn].lane[k] = v{};\n", in_lane, n, n);
         }
         if (sources != 0) once += each_turn(emit_.loads(in_turn, sources) += fetched);
@@ -169,11 +97,11 @@ private:
 
     [[nodiscard, KILN_COLD]] std::string folding(std::size_t pass, std::size_t n, const std::string& taken,
                                                  const std::string& lane) const {
-        const step& at = plan_.program.steps[n];
+        const statement& at = emit_.body()[n];
         const operation& op = fold_of_pass(plan_.program, n);
-        const fold_code fold{op, plan_.program.steps[at.inputs[0]].type};
+        const fold_code fold{op, emit_.body()[at.inputs[0]].type};
         const std::string type = fold.type();
-        const std::string parameter = text("c{}", at.inputs[1]);
+        const std::string& parameter = emit_.slot(at.slot);
         const std::string own = text("total{}, {}", n, fold.identity(parameter));
         const std::string of_team =
             is_multipass()
@@ -183,13 +111,13 @@ private:
         std::string out = text("    const auto fold{} = []({} a, {} b) -> {} { return {}; };\n    {} total{} = {};\n",
                                n, type, type, type, fold.joined(), type, n, fold.identity(parameter));
         const std::string extended =
-            fold.extended(text("fold{}", n), text("total{}", n), text("v{}", at.inputs[0]), "turn + k == 0");
+            fold.extended(text("fold{}", n), text("total{}", n), value_name(at.inputs[0]), "turn + k == 0");
         out += each_turn(taken + each_lane(text("{}{}if (c.has(k)) total{} = {};\n", lane, in_lane, n, extended)));
         append(out, "    total{} = {};\n", n, of_team);
         const auto declare = [&](std::size_t which) {
-            const step& result = plan_.program.steps[which];
+            const statement& result = emit_.body()[which];
             const std::string total = result.op == &op
-                                          ? fold.result(text("total{}", n), result.type, text("c{}", result.inputs[1]))
+                                          ? fold.result(text("total{}", n), result.type, emit_.slot(result.slot))
                                           : text("{}(total{}.state.mean())", value_type_name(result.type), n);
             // A 16-bit total is rounded, as it would be on its way through memory.
             append(out, "    const {} v{} = {};\n", value_type_name(result.type), which,
@@ -205,15 +133,14 @@ private:
         std::string out;
         if (!writes_whole_rows_) {
             for (std::size_t n = 0; n < plan_.outputs; ++n)
-                append(out, "    if (member == 0 && c.has(k)) *({}) = {};\n", emit_.row(n), emit_.result(n));
+                append(out, "    if (member == 0 && c.has(k)) *({}) = {};\n", emit_.row(n), emit_.stored_result(n));
             return out;
         }
-        std::string turn = text("{}{}{}", taken, emit_.outputs(in_turn), each_lane(lane + emit_.results(in_lane)));
+        std::string turn = text("{}{}{}", taken, emit_.outputs(in_turn), each_lane(lane + emit_.writes(in_lane)));
         if (!stages_stores()) return each_turn(turn += emit_.stores(in_turn));
         std::string writes;
         for (std::size_t n = 0; n < plan_.outputs; ++n) {
-            append(out, "    __shared__ {} rows{}[{} * turns * width];\n",
-                   stored_type_name(plan_.operands[n].place->type), n, block_threads);
+            append(out, "    __shared__ {} rows{}[{} * turns * width];\n", emit_.element_type(n), n, block_threads);
             append(turn, "{}scatter(rows{} + threadIdx.x / members * extent, 1, c, a{});\n", in_turn, n, n);
             append(writes, "{}*({}) = rows{}[n];\n", in_turn, emit_.element_address(n), n);
         }
