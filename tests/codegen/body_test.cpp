@@ -29,7 +29,7 @@ std::string after_inputs(dtype type, std::initializer_list<statement> rest) {
 
 any_view elements(dtype type, std::uint64_t base) { return {nullptr, base, type, row_major(100)}; }
 
-node_ptr applied(const operation& op, node_ptr a, node_ptr b) {
+node_ptr node_of(const operation& op, node_ptr a, node_ptr b) {
     node_ptr inputs[] = {std::move(a), std::move(b)};
     return nodes::apply::of(op, inputs[0]->type(), inputs[0]->shape(), inputs);
 }
@@ -104,7 +104,7 @@ TEST_CASE("an assignment lowers to its steps and a store, and rounds only what c
     static constexpr operation opaque{
         .name = "opaque", .arity = 2, .rule = typing::same, .code = "opaque($0, $1)", .may_contract = false};
     const node_ptr x = load_node(elements(real, 1024));
-    const node_ptr root = applied(mix, applied(opaque, applied(mix, x, scalar_node(number{2.0F}, real)), x), x);
+    const node_ptr root = node_of(mix, node_of(opaque, node_of(mix, x, scalar_node(number{2.0F}, real)), x), x);
     const any_view target = elements(real, 4096);
     kernel_plan plan;
     REQUIRE(plan.program.add(*root));
@@ -144,8 +144,8 @@ TEST_CASE("a table's address does not vary along a row, so no pass holds it for 
     const node_ptr x = load_node(elements(real, 1024));
     const node_ptr table = pointer_node(elements(real, 2048));
     const fold_rule rule{.op = &mix, .parameter = number{0.0F}, .axes = 1, .is_sum = false, .how = nullptr};
-    const node_ptr total{new nodes::reduce{rule, real, {}, applied(mix, x, table)}};
-    const node_ptr root = applied(mix, applied(mix, x, total), table);
+    const node_ptr total{new nodes::reduce{rule, real, {}, node_of(mix, x, table)}};
+    const node_ptr root = node_of(mix, node_of(mix, x, total), table);
     kernel_plan plan;
     plan.program.row_reduction = &total->as<nodes::reduce>();
     REQUIRE(plan.program.add(*root));
