@@ -30,8 +30,10 @@ inline constexpr kernel_form scan_by_teams =
 
 /// Scans each line into `output`. With none, it folds each tile by itself, and returns the totals by line and tile:
 /// the `finished` ones if a line is one tile, and else partial ones.
-inline any_view run_scan(const context_ptr& context, const line_inputs& inputs, std::size_t along, scan_mode mode,
+inline any_view run_scan(const context_ptr& context, line_inputs inputs, std::size_t along, scan_mode mode,
                          const any_view* output, dtype finished) {
+    const dtype element = inputs.first->type();
+    inputs.fixes_tiles = element.is_inexact() || element.kind == kind::record;  // as they decide how totals round
     line_kernel kernel{context, inputs, along, output};
     const dtype total = inputs.partial();
     const std::int64_t lines = kernel.lines();
@@ -42,7 +44,6 @@ inline any_view run_scan(const context_ptr& context, const line_inputs& inputs, 
     const bool is_alone = is_across && (lines >= 4096 || length <= 256);
     const bool by_teams = is_alone || length <= 4096;
     const std::int64_t threads = is_alone ? 64 : block_threads;
-    const dtype element = inputs.first->type();
     const bool adds_plainly = !by_teams && element.is_floating() && inputs.accumulator == accumulators::sum(element);
     const std::int64_t tile =
         kernel.fill_tile(threads, by_teams && !is_alone ? 32 : look_back_bytes, (adds_plainly ? element : total).size);

@@ -160,16 +160,17 @@ public:
         if (scatters()) return {};
         std::string whole;
         std::string partial;
+        std::string strided;
         for (std::size_t n = 0; n < plan_.outputs; ++n) {
-            if (plan_.is_packed()) {
+            if (plan_.operands[n].pattern != access_pattern::strided) {
                 append(whole, "{}    store{}({} + c.first, a{});\n", indent, is_peeled() && n > 0 ? "_shifted" : "",
                        row(n), n);
                 append(partial, "{}    scatter({}, 1, c, a{});\n", indent, row(n), n);
             } else {
-                append(partial, "{}scatter({}, s{}_{}, c, a{});\n", indent, row(n), n, plan_.rank - 1, n);
+                append(strided, "{}scatter({}, s{}_{}, c, a{});\n", indent, row(n), n, plan_.rank - 1, n);
             }
         }
-        return plan_.is_packed() ? by_fullness(whole, partial, indent) : partial;
+        return by_fullness(whole, partial, indent) += strided;
     }
 
     /// The type in which memory holds operand `n`.

@@ -19,6 +19,7 @@ struct line_inputs {
     node_ptr second = {};                    ///< broadcasts to `first`
     node_ptr op = {};                        ///< a traced operator on values of `first`
     const operation* accumulator = nullptr;  ///< a fold to use in place of such an operator
+    bool fixes_tiles = false;  ///< whether lanes and tiles must follow from the type of `first`, and not from its graph
 
     /// The type in which memory holds a total on its way.
     [[nodiscard]] dtype partial() const noexcept {
@@ -35,7 +36,7 @@ public:
         build_program();
         plan_.fold = inputs_.accumulator;
         if (output != nullptr) add_operand(plan_, *output);
-        plan_lines(plan_, inputs_.first->shape(), along);
+        plan_lines(plan_, inputs_.first->shape(), along, inputs_.fixes_tiles ? fold_width(inputs_.first->type()) : 0);
     }
 
     /// As they fit a kernel, for another one that reads them too.
@@ -69,8 +70,8 @@ public:
     /// A tile in which each thread holds about `bytes` of items of this size. Each item repeats the inputs' code, so a
     /// long formula gets fewer.
     std::int64_t fill_tile(std::int64_t threads, std::int64_t bytes, std::int64_t item_size) {
-        constexpr std::size_t short_formula = 32;
-        const std::int64_t most = plan_.program.steps.size() <= short_formula ? bytes / 4 : 4;
+        const std::size_t steps = inputs_.fixes_tiles ? plan_.operator_steps : plan_.program.steps.size();
+        const std::int64_t most = steps <= short_formula ? bytes / 4 : 4;
         const auto items = static_cast<std::int64_t>(
             std::bit_floor(static_cast<std::uint64_t>(clamped<std::int64_t>(bytes / item_size, 1, most))));
         return set_tile(threads, divide_up(items, plan_.width), items);
@@ -103,11 +104,14 @@ public:
     }
 
 private:
+    static constexpr std::size_t short_formula = 32;
+
     void point(const char* name, const any_view& buffer, extra_parameter::use use) noexcept {
         plan_.extras.push_back(buffer_parameter(name, buffer, use));
     }
 
-    /// Returns false, leaving the program empty, if the inputs do not fit beside the operator.
+    /// Returns false, leaving the program empty, if the inputs do not fit beside the operator, or are too long for
+    /// fixed tiles.
     [[nodiscard]] bool add_inputs() {
         program& code = plan_.program;
         if (inputs_.op != nullptr) {
@@ -119,7 +123,8 @@ private:
             code.takes_operands = false;
             plan_.operator_steps = code.steps.size();
         }
-        if (code.add(*inputs_.first) && code.add(inputs_.second != nullptr ? *inputs_.second : *inputs_.first))
+        if (code.add(*inputs_.first) && code.add(inputs_.second != nullptr ? *inputs_.second : *inputs_.first) &&
+            (!inputs_.fixes_tiles || code.steps.size() - plan_.operator_steps <= short_formula))
             return true;
         code.clear();
         return false;

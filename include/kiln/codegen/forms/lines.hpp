@@ -3,6 +3,7 @@
 #include <kiln/codegen/axes.hpp>
 #include <kiln/codegen/device/lines_source.hpp>
 #include <kiln/codegen/emitter.hpp>
+#include <kiln/codegen/forms/fold_order.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -68,14 +69,16 @@ template <class... Parts>
     return {.name = name, .source = lines_source, .has_outer_group = true, .parts = {parts...}};
 }
 
-/// Lays out a plan that has its program, and its output if it has one. `space` is not empty.
-inline void plan_lines(kernel_plan& plan, const shape& space, std::size_t along) {
+/// Lays out a plan that has its program, and its output if it has one. `space` is not empty. With a `width` of
+/// 0, the operands decide it.
+inline void plan_lines(kernel_plan& plan, const shape& space, std::size_t along, std::int64_t width) {
     add_sources(plan);
     const layout order = row_major(space);
     add_axes(plan, space, ~(1U << along), order);
     plan.outer_rank = plan.rank;
     add_axes(plan, space, 1U << along, order);
-    choose_access(plan, 0);
+    if (width == 0) return choose_access(plan, 0);
+    choose_fold_access(plan, 0, width, false);
 }
 
 }  // namespace kiln::detail

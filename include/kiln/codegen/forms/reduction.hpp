@@ -21,23 +21,6 @@ namespace kiln::detail {
     return result;
 }
 
-/// The source with the most bytes, whose order in memory the loops follow.
-[[nodiscard]] inline const any_view* largest_source(const program& code) noexcept {
-    const any_view* largest = nullptr;
-    std::int64_t most = -1;
-    for (const nodes::placed* source : code.sources) {
-        const layout& place = source->place.layout;
-        std::int64_t bytes = source->tag == node::form::index ? 0 : source->type().size;
-        for (std::size_t axis = 0; axis < place.rank(); ++axis)
-            bytes *= place.strides[axis] == 0 ? 1 : place.shape.begin()[axis];
-        if (bytes > most) largest = &source->place;
-        most = most_of(most, bytes);
-    }
-    return largest;
-}
-
-using row_team = fold_team;
-
 /// Whether a program ends by making 64-bit integers of those with at most 16 bits. 2^15 of them add up within an int32.
 [[nodiscard]] inline bool widens_short_integers(const program& code) noexcept {
     const step& last = code.steps[code.results[0]];
@@ -48,10 +31,10 @@ using row_team = fold_team;
 
 struct reduction_setting {
     int multiprocessors;
-    std::int64_t cluster_blocks;                   ///< the most in one of the device's clusters; 1 without clusters
-    std::int64_t fitting_blocks = cluster_blocks;  ///< the most in one that this kernel can be launched with
+    std::int64_t cluster_blocks;  ///< the most in one of the device's clusters; 1 without clusters
+    std::int64_t fitting_blocks;  ///< the most in one that this kernel can be launched with
     bool is_sum;
-    bool joins_rows = false;  ///< whether the elements are the partial totals of rows
+    bool joins_rows;  ///< whether the elements are the partial totals of rows
 };
 
 /// How many chunks a thread reads before it folds any. One that takes few has to have more of them on their way.
@@ -134,7 +117,7 @@ inline void plan_reduction(kernel_plan& plan, const nodes::reduce& reduction, co
     const std::int64_t share_bytes =
         most_of(widened(reduction.type()).size, partial_type(*reduction.fold.op, reduction.type()).size / 2);
     const fold_order order = order_of({.folds_rows = rows,
-                                       .may_be_held = is_ordered && elements.kind != kind::record,
+                                       .may_be_held = is_ordered,
                                        .width = plan.width,
                                        .kept = rows ? results : divide_up(results, plan.width),
                                        .folded = rows ? plan.inner_count() : plan.outer_count(),

@@ -11,16 +11,19 @@
 namespace kiln::detail {
 
 /// The step's one value is a reduction whose input fits a kernel. Its target is contiguous and not empty: the result,
-/// or else the shares of it that `leaves_shares` calls for.
-[[nodiscard]] inline bool plan_fold(kernel_plan& plan, const schedule_step& step, const schedule_setting& setting) {
+/// or else the shares of it that `leaves_shares` calls for. With `JoinsRows`, the input is such shares of rows.
+template <bool JoinsRows>
+[[nodiscard]] bool plan_fold(kernel_plan& plan, const schedule_step& step, const schedule_setting& setting) {
     const nodes::reduce& reducing = *step.reduction;
     const any_view& target = step.targets[0];
     if (!plan.program.add(reducing.input(0)) || have_hazard(step.targets, plan.program, false)) return false;
     const layout kept = row_major(reduced_shape(reducing.input(0).shape(), reducing.fold.axes, true));
     plan_reduction(plan, reducing, plan.own_output(0, {target.memory, target.address(), target.type, kept}),
                    {.multiprocessors = setting.multiprocessors,
-                    .cluster_blocks = setting.cluster_blocks,
-                    .is_sum = reducing.fold.is_sum});
+                    .cluster_blocks = setting.device_cluster_blocks,
+                    .fitting_blocks = setting.cluster_blocks,
+                    .is_sum = reducing.fold.is_sum,
+                    .joins_rows = JoinsRows});
     return true;
 }
 
@@ -30,21 +33,24 @@ namespace kiln::detail {
 }
 
 /// Returns false, having added nothing, if the input of `value` fits no kernel or overlaps the contiguous `result`.
-inline bool add_fold(schedule& steps, const any_view& result, const node_ptr& value) {
+inline bool add_fold(schedule& steps, const any_view& result, const node_ptr& value,
+                     kernel_planner planner = plan_fold<false>) {
     const auto& reducing = value->as<nodes::reduce>();
     if (result.layout.size() == 0) return true;
-    const kernel_plan* const plan = steps.draft(plan_fold, {&result, 1}, {&value, 1}, &reducing);
+    const kernel_plan* const plan = steps.draft(planner, {&result, 1}, {&value, 1}, &reducing);
     if (plan == nullptr) return false;
     if (!leaves_shares(*plan)) return steps.add_draft(), true;
 
+    const kernel_planner joining = plan->folds_inner_group ? plan_fold<true> : plan_fold<false>;
     const any_view shares =
         steps.new_temporary(partial_type(*reducing.fold.op, result.type), {plan->grid_y, result.layout.size()});
-    (void)steps.draft(plan_fold, {&shares, 1}, {&value, 1}, &reducing);
+    (void)steps.draft(planner, {&shares, 1}, {&value, 1}, &reducing);
     steps.add_draft();
     fold_rule of_shares = reducing.fold;
     of_shares.axes = 1;
     return add_fold(steps, result,
-                    node_ptr{new nodes::reduce{of_shares, reducing.type(), reducing.shape(), load_node(shares)}});
+                    node_ptr{new nodes::reduce{of_shares, reducing.type(), reducing.shape(), load_node(shares)}},
+                    joining);
 }
 
 [[nodiscard]] inline node_ptr add_fold_to_temporary(schedule& steps, const node_ptr& value) {
@@ -59,7 +65,9 @@ inline bool add_fold(schedule& steps, const any_view& result, const node_ptr& va
     if (!add_values(plan.program, step)) return false;
     const span<const any_view> outputs = step.targets.first(step.values.size());
     row_planner planner{plan};
-    if (!planner.plan(outputs, step.values, {setting.multiprocessors, setting.l2_bytes, setting.cluster_blocks}) ||
+    if (!planner.plan(
+            outputs, step.values,
+            {setting.multiprocessors, setting.l2_bytes, setting.device_cluster_blocks, setting.cluster_blocks}) ||
         have_hazard(outputs, plan.program, planner.writes_whole_rows()))
         return false;
     if (step.targets.size() > outputs.size())

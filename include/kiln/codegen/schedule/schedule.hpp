@@ -25,9 +25,11 @@ struct assignment {
 struct schedule_setting {
     int multiprocessors;
     int l2_bytes;
-    std::int64_t cluster_blocks;  ///< the most in a cluster; 1 without clusters
+    std::int64_t cluster_blocks;  ///< the most in a cluster that can be launched; 1 without clusters
     /// A load of the value that an earlier evaluation kept for a node, or null.
     node_ptr (*recall)(const node&) = nullptr;
+    /// The most on the whole device. The order of a fold goes by this, so that every kernel and stream has the same.
+    std::int64_t device_cluster_blocks = cluster_blocks;
 };
 
 /// Row-major storage that has memory only from the first step that uses it to the last.

@@ -16,8 +16,9 @@ namespace kiln::detail {
 /// Whether so many blocks fit a cluster depends on the kernel too, so `executor::fewer_cluster_blocks` asks afterwards.
 /// A green context may have too few neighbouring multiprocessors.
 [[nodiscard]] inline schedule_setting setting_of(const context_ptr& context) {
-    const bool has_clusters = context->has_clusters && stream_for(context)->part == nullptr;
-    return {context->multiprocessors, context->l2_bytes, has_clusters ? portable_cluster_blocks : 1, recall_value};
+    const std::int64_t blocks = context->has_clusters ? portable_cluster_blocks : 1;
+    const bool is_on_part = blocks > 1 && stream_for(context)->part != nullptr;
+    return {context->multiprocessors, context->l2_bytes, is_on_part ? 1 : blocks, recall_value, blocks};
 }
 
 class executor {
