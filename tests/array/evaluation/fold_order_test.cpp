@@ -60,7 +60,7 @@ private:
     void check_scans() {
         const auto x = placed<T>(values(1e3));
         kiln::expression<T> same = where(companion(), x, 0);
-        for (std::int64_t flips = below(2) * 20; flips > 0; --flips) same = where(x == x, -(-same), 1);
+        for (std::int64_t flips = below(2) * 20; flips > 0; --flips) same = where(isfinite(x), -(-same), 1);
         const auto add = [](const auto& a, const auto& b) { return a + b; };
         CAPTURE(length_, height_);
         CHECK(have_same_bits(cumsum(same, axis(1)), cumsum(x, axis(1))));
@@ -100,7 +100,7 @@ private:
         return view;
     }
 
-    kiln::gpu_array<double> zeros() const { return kiln::zeros<double>({height_, length_}); }
+    [[nodiscard]] kiln::gpu_array<double> zeros() const { return kiln::zeros<double>({height_, length_}); }
 
     kiln::gpu_array<double> values(double largest) {
         std::vector<double> all(static_cast<std::size_t>(height_ * length_));

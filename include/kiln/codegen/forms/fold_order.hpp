@@ -135,7 +135,7 @@ struct fold_case {
     constexpr std::int64_t usual_lanes = 16;                 // of one thread, and twice that in a long row
     constexpr std::int64_t usual_block = largest_block / 2;  // so that one block reads while another writes
     constexpr std::int64_t most_tiles = 2 * block_threads;   // as each may have to read the totals of all
-    const std::int64_t chunks = most_of<std::int64_t>(of.folded, 1);
+    const auto chunks = most_of<std::int64_t>(of.folded, 1);
     auto turns = least_of<std::int64_t>(usual_lanes / of.width, chunks <= 32 ? 2 : 4);
     if (chunks > turns * usual_block) turns *= 2;
     const std::int64_t blocks = least_of(divide_up(chunks, turns * usual_block), of.cluster_blocks);
