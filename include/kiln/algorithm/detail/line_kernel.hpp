@@ -33,7 +33,7 @@ public:
     /// Computes whatever keeps the inputs from fitting one kernel. They are not empty, and `output` has their shape.
     line_kernel(context_ptr context, line_inputs inputs, std::size_t along, const any_view* output = nullptr)
         : context_{std::move(context)}, inputs_{std::move(inputs)} {
-        build_program();
+        if (!add_inputs()) simplify_inputs();
         plan_.fold = inputs_.accumulator;
         if (output != nullptr) add_operand(plan_, *output);
         plan_lines(plan_, inputs_.first->shape(), along, inputs_.fixes_tiles ? fold_width(inputs_.first->type()) : 0);
@@ -130,14 +130,16 @@ private:
         return false;
     }
 
-    void build_program() {
+    [[KILN_COLD]] void simplify_inputs() {
         node_ptr graphs[] = {inputs_.first, inputs_.second};
-        const bool fits = simplify_until(context_, {graphs, inputs_.second != nullptr ? 2U : 1U}, [&] {
+        const auto add_graphs = [&] {
             inputs_.first = graphs[0];
             inputs_.second = graphs[1];
+            plan_.program.clear();
             return add_inputs();
-        });
-        if (!fits) fail<argument_error>("this operator is too large for one kernel");
+        };
+        compute_inputs(context_, {graphs, inputs_.second != nullptr ? 2U : 1U}, add_graphs);
+        if (!add_graphs()) fail<argument_error>("this operator is too large for one kernel");
     }
 
     context_ptr context_;
@@ -156,8 +158,11 @@ private:
 
 /// For an algorithm that reads the graph more than once. Its oversized parts are computed too.
 [[nodiscard]] KILN_BOUNDARY node_ptr with_reductions_computed(node_ptr graph) {
-    program code;
-    if (!code.add(*graph)) compute_inputs(context_of(*graph), {&graph, 1});
+    const auto fits = [&] {
+        program code;
+        return code.add(*graph);
+    };
+    if (!fits()) compute_inputs(context_of(*graph), {&graph, 1}, fits);
     return graph;
 }
 

@@ -4,7 +4,7 @@
 #include <kiln/array/functions/detail/slots.hpp>
 #include <kiln/array/functions/gathers.hpp>
 #include <kiln/array/gpu_array.hpp>
-#include <kiln/codegen/forms/scatter.hpp>
+#include <kiln/codegen/schedule/scatters.hpp>
 #include <kiln/core/detail/arithmetic.hpp>
 
 #include <cstddef>
@@ -46,23 +46,11 @@ inline constexpr operation add_total{.name = "scatter_add",
 /// broadcast. They all land in `within`.
 inline void scatter(const any_view& within, const any_view& target, const operation& write, const node_ptr& value,
                     const positions& distance, const expression<bool>& wanted) {
-    node_ptr graphs[] = {value, graph_of(distance), graph_of(wanted)};
-    common_home(graphs, target.memory.get());
+    const node_ptr values[] = {value, graph_of(distance), graph_of(wanted)};
+    common_home(values, target.memory.get());
     if (target.layout.size() == 0) return;
-    const context_ptr& context = target.memory->context;
-    simplify_until(context, graphs, [&] {
-        kernel_plan plan;
-        for (const node_ptr& each : graphs) {
-            if (!plan.program.add(*each)) return false;
-        }
-        for (const nodes::placed* source : plan.program.sources) {
-            if (share_memory(source->place, target)) return false;
-        }
-        plan_scatter(plan, target, write);
-        plan.scattered = footprint_of(within);
-        launch_kernel(context, plan);
-        return true;
-    });
+    const any_view targets[] = {target, within};
+    carry_out(target.memory->context, [&](schedule& steps) { add_scatter(steps, targets, write, values); });
 }
 
 /// The first element of `place`, at every index of `extents`.
@@ -151,20 +139,23 @@ void add_values(const any_view& target, const positions& indices, const node_ptr
 
 /// The elements that stay are read and written back by one kernel, so that no other thread's write falls in between.
 KILN_BOUNDARY void copy_where(const any_view& target, const node_ptr& values, const node_ptr& mask) {
-    node_ptr graphs[] = {mask, values};
-    for (const node_ptr& each : graphs) {
+    const node_ptr given[] = {mask, values};
+    for (const node_ptr& each : given) {
         if (!assigns_to(each->shape(), target.layout.shape))
             fail<shape_error>("cannot assign shape {} to shape {}", to_string(each->shape()),
                               to_string(target.layout.shape));
     }
-    common_home(graphs, target.memory.get());
+    common_home(given, target.memory.get());
     if (target.layout.size() == 0) return;
-    const context_ptr& context = target.memory->context;
-    simplify_until(context, graphs, [&] {
-        node_ptr inputs[] = {graphs[0], graphs[1], load_node(target)};
-        const node_ptr chosen =
-            apply_node(target.type.kind == kind::record ? choose_struct : operations::where, target.type, inputs);
-        return carry_out(context, {{&target, 1}, {&chosen, 1}}, 1);
+    carry_out(target.memory->context, [&](schedule& steps) {
+        node_ptr graphs[] = {mask, values};
+        add_inputs_until(steps, graphs, [&] {
+            node_ptr inputs[] = {graphs[0], graphs[1], load_node(target)};
+            const node_ptr chosen =
+                apply_node(target.type.kind == kind::record ? choose_struct : operations::where, target.type, inputs);
+            return add_one_pass(steps, {&target, 1}, {&chosen, 1}) ||
+                   add_around_reduction(steps, {&target, 1}, {&chosen, 1});
+        });
     });
 }
 

@@ -64,9 +64,10 @@ struct schedule_step final : recycled<schedule_step> {
     ~schedule_step() { delete plan_; }
 
     const action tag;
-    span<const any_view> targets;  ///< one for each value, and then any scratch memory
+    span<const any_view> targets;  ///< one for each value, unless its planner says otherwise
     span<const node_ptr> values;
     const nodes::reduce* reduction = nullptr;  ///< the one in `values` that the kernel is laid out for
+    const operation* write = nullptr;          ///< how a scatter stores each value
     const schedule_step* next = nullptr;
 
 private:
@@ -137,9 +138,11 @@ public:
     /// Plans a kernel, which `add_draft` makes the next step. Null if the planner refuses.
     [[nodiscard, gnu::noinline]] const kernel_plan* draft(kernel_planner planner, span<const any_view> targets,
                                                           span<const node_ptr> values,
-                                                          const nodes::reduce* reduction = nullptr) {
+                                                          const nodes::reduce* reduction = nullptr,
+                                                          const operation* write = nullptr) {
         start_draft(schedule_step::action::kernel, targets, values);
         draft_->reduction = reduction;
+        draft_->write = write;
         draft_->planner_ = planner;
         draft_->plan_ = new schedule_step::held_plan;
         return planner(*draft_->plan_, *draft_, setting) ? draft_->plan_ : nullptr;
@@ -154,6 +157,12 @@ public:
         }
         *std::exchange(end_, &step.next) = &step;
         ++steps_;
+    }
+
+    /// Both of those. Returns false, having added nothing, if the planner refuses.
+    bool add_kernel(kernel_planner planner, span<const any_view> targets, span<const node_ptr> values,
+                    const operation* write = nullptr) {
+        return draft(planner, targets, values, nullptr, write) != nullptr && (add_draft(), true);
     }
 
     /// A copy or a fill.
@@ -199,7 +208,7 @@ private:
     }
 
     [[nodiscard, KILN_COLD]] kernel_plan& planned_again(const schedule_step& step) {
-        (void)draft(step.planner_, step.targets, step.values, step.reduction);
+        (void)draft(step.planner_, step.targets, step.values, step.reduction, step.write);
         return *draft_->plan_;
     }
 

@@ -71,9 +71,21 @@ inline void add_assignments(schedule& steps, span<const assignment> assignments)
     }
 }
 
-/// Adds the steps after which each graph fits one kernel, and replaces it with what that kernel is left to compute.
-[[KILN_COLD]] inline void add_inputs(schedule& steps, span<node_ptr> graphs) {
-    graph_lowering{steps}.rewrite(graphs);
+/// Has ever more of `graphs` computed into temporaries, and replaced by loads of those, until `attempt()` is true:
+/// first their reductions and oversized parts, then each whole graph in turn.
+template <class Attempt>
+void add_inputs_until(schedule& steps, span<node_ptr> graphs, const Attempt& attempt) {
+    for (std::size_t tried = 0; !attempt() && tried <= graphs.size(); ++tried) {
+        if (tried == 0) {
+            graph_lowering{steps}.rewrite(graphs);
+        } else {
+            graphs[tried - 1] = staged(steps, graphs[tried - 1]);
+        }
+    }
+}
+
+/// The temporaries that these graphs read, each of which fits one kernel, are still there when the steps have ended.
+[[KILN_COLD]] inline void keep_sources(schedule& steps, span<const node_ptr> graphs) {
     for (const node_ptr& each : graphs) {
         program code;
         (void)code.add(*each);

@@ -8,39 +8,33 @@
 #include <kiln/core/detail/containers/vector.hpp>
 
 #include <cstddef>
-#include <cstdint>
 
 // Evaluation: checks an assignment, has it scheduled, and has that carried out.
 
 namespace kiln::detail {
 
-/// With `most_kernels`, it returns false and does nothing if the assignment takes more than those.
-[[gnu::noinline]] inline bool carry_out(const context_ptr& context, const assignment& whole,
-                                        std::size_t most_kernels = ~std::size_t{0}) {
-    for (schedule_setting setting = setting_of(context);;) {
+/// Carries out the steps that `add(schedule&)` adds. It is asked again if their clusters turn out too large. `results`
+/// are graphs that read the temporaries which it kept.
+template <class Add>
+void carry_out(const context_ptr& context, const Add& add, span<node_ptr> results = {}) {
+    for (schedule_setting setting = setting_of(context); setting.cluster_blocks != 0;) {
         schedule steps{setting};
-        add_assignments(steps, {&whole, 1});
-        if (steps.kernels() > most_kernels) return false;
-        executor running{context, steps};
-        setting.cluster_blocks = running.fewer_cluster_blocks();
-        if (setting.cluster_blocks == 0) return running.run(), true;
+        add(steps);
+        setting.cluster_blocks = run_if_clusters_fit(context, steps, results);
     }
 }
 
-/// Computes the reductions and the oversized parts of graphs, so that each then fits one kernel.
-[[KILN_COLD]] inline void compute_inputs(const context_ptr& context, span<node_ptr> graphs) {
-    for (schedule_setting setting = setting_of(context);;) {
-        schedule steps{setting};
-        vector<node_ptr> lowered{span<const node_ptr>{graphs}};
-        add_inputs(steps, lowered);
-        executor running{context, steps};
-        setting.cluster_blocks = running.fewer_cluster_blocks();
-        if (setting.cluster_blocks != 0) continue;
-        running.run();
-        running.bind(lowered);
-        for (std::size_t i = 0; i < graphs.size(); ++i) graphs[i].swap(lowered[i]);
-        return;
-    }
+/// For the kernels of algorithms, which nothing fuses across. Computes as much of `graphs` as it takes for `fit()` to
+/// be true, and replaces them with what is left.
+template <class Fit>
+[[KILN_COLD]] void compute_inputs(const context_ptr& context, span<node_ptr> graphs, const Fit& fit) {
+    const vector<node_ptr> given{span<const node_ptr>{graphs}};
+    const auto add = [&](schedule& steps) {
+        for (std::size_t i = 0; i < graphs.size(); ++i) graphs[i] = given[i];
+        add_inputs_until(steps, graphs, fit);
+        keep_sources(steps, graphs);
+    };
+    carry_out(context, add, graphs);
 }
 
 /// Assigns each value, which has its target's type. Throws before any target is touched.
@@ -55,7 +49,8 @@ namespace kiln::detail {
         home = common_home(home, targets[i].memory.get());
     }
     common_home(values, home);
-    if (home != nullptr) carry_out(home->context, {targets, values, targets_are_new});
+    const assignment whole{targets, values, targets_are_new};
+    if (home != nullptr) carry_out(home->context, [&](schedule& steps) { add_assignments(steps, {&whole, 1}); });
 }
 
 /// New storage that holds `value`, broadcast to `extents`.
@@ -82,19 +77,6 @@ namespace kiln::detail {
 /// As `contiguous`, where a graph with no context of its own belongs to this one.
 [[nodiscard]] inline any_view contiguous_in(const context_ptr& context, const node_ptr& value) {
     return value->home != nullptr ? contiguous(value) : filled_storage(context, value, value->shape());
-}
-
-/// Computes ever more of the inputs of an algorithm's own kernel until `accepts()` is true: first their reductions and
-/// oversized parts, then each whole graph in turn. Returns false if even that is not enough.
-template <class Accepts>
-bool simplify_until(const context_ptr& context, span<node_ptr> graphs, const Accepts& accepts) {
-    if (accepts()) return true;
-    compute_inputs(context, graphs);
-    for (node_ptr& each : graphs) {
-        if (accepts()) return true;
-        each = load_node(filled_storage(context, each, each->shape()));
-    }
-    return accepts();
 }
 
 }  // namespace kiln::detail

@@ -117,4 +117,15 @@ private:
     vector<allocation_ptr*> ending_;  // with this step
 };
 
+/// Returns 0 once the steps are queued, and `results` read the memory of their temporaries. Otherwise it has done
+/// nothing, and returns the blocks in a cluster to schedule again for.
+[[nodiscard, gnu::noinline]] inline std::int64_t run_if_clusters_fit(const context_ptr& context, schedule& steps,
+                                                                     span<node_ptr> results) {
+    executor running{context, steps};
+    if (const std::int64_t fewer = running.fewer_cluster_blocks()) return fewer;
+    running.run();
+    if (!results.empty()) running.bind(results);
+    return 0;
+}
+
 }  // namespace kiln::detail

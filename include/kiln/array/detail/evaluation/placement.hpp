@@ -54,12 +54,6 @@ inline const allocation* common_home(span<const node_ptr> graphs, const allocati
     return {std::move(memory), base, type, row_major(extents)};
 }
 
-/// Whether two views lie in allocations that have a byte in common.
-[[nodiscard]] inline bool share_memory(const any_view& a, const any_view& b) noexcept {
-    return a.memory != nullptr && b.memory != nullptr && a.memory->address < b.memory->address + b.memory->bytes &&
-           b.memory->address < a.memory->address + a.memory->bytes;
-}
-
 /// The bytes of a contiguous view.
 [[nodiscard]] inline device_span bytes_of(const any_view& place) noexcept {
     return {place.memory.get(), place.address(), static_cast<std::size_t>(place.layout.size()) * place.type.size};

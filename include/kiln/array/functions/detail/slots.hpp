@@ -22,6 +22,17 @@ inline constexpr operation claim_slot_operation{.name = "claim_slot",
                                                 .code = "c.has(k) ? claim_slot($0, table, $1) : 0",
                                                 .helpers = {device_source::claim_slot}};
 
+/// The step's targets are the number of each slot, and the table.
+[[nodiscard]] inline bool plan_claims(kernel_plan& plan, const schedule_step& step,
+                                      const schedule_setting& /*setting*/) {
+    if (!plan.program.add(*step.values[0])) return false;
+    plan.extras.push_back(buffer_parameter("table", step.targets[1], extra_parameter::use::writes));
+    plan.extras.end()[-1].type = dtype_of<std::uint64_t>;
+    add_operand(plan, step.targets[0]);
+    plan_elementwise(plan);
+    return true;
+}
+
 /// `places`, of which there are some, are from 0 up to `extent`. There are at most eight slots for each.
 [[nodiscard]] inline slot_table slots_for(const positions& places, std::int64_t extent, const context_ptr& context) {
     const std::int64_t count = size_of(places.shape());
@@ -31,18 +42,14 @@ inline constexpr operation claim_slot_operation{.name = "claim_slot",
     const any_view table = new_storage(context, int64, 2 * count);
     const any_view numbers = new_storage(context, int64, places.shape());
     fill_bytes(bytes_of(table), 0xff, 1);
-    node_ptr keys = graph_of(places);
-    simplify_until(context, {&keys, 1}, [&] {
-        node_ptr inputs[] = {keys, scalar_node(number{2 * count}, int64)};
-        const node_ptr claimed = apply_node(claim_slot_operation, int64, inputs);
-        kernel_plan plan;
-        if (!plan.program.add(*claimed)) return false;
-        plan.extras.push_back(
-            {"table", dtype_of<std::uint64_t>, {table.address(), 0}, extra_parameter::use::writes, table.memory.get()});
-        add_operand(plan, numbers);
-        plan_elementwise(plan);
-        launch_kernel(context, plan);
-        return true;
+    carry_out(context, [&](schedule& steps) {
+        node_ptr keys = graph_of(places);
+        add_inputs_until(steps, {&keys, 1}, [&] {
+            node_ptr inputs[] = {keys, scalar_node(number{2 * count}, int64)};
+            const node_ptr claimed = apply_node(claim_slot_operation, int64, inputs);
+            const any_view targets[] = {numbers, table};
+            return steps.add_kernel(plan_claims, targets, {&claimed, 1});
+        });
     });
     return {positions{load_node(numbers)}, positions{load_node(table)}};
 }

@@ -139,7 +139,7 @@ private:
     void protect_inputs() {
         for (nccl_transfer& reader : transfers_) {
             for (const nccl_transfer& writer : transfers_) {
-                if (!share_memory(reader.input, writer.output) || !may_overlap(reader.input, writer.output)) continue;
+                if (!may_overlap(reader.input, writer.output)) continue;
                 if (&reader == &writer && reader.is_in_place()) continue;
                 const stream_scope on{stream{reader.stream}};
                 reader.input = evaluated(load_node(reader.input));
