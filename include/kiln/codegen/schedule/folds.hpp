@@ -44,7 +44,7 @@ inline bool add_fold(schedule& steps, const any_view& result, const node_ptr& va
     const kernel_planner joining = plan->folds_inner_group ? plan_fold<true> : plan_fold<false>;
     const any_view shares =
         steps.new_temporary(partial_type(*reducing.fold.op, result.type), {plan->grid_y, result.layout.size()});
-    (void)steps.draft(planner, {&shares, 1}, {&value, 1}, &reducing);
+    steps.redirect_draft(shares);
     steps.add_draft();
     fold_rule of_shares = reducing.fold;
     of_shares.axes = 1;

@@ -148,6 +148,16 @@ public:
         return planner(*draft_->plan_, *draft_, setting) ? draft_->plan_ : nullptr;
     }
 
+    /// Gives a draft of one target another, for which its planner would choose the same. The layout of the plan's
+    /// output stays.
+    void redirect_draft(const any_view& target) {
+        kernel_plan& plan = *draft_->plan_;
+        const any_view*& output = plan.operands[0].place;
+        output = &plan.own_output(0, {target.memory, target.address(), target.type, output->layout});
+        draft_->own_targets_.clear();
+        draft_->targets = {&draft_->own_targets_.push_back(target), 1};
+    }
+
     [[gnu::noinline]] void add_draft() noexcept {
         schedule_step& step = *std::exchange(draft_, nullptr);
         if (!temporaries_.empty()) note_uses(step);
