@@ -94,12 +94,12 @@ private:
 };
 
 /// The positions that the layout gives, as int64, with no memory behind them.
-struct index final : of_form<node::form::index, placed> {
-    explicit index(const layout& positions) noexcept
+struct indices final : of_form<node::form::index, placed> {
+    explicit indices(const layout& positions) noexcept
         : of_form{any_view{nullptr, 0, dtype_of<std::int64_t>, positions}} {}
 
     [[nodiscard]] node_ptr with_layout(const layout& arranged, span<node_ptr> /*inputs*/) const override {
-        return node_ptr{new index{arranged}};
+        return node_ptr{new indices{arranged}};
     }
 };
 
@@ -220,8 +220,8 @@ private:
     vector<node_ptr> inputs_;
 };
 
-[[gnu::noinline]] inline node_ptr apply::of(const operation& op, dtype type, const kiln::shape& extents,
-                                            span<node_ptr> inputs) {
+[[KILN_NOINLINE]] KILN_BOUNDARY node_ptr apply::of(const operation& op, dtype type, const kiln::shape& extents,
+                                                   span<node_ptr> inputs) {
     for (const node_ptr& each : inputs) {
         if (inputs.size() <= usual_arity && each->shape() == extents)
             return node_ptr{new small_apply{op, type, each->shape(), inputs}};
@@ -310,14 +310,16 @@ private:
 }
 
 /// It takes whatever the memory holds when it is evaluated.
-[[nodiscard, gnu::noinline]] inline node_ptr load_node(const any_view& place) {
+[[nodiscard, KILN_NOINLINE]] KILN_BOUNDARY node_ptr load_node(const any_view& place) {
     return node_ptr{new nodes::load{place}};
 }
 
-[[nodiscard]] inline node_ptr index_node(const layout& positions) { return node_ptr{new nodes::index{positions}}; }
+[[nodiscard]] KILN_BOUNDARY node_ptr index_node(const layout& positions) {
+    return node_ptr{new nodes::indices{positions}};
+}
 
 /// Throws `argument_error` for an integer that does not fit an integer or bool `type`.
-[[nodiscard, gnu::noinline]] inline node_ptr scalar_node(number value, dtype type) {
+[[nodiscard, KILN_NOINLINE]] KILN_BOUNDARY node_ptr scalar_node(number value, dtype type) {
     if (!type.is_inexact() && !value.fits(type)) {
         fail<argument_error>("the scalar {} does not fit {}, the type that it is used in", value.to_string(),
                              name_of(type));

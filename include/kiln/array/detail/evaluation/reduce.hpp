@@ -64,15 +64,15 @@ inline void require_elements(const char* name, const shape& space, std::uint32_t
 }
 
 /// `parameter` is the identity of `fold`, or the divisor of its result if it is an accumulator.
-[[nodiscard]] inline node_ptr fold_node(const operation& fold, number parameter, node_ptr input, dtype result,
-                                        std::uint32_t axes, bool keeps_axes) {
+[[nodiscard]] KILN_BOUNDARY node_ptr fold_node(const operation& fold, number parameter, node_ptr input, dtype result,
+                                               std::uint32_t axes, bool keeps_axes) {
     const shape extents = reduced_shape(input->shape(), axes, keeps_axes);
     const fold_rule rule{&fold, parameter, axes, &fold == &operations::add, &fold_reducer};
     return node_ptr{new nodes::reduce{rule, result, extents, std::move(input)}};
 }
 
-[[nodiscard]] inline node_ptr reduce_node(const reduction& how, const node_ptr& input, std::uint32_t axes,
-                                          bool keeps_axes) {
+[[nodiscard]] KILN_BOUNDARY node_ptr reduce_node(const reduction& how, const node_ptr& input, std::uint32_t axes,
+                                                 bool keeps_axes) {
     if (how.needs_elements()) require_elements(how.name, input->shape(), axes);
     const dtype type = how.result_type(input->type());
     const operation* const roomier = how.accumulator != nullptr ? how.accumulator(type) : nullptr;
