@@ -1,6 +1,9 @@
+# One example builds sooner header-only. Beside the tests, the library is there already.
+set(kiln_target $<IF:$<BOOL:${KILN_BUILD_TESTS}>,kiln::compiled,kiln::kiln>)
+
 function(kiln_add_example name)
     add_executable(kiln_${name} ${ARGN})
-    target_link_libraries(kiln_${name} PRIVATE kiln::kiln)
+    target_link_libraries(kiln_${name} PRIVATE ${kiln_target})
     target_compile_options(kiln_${name} PRIVATE ${KILN_WARNINGS})
 endfunction()
 

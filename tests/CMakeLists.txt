@@ -3,7 +3,7 @@ include(CheckCXXSourceRuns)
 set(KILN_TEST_BATCH 8 CACHE STRING "How many test files to compile as one unit")
 
 add_library(kiln_test_support STATIC support/support.cpp)
-target_link_libraries(kiln_test_support PUBLIC kiln::kiln Catch2::Catch2WithMain)
+target_link_libraries(kiln_test_support PUBLIC kiln::compiled Catch2::Catch2WithMain)
 target_include_directories(kiln_test_support PUBLIC .)
 target_compile_options(kiln_test_support PUBLIC ${KILN_WARNINGS})
 
@@ -58,6 +58,10 @@ set(CMAKE_REQUIRED_LINK_OPTIONS ${sanitizers})
 check_cxx_source_runs("int main() {}" KILN_HAS_SANITIZERS)
 if(KILN_HAS_SANITIZERS)
     kiln_add_tests(kiln_sanitized_tests array/expression_test.cpp driver/graph/capture_test.cpp driver/ordering_test.cpp)
+    # Header-only, so that all of kiln is under them.
+    set_target_properties(kiln_sanitized_tests PROPERTIES LINK_LIBRARIES "kiln::kiln;Catch2::Catch2WithMain")
+    target_sources(kiln_sanitized_tests PRIVATE support/support.cpp)
+    target_include_directories(kiln_sanitized_tests PRIVATE .)
     target_compile_options(kiln_sanitized_tests PRIVATE -O0 ${sanitizers})
     target_link_options(kiln_sanitized_tests PRIVATE ${sanitizers})
     # The real driver maps memory where AddressSanitizer would forbid it, and both it and NVRTC keep what they allocate.
@@ -66,7 +70,7 @@ if(KILN_HAS_SANITIZERS)
         PROPERTIES ENVIRONMENT ASAN_OPTIONS=protect_shadow_gap=0:detect_leaks=0 COST 50)
 endif()
 
-# A plugin with a copy of kiln of its own.
+# A plugin with a copy of kiln of its own, in the other mode.
 add_library(kiln_test_plugin MODULE system/plugin/plugin.cpp)
 target_link_libraries(kiln_test_plugin PRIVATE kiln::kiln)
 target_compile_options(kiln_test_plugin PRIVATE ${KILN_WARNINGS})

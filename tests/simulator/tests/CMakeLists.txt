@@ -1,6 +1,6 @@
 add_executable(kiln_simulator_tests
     driver_test.cpp fault_test.cpp instruction_test.cpp kernel_test.cpp stream_test.cpp with_kiln.cpp)
-target_link_libraries(kiln_simulator_tests PRIVATE kiln::kiln kiln_simulator Catch2::Catch2WithMain)
+target_link_libraries(kiln_simulator_tests PRIVATE kiln::compiled kiln_simulator Catch2::Catch2WithMain)
 target_compile_options(kiln_simulator_tests PRIVATE ${KILN_WARNINGS} -O0)
 
 # An RPATH, unlike a RUNPATH, comes before LD_LIBRARY_PATH, where a machine with a GPU may have its real driver.

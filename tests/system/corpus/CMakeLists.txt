@@ -1,5 +1,5 @@
 add_executable(kiln_corpus corpus.cpp transcript.cpp)
-target_link_libraries(kiln_corpus PRIVATE kiln::kiln)
+target_link_libraries(kiln_corpus PRIVATE kiln::compiled)
 target_compile_options(kiln_corpus PRIVATE ${KILN_WARNINGS} -O0)  # its time goes to NVRTC and the simulator
 target_link_options(kiln_corpus PRIVATE LINKER:--wrap=dlsym)
 add_dependencies(kiln_corpus kiln_simulator)

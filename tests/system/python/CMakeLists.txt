@@ -21,7 +21,7 @@ foreach(folder IN LISTS KILN_PYTHON_INCLUDE_DIR KILN_OTHER_PYTHON_HEADERS)
     string(REGEX REPLACE "^cpython-[0-9]+" cpython-${version} abi ${Python3_SOABI})
     set(target kiln_probe_${version})
     add_library(${target} MODULE probe.cpp bindings.cpp ${nanobind_source})
-    target_link_libraries(${target} PRIVATE kiln::kiln)
+    target_link_libraries(${target} PRIVATE kiln::compiled)
     target_compile_options(${target} PRIVATE ${KILN_WARNINGS})
     target_include_directories(${target} SYSTEM PRIVATE ${folder} ${KILN_DLPACK_INCLUDE_DIR} ${KILN_PYBIND11_INCLUDE_DIR}
         ${KILN_NANOBIND_DIR}/include ${KILN_NANOBIND_DIR}/ext/robin_map/include)
