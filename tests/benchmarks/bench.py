@@ -14,7 +14,7 @@ from harness.build import Build
 from harness.card import Card, find_card
 from harness.contenders import PEERS, Contender, contenders
 from harness.results import Results
-from harness.rows import HOST_BUILD, KILN, ROWS
+from harness.rows import BUILDS, KILN, ROWS
 from harness.schedule import SWEEP
 
 
@@ -68,7 +68,7 @@ def measure(arguments: argparse.Namespace) -> Results:
     chosen = [each for each in contenders(build) if each.name in (KILN, *arguments.peers)]
     results = Results(setting(card, chosen, build), journal=arguments.output / "results.json")
     schedule.run(
-        [row for row in ROWS if row.name in arguments.only and (has_gpu or row == HOST_BUILD)],
+        [row for row in ROWS if row.name in arguments.only and (has_gpu or row in BUILDS)],
         arguments.cases if has_gpu and SWEEP in arguments.only else None,
         [each for each in chosen if not each.lacks],
         build,

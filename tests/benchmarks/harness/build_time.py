@@ -6,46 +6,79 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.build import SOURCES, Build
 from harness.contenders import Contender
 from harness.results import Outcome, Problem, Results, Timing
-from harness.rows import CUB, HOST_BUILD, KILN
+from harness.rows import CUB, HOST_BUILD, KILN, Row
 
 EXPECTED = [2.5 * x + y for x, y in zip((1, 2, 3, 4), (5, 6, 7, 8), strict=True)]
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """Commands without their outputs."""
+
+    timed: tuple[str, ...]
+    prepared: tuple[tuple[tuple[str, ...], Path], ...] = ()
+    """What a rebuild finds done: commands that run first, each with the file that it makes."""
+
+
 @contextlib.contextmanager
 def timing_builds(
-    build: Build, contenders: list[Contender], scratch: Path, results: Results, *, can_run: bool
+    rows: list[Row], build: Build, contenders: list[Contender], scratch: Path, results: Results, *, can_run: bool
 ) -> Iterator[None]:
     """The builds run during the block, a core each. After it, each program is checked if the machine `can_run` it."""
-    commands = build_commands(build)
-    programs = {each.name: scratch / f"triad{n}" for n, each in enumerate(contenders) if each.name in commands}
-    with ThreadPoolExecutor() as pool:
-        builds = {name: pool.submit(time_build, commands[name], program) for name, program in programs.items()}
-        yield
-    for name, timed in builds.items():
-        outcome = timed.result()
-        if can_run and isinstance(outcome, Timing):
-            outcome = problem_in(programs[name]) or outcome
-        results.record(HOST_BUILD.name, name, outcome)
-    if builds:
-        results.finish(HOST_BUILD.name)
-
-
-def build_commands(build: Build) -> dict[str, list[str]]:
-    """By contender."""
-    flags = ["-std=c++20", "-O2"]
-    includes = [f"-I{folder}" for folder in build.include_path.split(";")]
-    return {
-        KILN: [build.compiler, *flags, *includes, str(SOURCES / "host_build/triad.cpp"), "-pthread", "-ldl"],
-        CUB: [build.nvcc, *flags, "-arch=native", str(SOURCES / "host_build/triad.cu")],
+    names = {each.name for each in contenders}
+    cells = {
+        (row, name): recipe for row in rows for name, recipe in recipes(row, build, scratch).items() if name in names
     }
+    programs = {recipe: scratch / f"triad{n}" for n, recipe in enumerate(cells.values())}
+    with ThreadPoolExecutor() as pool:
+        builds = {recipe: pool.submit(time_recipe, recipe, program) for recipe, program in programs.items()}
+        yield
+    outcomes = {recipe: timed.result() for recipe, timed in builds.items()}
+    for recipe, outcome in outcomes.items():
+        if can_run and isinstance(outcome, Timing):
+            outcomes[recipe] = problem_in(programs[recipe]) or outcome
+    for (row, name), recipe in cells.items():
+        results.record(row.name, name, outcomes[recipe])
+    for row in rows:
+        results.finish(row.name)
 
 
-def time_build(command: list[str], program: Path) -> Outcome:
+def recipes(row: Row, build: Build, scratch: Path) -> dict[str, Recipe]:
+    """By contender."""
+    flags = ("-std=c++20", "-O2")
+    compiler = (build.compiler, *flags, "-pthread", *(f"-I{folder}" for folder in build.include_path.split(";")))
+    triad = str(SOURCES / "host_build/triad.cpp")
+    kiln = Recipe((*compiler, triad, "-ldl")) if row == HOST_BUILD else compiled_recipe(compiler, triad, scratch)
+    return {KILN: kiln, CUB: Recipe((build.nvcc, *flags, "-arch=native", str(SOURCES / "host_build/triad.cu")))}
+
+
+def compiled_recipe(compiler: tuple[str, ...], source: str, scratch: Path) -> Recipe:
+    """What the CMake target kiln::compiled does."""
+    root = SOURCES.parent.parent
+    compiler = (*compiler, "-DKILN_COMPILED")
+    library = (*compiler, "-fPIC", "-fvisibility=hidden", "-c", str(root / "cmake/compiled.cpp"))
+    header = scratch / "precompiled.hpp"
+    header.write_text("#include <kiln/kiln.hpp>\n")
+    return Recipe(
+        timed=(*compiler, "-include", str(header), source, str(scratch / "kiln.o"), "-ldl"),
+        prepared=((library, scratch / "kiln.o"), ((*compiler, "-xc++-header", str(header)), Path(f"{header}.gch"))),
+    )
+
+
+def time_recipe(recipe: Recipe, program: Path) -> Outcome:
+    for command, output in recipe.prepared:
+        if isinstance(outcome := time_build(command, output), Problem):
+            return outcome
+    return time_build(recipe.timed, program)
+
+
+def time_build(command: tuple[str, ...], program: Path) -> Outcome:
     """The CPU time, user plus system, of the compiler and all that it starts."""
     if not shutil.which(command[0]):
         return Problem("failed", f"there is no compiler {command[0]!r}")

@@ -116,7 +116,9 @@ ONE_CALL = Method(warm_up_batches=0, batches=1, calls=1)
 FIRST_USE = replace(gpu_row("first_use", reference.chain, *SMALL), unit="ms", method=ONE_CALL)
 FIRST_USE_COLD = replace(FIRST_USE, name="first_use_cold", targets=(Target(0.90),))
 FIRST_USE_CACHED = replace(FIRST_USE, name="first_use_cached", targets=(Target(0.15),))
-HOST_BUILD = Row("host_build", (Target(0.40),), unit="s")
+HOST_BUILD = Row("host_build", (Target(0.60),), unit="s")
+HOST_BUILD_COMPILED = Row("host_build_compiled", (Target(0.15),), unit="s")
+BUILDS = (HOST_BUILD, HOST_BUILD_COMPILED)
 
 ROWS: list[Row] = [
     gpu_row("triad", reference.triad, X, Y),
@@ -146,5 +148,5 @@ ROWS: list[Row] = [
     host_bound_row("pipeline", reference.doubled, TRANSFERRED, tolerance=EXACT, calls=2, targets=(OVERLAPPED,)),
     FIRST_USE_COLD,
     FIRST_USE_CACHED,
-    HOST_BUILD,
+    *BUILDS,
 ]

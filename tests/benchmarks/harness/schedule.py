@@ -10,7 +10,7 @@ from harness.contenders import Contender
 from harness.gpu_run import GpuRun
 from harness.process import side_by_side
 from harness.results import Results, announce
-from harness.rows import HOST_BUILD, GpuRow, Row
+from harness.rows import BUILDS, GpuRow, Row
 from harness.sweep import Sweep
 
 SWEEP = "sweep"
@@ -27,7 +27,7 @@ def run(
 ) -> None:
     """`cases` are parts of the names of the sweep's cases: empty for all of them, and None for no sweep."""
     gpu_rows = [row for row in rows if isinstance(row, GpuRow)]
-    builders = contenders if HOST_BUILD in rows else []
+    builds = [row for row in rows if row in BUILDS]
     with tempfile.TemporaryDirectory(prefix="kiln-bench-") as folder:
         scratch = Path(folder)
         with contextlib.closing(Sweep(cases, contenders, build, scratch, results)) as sweep:
@@ -37,7 +37,7 @@ def run(
                 table.time_first_use()
                 table.rehearse()
                 # The builds take a core each, which makes no difference to a row that only waits for the card.
-                with timing_builds(build, builders, scratch, results, can_run=has_gpu):
+                with timing_builds(builds, build, contenders, scratch, results, can_run=has_gpu):
                     table.time_rows(host_bound=False)
                 table.time_rows(host_bound=True)
             sweep.time()

@@ -15,4 +15,5 @@ expect_in "what the demos print" "$demos" "Its area is 1.5"
 # With no GPU, only the host's build is timed.
 results=$(bash -euc "$(grep -v '^\./run \(demo\|test\)' <<<"$commands")")
 expect_in "the results" "$results" "| host_build (s)"
+expect_in "the results" "$results" "| host_build_compiled (s)"
 bash -euxc "$benchmarks"
