@@ -8,3 +8,5 @@ cmake -S app -B build -DKILN_INSTALL=ON
 cmake --install build --prefix both
 ls both/{bin/app,include/kiln/kiln.hpp,share/cmake/kiln/kiln-config.cmake}
 [ ! -e build/CPackConfig.cmake ] || fail "kiln took over the parent's CPack"
+
+check_compiled build

@@ -66,6 +66,7 @@ check_parent() {
     expect "the warnings" "$(grep '"command":' "$1/compile_commands.json" | { grep -oP ' \K-W\S+' || true; } | xargs)" "$2"
     expect_in "the list of tests" "$(ctest --test-dir "$1" -N)" "Total Tests: 0"
     expect_not_in "the cache" "$(cat "$1/CMakeCache.txt")" '^(Catch2|Python|CPACK|BUILD_TESTING|CMAKE_CUDA_COMPILER|CMAKE_INSTALL_LIBDIR)'
+    expect "the libraries built" "$(find "$1" -name 'libkiln*')" ""
     cmake --install "$1" --prefix "$scratch/app-prefix"
     expect "what is installed" "$(find "$scratch/app-prefix" -type f -printf %P)" bin/app
     check_program "$1/app"
@@ -78,4 +79,16 @@ build_and_check() {
     cmake --build build
     expect "the build type" "$(sed -n 's/^CMAKE_BUILD_TYPE:STRING=//p' build/CMakeCache.txt)" ""
     check_parent build "$strict"
+}
+
+# check_compiled BUILD: the same program, linked to kiln::compiled, runs, and its file holds none of the runtime.
+check_compiled() {
+    cmake "$1" -DCOMPILED=ON
+    cmake --build "$1" --target quick_app
+    check_program "$1/quick_app"
+    ls "$1"/CMakeFiles/quick_app.dir/cmake_pch.hxx.?ch
+    local symbols
+    symbols=$(nm --demangle "$1/CMakeFiles/quick_app.dir/app.cpp.o")
+    expect_in "the symbols of app.cpp" "$symbols" "U kiln::detail::launch_checked("
+    expect_not_in "the symbols of app.cpp" "$symbols" 'kiln::detail::(nvrtc_library|driver_library::driver_library)'
 }

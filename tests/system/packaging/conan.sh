@@ -9,6 +9,7 @@ echo 'tools.cmake.cmaketoolchain:extra_variables={"CMAKE_CXX_FLAGS_DEBUG": "-O0"
 run_documented "Conan" 2>&1 | tee log
 expect_in "the test package's output" "$(cat log)" "103 110 121"
 check_parent kiln/build/conan ""
+check_compiled kiln/build/conan
 
 # A build system other than CMake gets the link options too.
 conan install --requires="kiln/$version" --no-remote --generator=PkgConfigDeps --output-folder=other

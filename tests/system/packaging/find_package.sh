@@ -9,6 +9,7 @@ diff -r kiln/include "moved prefix/include"
 ls "moved prefix"/share/{kiln/kiln.hpp,doc/kiln/LICENSE}
 
 build_and_check -DCMAKE_PREFIX_PATH="$scratch/moved prefix"
+check_compiled build
 
 # It can be found twice. It stands in for earlier versions of its major one, and for no others.
 IFS=. read -r major minor _ <<<"$version"

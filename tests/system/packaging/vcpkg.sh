@@ -8,6 +8,7 @@ cmake -S app -B build --toolchain "$VCPKG_ROOT/scripts/buildsystems/vcpkg.cmake"
 cmake --build build
 expect_in "where kiln was found" "$(grep ^kiln_DIR build/CMakeCache.txt)" "$scratch/build/vcpkg_installed/"
 check_parent build ""
+check_compiled build
 
 export PKG_CONFIG_PATH=$(echo "$scratch"/build/vcpkg_installed/*/lib/pkgconfig)
 ls "$(pkg-config --variable=includedir kiln)/kiln/kiln.hpp"

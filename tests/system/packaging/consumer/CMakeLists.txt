@@ -15,3 +15,8 @@ endif()
 add_executable(app app.cpp)
 target_link_libraries(app PRIVATE kiln::kiln)
 install(TARGETS app)
+
+if(COMPILED)
+    add_executable(quick_app app.cpp)
+    target_link_libraries(quick_app PRIVATE kiln::compiled)
+endif()
