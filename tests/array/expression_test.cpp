@@ -76,6 +76,22 @@ TEST_CASE("an assignment reads everything before it writes anything", "[array]")
     CHECK(m.to_host() == ints{1, 3, 3, 4});
 }
 
+TEST_CASE("gathers that start at one element, of which only the second reaches the target, read it first", "[array]") {
+    constexpr int n = 4096;
+    const kiln::gpu_array rising = kiln::arange<int>(n);
+    const kiln::gpu_array falling = 2 * n - 1 - rising;
+    const auto fresh = [] { return kiln::eval(kiln::arange<int>(2 * n)); };
+    const kiln::slice low{0, n}, high{n, 2 * n};
+
+    auto x = fresh();
+    x(high) = take(x(low), rising) + take(x, falling);
+    CHECK(x(high).to_host() == std::vector<int>(n, 2 * n - 1));
+
+    auto y = fresh();
+    scatter_add(y(high), rising, take(y(low), rising) + take(y, falling));
+    CHECK((y(high) - rising).to_host() == std::vector<int>(n, 3 * n - 1));
+}
+
 TEST_CASE("views of one array that do not overlap need no temporary", "[array]") {
     auto grid = eval(kiln::arange<int>(12).reshape({3, 4}));
     CHECK(test::growth([&] {

@@ -149,9 +149,12 @@ private:
         return number;
     }
 
+    /// Gathers that start alike may still have different tables, and a search for hazards needs both.
     std::uint16_t place_of_source(const nodes::placed& leaf) noexcept {
         for (std::size_t i = 0; i < sources.size(); ++i) {
-            if (sources[i]->place.base == leaf.place.base && sources[i]->is_like(leaf))
+            const nodes::placed& known = *sources[i];
+            if (known.place.base == leaf.place.base && known.is_like(leaf) &&
+                (!has_table(leaf) || read_by(known)->is_like(*read_by(leaf))))
                 return static_cast<std::uint16_t>(i);
         }
         return appended(sources, &leaf);

@@ -9,6 +9,7 @@ extern "C" {
 __declspec(dllimport) unsigned long __stdcall GetActiveProcessorCount(unsigned short);
 __declspec(dllimport) unsigned long __stdcall WaitForSingleObject(void*, unsigned long);
 __declspec(dllimport) int __stdcall CloseHandle(void*);
+__declspec(dllimport) int __stdcall SwitchToThread();
 }
 #else
 #include <pthread.h>
@@ -18,9 +19,17 @@ __declspec(dllimport) int __stdcall CloseHandle(void*);
 
 #include <cstddef>
 
-// Spreading host work over threads. `std::thread` would do the same, at a cost to the build of every user file.
+// Spreading host work over threads. <thread> would do the same, at a cost to the build of every user file.
 
 namespace kiln::detail {
+
+inline void yield_thread() noexcept {
+#ifdef _WIN32
+    SwitchToThread();
+#else
+    sched_yield();
+#endif
+}
 
 /// How many processors this thread may run on.
 [[nodiscard, KILN_COLD]] inline std::size_t usable_processors() noexcept {

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
-#include <thread>
 
 // NumPy reads an operand where the expression is written, and kiln reads it later. In between, the read is watched, and
 // the first write to any of its bytes makes it stale. Watching the reads, rather than logging the writes, is exact
@@ -19,18 +18,24 @@ class read_watch;
 /// Each operand of a statement takes it twice, for a few stores. A `std::mutex` would double the cost of that.
 class spin_lock {
 public:
+    /// `yield` lets other threads run.
+    explicit spin_lock(void (*yield)() noexcept) noexcept : yield_{yield} {}
+
     void lock() noexcept {
-        while (is_held_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+        while (is_held_.exchange(true, std::memory_order_acquire)) yield_();
     }
     void unlock() noexcept { is_held_.store(false, std::memory_order_release); }
 
 private:
+    void (*yield_)() noexcept;
     std::atomic<bool> is_held_ = false;
 };
 
 /// The watches on one resource that are not stale yet. It must outlive them.
 class watch_list {
 public:
+    explicit watch_list(void (*yield)() noexcept) noexcept : mutex_{yield} {}
+
     [[nodiscard]] bool empty() const noexcept { return first_.load(std::memory_order_relaxed) == nullptr; }
 
     /// Makes stale each watch on any of these bytes.

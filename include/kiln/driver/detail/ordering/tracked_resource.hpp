@@ -6,6 +6,7 @@
 #include <kiln/driver/detail/checks/content_checks.hpp>
 #include <kiln/driver/detail/context/context_state.hpp>
 #include <kiln/driver/detail/ordering/usage.hpp>
+#include <kiln/platform/threads.hpp>
 
 #include <atomic>
 #include <cstddef>
@@ -30,7 +31,7 @@ struct tracked_resource : enable_shared_from_this<tracked_resource> {
     CUdeviceptr address = 0;  ///< zero unless it is memory that kernels address, and has bytes
     void* host = nullptr;     ///< the host's address of the same bytes, if it has one
     usage uses;
-    watch_list readers;
+    watch_list readers{yield_thread};
     content_checks checks;                                 ///< under the lock of `uses`
     std::atomic<const check_routines*> checker = nullptr;  ///< null unless it has checks, or is one
     deferred_check* own_check = nullptr;                   ///< itself, if it is a check that the work writing it makes
