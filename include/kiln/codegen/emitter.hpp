@@ -29,9 +29,9 @@ namespace kiln::detail {
 class emitter {
 public:
     [[KILN_COLD, gnu::noinline]] explicit emitter(const kernel_plan& plan) : plan_{plan}, body_{body_of(plan)} {
-        for (std::size_t n = 0; n < plan.operands.size(); ++n) around_.slots.push_back(in_lane(n));
-        for (std::size_t n = 0; n < plan.program.scalars.size(); ++n) around_.slots.push_back(text("c{}", n));
-        for (const char* argument : {"left", "right"}) around_.slots.push_back(text(argument));
+        for (std::size_t n = 0; n < plan.operands.size(); ++n) around_.places.push_back(in_lane(n));
+        for (std::size_t n = 0; n < plan.program.scalars.size(); ++n) around_.places.push_back(text("c{}", n));
+        for (const char* argument : {"left", "right"}) around_.places.push_back(text(argument));
     }
 
     // The kernel
@@ -100,7 +100,7 @@ public:
 
     /// Such a form reads from these which statements load and which are totals. It declares each total's value itself.
     [[nodiscard]] const kernel_body& body() const noexcept { return body_; }
-    [[nodiscard]] const std::string& slot(std::size_t n) const noexcept { return around_.slots[n]; }
+    [[nodiscard]] const std::string& slot(std::size_t n) const noexcept { return around_.places[n]; }
 
     [[nodiscard]] std::size_t result_count() const noexcept { return plan_.program.results.size(); }
     [[nodiscard]] dtype result_type(std::size_t n) const noexcept { return body_[plan_.program.results[n]].type; }

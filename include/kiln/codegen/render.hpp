@@ -15,7 +15,7 @@ namespace kiln::detail {
 
 /// How the source around a body spells what is its own to decide.
 struct surroundings {
-    vector<std::string> slots;
+    vector<std::string> places;
     const char* is_real;  ///< whether the position is
 };
 
@@ -28,7 +28,7 @@ struct surroundings {
 }
 
 [[nodiscard, KILN_COLD]] inline std::string render_load(const statement& at, const surroundings& around) {
-    const std::string& place = around.slots[at.slot];
+    const std::string& place = around.places[at.slot];
     const std::string stored = at.inputs.empty() ? text("{}", place)
                                                  : text("({} ? *({} + v{}) : {}())", around.is_real, place,
                                                         at.inputs[0], stored_type_name(at.type));
@@ -38,7 +38,7 @@ struct surroundings {
 [[nodiscard, KILN_COLD]] inline std::string render_value(const kernel_body& body, const statement& at,
                                                          const surroundings& around) {
     if (at.kind == statement_kind::load) return render_load(at, around);
-    if (at.op == nullptr) return text("{}", around.slots[at.slot]);
+    if (at.op == nullptr) return text("{}", around.places[at.slot]);
     vector<std::string> operands;
     for (const std::uint16_t input : at.inputs) operands.push_back(value_name(input));
     const dtype computing = computing_type(body, at);
@@ -67,10 +67,10 @@ struct surroundings {
             break;
         case statement_kind::total: break;
         case statement_kind::store:
-            append(out, "{}{} = {};\n", indent, around.slots[at.slot], stored_form(at.type, value_name(at.inputs[0])));
+            append(out, "{}{} = {};\n", indent, around.places[at.slot], stored_form(at.type, value_name(at.inputs[0])));
             break;
         case statement_kind::atomic: {
-            const std::string operands[] = {text("({} + v{})", around.slots[at.slot], at.inputs[1]),
+            const std::string operands[] = {text("({} + v{})", around.places[at.slot], at.inputs[1]),
                                             stored_form(body[at.inputs[0]].type, value_name(at.inputs[0]))};
             append(out, "{}{};\n", indent, operation_code(*at.op, at.type, at.type, operands));
             break;
