@@ -90,6 +90,7 @@ struct statements {
         EFFECT(out, scatter_add(out, keys, x));
         VALUE(square.transpose() + square);
         VALUE(sum(x));
+        VALUE(sum(many(slice{.stop = 65'536})));
         VALUE(softmax(square));
         VALUE(cumsum(keys));
         VALUE(cumsum(narrow, axis(1)));
