@@ -121,8 +121,9 @@ struct view final : of_form<node::form::view, placed> {
 /// else is computed first in row-major order.
 struct gather final : of_form<node::form::gather, placed> {
     gather(node_ptr offsets, node_ptr table, const layout& arranged) noexcept
-        : of_form{table->tag == form::load ? table->as<load>().place : empty_view(table->type()), arranged},
-          inputs_{std::move(offsets), std::move(table)} {
+        : of_form{table->tag == form::load ? table->as<load>().place : empty_view(table->type()), arranged} {
+        inputs_[0].swap(offsets);
+        inputs_[1].swap(table);
         set_inputs(inputs_);
     }
 
