@@ -103,7 +103,7 @@ def types_met_through(cursor: Cursor) -> Iterator[str]:
 
 def macros_in(headers: list[Path]) -> Iterator[str]:
     for header in headers:
-        text = header.read_text()
+        text = re.sub(r'R"\(.*?\)"', "", header.read_text(), flags=re.DOTALL)  # less any device source
         for name, parameters in re.findall(r"^#define (KILN_(?!DETAIL)\w+)(\(.*?\))?", text, re.MULTILINE):
             if name not in INTERNAL_MACROS and f"#undef {name}\n" not in text:
                 yield f"#define {name}{parameters}"
