@@ -108,7 +108,7 @@ private:
 class move_witness : immovable {
 public:
     /// The array is being constructed.
-    [[gnu::noinline]] explicit move_witness(any_view& place) noexcept {
+    [[KILN_UNHURRIED]] explicit move_witness(any_view& place) noexcept {
         if (place.memory == nullptr) return;
         place.memory->holder.store(&place, std::memory_order_relaxed);
         place.memory->is_replaced.store(false, std::memory_order_relaxed);
@@ -119,7 +119,7 @@ public:
     }
 
     /// The array takes the storage of another, and leaves that empty.
-    [[KILN_NOINLINE]] KILN_BOUNDARY void move(any_view& place, any_view& from, move_witness& source) noexcept {
+    [[KILN_UNHURRIED]] KILN_BOUNDARY void move(any_view& place, any_view& from, move_witness& source) noexcept {
         if (place.memory != from.memory) {  // else as after `tie` has written in place
             source.tell(from, from);
             tell(place, place);

@@ -30,8 +30,8 @@ using range_value = std::remove_cvref_t<decltype(*std::begin(std::declval<Range&
 template <class Range>
 concept names_value_type = requires { typename Range::value_type; };
 
-[[nodiscard]] KILN_BOUNDARY any_view uploaded(const void* elements, std::size_t count, dtype type,
-                                              const shape& wanted) {
+[[nodiscard, KILN_UNHURRIED]] KILN_BOUNDARY any_view uploaded(const void* elements, std::size_t count, dtype type,
+                                                              const shape& wanted) {
     any_view place = new_storage(default_context(), type, with_inferred_extent(wanted, count));
     upload(bytes_of(place), elements);
     return place;

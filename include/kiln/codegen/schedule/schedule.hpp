@@ -125,7 +125,7 @@ public:
     void begin(const assignment& lasting) noexcept { current_ = lasting; }
 
     /// Throws `shape_error` if it is too large.
-    [[nodiscard]] any_view new_temporary(dtype type, const shape& extents) {
+    [[nodiscard, KILN_UNHURRIED]] any_view new_temporary(dtype type, const shape& extents) {
         const auto bytes = static_cast<std::uint64_t>(checked_size(extents, type.size)) * type.size;
         const std::uint64_t address = std::exchange(free_address_, free_address_ + (bytes / 256 + 1) * 256);
         temporaries_.push_back({type, extents, address, 0});
@@ -176,7 +176,7 @@ public:
     }
 
     /// A copy or a fill.
-    void add(schedule_step::action kind, const any_view& target, const node_ptr& value) {
+    [[KILN_UNHURRIED]] void add(schedule_step::action kind, const any_view& target, const node_ptr& value) {
         start_draft(kind, {&target, 1}, {&value, 1});
         add_draft();
     }
@@ -197,20 +197,20 @@ private:
         if (targets.data() != current_.targets.data() || values.data() != current_.values.data()) own_operands(*draft_);
     }
 
-    static void own_operands(schedule_step& step) {
+    [[KILN_UNHURRIED]] static void own_operands(schedule_step& step) {
         step.own_targets_.append(step.targets.begin(), step.targets.end());
         step.own_values_.append(step.values.begin(), step.values.end());
         step.targets = step.own_targets_;
         step.values = step.own_values_;
     }
 
-    void note_uses(const schedule_step& step) noexcept {
+    [[KILN_UNHURRIED]] void note_uses(const schedule_step& step) noexcept {
         for (const any_view& target : step.targets) use(target, steps_);
         if (step.plan_ == nullptr) return;
         for (const nodes::placed* source : step.plan_->program.sources) use(source->place, steps_);
     }
 
-    void use(const any_view& place, std::size_t step) noexcept {
+    [[KILN_UNHURRIED]] void use(const any_view& place, std::size_t step) noexcept {
         const temporary* const found = temporary_at(place.base);
         if (found == nullptr) return;
         std::size_t& last = temporaries_[static_cast<std::size_t>(found - temporaries_.begin())].last_step;

@@ -88,7 +88,7 @@ struct layout {
 }
 
 /// `wanted` with its one -1 replaced by whatever gives it the size of `from`.
-[[nodiscard, gnu::noinline]] inline shape with_inferred_extent(const shape& wanted, const shape& from) {
+[[nodiscard, KILN_UNHURRIED]] inline shape with_inferred_extent(const shape& wanted, const shape& from) {
     shape result = wanted;
     std::size_t unknown = 0;
     while (unknown < result.size() && result[unknown] != -1) ++unknown;

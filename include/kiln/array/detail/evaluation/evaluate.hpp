@@ -54,20 +54,20 @@ template <class Fit>
 }
 
 /// New storage that holds `value`, broadcast to `extents`.
-[[nodiscard]] KILN_BOUNDARY any_view filled_storage(const context_ptr& context, const node_ptr& value,
-                                                    const shape& extents) {
+[[nodiscard, KILN_UNHURRIED]] KILN_BOUNDARY any_view filled_storage(const context_ptr& context, const node_ptr& value,
+                                                                    const shape& extents) {
     any_view result = new_storage(context, value->type(), extents);
     assign({&result, 1}, {&value, 1}, true);
     return result;
 }
 
 /// A graph's value in new storage.
-[[nodiscard]] KILN_BOUNDARY any_view evaluated(const node_ptr& value) {
+[[nodiscard, KILN_UNHURRIED]] KILN_BOUNDARY any_view evaluated(const node_ptr& value) {
     return filled_storage(context_of(*value), value, value->shape());
 }
 
 /// A graph's value in row-major order: where it already is, if it is there.
-[[nodiscard]] KILN_BOUNDARY any_view contiguous(const node_ptr& value) {
+[[nodiscard, KILN_UNHURRIED]] KILN_BOUNDARY any_view contiguous(const node_ptr& value) {
     const auto* const load = value->if_is<nodes::load>();
     if (load == nullptr || !load->place.layout.is_contiguous()) return evaluated(value);
     check_unchanged(*load);

@@ -67,7 +67,7 @@ public:
 
 private:
     /// `place`, where it really is. The last step to use a temporary takes its memory away.
-    [[nodiscard]] any_view in_memory(const any_view& place) {
+    [[nodiscard, KILN_UNHURRIED]] any_view in_memory(const any_view& place) {
         const temporary* const found = steps_.temporary_at(place.base);
         if (found == nullptr) return place;
         if (memory_.empty()) memory_ = vector<allocation_ptr>(steps_.temporaries().size());
@@ -77,7 +77,7 @@ private:
         return {memory, memory->address + (place.base - found->address), place.type, place.layout};
     }
 
-    void launch_with_temporaries(kernel_plan& plan) {
+    [[KILN_UNHURRIED]] void launch_with_temporaries(kernel_plan& plan) {
         vector<any_view> places;
         places.reserve(plan.operands.size());
         for (plan_operand& each : plan.operands) {
@@ -93,7 +93,7 @@ private:
         ending_.clear();
     }
 
-    void run_without_kernel(const schedule_step& step) {
+    [[KILN_UNHURRIED]] void run_without_kernel(const schedule_step& step) {
         const node& value = *step.values[0];
         const bool is_real = steps_.temporary_at(step.targets[0].base) == nullptr;
         const device_span target = is_real ? bytes_of(step.targets[0]) : bytes_of(in_memory(step.targets[0]));

@@ -65,7 +65,7 @@ public:
 
     vector() = default;
     /// Of value-initialised elements, which need not be movable.
-    [[gnu::noinline]] explicit vector(std::size_t count) : vector{} {
+    [[KILN_UNHURRIED]] explicit vector(std::size_t count) : vector{} {
         for (make_room(count, element_size(), nullptr); size_ < count; ++size_) ::new (slot(size_)) T();
     }
     template <class From>
@@ -110,7 +110,7 @@ public:
 
     /// Adds copies of elements that are not its own.
     template <class From>
-    [[gnu::noinline]] void append(const From* first, const From* last) {
+    [[KILN_UNHURRIED]] void append(const From* first, const From* last) {
         for (; first != last; ++first) push_back(*first);
     }
 

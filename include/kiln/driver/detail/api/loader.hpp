@@ -201,7 +201,7 @@ struct entry_point<CUresult(CUDAAPI*)(Parameters...)> : any_entry_point {
 /// Runs a destructor's driver calls, unless the process is past using the driver. A failure can only be dropped
 /// here: one that matters is sticky, and the next checked call reports it.
 template <class Calls>
-[[gnu::noinline]] void clean_up(const Calls& calls) noexcept {
+[[KILN_UNHURRIED]] void clean_up(const Calls& calls) noexcept {
     if (phase->load(std::memory_order_relaxed) >= process_phase::exiting || is_locked_by_this_thread()) return;
     try {
         calls();

@@ -75,7 +75,7 @@ struct context_state : enable_shared_from_this<context_state>, immovable {
     }
 
     /// Waits for all its streams, without harm to a capture on any thread.
-    [[gnu::noinline]] void synchronize() {
+    [[KILN_UNHURRIED]] void synchronize() {
         const context_guard guard{handle};
         capture.while_closed([] { api::cuCtxSynchronize(); });
     }
@@ -169,8 +169,8 @@ struct context_resource : immovable {
 using event_state = context_resource<CUevent>;
 using event_ptr = shared_ptr<event_state>;
 
-[[nodiscard, gnu::noinline]] inline event_ptr make_event(context_state& context,
-                                                         unsigned flags = CU_EVENT_DISABLE_TIMING) {
+[[nodiscard, KILN_UNHURRIED]] inline event_ptr make_event(context_state& context,
+                                                          unsigned flags = CU_EVENT_DISABLE_TIMING) {
     auto event = make_owned<event_state>(context.shared_from_this(), &api::cuEventDestroy);
     const context_guard guard{context.handle};
     api::cuEventCreate(&event->handle, flags);

@@ -81,7 +81,7 @@ struct check_routines {
 }
 
 /// For a host read of `part`: throws what the work behind it found wrong.
-inline void verify(tracked_resource& resource, const footprint& part = everything) {
+[[KILN_UNHURRIED]] inline void verify(tracked_resource& resource, const footprint& part = everything) {
     access read{&resource, false, false, part};
     shared_ptr<void> aliases;
     const span<const access> reads = with_aliases({&read, 1}, aliases);
@@ -127,7 +127,7 @@ bool enqueue(const stream_ptr& stream, access only, const Submit& submit) {
 
 /// For a destructor: queues `submit` behind every use of `resource`, without making any user's stream wait for another.
 template <class Submit>
-[[gnu::noinline]] void enqueue_last(tracked_resource& resource, const Submit& submit) {
+[[KILN_UNHURRIED]] void enqueue_last(tracked_resource& resource, const Submit& submit) {
     stream_ptr stream = resource.uses.only_stream();
     if (stream == nullptr || !same_context(*stream->context, *resource.context)) {
         stream = {resource.context, &resource.context->reclaim_stream};
