@@ -2,6 +2,7 @@
 #include "support/support.hpp"
 
 #include <random>
+#include <set>
 #include <tuple>
 
 // Draws programs of several statements, and runs each statement on the device and on an eager model, which reads every
@@ -56,6 +57,7 @@ class random_program {
         expression device;
         std::function<values(bool is_live)> model;
         std::vector<read> reads;
+        std::set<const storage*> uses;  ///< by those, and by reads that cannot go stale
     };
 
     struct named_element {
@@ -68,12 +70,13 @@ class random_program {
         std::function<void()> model;
         std::vector<read> reads;
         std::vector<places> writes;
+        std::set<const storage*> uses;  ///< by its value
     };
 
     struct recording {
         kiln::graph device;
         std::vector<statement> statements;
-        std::vector<std::shared_ptr<storage>> indexed;  ///< of the arrays that the captured work named
+        std::vector<std::shared_ptr<storage>> indexed;  ///< of the arrays that the captured work named and uses
     };
 
 public:
@@ -204,10 +207,11 @@ private:
 
     /// What a capture indexes is read at each launch, and anything else now.
     [[nodiscard]] formula leaf(const expression& device, const places& from, refusal if_stale) const {
-        if (is_capturing_) return {device, [=](bool) { return load(from); }, {}};
+        if (is_capturing_) return {device, [=](bool) { return load(from); }, {}, {from.in.get()}};
         return {device,
                 [from, then = load(from)](bool is_live) { return is_live ? load(from) : then; },
-                {{from, clock_, if_stale}}};
+                {{from, clock_, if_stale}},
+                {from.in.get()}};
     }
 
     void name_element() {
@@ -221,12 +225,13 @@ private:
         const std::size_t choice = below(8);
         if (choice == 0 && !named_.empty()) {
             const named_element& name = named_[below(named_.size())];
-            return {name.device, name.value.model, name.value.reads};
+            return {name.device, name.value.model, name.value.reads, name.value.uses};
         }
         if (choice < 4 && !kept_.empty()) {
             const formula& kept = kept_[kept_.size() - 1 - below(std::min<std::size_t>(kept_.size(), 3))];
             if (kept.device.ndim() <= rank && choice < 3) return kept;
-            if (kept.device.ndim() <= rank) return {live(kept.device), [kept](bool) { return kept.model(true); }, {}};
+            if (kept.device.ndim() <= rank)
+                return {live(kept.device), [kept](bool) { return kept.model(true); }, {}, kept.uses};
         }
         const part view = any_part(below(3) == 0 ? below(rank + 1) : rank, below(2));
         return leaf(view.device, view.model, refusal::stale_expression);
@@ -242,7 +247,9 @@ private:
             const values x = left(is_live), y = right(is_live);
             return test::table(x.size(), [&](std::size_t i) { return test::rounded<T>(exact(x[i], y[i])); });
         };
-        return {device, model, reads};
+        std::set<const storage*> uses = a.uses;
+        uses.insert(b.uses.begin(), b.uses.end());
+        return {device, model, reads, uses};
     }
 
     /// Integers wrap.
@@ -263,7 +270,7 @@ private:
             }
             return x;
         };
-        return {max(a.device, kiln::axis(-1), kiln::keepdims) + 0, model, a.reads};
+        return {max(a.device, kiln::axis(-1), kiln::keepdims) + 0, model, a.reads, a.uses};
     }
 
     formula any_formula(std::size_t rank, std::size_t depth) {
@@ -324,7 +331,8 @@ private:
             return {[=] { to.device += value.device; },
                     [=, this] { store(to.model, sum.model(false)); },
                     sum.reads,
-                    {to.model}};
+                    {to.model},
+                    value.uses};
         }
         case 1: {
             const part other = any_part(rank, 1 - array);
@@ -336,13 +344,15 @@ private:
             return {[=] { kiln::tie(to.device, other.device) = std::tuple{value.device, to.device}; },
                     model,
                     value.reads,
-                    {to.model, other.model}};
+                    {to.model, other.model},
+                    value.uses};
         }
         default:
             return {[=] { to.device = value.device; },
                     [=, this] { store(to.model, value.model(false)); },
                     value.reads,
-                    {to.model}};
+                    {to.model},
+                    value.uses};
         }
     }
 
@@ -368,6 +378,7 @@ private:
         std::vector<statement> statements;
         std::optional<kiln::graph> graph;
         std::vector<refusal> reasons;
+        std::set<const storage*> uses;
         const auto record = [&] {
             std::vector<read> reads;
             std::vector<places> writes;
@@ -375,14 +386,18 @@ private:
                 const statement& next = statements.emplace_back(any_statement());
                 reads.insert(reads.end(), next.reads.begin(), next.reads.end());
                 writes.insert(writes.end(), next.writes.begin(), next.writes.end());
+                uses.insert(next.uses.begin(), next.uses.end());
+                for (const places& each : next.writes) uses.insert(each.in.get());
                 reasons = predict(reads, writes);
                 next.device();
             }
         };
         is_capturing_ = true;
         indexed_.clear();
-        if (!is_refused([&] { graph = kiln::capture(record); }, reasons))
+        if (!is_refused([&] { graph = kiln::capture(record); }, reasons)) {
+            std::erase_if(indexed_, [&](const auto& each) { return !uses.contains(each.get()); });
             graphs_.push_back({*graph, statements, indexed_});
+        }
         is_capturing_ = false;
     }
 
