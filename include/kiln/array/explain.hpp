@@ -26,7 +26,7 @@ namespace detail {
     int kernels = 0;
     const auto list_temporaries = [&](std::size_t end) {
         for (; temporaries < end; ++temporaries) {
-            const temporary& each = steps.temporaries()[temporaries];
+            const temporary& each = steps.temporaries().begin()[temporaries];
             append(lines, "temporary {}: {} {}, {} bytes\n", temporaries + 1, name_of(each.type), to_string(each.shape),
                    size_of(each.shape) * each.type.size);
         }

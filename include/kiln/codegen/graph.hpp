@@ -33,12 +33,14 @@ struct of_form : Base {
 
 /// A node whose elements a layout picks. Slicing a graph changes these alone.
 struct placed : node {
-    placed(form kind, const any_view& where) noexcept : node{kind, where.type, place.layout.shape}, place{where} {
+    placed(form kind, const any_view& where) noexcept : node{kind, where.type, where.layout.shape}, place{where} {
+        set_shape(place.layout.shape);
         home = place.memory.get();
     }
     /// Of the memory and the type of `like`.
     placed(form kind, const any_view& like, const layout& arranged) noexcept
-        : node{kind, like.type, place.layout.shape}, place{like.memory, like.base, like.type, arranged} {
+        : node{kind, like.type, arranged.shape}, place{like.memory, like.base, like.type, arranged} {
+        set_shape(place.layout.shape);
         home = place.memory.get();
     }
 
@@ -211,8 +213,9 @@ private:
 
 struct large_apply final : apply {
     large_apply(const operation& applied, dtype type, const kiln::shape& extents, span<node_ptr> inputs)
-        : apply{applied, type, extents_}, extents_{extents}, inputs_(inputs.begin(), inputs.end()) {
+        : apply{applied, type, extents}, extents_{extents}, inputs_(inputs.begin(), inputs.end()) {
         for (node_ptr& each : inputs) each = nullptr;
+        set_shape(extents_);
         set_inputs(inputs_);
     }
 
@@ -254,7 +257,8 @@ struct fold_rule {
 /// Its input, folded along some axes.
 struct nodes::reduce final : of_form<node::form::reduce>, recycled<reduce> {
     reduce(const fold_rule& what, dtype type, const kiln::shape& extents, node_ptr input) noexcept
-        : of_form{type, extents_}, fold{what}, extents_{extents}, input_{std::move(input)} {
+        : of_form{type, extents}, fold{what}, extents_{extents}, input_{std::move(input)} {
+        set_shape(extents_);
         set_inputs({&input_, 1});
     }
 

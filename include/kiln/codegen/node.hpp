@@ -96,10 +96,13 @@ public:
     mutable std::atomic<kept_value*> kept = nullptr;
 
 protected:
-    /// `extents` lives as long as the node: it is a member, or the shape of an input.
+    /// `extents` must live as long as the node, as the shape of an input does, unless `set_shape` follows.
     node(form kind, dtype type, const kiln::shape& extents) noexcept : tag{kind}, type_{type}, shape_{&extents} {}
 
-    /// `own` is a member.
+    // `own` is a member.
+
+    void set_shape(const kiln::shape& own) noexcept { shape_ = &own; }
+
     void set_inputs(span<node_ptr> own) noexcept {
         inputs_ = own.data();
         input_count_ = static_cast<std::uint32_t>(own.size());
