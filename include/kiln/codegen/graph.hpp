@@ -130,7 +130,6 @@ struct gather final : of_form<node::form::gather, placed> {
     }
 
     [[nodiscard]] const node& offsets() const noexcept { return *inputs_[0]; }
-    [[nodiscard]] const node& table() const noexcept { return *inputs_[1]; }
 
     [[nodiscard]] node_ptr with_layout(const layout& arranged, span<node_ptr> inputs) const override {
         return node_ptr{new gather{std::move(inputs[0]), std::move(inputs[1]), arranged}};

@@ -196,4 +196,10 @@ private:
     bool fits_ = true;
 };
 
+/// How many nodes a graph has, or 0 if it does not fit a kernel.
+[[nodiscard, gnu::noinline]] inline std::size_t size_in_kernel(const node& root) {
+    program code;
+    return code.add(root) ? code.visited.size() : 0;
+}
+
 }  // namespace kiln::detail

@@ -158,10 +158,7 @@ private:
 
 /// For an algorithm that reads the graph more than once. Its oversized parts are computed too.
 [[nodiscard]] KILN_BOUNDARY node_ptr with_reductions_computed(node_ptr graph) {
-    const auto fits = [&] {
-        program code;
-        return code.add(*graph);
-    };
+    const auto fits = [&] { return size_in_kernel(*graph) != 0; };
     if (!fits()) compute_inputs(context_of(*graph), {&graph, 1}, fits);
     return graph;
 }

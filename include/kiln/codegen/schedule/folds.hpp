@@ -91,8 +91,7 @@ inline bool add_fold(schedule& steps, const any_view& result, const node_ptr& va
 
 [[nodiscard]] inline bool add_around_fold(schedule& steps, const nodes::reduce& reducing, span<const any_view> targets,
                                           span<const node_ptr> values) {
-    program input;
-    if (values.size() > 1 || values[0].get() != &reducing || !input.add(reducing.input(0)))
+    if (values.size() > 1 || values[0].get() != &reducing || size_in_kernel(reducing.input(0)) == 0)
         return add_rows(steps, reducing, targets, values);
     return reducing.shape() == targets[0].layout.shape && targets[0].layout.is_contiguous() &&
            add_fold(steps, targets[0], values[0]);

@@ -77,12 +77,6 @@ private:
         return result;
     }
 
-    /// How many nodes it has, or 0 if it does not fit a kernel.
-    [[nodiscard, KILN_COLD]] static std::size_t size_in_kernel(const node& root) {
-        program code;
-        return code.add(root) ? code.visited.size() : 0;
-    }
-
     [[nodiscard, KILN_COLD]] static std::size_t largest_of(span<const node_ptr> graphs) {
         std::size_t largest = 0;
         for (std::size_t i = 0, most = 0; i < graphs.size(); ++i) {

@@ -95,8 +95,7 @@ private:
 
     [[KILN_UNHURRIED]] void run_without_kernel(const schedule_step& step) {
         const node& value = *step.values[0];
-        const bool is_real = steps_.temporary_at(step.targets[0].base) == nullptr;
-        const device_span target = is_real ? bytes_of(step.targets[0]) : bytes_of(in_memory(step.targets[0]));
+        const device_span target = bytes_of(in_memory(step.targets[0]));
         if (step.tag == schedule_step::action::copy) {
             check_unchanged(value.as<nodes::load>());
             return copy_on_device(target, bytes_of(*loaded_view(value)));

@@ -55,7 +55,7 @@ public:
         const dtype element = source != nullptr ? source->type() : next.target.type;
         const auto encoding = next.fold ? nccl_encoding{element, *next.fold} : nccl_encoding{element};
         const dtype carrier = encoding.carrier();
-        if (source != nullptr) next.input = buffer_with(encoding.encoded(source), context);
+        if (source != nullptr) next.input = contiguous_in(context, encoding.encoded(source));
         if (next.target.memory != nullptr && (carrier != element || !next.target.layout.is_contiguous())) {
             next.output = new_storage(context, carrier, next.target.layout.shape);
             next.result = encoding.decoded(load_node(next.output));
@@ -112,13 +112,6 @@ private:
                     name_of(next.verb), name_of(earlier.verb));
             }
         }
-    }
-
-    [[nodiscard]] static any_view buffer_with(const node_ptr& value, const context_ptr& context) {
-        if (value->home != nullptr) return contiguous(value);
-        any_view buffer = new_storage(context, value->type(), value->shape());
-        assign({&buffer, 1}, {&value, 1}, true);
-        return buffer;
     }
 
     /// What a rank sends to itself it must receive in the same group. NCCL would take anything else as fatal.
